@@ -1,0 +1,45 @@
+"""The error that every check raises."""
+
+import difflib
+from collections.abc import Iterable
+from itertools import islice
+
+MAX_QUOTED = 10
+MAX_QUOTED_LENGTH = 60
+
+
+class InputError(ValueError):
+    """The request or its data cannot be evaluated; `detail` names the cause and the remedy.
+
+    `code` is stable, `pointer` is a JSON pointer to the request field at fault, and `status` is the
+    HTTP status of the problem document.
+    """
+
+    def __init__(self, code: str, detail: str, pointer: str = "", status: int = 422) -> None:
+        super().__init__(code, detail, pointer, status)
+        self.code = code
+        self.detail = detail
+        self.pointer = pointer
+        self.status = status
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+def quote(value: object) -> str:
+    """One of the caller's values, short enough for a message."""
+    text = str(value)
+    return repr(text if len(text) <= MAX_QUOTED_LENGTH else text[: MAX_QUOTED_LENGTH - 1] + "…")
+
+
+def quote_all(values: Iterable[object]) -> str:
+    """At most ten of the caller's values."""
+    first = list(islice(values, MAX_QUOTED + 1))
+    return ", ".join(map(quote, first[:MAX_QUOTED])) + (", …" if len(first) > MAX_QUOTED else "")
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence, with a leading space, that offers the nearest known name; or nothing."""
+    folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name[:MAX_QUOTED_LENGTH].casefold(), folded, n=1)
+    return f" Did you mean {quote(folded[nearest[0]])}?" if nearest else ""

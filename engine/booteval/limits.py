@@ -1,0 +1,28 @@
+"""Bounds on a table and on the work of one job."""
+
+from pydantic import BaseModel, PositiveFloat, PositiveInt
+
+from booteval.errors import InputError
+
+MIB = 1 << 20
+
+
+class Limits(BaseModel):
+    """The service reads each of these from the setting of the same name."""
+
+    max_decompressed_bytes: PositiveInt = 2048 * MIB
+    max_rows: PositiveInt = 10_000_000
+    max_columns: PositiveInt = 10_000
+    max_classes: PositiveInt = 1_000
+    max_models: PositiveInt = 50
+    max_slices: PositiveInt = 200
+    max_resamples: PositiveInt = 1_000_000
+    max_job_cost_seconds: PositiveFloat = 4 * 3600.0
+    max_job_memory_bytes: PositiveInt = 4096 * MIB
+
+    def require(self, limit: str, amount: float, what: str, pointer: str = "", remedy: str = "") -> None:
+        """Refuse an `amount` of `what` (a plural, such as "rows") above the field named `limit`."""
+        bound = getattr(self, limit)
+        if amount > bound:
+            detail = f"{amount:,.0f} {what} exceed the limit of {bound:,.0f} (BOOTEVAL_{limit.upper()})."
+            raise InputError("limit_exceeded", f"{detail} {remedy}".strip(), pointer)

@@ -1,0 +1,64 @@
+"""The calls that answer at once, without data: an interval for a proportion, and sample sizes."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from booteval.schema.base import Input, Level, Output, ProportionMethod
+
+Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+class ProportionRequest(Input):
+    """So many successes in so many trials."""
+
+    successes: int = Field(ge=0, le=10**15)
+    n: int = Field(ge=1, le=10**15)
+    method: ProportionMethod = "auto"
+    confidence_level: Level = 0.95
+
+    @model_validator(mode="after")
+    def _at_most_n(self) -> Self:
+        if self.successes > self.n:
+            raise ValueError(f"successes ({self.successes}) cannot exceed n ({self.n}).")
+        return self
+
+
+class ProportionResult(Output):
+    """A proportion and its interval."""
+
+    estimate: float
+    low: float
+    high: float
+    method: str
+
+
+class SampleSizeRequest(Input):
+    """Give `margin` to size one estimate, or `difference` to size a paired comparison."""
+
+    metric: Literal["proportion", "accuracy", "roc_auc", "mean"] = "proportion"
+    expected: float | None = Field(None, ge=0, le=1, description="The proportion (default 0.5) or the AUC.")
+    margin: float | None = Field(None, gt=0, description="Half the width of the interval.")
+    difference: float | None = Field(None, gt=0, description="The true difference to detect.")
+    power: float = Field(0.8, ge=0.5, le=0.999)
+    confidence_level: Level = 0.95
+    prevalence: Share = Field(0.5, description="For an AUC: the share of positive rows.")
+    disagreement: float | None = Field(
+        None, gt=0, le=1, description="For paired proportions: the share of rows that one model alone gets right."
+    )
+    correlation: float = Field(0.0, ge=0, lt=1, description="Between the two models' estimates.")
+    std: float | None = Field(None, gt=0, description="For a mean: of a row's score, or of its difference.")
+
+    @model_validator(mode="after")
+    def _one_goal(self) -> Self:
+        if (self.margin is None) == (self.difference is None):
+            raise ValueError("Give either margin or difference.")
+        return self
+
+
+class SampleSizeResult(Output):
+    """The rows needed."""
+
+    rows: int
+    method: str
+    message: str

@@ -1,0 +1,103 @@
+"""The request and the result of a predictions job."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from booteval.schema.base import Input, Label, Name, Output
+from booteval.schema.request import JobFields
+from booteval.schema.result import Analytic, Difference, Distribution, ResultFields, Slice
+
+Columns = Name | dict[Name, Name]
+"""One column, or a column per label."""
+CurveName = Literal["roc", "precision_recall", "calibration"]
+
+
+class Run(Input):
+    """The columns that hold one trained model's output. Each defaults to a column of its own name."""
+
+    y_pred: Columns | None = None
+    y_score: Columns | None = None
+    value: Name | None = Field(None, description="A ready score per row.")
+
+
+class ModelColumns(Run):
+    """One model: its columns, or those of several training runs."""
+
+    runs: list[Run] | None = Field(None, min_length=2)
+    threshold: float | None = Field(None, description="A score at or above it is positive.")
+    dataset: Name | None = Field(None, description="An upload's id.")
+
+    @model_validator(mode="after")
+    def _columns_or_runs(self) -> Self:
+        if self.runs and (self.y_pred or self.y_score or self.value):
+            raise ValueError("With runs, name y_pred, y_score or value inside each run.")
+        return self
+
+
+class PredictionsRequest(JobFields, ModelColumns):
+    """Evaluate predictions that were already made."""
+
+    kind: Literal["predictions"] = "predictions"
+    y_true: Columns | None = None
+    models: dict[Name, ModelColumns] | None = Field(None, min_length=1)
+    id: Name | None = Field(None, description="The column that pairs the rows of several datasets.")
+    slices: list[Name] = Field(default_factory=list, max_length=50)
+    curves: list[CurveName] = Field(default_factory=list, max_length=3)
+
+    @model_validator(mode="after")
+    def _one_model_or_several(self) -> Self:
+        if self.models and (self.y_pred or self.y_score or self.value or self.runs):
+            raise ValueError("With models, name y_pred, y_score, value or runs inside each model.")
+        return self
+
+
+class RunSpread(Output):
+    """How several training runs of one model differ."""
+
+    scores: list[float | None]
+    std: float | None
+    variance_share_runs: float | None
+    variance_share_rows: float | None
+    ensemble: float | None = Field(description="The score of the runs' averaged predictions.")
+
+
+class Estimate(Output):
+    """One metric of one model. `low` and `high` are the interval to use."""
+
+    model: str
+    metric: str
+    label: Label | None = None
+    slice: Slice | None = None
+    n: int
+    estimate: float | None
+    low: float | None
+    high: float | None
+    standard_error: float | None
+    method: str
+    bootstrap: Distribution
+    analytic: Analytic | None = None
+    rows_to_halve_width: int | None = Field(None, description="Rows in all; null if rows alone cannot.")
+    small_slice: bool = False
+    versus_rest: Difference | None = Field(None, description="This slice minus the remaining rows.")
+    runs: RunSpread | None = None
+
+
+class Curve(Output):
+    """A curve with a pointwise band."""
+
+    model: str
+    name: CurveName
+    label: Label | None = None
+    x: list[float]
+    y: list[float | None]
+    low: list[float | None]
+    high: list[float | None]
+
+
+class PredictionsResult(ResultFields):
+    """How good the predictions are, and how sure that is."""
+
+    kind: Literal["predictions"] = "predictions"
+    estimates: list[Estimate]
+    curves: list[Curve] = Field(default_factory=list)

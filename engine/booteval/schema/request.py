@@ -1,0 +1,93 @@
+"""The fields that both kinds of job take."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, SkipValidation, model_validator
+
+from booteval.schema.base import Correction, Input, Label, Level, Method, Name, Task
+
+InlineData = dict[str, list[Any]] | list[dict[str, Any]]
+
+
+class MetricSpec(Input):
+    """A metric with parameters, such as `{"name": "fbeta", "beta": 2}`."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, float] = Field(init=False)
+
+    name: Name
+
+
+class Block(Input):
+    """Resample runs of neighbouring rows, for a time series."""
+
+    scheme: Literal["stationary", "circular", "moving"] = "stationary"
+    length: int | None = Field(None, ge=1, le=10**9, description="Default: chosen from the data.")
+    order_by: Name | None = Field(None, description="A column of dates or numbers. Default: row order.")
+
+
+class Rule(Input):
+    """One condition of a gate: `at_least`, `at_most` or `versus_baseline`."""
+
+    metric: Name | MetricSpec
+    at_least: float | None = None
+    at_most: float | None = None
+    versus_baseline: Literal["better", "not_worse"] | None = None
+    margin: float = Field(0.0, ge=0, description="How much better it must be, or how much worse it may be.")
+    every_slice: bool = False
+
+    @model_validator(mode="after")
+    def _one_condition(self) -> Self:
+        bounded = self.at_least is not None or self.at_most is not None
+        if bounded == (self.versus_baseline is not None):
+            raise ValueError("A rule takes either a bound (at_least, at_most) or versus_baseline.")
+        if self.margin and bounded:
+            raise ValueError("margin goes with versus_baseline.")
+        if self.at_least is not None and self.at_most is not None and self.at_least >= self.at_most:
+            raise ValueError("at_least must be below at_most.")
+        return self
+
+
+class Design(Input):
+    """The data, and how its rows were sampled."""
+
+    # The table reader checks inline data, far faster and with the row in its message.
+    data: SkipValidation[InlineData | None] = Field(None, description="Columns, or a list of row objects.")
+    dataset: Name | None = Field(None, description="An upload's id.")
+    seed: int = Field(0, ge=0, le=2**63 - 1)
+    n_resamples: int | None = Field(None, ge=2, le=10**9)
+    weight: Name | None = Field(None, description="A column of sampling weights.")
+    count: Name | None = Field(None, description="A column that says how many rows each row stands for.")
+    cluster: Name | None = Field(None, description="A column whose equal values are resampled together.")
+    strata: Name | None = Field(None, description="A column within whose values rows are resampled.")
+    block: Block | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.data is not None and self.dataset is not None:
+            raise ValueError("Send data or dataset, not both.")
+        if self.block and (self.cluster or self.strata):
+            raise ValueError(
+                "block cannot be combined with cluster or strata. "
+                "Rows that share a value of block.order_by already stay together."
+            )
+        return self
+
+
+class JobFields(Design):
+    """What both kinds of job take."""
+
+    task: Task | None = Field(None, description="Default: inferred from the metrics and columns.")
+    positive_label: Label | None = None
+    labels: list[Label] | None = Field(None, min_length=1, description="Every class, exactly as spelled.")
+    metrics: list[Name | MetricSpec] | None = Field(None, min_length=1, max_length=100)
+    per_class: bool = False
+    method: Method = "auto"
+    confidence_level: Level = 0.95
+    missing: Literal["error", "drop"] = Field("error", description="For a row without a prediction.")
+    baseline: Name | None = Field(None, description="The reference model. Default: the first.")
+    compare: Literal["baseline", "all_pairs"] = "baseline"
+    correction: Correction = "holm"
+    gate: list[Rule] = Field(default_factory=list, max_length=50)
+    metadata: dict[Name, Annotated[str, Field(max_length=1024)]] = Field(default_factory=dict, max_length=50)
+    webhook: str | None = Field(None, max_length=2048, description="A URL to notify when the job ends.")

@@ -1,0 +1,147 @@
+"""The parts that the results of both kinds of job share."""
+
+from pydantic import Field
+
+from booteval.schema.base import Label, Output, Task, Verdict
+
+Slice = dict[str, str]
+
+
+class Notice(Output):
+    """A coded warning."""
+
+    code: str
+    message: str
+
+
+class Histogram(Output):
+    """Counts in bins of equal width from `start` to `stop`."""
+
+    start: float
+    stop: float
+    counts: list[int]
+
+
+class Distribution(Output):
+    """The plain summary of a value over resamples; `low` and `high` are percentiles."""
+
+    mean: float | None
+    std: float | None
+    low: float | None
+    high: float | None
+    n_valid: int = Field(description="The resamples on which the value is defined.")
+    quartiles: list[float] | None = None
+    histogram: Histogram | None = None
+
+
+class Analytic(Output):
+    """A closed-form interval."""
+
+    method: str
+    low: float
+    high: float
+
+
+class McNemar(Output):
+    """The rows that only one of two models gets right, and McNemar's tests on them."""
+
+    only_model_correct: int
+    only_baseline_correct: int
+    exact_p: float
+    mid_p: float
+    chi2: float
+    chi2_p: float
+    chi2_corrected: float
+    chi2_corrected_p: float
+
+
+class DeLong(Output):
+    """DeLong's paired test of two AUCs."""
+
+    z: float
+    p_value: float
+    low: float
+    high: float
+    covariance: float
+
+
+class Difference(Output):
+    """A signed difference. The interval excludes 0 exactly when the p-value is below 1 − level."""
+
+    difference: float | None
+    low: float | None
+    high: float | None
+    p_value: float | None
+    p_adjusted: float | None
+    simultaneous_low: float | None = Field(description="The interval that agrees with `p_adjusted`.")
+    simultaneous_high: float | None
+    method: str
+
+
+class Comparison(Difference):
+    """A model minus its baseline."""
+
+    model: str
+    baseline: str
+    metric: str
+    slice: Slice | None = None
+    standard_error: float | None = None
+    bootstrap: Distribution | None = None
+    mcnemar: McNemar | None = None
+    delong: DeLong | None = None
+
+
+class Ranking(Output):
+    """The share of resamples on which a model is the best; ties are shared."""
+
+    model: str
+    metric: str
+    chance_first: float | None
+
+
+class RuleOutcome(Output):
+    """One rule on one model. With `every_slice`, the figures are those of the slice that decided it."""
+
+    metric: str
+    verdict: Verdict
+    message: str
+    slice: Slice | None = None
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
+    rows_needed: int | None = Field(None, description="About how many rows in all would settle it.")
+
+
+class GateOutcome(Output):
+    """Whether a model ships."""
+
+    model: str
+    verdict: Verdict
+    rules: list[RuleOutcome]
+
+
+class Provenance(Output):
+    """What it takes to get the same numbers again."""
+
+    seed: int
+    n_resamples: int
+    confidence_level: float
+    scheme: str
+    block_length: int | None = None
+    data_sha256: str
+    versions: dict[str, str]
+
+
+class ResultFields(Output):
+    """What both kinds of result hold."""
+
+    task: Task
+    rows: int
+    positive_label: Label | None = None
+    labels: list[Label] | None = None
+    verdict: Verdict | None = Field(None, description="The worst verdict in `gate`; null without a gate.")
+    comparisons: list[Comparison] = Field(default_factory=list)
+    ranking: list[Ranking] = Field(default_factory=list)
+    gate: list[GateOutcome] = Field(default_factory=list)
+    warnings: list[Notice] = Field(default_factory=list)
+    provenance: Provenance
