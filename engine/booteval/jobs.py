@@ -36,3 +36,11 @@ def plan(request: JobRequest, tables: Tables, limits: Limits) -> Plan[JobResult]
     from booteval.oob.plan import OutOfBagPlan
 
     return OutOfBagPlan(request, tables, limits)
+
+
+def dataset_ids(request: JobRequest) -> list[str]:
+    """The uploads that a request names, each once."""
+    named = [request.dataset]
+    if isinstance(request, PredictionsRequest) and request.models:
+        named += [model.dataset for model in request.models.values()]
+    return [dataset for dataset in dict.fromkeys(named) if dataset]

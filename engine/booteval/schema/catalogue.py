@@ -1,0 +1,25 @@
+"""An entry of the metric catalogue."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from booteval.schema.base import Output, Task
+
+Direction = Literal["higher", "lower", "neither"]
+Need = Literal["y_pred", "y_score", "probabilities", "value"]
+
+
+class MetricInfo(Output):
+    """A metric, as the registry declares it."""
+
+    name: str
+    title: str
+    family: str
+    tasks: list[Task]
+    needs: Need = Field(description="The model output that it reads.")
+    direction: Direction = Field(description="Which values are better.")
+    low: float | None = Field(description="The bottom of its range; null if there is none.")
+    high: float | None
+    parameters: dict[str, float] = Field(description="Their defaults.")
+    description: str
