@@ -1,0 +1,84 @@
+"""What every reader ends with: named columns of one length, within the limits, without empty rows."""
+
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+from booteval.errors import InputError, quote
+from booteval.limits import Limits
+
+CELL_BYTES = 8
+FEWER_COLUMNS = "Leave out the columns that the job does not need."
+
+_UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+")
+_INDEX_NAMES = {"index", "level_0", "rownames", "row.names"}
+
+
+def column_name(header: object, position: int) -> str:
+    """The name of a column. One without a header is called as pandas calls it."""
+    return str(header).strip() or f"Unnamed: {position}"
+
+
+def is_row_number(column: pl.Series) -> bool:
+    """Whether a column is the row index that pandas or R wrote beside the data."""
+    if _UNNAMED.fullmatch(column.name):
+        return True
+    if not column.dtype.is_integer():
+        return False
+    if column.name == "X":  # R's name for an unnamed column that it read, and a common name for a feature
+        return column.equals(pl.int_range(1, len(column) + 1, eager=True))
+    return column.name.casefold() in _INDEX_NAMES and column.n_unique() == len(column)
+
+
+def require_shape(rows: int, columns: int, limits: Limits) -> None:
+    """Refuse a table of this shape before it is built."""
+    limits.require("max_rows", rows, "rows", remedy="Merge identical rows and give a count column.")
+    limits.require("max_columns", columns, "columns", remedy=FEWER_COLUMNS)
+    require_bytes(rows * columns * CELL_BYTES, limits)
+
+
+def require_bytes(size: int, limits: Limits) -> None:
+    """Refuse data that takes `size` bytes once unpacked."""
+    limits.require("max_decompressed_bytes", size, "bytes of unpacked data", remedy=FEWER_COLUMNS)
+
+
+def without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    """The rows that hold a value."""
+    if all(column.null_count() for column in frame.get_columns()):
+        return frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+    return frame
+
+
+def assemble(columns: Iterable[pl.Series], limits: Limits) -> pl.DataFrame:
+    """The frame of a `Table`. An exact copy of a column is left out, as is an empty one without a name."""
+    named: dict[str, pl.Series] = {}
+    for column in columns:
+        if column.null_count() == len(column) and _UNNAMED.fullmatch(column.name):
+            continue
+        earlier = named.setdefault(column.name, column)
+        if earlier is not column and not earlier.equals(column):
+            detail = f"Two different columns are both called {quote(column.name)}. Rename or remove one."
+            raise InputError("duplicate_column", detail)
+    if not named:
+        raise no_rows()
+    first, *others = named.values()
+    for column in others:
+        if len(column) != len(first):
+            raise InputError(
+                "unequal_lengths",
+                f"Column {quote(column.name)} has {len(column):,} values, but {quote(first.name)} has "
+                f"{len(first):,}. Every column needs one value per row.",
+            )
+    require_shape(len(first), len(named), limits)
+    frame = without_empty_rows(pl.DataFrame([first, *others]))
+    if not frame.height:
+        raise no_rows()
+    return frame
+
+
+def no_rows() -> InputError:
+    """The error for data without a single value."""
+    return InputError(
+        "empty_data", "The data has no rows. It needs column names and at least one row of values."
+    )

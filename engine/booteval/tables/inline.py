@@ -1,0 +1,94 @@
+"""Data that is already in memory, or inline in a request, to a table."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic_core import to_json
+
+from booteval.errors import InputError, quote
+from booteval.limits import Limits
+from booteval.tables.cells import plain_columns
+from booteval.tables.frames import assemble, column_name, require_shape
+from booteval.tables.table import Table
+
+_BATCH_ROWS = 10_000
+_HASHED_ROWS = 100_000
+
+
+def from_python(data: Any, limits: Limits) -> Table:
+    """A table from a mapping of columns, a list of row objects, or a pandas, Polars or Arrow table."""
+    try:
+        frame = to_frame(_named_columns(data, limits), limits)
+    except UnicodeEncodeError:
+        raise InputError("invalid_data", "The data holds text that is not valid Unicode.", "/data") from None
+    except InputError as error:
+        raise InputError(error.code, error.detail, "/data", error.status) from None
+    return Table(frame, _digest(frame))
+
+
+def to_frame(named: Iterable[tuple[Any, Any]], limits: Limits) -> pl.DataFrame:
+    """The frame of a `Table`, from pairs of a header and anything that `plain_columns` takes."""
+    pairs = list(named)
+    columns: list[pl.Series] = []
+    for position, (header, values) in enumerate(pairs):
+        rows = len(values) if isinstance(values, Sized) and getattr(values, "ndim", 1) else 0
+        require_shape(rows, len(columns) + len(pairs) - position, limits)
+        columns += plain_columns(column_name(header, position), values, limits)
+    return assemble(columns, limits)
+
+
+def transpose(rows: Iterable[Any], limits: Limits) -> dict[Any, list[Any]]:
+    """The columns of row objects, which need not all have the same keys."""
+    columns: dict[Any, list[Any]] = {}
+    remaining, seen = iter(rows), 0
+    while batch := list(islice(remaining, _BATCH_ROWS)):
+        for number, row in enumerate(batch, seen + 1):
+            if not isinstance(row, dict | Mapping):
+                detail = (
+                    f"Row {number:,} is {quote(row)}. Each row must be an object of column names and values."
+                )
+                raise InputError("invalid_data", detail)
+        keys = dict.fromkeys(chain(columns, chain.from_iterable(batch)))
+        require_shape(seen + len(batch), len(keys), limits)
+        for key in keys:
+            if key not in columns:
+                columns[key] = [None] * seen
+            columns[key] += [row.get(key) for row in batch]
+        seen += len(batch)
+    return columns
+
+
+def _named_columns(data: Any, limits: Limits) -> Iterable[tuple[Any, Any]]:
+    if isinstance(data, Mapping) or (hasattr(data, "iloc") and hasattr(data, "columns")):
+        return data.items()  # type: ignore[no-any-return]
+    if isinstance(data, pl.LazyFrame):
+        data = data.head(limits.max_rows + 1).collect()
+    if isinstance(data, pl.DataFrame) or (hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema")):
+        return pl.DataFrame(data).to_dict().items()
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return [(name, data[name]) for name in data.dtype.names]
+    if isinstance(data, Sequence | Iterator) and not isinstance(data, str | bytes):
+        return transpose(data, limits).items()
+    raise InputError(
+        "invalid_data",
+        'The data must be named columns, such as {"y_true": [1, 0], "y_pred": [1, 1]}, '
+        "a list of row objects or a data frame.",
+    )
+
+
+def _digest(frame: pl.DataFrame) -> str:
+    """The same for the same columns, whichever library held them."""
+    digest = hashlib.sha256()
+    for column in frame.get_columns():
+        digest.update(f"{column.name!r} {column.dtype.base_type()} {len(column)}\n".encode())
+        if column.dtype == pl.String or column.null_count():
+            values = column.to_physical()
+            for start in range(0, len(values), _HASHED_ROWS):
+                digest.update(to_json(values.slice(start, _HASHED_ROWS).to_list()))
+        else:
+            digest.update(column.to_numpy().tobytes())
+    return digest.hexdigest()
