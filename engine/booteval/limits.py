@@ -13,6 +13,7 @@ class Limits(BaseModel):
     max_decompressed_bytes: PositiveInt = 2048 * MIB
     max_rows: PositiveInt = 10_000_000
     max_columns: PositiveInt = 10_000
+    max_nesting: PositiveInt = 32
     max_classes: PositiveInt = 1_000
     max_models: PositiveInt = 50
     max_slices: PositiveInt = 200

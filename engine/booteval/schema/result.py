@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from booteval.schema.base import Label, Output, Task, Verdict
+from booteval.schema.presentable import Presentable
 
 Slice = dict[str, str]
 
@@ -132,7 +133,7 @@ class Provenance(Output):
     versions: dict[str, str]
 
 
-class ResultFields(Output):
+class ResultFields(Presentable):
     """What both kinds of result hold."""
 
     task: Task

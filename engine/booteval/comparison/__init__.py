@@ -1,0 +1,1 @@
+"""Differences, their tests and corrections, and gates."""

@@ -1,0 +1,85 @@
+"""The interval for a difference of two estimates that share their resamples."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from booteval.comparison.paired_tests import tango
+from booteval.intervals.evidence import Evidence
+from booteval.intervals.interval import Interval, Limits, span, undefined
+from booteval.intervals.methods import NAMED, named
+from booteval.intervals.skew_t import skew_t
+
+
+def subtract(first: Evidence, second: Evidence) -> Evidence:
+    """The evidence about the first estimate minus the second."""
+    width = first.metric.high - first.metric.low
+    metric = replace(first.metric, low=-width, high=width, shape="smooth", link=np.asarray, unlink=np.asarray)
+    estimate = first.estimate - second.estimate
+    return replace(
+        first,
+        metric=metric,
+        estimate=0.0 if abs(estimate) <= 1e-14 * abs(first.estimate) else estimate,
+        values=first.values - second.values,
+        leave_outs=first.leave_outs - second.leave_outs,
+        size=min(first.size, second.size, key=lambda size: size.units),
+        errors=None,
+    )
+
+
+def named_difference(e: Evidence, method: str) -> Interval | None:
+    """A bootstrap method on the difference. Beyond its resamples it rules nothing out, so p is never 0."""
+    interval = named(e, method)
+    if interval is None or not NAMED[method].from_resamples:
+        return interval
+    limits, smallest = interval.limits, 2 / (e.replicates.n_valid + 1)
+    return replace(
+        interval, limits=lambda alpha: limits(alpha) if alpha >= smallest else (-math.inf, math.inf)
+    )
+
+
+def combine(e: Evidence, first: Interval, second: Interval, correlation: float) -> Interval:
+    """From each estimate's own interval and their correlation (MOVER; Zou and Donner 2008)."""
+    if math.isnan(e.estimate):
+        return undefined()
+
+    def arm(a: float, b: float) -> float:
+        return (
+            math.sqrt(max(a * a + b * b - 2 * correlation * a * b, 0)) if math.isfinite(a + b) else math.inf
+        )
+
+    def limits(alpha: float) -> tuple[float, float]:
+        (low1, high1), (low2, high2) = first.at(alpha), second.at(alpha)
+        below = arm(first.estimate - low1, high2 - second.estimate)
+        return e.estimate - below, e.estimate + arm(high1 - first.estimate, second.estimate - low2)
+
+    return e.interval("mover", limits)
+
+
+def correlation_of(e: Evidence, first: Evidence, second: Evidence) -> float:
+    """Between two estimates over the resamples, given the evidence about their difference."""
+    a, b = first.replicates.std, second.replicates.std
+    if not (a > 0 and b > 0 and e.replicates.n_valid > 1):
+        return 0.0
+    return min(max((a * a + b * b - e.replicates.std**2) / (2 * a * b), -1), 1)
+
+
+def paired_proportions(e: Evidence, gains: float, losses: float) -> Interval:
+    """Tango's interval, from the shares of rows on which only one model scores; at an effective size if need be."""
+    if e.plain:
+        return e.interval("tango", tango(gains * e.size.rows, losses * e.size.rows, e.size.rows))
+    size = min(e.size.units / (e.scheme.block_length or 1), e.size.kish)
+    if e.spread.variance > 0 and gains + losses > (gains - losses) ** 2:
+        size = min((gains + losses - (gains - losses) ** 2) / e.spread.variance, e.size.kish)
+    return e.interval("tango_effective", tango(gains * size, losses * size, size, e.spread.df))
+
+
+def paired(e: Evidence, first: Evidence, second: Evidence, own: tuple[Interval, Interval]) -> Interval:
+    """The default for two models on the same rows, given each one's own default interval."""
+    if math.isnan(e.estimate):
+        return undefined()
+    if first.metric.shape in ("smooth", "quantile") and e.spread.variance > 0:
+        limits: Limits = span(skew_t(e), lambda _: (e.estimate, e.estimate))
+        return e.interval("skew_t", limits)
+    return combine(e, *own, correlation_of(e, first, second))

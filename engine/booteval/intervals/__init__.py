@@ -1,0 +1,1 @@
+"""Interval methods, and the rules behind `auto`."""

@@ -1,0 +1,97 @@
+"""Intervals for a ROC AUC."""
+
+import math
+
+import numpy as np
+
+from booteval.arrays import Bools, Floats
+from booteval.intervals.effective_size import effective_size
+from booteval.intervals.evidence import Evidence
+from booteval.intervals.interval import Interval, Limits, critical, root, symmetric
+from booteval.metrics import Sample
+
+
+def placements(sample: Sample, label: int | None = None) -> tuple[Floats, Bools]:
+    """For each row, the share of the other class that the score puts on its right side; and its class."""
+    positive, score = sample.one_versus_rest()[label or 0]
+    order = np.argsort(score)
+    run = np.zeros(len(score), np.intp)
+    run[order[1:]] = np.cumsum(np.diff(score[order]) > 0)
+    slot = 2 * run + positive
+    mass = np.bincount(slot, sample.count, 2 * int(run[order[-1]]) + 2).reshape(-1, 2)
+    negatives, positives = mass[:, 0], mass[:, 1]
+    table = np.empty(mass.shape)
+    table[:, 0] = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
+    table[:, 1] = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
+    return table.ravel()[slot], positive
+
+
+def delong_covariance(first: Floats, second: Floats, positive: Bools, count: Floats | None) -> float:
+    """The covariance of two AUCs on the same rows, from their placements (DeLong and others 1988)."""
+    rows = np.bincount(positive, count, 2)
+    if rows.min() < 2:
+        return math.nan
+    auc_first, auc_second = (np.average(values, weights=count) for values in (first, second))
+    products = (first - auc_first) * (second - auc_second)
+    return float(
+        (np.bincount(positive, products if count is None else products * count) / (rows * (rows - 1))).sum()
+    )
+
+
+def delong(e: Evidence) -> Limits | None:
+    """DeLong's interval, which takes the rows as independent and unweighted."""
+    sample = e.sample()
+    if sample.weight is not None:
+        return None
+    placed, positive = placements(sample, e.metric.label)
+    variance = delong_covariance(placed, placed, positive, sample.count)
+    return None if math.isnan(variance) else symmetric(e.estimate, math.sqrt(variance))
+
+
+def newcombe_variance(auc: float, positives: float, negatives: float) -> float:
+    """The variance of an AUC as a function of its true value (Newcombe 2006, method 5)."""
+    pairs_per_row = max((positives + negatives) / 2 - 1, 0)
+    return (
+        auc
+        * (1 - auc)
+        * (1 + pairs_per_row * ((1 - auc) / (2 - auc) + auc / (1 + auc)))
+        / (positives * negatives)
+    )
+
+
+_PRIOR_DF = 10
+
+
+def for_auc(e: Evidence) -> Interval:
+    """Newcombe's score interval, with its variance function scaled to the variance that the data show.
+
+    It is scaled up freely, and down only as far as the data's degrees of freedom outweigh a prior on it,
+    so that it still holds when the classes separate.
+    """
+    _, positives, negatives = (float(total) for total in e.statistic[e.metric.label or 0])
+    if not e.plain:
+        shrink = e.size.kish / e.size.rows
+        if not e.spread.variance > 0:
+            shrink = effective_size(e, 0, 0, e.size.rows) / e.size.rows
+        positives, negatives = max(positives * shrink, 1), max(negatives * shrink, 1)
+    expected = newcombe_variance(e.estimate, positives, negatives)
+    ratio = e.spread.variance / expected if expected > 0 and e.spread.variance > 0 else 1.0
+    df = e.spread.df
+    pooled = (df * ratio + _PRIOR_DF) / (df + _PRIOR_DF)
+
+    def limits(alpha: float) -> tuple[float, float]:
+        scale = max(
+            critical(alpha) ** 2 * pooled, critical(alpha, df + _PRIOR_DF if e.plain else df) ** 2 * ratio
+        )
+
+        def excess(auc: float) -> float:
+            return (auc - e.estimate) ** 2 - scale * newcombe_variance(auc, positives, negatives)
+
+        inner = min(max(e.estimate, 1e-12), 1 - 1e-12)
+        if not excess(inner) < 0:
+            return e.estimate, e.estimate
+        return root(excess, 0, inner) if e.estimate > 0 else 0.0, root(
+            excess, inner, 1
+        ) if e.estimate < 1 else 1.0
+
+    return e.interval("newcombe_scaled", limits)

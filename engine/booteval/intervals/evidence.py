@@ -1,0 +1,91 @@
+"""Everything that a method may use to put limits around one estimate."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from booteval.arrays import Floats
+from booteval.intervals.interval import Interval, Limits
+from booteval.intervals.replicates import Replicates
+from booteval.metrics import Metric, Sample
+from booteval.resampling.scheme import Scheme, Spread
+
+
+@dataclass(frozen=True)
+class Size:
+    """How much data an estimate rests on."""
+
+    rows: int
+    kish: float
+    """The rows' worth after weighting."""
+    units: int
+    """The rows, clusters or points in time."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One metric, of one model, on one group of rows."""
+
+    metric: Metric
+    estimate: float
+    values: Floats
+    """On each resample."""
+    leave_outs: Floats
+    """On each column of the scheme's jackknife."""
+    scheme: Scheme
+    size: Size
+    statistic: Floats
+    """The metric's statistic on the data themselves."""
+    sample: Callable[[], Sample]
+    trials: float = math.nan
+    """The weight in a proportion's denominator."""
+    plain: bool = True
+    """Whether the estimate is one model's, on independent rows of equal weight."""
+    errors: Floats | None = None
+    """For studentizing: the standard error on the data themselves, then on each resample."""
+    seed: int = 0
+
+    @cached_property
+    def replicates(self) -> Replicates:
+        return Replicates(self.values)
+
+    @cached_property
+    def influence(self) -> Floats:
+        """Each jackknife group's part in the estimate's error, scaled to the bootstrap's units."""
+        weights, values = self.scheme.jackknife_weights, self.leave_outs
+        if np.isnan(values).any():
+            values = np.where(np.isnan(values), self.estimate, values)
+        groups = float(weights.sum())
+        deviations = float(weights @ values) / groups - values
+        flat = np.abs(deviations).max() <= 1e-14 * abs(self.estimate)
+        return deviations * (0 if flat else (groups - 1) / groups)
+
+    @cached_property
+    def acceleration(self) -> float:
+        """A sixth of the skewness of the influence (Efron and Tibshirani 1993, 14.15); NaN where it is flat."""
+        weighted = self.scheme.jackknife_weights * self.influence**2
+        total = float(weighted.sum())
+        return float(weighted @ self.influence) / total / (6 * math.sqrt(total)) if total else math.nan
+
+    @cached_property
+    def spread(self) -> Spread:
+        """The estimate's variance under the scheme. Where most resamples are undefined, the jackknife's."""
+        variance = self.replicates.std**2
+        if self.replicates.n_valid < len(self.values) / 2:
+            variance = float(self.scheme.jackknife_weights @ self.influence**2)
+        return self.scheme.spread(variance, self.influence, self.size.units)
+
+    def interval(self, method: str, limits: Limits) -> Interval:
+        """These limits around the estimate, kept in the metric's range."""
+        return Interval(self.estimate, method, limits, self.metric.low, self.metric.high)
+
+    def on_scale(self, function: Callable[[Floats], Floats]) -> "Evidence":
+        """The same evidence about a function of the metric."""
+        with np.errstate(all="ignore"):
+            estimate = float(function(np.array(self.estimate)))
+            return replace(
+                self, estimate=estimate, values=function(self.values), leave_outs=function(self.leave_outs)
+            )

@@ -1,0 +1,106 @@
+"""An interval at every level at once, so that its limits, its p-value and a verdict never disagree."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from scipy import special
+
+Limits = Callable[[float], tuple[float, float]]
+"""From alpha, which is 1 − the confidence level, to the lower and upper limit."""
+
+_LARGEST_Z = 12.0
+
+
+def critical(alpha: float, df: float = math.inf) -> float:
+    """The two-sided critical value of Student's t, or of the normal distribution."""
+    return -float(special.ndtri(alpha / 2) if df > 1e6 else special.stdtrit(df, alpha / 2))
+
+
+def two_sided_p(z: float) -> float:
+    """The inverse of `critical` for the normal distribution."""
+    return math.erfc(abs(z) / math.sqrt(2))
+
+
+def root(function: Callable[[float], float], start: float, stop: float) -> float:
+    """Where a function changes its sign."""
+    from scipy.optimize import brentq
+
+    return float(brentq(function, start, stop, xtol=1e-13, disp=False))
+
+
+def finite(value: float | None) -> float | None:
+    """A number as results give it: null unless it is finite."""
+    return float(value) if value is not None and math.isfinite(value) else None
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate, the method of its limits, and the range that they stay in."""
+
+    estimate: float
+    method: str
+    limits: Limits
+    floor: float = -math.inf
+    ceiling: float = math.inf
+
+    def at(self, alpha: float) -> tuple[float, float]:
+        """The limits at one level; NaN where the estimate is undefined."""
+        if math.isnan(self.estimate):
+            return math.nan, math.nan
+        low, high = self.limits(alpha)
+        return min(max(low, self.floor), self.ceiling), min(max(high, self.floor), self.ceiling)
+
+    def p_value(self, null: float = 0.0) -> float:
+        """The smallest alpha at which the interval excludes `null`. It is never 0."""
+
+        def clearance(z: float) -> float:
+            low, high = self.at(two_sided_p(z))
+            distance = low - null if self.estimate > null else null - high
+            return math.atan(distance) if distance > 0 else math.atan(distance) - 1e-300
+
+        if math.isnan(self.estimate):
+            return math.nan
+        if self.estimate == null or not clearance(1e-9) > 0:
+            return 1.0
+        start = 1e-9
+        for stop in (2.0, 4.0, _LARGEST_Z):
+            if not clearance(stop) > 0:
+                return two_sided_p(root(clearance, start, stop))
+            start = stop
+        return two_sided_p(_LARGEST_Z)
+
+
+def undefined(method: str = "none") -> Interval:
+    """The interval of a metric that has no value."""
+    return Interval(math.nan, method, lambda _: (math.nan, math.nan))
+
+
+def span(*parts: Limits) -> Limits:
+    """From the lowest to the highest limit of several."""
+
+    def limits(alpha: float) -> tuple[float, float]:
+        lows, highs = zip(*(part(alpha) for part in parts), strict=True)
+        return min(lows), max(highs)
+
+    return limits
+
+
+def mapped(limits: Limits, function: Callable[[float], float]) -> Limits:
+    """Limits through a monotone function."""
+
+    def through(alpha: float) -> tuple[float, float]:
+        first, second = (float(function(limit)) for limit in limits(alpha))
+        return min(first, second), max(first, second)
+
+    return through
+
+
+def symmetric(estimate: float, error: float, df: float = math.inf) -> Limits:
+    """The estimate ± so many standard errors."""
+
+    def limits(alpha: float) -> tuple[float, float]:
+        half = critical(alpha, df) * error
+        return estimate - half, estimate + half
+
+    return limits

@@ -1,0 +1,208 @@
+"""The area under the ROC curve: the share of pairs of a positive and a negative row that the score orders right."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from booteval.arrays import Array, Bools, Counts, Floats, Ints, kernel
+from booteval.lanes import WIDTH, filled, fused, load, prefetch, store
+from booteval.metrics.metric import Arguments, Metric, Reducer, Summary
+from booteval.metrics.sample import Layout, Sample
+from booteval.metrics.sums import sum_of_others
+from booteval.metrics.sweeps import AHEAD, Sweeps, run_kernel, sort_rows
+
+
+class _Entries(NamedTuple):
+    row: Ints
+    unit: Ints
+    mass: Floats
+    positive: Bools
+    ends: Ints
+
+
+def _entries(positive: Bools, score: Floats, layout: Layout) -> _Entries:
+    """The rows by rising score. Where the classes tie, half of each negative goes before and half after."""
+    order = sort_rows(score, layout)
+    entries = _Entries(order.row, order.unit, order.mass, positive[order.row], order.ends)
+    mixed_at = np.flatnonzero((entries.positive[1:] != entries.positive[:-1]) & ~order.closes[:-1])
+    if not len(mixed_at):
+        return entries
+    run = np.cumsum(order.closes) - order.closes
+    mixed = np.zeros(run[-1] + 1, np.bool_)
+    mixed[run[mixed_at]] = True
+    halved = np.flatnonzero(mixed[run] & ~entries.positive)
+    entries.mass[halved] /= 2
+    place = np.argsort(np.concatenate([3 * run + entries.positive, 3 * run[halved] + 2]), kind="stable")
+    source = np.concatenate([np.arange(len(run)), halved])[place]
+    ends = (order.ends + np.searchsorted(halved, order.ends)).astype(np.int32)
+    return _Entries(
+        order.row[source], order.unit[source], entries.mass[source], entries.positive[source], ends
+    )
+
+
+@kernel
+def _pairs(counts: Counts, entries: _Entries, out: Floats) -> None:
+    """Per group: the pairs ordered right, the positives and the negatives."""
+    _, unit, mass, positive, ends = entries
+    for first in range(0, counts.shape[1], WIDTH):
+        start = 0
+        for group, end in enumerate(ends):
+            right = positives = negatives = filled(0)
+            for entry in range(start, end):
+                prefetch(counts, unit[min(entry + AHEAD, len(unit) - 1)], first)
+                count = load(counts, unit[entry], first)
+                if positive[entry]:
+                    count *= mass[entry]
+                    right = fused(count, negatives, right)
+                    positives += count
+                else:
+                    negatives = fused(mass[entry], count, negatives)
+            store(out, 3 * group, first, right)
+            store(out, 3 * group + 1, first, positives)
+            store(out, 3 * group + 2, first, negatives)
+            start = end
+
+
+@kernel
+def _opposites_below(counts: Counts, entries: _Entries, bucket: Ints, out: Floats) -> None:
+    """Per bucket: the pairs of one of its rows with a row of the other class that scores lower."""
+    _, unit, mass, positive, ends = entries
+    for first in range(0, counts.shape[1], WIDTH):
+        start = 0
+        for end in ends:
+            positives = negatives = filled(0)
+            for entry in range(start, end):
+                prefetch(counts, unit[min(entry + AHEAD, len(unit) - 1)], first)
+                count, into = mass[entry] * load(counts, unit[entry], first), bucket[entry]
+                if positive[entry]:
+                    store(out, into, first, fused(count, negatives, load(out, into, first)))
+                    positives += count
+                else:
+                    store(out, into, first, fused(count, positives, load(out, into, first)))
+                    negatives += count
+            start = end
+
+
+def _one_versus_rest(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
+    """`[groups, classes, (right, positives, negatives), resamples]`."""
+    classes = [_entries(positive, score, layout) for positive, score in sample.one_versus_rest()]
+    shape = (layout.n_groups, 3)
+    return lambda counts: np.stack(
+        [run_kernel(_pairs, counts, shape, entries) for entries in classes], axis=1
+    )
+
+
+class _Pairs(Sweeps):
+    """One more pass gives the rest of every group: all pairs, less those that touch the group."""
+
+    def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
+        assert layout.group is not None
+        within = self.build(sample, layout, arguments)
+        ungrouped = replace(layout, group=None, n_groups=1)
+        classes = [_entries(positive, score, ungrouped) for positive, score in sample.one_versus_rest()]
+        inputs = [(entries, 2 * layout.group[entries.row] + entries.positive) for entries in classes]
+
+        def reduce(counts: Counts) -> Floats:
+            inside = within(counts)
+            right, positives, negatives = np.moveaxis(inside, 2, 0)
+            below = np.stack(
+                [run_kernel(_opposites_below, counts, (layout.n_groups, 2), *i) for i in inputs], 1
+            )
+            with_its_negatives = negatives * positives.sum(axis=0) - below[:, :, 0]
+            rest_right = sum_of_others(below[:, :, 1]) - with_its_negatives + right
+            rest = np.stack([rest_right, sum_of_others(positives), sum_of_others(negatives)], axis=2)
+            return np.concatenate([inside, rest])
+
+        return reduce
+
+    def passes(self, sample: Sample, rests: int) -> float:
+        return super().passes(sample, min(rests, 2))
+
+
+def _areas(pairs: Floats) -> Floats:
+    total = pairs[:, :, 1] * pairs[:, :, 2]
+    return np.where(total > 0, np.clip(pairs[:, :, 0] / total, 0, 1), np.nan)
+
+
+def over_classes(summary: Summary, values: Floats, positives: Floats, present: Bools) -> Floats:
+    """Of per-class `values`: one class's, or the mean over the classes `present` in the data themselves."""
+    if summary.sample.task == "binary" or summary.metric.label is not None:
+        return values[:, summary.metric.label or 0]
+    weights = positives if summary.metric.name.endswith("_weighted") else present
+    mean: Floats = np.where(weights > 0, values * weights, 0).sum(axis=1) / weights.sum(axis=1)
+    return mean
+
+
+def _auc(summary: Summary) -> Floats:
+    return over_classes(
+        summary, _areas(summary.values), summary.values[:, :, 1], summary.observed[:, :, 1] > 0
+    )
+
+
+def _one_versus_one(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
+    """`[groups, classes, classes, resamples]`: under class k's score, its pairs with class j ordered wrongly.
+
+    The diagonal holds each class's weight.
+    """
+    classes = [_entries(positive, score, layout) for positive, score in sample.one_versus_rest()]
+    bucket: Array = sample.truth if layout.group is None else layout.group * sample.n_classes + sample.truth
+    buckets = [bucket[entries.row].astype(np.int32) for entries in classes]
+
+    def reduce(counts: Counts) -> Floats:
+        tables = []
+        for k, entries in enumerate(classes):
+            table = run_kernel(_opposites_below, counts, (layout.n_groups, len(classes)), entries, buckets[k])
+            table[:, k] = run_kernel(_pairs, counts, (layout.n_groups, 3), entries)[:, 1]
+            tables.append(table)
+        return np.stack(tables, axis=1)
+
+    return reduce
+
+
+def _hand_till(summary: Summary) -> Floats:
+    weight, observed = (np.einsum("gkkr->gkr", table) for table in (summary.values, summary.observed))
+    pairs = (observed[:, :, None] * observed[:, None] > 0) & ~np.eye(weight.shape[1], dtype=bool)[..., None]
+    areas = np.clip(1 - summary.values / (weight[:, :, None] * weight[:, None]), 0, 1)
+    mean: Floats = np.where(pairs, areas, 0).sum(axis=(1, 2)) / pairs.sum(axis=(1, 2))
+    return mean
+
+
+def score_keys(sample: Sample, _: Arguments) -> list[Array]:
+    """The columns that a metric of scores reads."""
+    return [sample.truth, sample.score]
+
+
+_FAMILY: dict[str, Any] = {"family": "scores", "needs": "y_score"}
+_BY_CLASS = _FAMILY | {"statistic": _Pairs(_one_versus_rest, score_keys, cost=1.5), "formula": _auc}
+_AVERAGE = _BY_CLASS | {"tasks": ("multiclass", "multilabel"), "shape": "bounded", "per_class": "roc_auc"}
+
+METRICS = [
+    Metric(
+        "roc_auc",
+        "ROC AUC",
+        "The chance that a positive row scores above a negative one; ties count half.",
+        tasks=("binary",),
+        shape="auc",
+        **_BY_CLASS,
+    ),
+    Metric(
+        "roc_auc_ovr", "ROC AUC, one vs rest", "The mean AUC of each class against the others.", **_AVERAGE
+    ),
+    Metric(
+        "roc_auc_ovr_weighted",
+        "ROC AUC, one vs rest, weighted",
+        "`roc_auc_ovr` with the classes weighted by their true rows.",
+        **_AVERAGE,
+    ),
+    Metric(
+        "roc_auc_ovo",
+        "ROC AUC, one vs one",
+        "The mean AUC of each pair of classes (Hand and Till).",
+        tasks=("multiclass",),
+        statistic=Sweeps(_one_versus_one, score_keys, cost=4),
+        formula=_hand_till,
+        shape="bounded",
+        **_FAMILY,
+    ),
+]

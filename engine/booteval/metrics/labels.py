@@ -1,0 +1,234 @@
+"""Metrics of predicted labels. Most are formulas on each class's true and false positives and negatives."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from booteval.arrays import Array, Floats
+from booteval.metrics.metric import CLASSIFICATION, WITH_LABELS, Arguments, Metric, Parameter, Summary
+from booteval.metrics.sample import Sample
+from booteval.metrics.sums import Sums, Terms, mean_of, share_of
+
+_FAMILY: dict[str, Any] = {"family": "labels", "needs": "y_pred"}
+
+
+def _outcome_terms(sample: Sample, _: Arguments) -> Terms:
+    """Bins 3k, 3k + 1 and 3k + 2 hold class k's TP, FP and FN. Multilabel rows are counted in a last bin."""
+    truth, prediction, rows = sample.truth, sample.prediction, np.arange(len(sample))
+    if sample.task == "multilabel":
+        row, label = np.nonzero(truth | prediction)
+        bins = [3 * label + ~truth[row, label] + 2 * ~prediction[row, label], rows * 0 + 3 * sample.n_classes]
+        members = [row, rows]
+    else:
+        wrong = truth != prediction
+        bins, members = [3 * truth + 2 * wrong, 3 * prediction[wrong] + 1], [rows, rows[wrong]]
+    return Terms([1.0], np.concatenate(bins), 3 * sample.n_classes + 1, np.concatenate(members))
+
+
+OUTCOMES = Sums(_outcome_terms, keys=lambda sample, _: [sample.truth, sample.prediction], cost=1.5)
+
+
+class Outcomes(NamedTuple):
+    """Each `[groups, classes, resamples]`."""
+
+    tp: Floats
+    fp: Floats
+    fn: Floats
+    total: Floats
+
+    @classmethod
+    def of(cls, sums: Floats, sample: Sample, only: int | None = None) -> "Outcomes":
+        """Unpack the `OUTCOMES` statistic, for all classes or `only` one."""
+        tp, fp, fn = (sums[:, kind:-1:3, 0] for kind in range(3))
+        total = sums[:, -1:, 0] if sample.task == "multilabel" else (tp + fn).sum(axis=1, keepdims=True)
+        chosen = slice(None) if only is None else slice(only, only + 1)
+        return cls(tp[:, chosen], fp[:, chosen], fn[:, chosen], total)
+
+    @property
+    def tn(self) -> Floats:
+        """The rows that neither belong to the class nor are predicted as it."""
+        rest = self.total - self.tp - self.fp - self.fn
+        return np.where(rest > 1e-13 * self.total, rest, 0)
+
+
+Fraction = Callable[[Outcomes, Arguments], tuple[Floats, Floats]]
+
+
+def _fbeta(o: Outcomes, arguments: Arguments) -> tuple[Floats, Floats]:
+    square = arguments.get("beta", 1) ** 2
+    return (1 + square) * o.tp, (1 + square) * o.tp + square * o.fn + o.fp
+
+
+def _jaccard(o: Outcomes, _: Arguments) -> tuple[Floats, Floats]:
+    return o.tp, o.tp + o.fp + o.fn
+
+
+def _of_one_class(fraction: Fraction, summary: Summary) -> tuple[Floats, Floats]:
+    label = summary.sample.positive if summary.metric.label is None else summary.metric.label
+    above, below = fraction(Outcomes.of(summary.values, summary.sample, label), summary.metric.arguments)
+    return above[:, 0], below[:, 0]
+
+
+def _per_class(fraction: Fraction, summary: Summary) -> tuple[Floats, Floats]:
+    """Each class's value and its true weight. As in scikit-learn, 0 / 0 scores 0 inside an average."""
+    outcomes = Outcomes.of(summary.values, summary.sample)
+    above, below = fraction(outcomes, summary.metric.arguments)
+    return np.where(below > 0, above / below, 0), outcomes.tp + outcomes.fn
+
+
+def _macro(fraction: Fraction, summary: Summary, predicted_too: bool = True) -> Floats:
+    """The classes are those of the data themselves; a resample that lacks a true one is undefined."""
+    values, support = _per_class(fraction, summary)
+    observed = Outcomes.of(summary.observed, summary.sample)
+    true = observed.tp + observed.fn > 0
+    included = true | (observed.fp > 0) if predicted_too else true
+    mean = (values * included).sum(axis=1) / included.sum(axis=1)
+    return np.where(((support == 0) & true).any(axis=1), np.nan, mean)
+
+
+def _weighted(fraction: Fraction, summary: Summary) -> Floats:
+    values, support = _per_class(fraction, summary)
+    mean: Floats = (values * support).sum(axis=1) / support.sum(axis=1)
+    return mean
+
+
+def _micro(fraction: Fraction, summary: Summary) -> Floats:
+    o = Outcomes.of(summary.values, summary.sample)
+    tp, fp, fn = (part.sum(axis=1) for part in (o.tp, o.fp, o.fn))
+    pooled = Outcomes(tp, fp, fn, o.total[:, 0] * summary.sample.n_classes)
+    above, below = fraction(pooled, summary.metric.arguments)
+    return above / below
+
+
+def _with_averages(
+    name: str, title: str, description: str, fraction: Fraction, **fields: Any
+) -> list[Metric]:
+    """A metric of the positive class, and its three averages over all classes."""
+    common = _FAMILY | {"statistic": OUTCOMES, "per_class": name, "shape": "proportion"} | fields
+    single = Metric(
+        name,
+        title,
+        description,
+        tasks=("binary",),
+        formula=lambda summary: np.divide(*_of_one_class(fraction, summary)),
+        needs_positive=True,
+        **common,
+    )
+    if single.shape != "table":
+        counted = (
+            _jaccard if single.shape == "f1" else fraction
+        )  # F1's interval is the Jaccard index's, mapped
+        single = replace(single, trials=lambda summary: _of_one_class(counted, summary)[1])
+
+    def averaged(kind: str, average: Callable[[Fraction, Summary], Floats], how: str) -> Metric:
+        return Metric(
+            f"{name}_{kind}",
+            f"{title}, {kind}",
+            f"`{name}` {how}.",
+            tasks=WITH_LABELS,
+            formula=lambda summary: average(fraction, summary),
+            **common | {"shape": "table"},
+        )
+
+    return [
+        single,
+        averaged("macro", _macro, "averaged over the classes"),
+        averaged("weighted", _weighted, "averaged over the classes, by their true rows"),
+        averaged("micro", _micro, "on the counts of all classes together"),
+    ]
+
+
+def _agreement(summary: Summary) -> tuple[Floats, Floats, Floats, Floats]:
+    """The share of correct rows, and that expected by chance: truth with prediction, and each with itself."""
+    o = Outcomes.of(summary.values, summary.sample)
+    true, predicted = o.tp + o.fn, o.tp + o.fp
+    true, predicted = true / true.sum(axis=1, keepdims=True), predicted / predicted.sum(axis=1, keepdims=True)
+    return (o.tp / o.total).sum(axis=1), (true * predicted).sum(1), (true**2).sum(1), (predicted**2).sum(1)
+
+
+def _mcc(summary: Summary) -> Floats:
+    correct, chance, true, predicted = _agreement(summary)
+    value = np.where(predicted < 1, (correct - chance) / np.sqrt((1 - true) * (1 - predicted)), 0)
+    return np.where(true < 1, np.clip(value, -1, 1), np.nan)
+
+
+def _kappa(summary: Summary) -> Floats:
+    correct, chance, _, _ = _agreement(summary)
+    return np.clip((correct - chance) / (1 - chance), -1, 1)
+
+
+def _correct(sample: Sample, _: Arguments) -> Array:
+    same: Array = sample.truth == sample.prediction
+    return same.all(axis=1) if same.ndim == 2 else same
+
+
+def _wrong_share(sample: Sample, _: Arguments) -> Array:
+    wrong: Array = sample.truth != sample.prediction
+    return wrong.mean(axis=1) if wrong.ndim == 2 else wrong
+
+
+def _recall(o: Outcomes, _: Arguments) -> tuple[Floats, Floats]:
+    return o.tp, o.tp + o.fn
+
+
+_TABLE = _FAMILY | {"tasks": CLASSIFICATION, "statistic": OUTCOMES, "shape": "table"}
+
+METRICS = [
+    Metric(
+        "accuracy",
+        "Accuracy",
+        "The share of rows predicted correctly; with several labels, correct in all of them.",
+        tasks=WITH_LABELS,
+        **_FAMILY | share_of(_correct),
+    ),
+    Metric(
+        "error_rate",
+        "Error rate",
+        "1 − accuracy.",
+        tasks=WITH_LABELS,
+        direction="lower",
+        **_FAMILY | share_of(lambda sample, arguments: ~_correct(sample, arguments)),
+    ),
+    Metric(
+        "balanced_accuracy",
+        "Balanced accuracy",
+        "The mean recall of the classes that occur in the truth.",
+        formula=lambda summary: _macro(_recall, summary, predicted_too=False),
+        per_class="recall",
+        **_TABLE,
+    ),
+    *_with_averages("precision", "Precision", "TP / (TP + FP).", lambda o, _: (o.tp, o.tp + o.fp)),
+    *_with_averages("recall", "Recall", "TP / (TP + FN); also called sensitivity.", _recall),
+    *_with_averages("specificity", "Specificity", "TN / (TN + FP).", lambda o, _: (o.tn, o.tn + o.fp)),
+    *_with_averages("npv", "Negative predictive value", "TN / (TN + FN).", lambda o, _: (o.tn, o.tn + o.fn)),
+    *_with_averages("f1", "F1", "2 TP / (2 TP + FP + FN).", _fbeta, shape="f1"),
+    *_with_averages(
+        "fbeta",
+        "F-beta",
+        "F1 with recall `beta` times as important as precision.",
+        _fbeta,
+        shape="table",
+        parameters={"beta": Parameter(1, 0, 1000)},
+    ),
+    *_with_averages("jaccard", "Jaccard", "TP / (TP + FP + FN).", _jaccard),
+    Metric(
+        "mcc",
+        "Matthews correlation",
+        "The correlation of truth and prediction; 0 for a constant prediction.",
+        formula=_mcc,
+        low=-1,
+        **_TABLE,
+    ),
+    Metric("cohen_kappa", "Cohen's kappa", "Agreement beyond chance.", formula=_kappa, low=-1, **_TABLE),
+    Metric(
+        "hamming_loss",
+        "Hamming loss",
+        "The share of labels predicted wrongly.",
+        tasks=WITH_LABELS,
+        direction="lower",
+        shape="bounded",
+        **_FAMILY | mean_of(_wrong_share),
+    ),
+]

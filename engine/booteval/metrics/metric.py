@@ -1,0 +1,114 @@
+"""What a metric declares. A metric is a formula on a statistic, and a statistic is a function of counts."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from booteval.arrays import Array, Counts, Floats
+from booteval.metrics.sample import Layout, Sample
+from booteval.schema.base import Task
+from booteval.schema.catalogue import Direction, Need
+
+Reducer = Callable[[Counts], Floats]
+"""Counts to `[groups, ..., resamples]`."""
+Arguments = Mapping[str, float]
+
+Shape = Literal["proportion", "f1", "table", "bounded", "auc", "correlation", "quantile", "gaps", "smooth"]
+"""How a metric's estimates are distributed, which decides its default interval."""
+
+CLASSIFICATION: tuple[Task, ...] = ("binary", "multiclass")
+WITH_LABELS: tuple[Task, ...] = ("binary", "multiclass", "multilabel")
+
+
+class Statistic(ABC):
+    """The pass over the rows. Metrics with the same statistic and arguments share it."""
+
+    scratch_bytes: int = 0
+    """The memory per row that a pass needs beside the counts."""
+
+    @abstractmethod
+    def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
+        """Do what depends on the rows alone, such as sorting."""
+
+    @abstractmethod
+    def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
+        """As `prepare`; the groups are followed by the rows outside each group."""
+
+    def reads(self, sample: Sample, arguments: Arguments) -> Sequence[Array]:
+        """Rows that agree in these columns are interchangeable."""
+        return [column for column in (sample.truth, sample.prediction, sample.score) if len(column)]
+
+    @abstractmethod
+    def passes(self, sample: Sample, rests: int) -> float:
+        """The work per row and resample, where one weighted sum is 1, given so many groups' rests."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a formula gets: its statistic on some resamples, and on the data themselves."""
+
+    values: Floats
+    observed: Floats
+    sample: Sample
+    metric: "Metric"
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A number that a request may set, strictly between two bounds."""
+
+    default: float
+    above: float
+    below: float
+    whole: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """One entry of the registry. A request's arguments, and a class, bind a copy of it."""
+
+    name: str
+    title: str
+    description: str
+    family: str
+    tasks: tuple[Task, ...]
+    needs: Need
+    statistic: Statistic
+    formula: Callable[[Summary], Floats]
+    """`[groups, resamples]`, with NaN where the metric is undefined."""
+    shape: Shape = "smooth"
+    direction: Direction = "higher"
+    low: float = 0.0
+    high: float = 1.0
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    loss: Callable[[Sample, Arguments], Floats] | None = None
+    """Per-row values, where the metric is `link` of their weighted mean, or a quantile of them."""
+    link: Callable[[Floats], Floats] = lambda mean: mean
+    unlink: Callable[[Floats], Floats] = lambda value: value
+    trials: Callable[[Summary], Floats] | None = None
+    """The denominator, where the metric is a proportion."""
+    needs_positive: bool = False
+    per_class: str | None = None
+    """The metric whose classes this one averages or picks from."""
+    adapt: Callable[[Sequence[Sample]], dict[str, Any]] = lambda _: {}
+    """Fields that depend on the job's data."""
+    arguments: Arguments = field(default_factory=dict)
+    label: int | None = None
+
+    @property
+    def key(self) -> str:
+        """The name in results, such as `fbeta(beta=2)`."""
+        stated = ", ".join(f"{name}={value:.12g}" for name, value in self.arguments.items())
+        return f"{self.name}({stated})" if stated and self.parameters else self.name
+
+    @property
+    def is_mean(self) -> bool:
+        """Whether the metric is `link` of the weighted mean of `loss`."""
+        return self.loss is not None and self.shape != "quantile"
+
+    @property
+    def bounded(self) -> bool:
+        """Whether both ends of the range are finite."""
+        return math.isfinite(self.high - self.low)

@@ -1,0 +1,183 @@
+"""Metrics of predicted probabilities: proper losses, and calibration."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from booteval.arrays import Array, Counts, Floats, Ints, kernel
+from booteval.lanes import WIDTH, filled, fused, if_at_most, load, store
+from booteval.metrics.auc import score_keys
+from booteval.metrics.metric import CLASSIFICATION, Arguments, Metric, Parameter, Reducer, Summary
+from booteval.metrics.sample import Layout, Sample
+from booteval.metrics.sums import Sums, Terms, mean_of
+from booteval.metrics.sweeps import Sweeps, run_kernel
+
+_EPSILON = float(np.finfo(np.float64).eps)
+_NEWTON_STEPS = 40
+_CONVERGED = 1e-6  # the step after one this small is below 1e-11
+
+
+def _of_true_class(sample: Sample) -> Floats:
+    if sample.task == "binary":
+        return np.where(sample.truth == sample.positive, sample.score, 1 - sample.score)
+    return np.take_along_axis(sample.score, sample.truth[:, None], axis=1)[:, 0]
+
+
+def _log_loss(sample: Sample, _: Arguments) -> Floats:
+    return -np.log(np.clip(_of_true_class(sample), _EPSILON, 1 - _EPSILON))
+
+
+def _brier(sample: Sample, _: Arguments) -> Floats:
+    own = _of_true_class(sample)
+    if sample.task == "binary":
+        return (1 - own) ** 2
+    loss: Floats = (1 - own) ** 2 + np.maximum(np.einsum("ij,ij->i", sample.score, sample.score) - own**2, 0)
+    return loss
+
+
+def calibration_rows(sample: Sample, bins: int) -> tuple[Array, Floats, Array]:
+    """Each row's outcome, probability and bin. With several classes, those of the most probable one."""
+    if sample.task == "binary":
+        outcome, probability = sample.truth == sample.positive, sample.score
+    else:
+        outcome, probability = sample.truth == sample.score.argmax(axis=1), sample.score.max(axis=1)
+    return outcome, probability, np.searchsorted(np.linspace(0, 1, bins + 1)[1:-1], probability)
+
+
+def _gap_terms(sample: Sample, arguments: Arguments) -> Terms:
+    outcome, probability, bin_of_row = calibration_rows(sample, int(arguments["bins"]))
+    return Terms([1.0, outcome - probability], bin_of_row, int(arguments["bins"]))
+
+
+def _ece(summary: Summary) -> Floats:
+    error: Floats = np.abs(summary.values[:, :, 1]).sum(axis=1) / summary.values[:, :, 0].sum(axis=1)
+    return error
+
+
+@kernel
+def _newton_sums(counts: Counts, unit: Ints, rows: Floats, ends: Ints, fits: Floats, out: Floats) -> None:
+    """Per group, for a logistic fit (intercept, slope): the gradient and the Hessian.
+
+    `rows` holds each row's mass, logit and outcome.
+    """
+    for first in range(0, counts.shape[1], WIDTH):
+        start = 0
+        for group, end in enumerate(ends):
+            intercept, slope = load(fits, 2 * group, first), load(fits, 2 * group + 1, first)
+            g0 = g1 = h00 = h01 = h11 = filled(0)
+            for entry in range(start, end):
+                mass, x, y = rows[0, entry], rows[1, entry], rows[2, entry]
+                # exp(−η) as (exp(−η / 256))²⁵⁶, whose series is short: there is no vector exp.
+                t = fused(slope, x, intercept) * (-1 / 256)
+                t = if_at_most(t, -0.25, -0.25, if_at_most(t, 0.25, t, 0.25))
+                power = filled(1)
+                for k in range(10, 0, -1):
+                    power = fused(power, t * (1 / k), 1)
+                for _ in range(8):
+                    power *= power
+                p = 1 / (1 + power)
+                count = mass * load(counts, unit[entry], first)
+                residual, curvature = count * (y - p), count * p * p * power
+                g0, g1 = g0 + residual, fused(residual, x, g1)
+                h00, h01, h11 = h00 + curvature, fused(curvature, x, h01), fused(curvature, x * x, h11)
+            store(out, 5 * group, first, g0)
+            store(out, 5 * group + 1, first, g1)
+            store(out, 5 * group + 2, first, h00)
+            store(out, 5 * group + 3, first, h01)
+            store(out, 5 * group + 4, first, h11)
+            start = end
+
+
+def _recalibration(free_slope: bool) -> Sweeps:
+    """Regress the outcome on the logit of the probability, by Newton's method on all resamples at once."""
+
+    def build(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
+        members, ends = layout.by_group(np.arange(len(sample)))
+        probability = np.clip(sample.score[members], _EPSILON, 1 - _EPSILON)
+        logit = np.log(probability / (1 - probability))
+        rows = np.stack([layout.mass_of(members), logit, sample.truth[members] == sample.positive])
+        unit = layout.units_of(members)
+
+        def solve(counts: Counts, start: Floats) -> Floats:
+            resamples = counts.shape[1]
+            padded = np.zeros((len(ends), 2, -(-resamples // WIDTH) * WIDTH))
+            fits = padded[..., :resamples]
+            fits[:] = start
+            for _ in range(_NEWTON_STEPS):
+                inputs = (unit, rows, ends, padded.reshape(2 * len(ends), -1))
+                g0, g1, h00, h01, h11 = np.moveaxis(
+                    run_kernel(_newton_sums, counts, (len(ends), 5), *inputs), 1, 0
+                )
+                step = np.stack([g0 / h00, 0 * g0], axis=1)
+                if free_slope:
+                    determinant = np.where(h00 * h11 > h01 * h01 * (1 + 1e-10), h00 * h11 - h01 * h01, np.nan)
+                    step = np.stack([h11 * g0 - h01 * g1, h00 * g1 - h01 * g0], axis=1) / determinant[:, None]
+                size = np.abs(step).max(axis=1, keepdims=True)
+                # A step may at most double the fit, which keeps Newton's method from overshooting.
+                fits += step * np.minimum(
+                    1, np.maximum(np.abs(fits).max(axis=1, keepdims=True), 1) / size / 2
+                )
+                if not (size > _CONVERGED).any():
+                    break
+            # Where the classes separate, or one is absent, the fit runs off to infinity.
+            return np.where(size <= _CONVERGED, fits, np.nan)
+
+        origin = np.array([[0.0], [0.0 if free_slope else 1.0]])
+        with np.errstate(all="ignore"):
+            observed = solve(layout.observed, origin)
+        start = np.where(np.isnan(observed), origin, observed)
+        return lambda counts: solve(counts, start)
+
+    return Sweeps(build, score_keys, cost=40)
+
+
+_FAMILY: dict[str, Any] = {"family": "probabilities", "needs": "probabilities", "direction": "lower"}
+_CALIBRATION = _FAMILY | {"tasks": ("binary",), "direction": "neither", "low": -math.inf, "high": math.inf}
+
+METRICS = [
+    Metric(
+        "log_loss",
+        "Log loss",
+        "The mean of −ln p of the true class, with p clipped at machine precision.",
+        tasks=CLASSIFICATION,
+        high=-math.log(_EPSILON),
+        **_FAMILY | mean_of(_log_loss),
+    ),
+    Metric(
+        "brier",
+        "Brier score",
+        "The mean squared error of the probability; with several classes, summed over them.",
+        tasks=CLASSIFICATION,
+        high=2,
+        adapt=lambda samples: {"high": 1} if samples[0].task == "binary" else {},
+        **_FAMILY | mean_of(_brier),
+    ),
+    Metric(
+        "ece",
+        "Expected calibration error",
+        "The mean gap between probability and outcome in `bins` equal bins; with several classes, of the top one.",
+        tasks=CLASSIFICATION,
+        statistic=Sums(_gap_terms, keys=score_keys),
+        formula=_ece,
+        shape="gaps",
+        parameters={"bins": Parameter(10, 0, 101, whole=True)},
+        **_FAMILY,
+    ),
+    Metric(
+        "calibration_slope",
+        "Calibration slope",
+        "The slope of a logistic regression of the outcome on the logit; 1 is ideal.",
+        statistic=_recalibration(free_slope=True),
+        formula=lambda summary: summary.values[:, 1],
+        **_CALIBRATION,
+    ),
+    Metric(
+        "calibration_intercept",
+        "Calibration intercept",
+        "The intercept of that regression with its slope held at 1; 0 is ideal.",
+        statistic=_recalibration(free_slope=False),
+        formula=lambda summary: summary.values[:, 0],
+        **_CALIBRATION,
+    ),
+]

@@ -1,0 +1,168 @@
+"""Metrics of a predicted number."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from booteval.arrays import Counts, Floats, kernel
+from booteval.lanes import WIDTH, filled, fused, load, prefetch, store
+from booteval.metrics.metric import Arguments, Metric, Parameter, Reducer, Summary
+from booteval.metrics.quantiles import quantile_of
+from booteval.metrics.sample import Layout, Sample
+from booteval.metrics.sums import Sums, Terms, mean_of
+from booteval.metrics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
+
+
+def _error(sample: Sample, _: Arguments) -> Floats:
+    error: Floats = sample.prediction - sample.truth
+    return error
+
+
+def _squared(sample: Sample, arguments: Arguments) -> Floats:
+    return _error(sample, arguments) ** 2
+
+
+def _absolute(sample: Sample, arguments: Arguments) -> Floats:
+    return np.abs(_error(sample, arguments))
+
+
+def _relative(sample: Sample, arguments: Arguments) -> Floats:
+    ratio: Floats = _absolute(sample, arguments) / np.maximum(np.abs(sample.truth), np.finfo(np.float64).eps)
+    return ratio
+
+
+def _pinball(sample: Sample, arguments: Arguments) -> Floats:
+    error = _error(sample, arguments)
+    return np.maximum((1 - arguments["alpha"]) * error, -arguments["alpha"] * error)
+
+
+def _scatter(weight: Floats, total: Floats, squares: Floats) -> Floats:
+    """The sum of squared deviations, or NaN where the values are constant up to rounding."""
+    scatter = squares - total * total / weight
+    return np.where(scatter > 1e-13 * squares, scatter, np.nan)
+
+
+def _r2_terms(sample: Sample, arguments: Arguments) -> Terms:
+    truth = sample.truth - sample.truth.mean()  # centring keeps the sums of squares from cancelling
+    return Terms([1.0, truth, truth**2, _squared(sample, arguments)])
+
+
+def _r2(summary: Summary) -> Floats:
+    weight, y, yy, squared = np.moveaxis(summary.values[:, 0], 1, 0)
+    explained: Floats = 1 - squared / _scatter(weight, y, yy)
+    return explained
+
+
+def _pearson_terms(sample: Sample, _: Arguments) -> Terms:
+    x, y = sample.prediction - sample.prediction.mean(), sample.truth - sample.truth.mean()
+    return Terms([1.0, x, y, x * x, y * y, x * y])
+
+
+def _correlation(summary: Summary) -> Floats:
+    weight, x, y, xx, yy, xy = np.moveaxis(summary.values[:, 0], 1, 0)
+    r: Floats = np.clip(
+        (xy - x * y / weight) / np.sqrt(_scatter(weight, x, xx) * _scatter(weight, y, yy)), -1, 1
+    )
+    return r
+
+
+@kernel
+def _rank_moments(counts: Counts, by_x: Order, by_y: Order, out: Floats) -> None:
+    """The sums of `_pearson_terms` on each resample's own mid-ranks."""
+    x_rank = np.empty((len(by_x.row), WIDTH))
+    for first in range(0, counts.shape[1], WIDTH):
+        for second, (row, unit, mass, closes, ends) in enumerate((by_x, by_y)):
+            start = 0
+            for group, end in enumerate(ends):
+                below = tied = ranks = squares = products = tied_x = filled(0)
+                run_start = start
+                for entry in range(start, end):
+                    prefetch(counts, unit[min(entry + AHEAD, len(unit) - 1)], first)
+                    count = mass[entry] * load(counts, unit[entry], first)
+                    tied += count
+                    if second:
+                        tied_x = fused(count, load(x_rank, row[entry], 0), tied_x)
+                    if closes[entry]:
+                        rank = fused(0.5, tied, below)
+                        ranks, squares = fused(tied, rank, ranks), fused(tied * rank, rank, squares)
+                        products = fused(tied_x, rank, products)
+                        if not second:
+                            for member in range(run_start, entry + 1):
+                                store(x_rank, row[member], 0, rank)
+                        below, tied, tied_x, run_start = below + tied, filled(0), filled(0), entry + 1
+                store(out, 6 * group, first, below)
+                store(out, 6 * group + 1 + second, first, ranks)
+                store(out, 6 * group + 3 + second, first, squares)
+                store(out, 6 * group + 5, first, products)
+                start = end
+
+
+def _ranks(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
+    orders = sort_rows(sample.prediction, layout), sort_rows(sample.truth, layout)
+    return lambda counts: run_kernel(_rank_moments, counts, (layout.n_groups, 1, 6), *orders)
+
+
+_FAMILY: dict[str, Any] = {"family": "regression", "tasks": ("regression",), "needs": "y_pred"}
+_LOSS = _FAMILY | {"direction": "lower", "high": math.inf}
+_CORRELATION = _FAMILY | {"formula": _correlation, "shape": "correlation", "low": -1}
+
+METRICS = [
+    Metric("mse", "Mean squared error", "The mean of (prediction − truth)².", **_LOSS | mean_of(_squared)),
+    Metric(
+        "rmse",
+        "Root mean squared error",
+        "The root of `mse`.",
+        unlink=np.square,
+        **_LOSS | mean_of(_squared, np.sqrt),
+    ),
+    Metric("mae", "Mean absolute error", "The mean size of the error.", **_LOSS | mean_of(_absolute)),
+    Metric(
+        "mean_error",
+        "Mean error",
+        "The mean of prediction − truth; 0 is ideal.",
+        **_LOSS | mean_of(_error) | {"direction": "neither", "low": -math.inf},
+    ),
+    Metric(
+        "median_absolute_error",
+        "Median absolute error",
+        "The median size of the error.",
+        **_LOSS | quantile_of(_absolute),
+    ),
+    Metric(
+        "mape",
+        "Mean absolute percentage error",
+        "The mean size of the error as a fraction of the truth's.",
+        **_LOSS | mean_of(_relative),
+    ),
+    Metric(
+        "r2",
+        "R²",
+        "1 − `mse` / the variance of the truth.",
+        statistic=Sums(_r2_terms, cost=2),
+        formula=_r2,
+        low=-math.inf,
+        **_FAMILY,
+    ),
+    Metric(
+        "pearson",
+        "Pearson correlation",
+        "The correlation of prediction and truth.",
+        statistic=Sums(_pearson_terms, cost=3),
+        **_CORRELATION,
+    ),
+    Metric(
+        "spearman",
+        "Spearman correlation",
+        "The correlation of their ranks.",
+        statistic=Sweeps(_ranks, cost=15, scratch_bytes=8 * WIDTH),
+        **_CORRELATION,
+    ),
+    Metric(
+        "pinball",
+        "Pinball loss",
+        "The loss of a forecast of the quantile `alpha`.",
+        parameters={"alpha": Parameter(0.5, 0, 1)},
+        **_LOSS | mean_of(_pinball),
+    ),
+]

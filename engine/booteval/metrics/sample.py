@@ -1,0 +1,103 @@
+"""What a metric reads: one model's rows, and how those rows lie among units and groups."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from booteval.arrays import Array, Counts, Floats, Ints
+from booteval.schema.base import Task
+
+_ABSENT: Array = np.empty(0)
+_ROW_FIELDS = ("truth", "prediction", "score")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One model's rows. A column that the model lacks is empty.
+
+    | task | truth | prediction | score |
+    | binary | class index | class index | of the positive class |
+    | multiclass | class index | class index | `[rows, classes]` |
+    | multilabel | bool `[rows, classes]` | the same | `[rows, classes]` |
+    | regression | number | number | |
+    | scores | | the row's value | |
+    """
+
+    task: Task
+    truth: Array = field(default_factory=lambda: _ABSENT)
+    prediction: Array = field(default_factory=lambda: _ABSENT)
+    score: Array = field(default_factory=lambda: _ABSENT)
+    n_classes: int = 0
+    positive: int = 1
+    weight: Floats | None = None
+    count: Floats | None = None
+
+    def __len__(self) -> int:
+        return max(len(self.truth), len(self.prediction))
+
+    def take(self, rows: Array) -> "Sample":
+        """Some of the rows."""
+        columns = {name: getattr(self, name) for name in (*_ROW_FIELDS, "weight", "count")}
+        return replace(self, **{name: v[rows] for name, v in columns.items() if v is not None and len(v)})
+
+    @cached_property
+    def mass(self) -> Floats | None:
+        """Weight times count, or None where all rows are alike."""
+        if self.weight is None or self.count is None:
+            return self.count if self.weight is None else self.weight
+        return self.weight * self.count
+
+    @property
+    def n(self) -> int:
+        """The rows that the sample stands for."""
+        return len(self) if self.count is None else int(self.count.sum())
+
+    @cached_property
+    def kish_size(self) -> float:
+        """The number of equally weighted rows that would be as informative."""
+        if self.weight is None or self.mass is None:
+            return self.n
+        return float(self.mass.sum() ** 2 / (self.mass @ self.weight))
+
+    def one_versus_rest(self) -> list[tuple[Array, Floats]]:
+        """For each class that has a score: which rows belong to it, and that score."""
+        if self.task == "binary":
+            return [(self.truth == self.positive, self.score)]
+        multilabel = self.task == "multilabel"
+        return [
+            (self.truth[:, k] if multilabel else self.truth == k, self.score[:, k])
+            for k in range(self.n_classes)
+        ]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where each row finds its count, what multiplies that count, and the group that the row is scored in."""
+
+    observed: Counts
+    unit: Ints | None = None
+    mass: Floats | None = None
+    group: Ints | None = None
+    n_groups: int = 1
+
+    def units_of(self, rows: Array) -> Ints:
+        """The row of the count matrix for each of these rows."""
+        return rows.astype(np.int32, copy=False) if self.unit is None else self.unit[rows]
+
+    def mass_of(self, rows: Array) -> Floats:
+        """What multiplies each of these rows' counts."""
+        return np.ones(len(rows)) if self.mass is None else self.mass[rows]
+
+    def by_group(self, rows: Array) -> tuple[Array, Ints]:
+        """The rows again, group by group but otherwise in order, and where each group ends."""
+        if self.group is None:
+            return rows, np.array([len(rows)], np.int32)
+        order, ends = sort_by_slot(self.group[rows], self.n_groups)
+        return rows[order], ends
+
+
+def sort_by_slot(slot: Array, n_slots: int) -> tuple[Array, Ints]:
+    """The stable order of small integers, and where each one's run ends."""
+    narrow = slot.astype(np.min_scalar_type(n_slots), copy=False)  # NumPy sorts up to 16 bits by radix
+    return np.argsort(narrow, kind="stable"), np.cumsum(np.bincount(slot, minlength=n_slots), dtype=np.int32)

@@ -1,0 +1,90 @@
+"""Several metrics of one model, as one function of counts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from booteval.arrays import Counts, Floats, Ints
+from booteval.lanes import WIDTH, empty_counts
+from booteval.metrics.metric import Metric, Statistic, Summary
+from booteval.metrics.sample import Layout, Sample
+from booteval.resampling.scheme import Scheme
+
+_Key = tuple[Statistic, tuple[tuple[str, float], ...]]
+
+
+def _key(metric: Metric) -> _Key:
+    return metric.statistic, tuple(metric.arguments.items())
+
+
+def distinct_statistics(metrics: Sequence[Metric]) -> list[Metric]:
+    """One metric for each pass over the rows that these metrics need."""
+    return list({_key(metric): metric for metric in metrics}.values())
+
+
+class Scorer:
+    """Maps counts `[units, resamples]` to values `[metrics, groups, resamples]`, NaN where undefined."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        metrics: Sequence[Metric],
+        group: Ints | None = None,
+        *,
+        scheme: Scheme | None = None,
+        with_rest: bool = False,
+    ) -> None:
+        """`group` numbers each row's group from 0; `with_rest` appends the rows outside each group.
+
+        Without a `scheme`, row i is unit i, and counts are multiplied by the sample's weight and count.
+        """
+        if scheme is None:
+            observed = empty_counts(len(sample), 1)
+            observed.fill(1)
+        else:
+            observed = scheme.observed
+        layout = Layout(
+            observed=observed,
+            unit=scheme.unit_of_row if scheme else None,
+            mass=sample.weight if scheme and scheme.frequency is not None else sample.mass,
+            group=group,
+            n_groups=1 if group is None else int(group.max()) + 1,
+        )
+        self._sample, self._metrics = sample, metrics
+        self._reducers = {
+            _key(metric): (metric.statistic.prepare_with_rest if with_rest else metric.statistic.prepare)(
+                sample, layout, metric.arguments
+            )
+            for metric in distinct_statistics(metrics)
+        }
+        self._observed = self._reduce(observed)
+        self.estimates: Floats = self._apply(self._observed)[..., 0]
+        """`[metrics, groups]` on the data themselves."""
+
+    def __call__(self, counts: Counts) -> Floats:
+        """Counts are uint8 or float64."""
+        if counts.shape[1] % WIDTH or not counts.flags.c_contiguous:  # kernels read whole vectors
+            padded = empty_counts(counts.shape[0], counts.shape[1], counts.dtype.type)
+            padded[:] = counts
+            counts = padded
+        return self._apply(self._reduce(counts))
+
+    def summary(self, metric: Metric) -> Summary:
+        """A metric's statistic on the data themselves."""
+        observed = self._observed[_key(metric)]
+        return Summary(observed, observed, self._sample, metric)
+
+    def _reduce(self, counts: Counts) -> dict[_Key, Floats]:
+        with np.errstate(all="ignore"):
+            return {key: reduce(counts) for key, reduce in self._reducers.items()}
+
+    def _apply(self, statistics: dict[_Key, Floats]) -> Floats:
+        with np.errstate(all="ignore"):
+            values = np.array(
+                [
+                    metric.formula(Summary(statistics[key], self._observed[key], self._sample, metric))
+                    for metric, key in zip(self._metrics, map(_key, self._metrics), strict=True)
+                ]
+            )
+        values[np.isinf(values)] = np.nan
+        return values

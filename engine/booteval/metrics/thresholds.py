@@ -1,0 +1,146 @@
+"""Metrics that look at every threshold of a score, and top-k accuracy."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from booteval.arrays import Array, Bools, Counts, Floats, kernel
+from booteval.lanes import WIDTH, filled, fused, if_at_most, load, prefetch, store
+from booteval.metrics.auc import over_classes, score_keys
+from booteval.metrics.metric import Arguments, Metric, Parameter, Reducer, Summary
+from booteval.metrics.sample import Layout, Sample
+from booteval.metrics.sums import share_of
+from booteval.metrics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
+
+_TINY = 1e-300
+
+
+@kernel
+def _precision_sum(counts: Counts, order: Order, positive: Bools, _: float, out: Floats) -> None:
+    """Per group: average precision, and the positives."""
+    _row, unit, mass, closes, ends = order
+    for first in range(0, counts.shape[1], WIDTH):
+        start = 0
+        for group, end in enumerate(ends):
+            total = tp = tp_before = fp = filled(0)
+            gained = False
+            for entry in range(start, end):
+                prefetch(counts, unit[min(entry + AHEAD, len(unit) - 1)], first)
+                if positive[entry]:
+                    tp = fused(mass[entry], load(counts, unit[entry], first), tp)
+                    gained = True
+                else:
+                    fp = fused(mass[entry], load(counts, unit[entry], first), fp)
+                if gained and closes[entry]:
+                    total = fused(tp - tp_before, tp / (tp + fp + _TINY), total)
+                    tp_before, gained = tp, False
+            store(out, 2 * group, first, if_at_most(tp, total, tp, total) / tp)
+            store(out, 2 * group + 1, first, tp)
+            start = end
+
+
+@kernel
+def _best_threshold(counts: Counts, order: Order, positive: Bools, specificity: float, out: Floats) -> None:
+    """Per group: the best recall at that `specificity` or, if it is NaN, the KS distance; and the positives."""
+    _row, unit, mass, closes, ends = order
+    for first in range(0, counts.shape[1], WIDTH):
+        start = 0
+        for group, end in enumerate(ends):
+            positives = negatives = filled(0)
+            for entry in range(start, end):
+                prefetch(counts, unit[min(entry + AHEAD, len(unit) - 1)], first)
+                if positive[entry]:
+                    positives = fused(mass[entry], load(counts, unit[entry], first), positives)
+                else:
+                    negatives = fused(mass[entry], load(counts, unit[entry], first), negatives)
+            allowed = negatives * (1 - specificity + 1e-12)
+            best = tp = fp = filled(0)
+            for entry in range(start, end):
+                prefetch(counts, unit[min(entry + AHEAD, len(unit) - 1)], first)
+                if positive[entry]:
+                    tp = fused(mass[entry], load(counts, unit[entry], first), tp)
+                else:
+                    fp = fused(mass[entry], load(counts, unit[entry], first), fp)
+                if closes[entry] and np.isnan(specificity):
+                    gap = tp * negatives - fp * positives
+                    gap = if_at_most(gap, 0, 0 - gap, gap)
+                    best = if_at_most(gap, best, best, gap)
+                elif closes[entry]:
+                    best = if_at_most(fp, allowed, tp * negatives, best)
+            store(out, 2 * group, first, best / (positives * negatives))
+            store(out, 2 * group + 1, first, positives)
+            start = end
+
+
+def _down_the_scores(sweep: Callable[..., None], cost: float) -> dict[str, Any]:
+    """The fields of a metric whose kernel passes each class's rows from the highest score to the lowest."""
+
+    def build(sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
+        orders = [(sort_rows(-score, layout), positive) for positive, score in sample.one_versus_rest()]
+        inputs = [
+            (order, positive[order.row], arguments.get("specificity", np.nan)) for order, positive in orders
+        ]
+        return lambda counts: np.stack(
+            [run_kernel(sweep, counts, (layout.n_groups, 2), *i) for i in inputs], 1
+        )
+
+    def formula(summary: Summary) -> Floats:
+        return over_classes(
+            summary, summary.values[:, :, 0], summary.values[:, :, 1], summary.observed[:, :, 1] > 0
+        )
+
+    return {
+        "family": "scores",
+        "needs": "y_score",
+        "statistic": Sweeps(build, score_keys, cost),
+        "formula": formula,
+    }
+
+
+def _in_top_k(sample: Sample, arguments: Arguments) -> Array:
+    """Among tied scores the later class ranks first, as in scikit-learn."""
+    own = np.take_along_axis(sample.score, sample.truth[:, None], axis=1)
+    later = np.arange(sample.n_classes) > sample.truth[:, None]
+    hit: Array = ((sample.score > own) | ((sample.score == own) & later)).sum(axis=1) < arguments["k"]
+    return hit
+
+
+METRICS = [
+    Metric(
+        "average_precision",
+        "Average precision",
+        "The precision at each positive row's score, averaged; with several classes, their mean.",
+        tasks=("binary", "multiclass", "multilabel"),
+        shape="bounded",
+        per_class="average_precision",
+        **_down_the_scores(_precision_sum, cost=3),
+    ),
+    Metric(
+        "ks",
+        "Kolmogorov-Smirnov distance",
+        "The largest gap between the two classes' distributions of the score.",
+        tasks=("binary",),
+        shape="bounded",
+        **_down_the_scores(_best_threshold, cost=5),
+    ),
+    Metric(
+        "recall_at_specificity",
+        "Recall at a specificity",
+        "The best recall among the thresholds that reach `specificity`.",
+        tasks=("binary",),
+        shape="bounded",
+        parameters={"specificity": Parameter(0.9, 0, 1)},
+        **_down_the_scores(_best_threshold, cost=4),
+    ),
+    Metric(
+        "top_k_accuracy",
+        "Top-k accuracy",
+        "The share of rows whose class is among the `k` with the highest scores.",
+        family="scores",
+        tasks=("multiclass",),
+        needs="y_score",
+        parameters={"k": Parameter(2, 0, 1e6, whole=True)},
+        **share_of(_in_top_k),
+    ),
+]

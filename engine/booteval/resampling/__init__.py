@@ -1,0 +1,1 @@
+"""Schemes that draw resamples as columns of counts."""

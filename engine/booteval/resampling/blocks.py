@@ -1,0 +1,116 @@
+"""Moving, circular and stationary blocks of neighbouring points in time."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from booteval.arrays import Array, Counts, Floats, Ints, kernel
+from booteval.errors import InputError
+from booteval.lanes import empty_counts
+from booteval.resampling.scheme import JACKKNIFE_GROUPS, Scheme, Spread
+from booteval.schema.request import Block
+
+_COSINES_PER_BLOCK = 0.5
+_MIN_COSINES = 4
+
+
+class Blocks(Scheme):
+    """Runs of neighbours, joined until the resample is as long as the series."""
+
+    independent_rows = False
+    block_length: int
+
+    def __init__(self, block: Block, rows: int, time: Ints | None, series: Iterable[Floats]) -> None:
+        """`time` ranks the rows, and `series` are per-row losses whose memory the blocks must span."""
+        self.name = f"{block.scheme}_blocks"
+        self.unit_of_row = time
+        self.units = rows if time is None else int(time.max()) + 1
+        self._kind = block.scheme
+        totals = (loss if time is None else np.bincount(time, loss - loss.mean()) for loss in series)
+        self._memory = max((politis_white_length(loss) for loss in totals), default=1.0)
+        suited = self._memory * (1 if block.scheme == "stationary" else 1.5 ** (1 / 3))
+        self.block_length = block.length or max(1, min(math.ceil(suited), self.units // 3))
+        if self.block_length > max(self.units // 2, 1):
+            detail = (
+                f"block.length is {self.block_length}, more than half of the {self.units} points in time."
+            )
+            raise InputError("block_too_long", f"{detail} Shorten it, or leave it out.", "/block/length")
+
+    @property
+    def seconds(self) -> float:
+        return self.units * (1e-10 + 6e-9 / self.block_length) + 4e-8
+
+    def draw(self, rng: np.random.Generator, resamples: int) -> Counts:
+        counts = empty_counts(self.units, resamples)
+        starts = self.units - self.block_length + 1 if self._kind == "moving" else self.units
+        _fill_blocks(counts, rng, starts, self.block_length, self._kind == "stationary")
+        return counts
+
+    def _jackknife_groups(self, rng: np.random.Generator) -> Ints:
+        return (np.arange(self.units) * min(self.units, JACKKNIFE_GROUPS) // self.units).astype(np.int32)
+
+    def spread(self, variance: float, influence: Floats, units: int) -> Spread:
+        """Blocks cut the dependence at their ends, so their variance is too small, and few blocks know it poorly.
+
+        The slowest cosine waves of the influence series do not: their mean square estimates the long-run
+        variance, with one degree of freedom each (Lazarus, Lewis, Stock and Watson 2018).
+        """
+        groups = len(influence)
+        blocks = self.units / max(self._memory, self.block_length / 2, 1)
+        df = max(1, min(max(round(_COSINES_PER_BLOCK * blocks), _MIN_COSINES), groups // 2))
+        waves = np.cos(np.outer(np.arange(1, df + 1), np.arange(groups) + 0.5) * (np.pi / groups))
+        long_run = 2 * float(np.mean((waves @ influence) ** 2))
+        return Spread(max(variance, long_run), min(df, super().spread(variance, influence, units).df))
+
+
+@kernel
+def _fill_blocks(counts: Counts, rng: np.random.Generator, starts: int, length: int, geometric: bool) -> None:
+    """Mark where each block starts and ends, then add up along time. Bytes wrap, so -1 is 255."""
+    n, lanes = counts.shape
+    counts[:] = 0
+    scale = -1 / math.log1p(-1 / length) if length > 1 else 0.0
+    for lane in range(lanes):
+        left = n
+        while left:
+            start = int(rng.random() * starts)
+            size = min(left, 1 + int(rng.standard_exponential() * scale) if geometric else length)
+            left -= size
+            end = start + size
+            counts[start, lane] += 1
+            if end >= n:
+                counts[0, lane] += 1
+                end -= n
+            counts[end, lane] += 255
+    for row in range(1, n):
+        before, here = counts[row - 1], counts[row]
+        for lane in range(lanes):
+            here[lane] += before[lane]
+
+
+def politis_white_length(series: Array) -> float:
+    """The best mean length of stationary blocks (Politis and White 2004; Patton, Politis and White 2009)."""
+    n = len(series)
+    centred = series - series.mean()
+    if n < 8 or not centred.any():
+        return 1.0
+    quiet_run = max(5, int(math.log10(n)))
+    most = min(math.ceil(math.sqrt(n)) + quiet_run, n - 1)
+    noise = 2 * math.sqrt(math.log10(n) / n)
+
+    # The window reaches twice as far as the lag from which the correlations stay within the noise.
+    covariances: list[float] = []
+    window, quiet = most, 0
+    while len(covariances) <= window:
+        lag = len(covariances)
+        covariances.append(float(centred[lag:] @ centred[: n - lag]))
+        quiet = quiet + 1 if abs(covariances[-1]) < noise * covariances[0] else 0
+        if quiet == quiet_run:
+            window = min(window, 2 * (lag - quiet_run + 1))
+    lags = np.arange(1, window + 1)
+    tapered = 2 * np.minimum(1, 2 * (1 - lags / window)) * covariances[1 : window + 1]
+    long_run = covariances[0] + float(tapered.sum())
+    longest = math.ceil(min(3 * math.sqrt(n), n / 3))
+    return float(
+        min((n * (float(lags @ tapered) / long_run) ** 2) ** (1 / 3), longest) if long_run else longest
+    )

@@ -1,0 +1,115 @@
+"""Schemes whose units are drawn independently, within strata or without: rows, cells and clusters."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from booteval.arrays import Counts, Floats, Ints, kernel
+from booteval.errors import InputError
+from booteval.lanes import WIDTH, empty_counts, filled, load, store
+from booteval.resampling.multinomial import fill_multinomial
+from booteval.resampling.scheme import JACKKNIFE_GROUPS, Scheme, Spread
+
+ROWS_PER_BINOMIAL = 200
+"""Drawing one cell's count directly costs as much as drawing this many rows."""
+
+
+class Rows(Scheme):
+    """Rows with replacement. Strata keep their sizes."""
+
+    name = "rows"
+
+    def __init__(self, units: int, stratum: Ints | None = None) -> None:
+        self.units = units
+        self._ends = np.array([units], np.int32)
+        if stratum is not None:
+            # Units are numbered stratum by stratum, so that each stratum is one run of the matrix.
+            self.unit_of_row = np.empty(units, np.int32)
+            self.unit_of_row[np.argsort(stratum, kind="stable")] = np.arange(units)
+            self._ends = np.unique(np.cumsum(np.bincount(stratum))).astype(np.int32)
+            self.n_strata = len(self._ends)
+            self.name = f"stratified_{self.name}"
+
+    def draw(self, rng: np.random.Generator, resamples: int) -> Counts:
+        return _multinomial(self._ends, rng, resamples)
+
+
+class Cells(Rows):
+    """Rows with replacement, where each unit stands for `frequency` identical rows."""
+
+    frequency: Floats
+
+    def __init__(self, frequency: Floats, stratum: Ints | None = None) -> None:
+        super().__init__(len(frequency), stratum)
+        self.frequency = frequency if self.unit_of_row is None else frequency[np.argsort(self.unit_of_row)]
+        self._row_ends = np.cumsum(self.frequency).astype(np.int64)
+        self._direct = self.size > min(ROWS_PER_BINOMIAL * (self.units - self.n_strata), 1 << 22)
+
+    @property
+    def seconds(self) -> float:
+        return 6e-8 * self.units if self._direct else 3e-10 * self.size + 4e-8
+
+    def draw(self, rng: np.random.Generator, resamples: int) -> Counts:
+        width = -(-resamples // WIDTH) * WIDTH
+        counts = empty_counts(self.units, resamples if self._direct else width, np.float64)
+        if self._direct:
+            for start, end in zip((0, *self._ends), self._ends, strict=False):
+                part = self.frequency[start:end]
+                counts[start:end] = rng.multinomial(int(part.sum()), part / part.sum(), resamples).T
+            return counts
+        rows = _multinomial(self._row_ends[self._ends - 1].astype(np.int32), rng, resamples)
+        _add_runs(rows, self._row_ends, counts)
+        return counts if width == resamples else np.ascontiguousarray(counts[:, :resamples])
+
+    def jackknife(self, rng: np.random.Generator) -> Iterator[Counts]:
+        if self.units <= JACKKNIFE_GROUPS:
+            yield self.frequency[:, None] - np.eye(self.units)
+            return
+        even = np.full(JACKKNIFE_GROUPS, 1 / JACKKNIFE_GROUPS)
+        yield self.frequency[:, None] - rng.multinomial(self.frequency.astype(np.int64), even)
+
+
+class Clusters(Rows):
+    """Whole clusters with replacement."""
+
+    name = "clusters"
+    independent_rows = False
+
+    def __init__(self, cluster: Ints, stratum: Ints | None = None) -> None:
+        units, of_cluster = int(cluster.max()) + 1, None
+        if stratum is not None:
+            of_cluster = np.empty(units, np.int32)
+            of_cluster[cluster] = stratum
+            if (of_cluster[cluster] != stratum).any():
+                detail = (
+                    "A cluster lies in several strata. Stratify by a column that is constant in each cluster."
+                )
+                raise InputError("cluster_spans_strata", detail, "/strata")
+        super().__init__(units, of_cluster)
+        self.unit_of_row = cluster if self.unit_of_row is None else self.unit_of_row[cluster]
+
+    def spread(self, variance: float, influence: Floats, units: int) -> Spread:
+        """The bootstrap understates the variance when clusters differ in size; the jackknife does not."""
+        spread = super().spread(variance, influence, units)
+        if self.units > JACKKNIFE_GROUPS or self.n_strata > 1:
+            return spread
+        jackknife = float(influence @ influence) * self.units / max(self.units - 1, 1)
+        return Spread(max(spread.variance, jackknife), spread.df)
+
+
+def _multinomial(ends: Ints, rng: np.random.Generator, resamples: int) -> Counts:
+    counts = empty_counts(int(ends[-1]), resamples)
+    fill_multinomial(counts, ends, np.uint64(rng.bit_generator.random_raw()))
+    return counts
+
+
+@kernel
+def _add_runs(rows: Counts, ends: Ints, cells: Counts) -> None:
+    for first in range(0, cells.shape[1], WIDTH):
+        start = 0
+        for cell, end in enumerate(ends):
+            total = filled(0)
+            for row in range(start, end):
+                total += load(rows, row, first)
+            store(cells, cell, first, total)
+            start = end

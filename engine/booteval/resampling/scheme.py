@@ -1,0 +1,96 @@
+"""What every scheme provides. A new scheme overrides `draw`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from booteval.arrays import Counts, Floats, Ints
+from booteval.lanes import WIDTH, empty_counts
+
+JACKKNIFE_GROUPS = 128
+"""The jackknife leaves out one unit at a time up to this many, and one of this many groups beyond."""
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The variance of an estimate, and the degrees of freedom with which that is known."""
+
+    variance: float
+    df: float
+
+
+class Scheme(ABC):
+    """Draws resamples as counts of units: rows, distinct cells, clusters or points in time."""
+
+    name: str
+    units: int
+    unit_of_row: Ints | None = None
+    """None where row i is unit i."""
+    frequency: Floats | None = None
+    """How many rows each unit stands for, where the counts carry that."""
+    n_strata = 1
+    independent_rows = True
+    block_length: int | None = None
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, resamples: int) -> Counts:
+        """Draw so many resamples."""
+
+    @property
+    def size(self) -> int:
+        """The draws in one resample."""
+        return self.units if self.frequency is None else int(self.frequency.sum())
+
+    @property
+    def seconds(self) -> float:
+        """About how long one resample takes to draw."""
+        return 3e-10 * self.units + 4e-8
+
+    @cached_property
+    def observed(self) -> Counts:
+        """The data themselves, as a resample."""
+        counts = empty_counts(self.units, 1, np.uint8 if self.frequency is None else np.float64)
+        counts[:, 0] = 1 if self.frequency is None else self.frequency
+        return counts
+
+    def jackknife(self, rng: np.random.Generator) -> Iterator[Counts]:
+        """The data without each group of units in turn, in batches."""
+        group = self._jackknife_groups(rng)
+        n_groups = min(self.units, JACKKNIFE_GROUPS)
+        for first in range(0, n_groups, WIDTH):
+            counts = empty_counts(self.units, min(WIDTH, n_groups - first))
+            counts.fill(1)
+            left_out = np.flatnonzero((group >= first) & (group < first + WIDTH))
+            counts[left_out, group[left_out] - first] = 0
+            yield counts
+            del counts  # two batches of ten million rows must not be alive at once
+
+    def _jackknife_groups(self, rng: np.random.Generator) -> Ints:
+        if self.units <= JACKKNIFE_GROUPS:
+            return np.arange(self.units, dtype=np.int32)
+        return rng.integers(JACKKNIFE_GROUPS, size=self.units, dtype=np.int32)
+
+    @cached_property
+    def jackknife_weights(self) -> Floats:
+        """How many equal leave-outs each column of the jackknife stands for."""
+        if self.frequency is not None and self.units <= JACKKNIFE_GROUPS:
+            return self.frequency
+        return np.ones(min(self.units, JACKKNIFE_GROUPS))
+
+    def spread(self, variance: float, influence: Floats, units: int) -> Spread:
+        """Correct a bootstrap variance over so many `units` for its small-sample bias.
+
+        `influence` is each jackknife group's part in the estimate's error. Satterthwaite's degrees of
+        freedom fall as a few groups come to dominate.
+        """
+        free = max(units - min(self.n_strata, units - 1), 1)
+        weights, squares = self.jackknife_weights, influence * influence
+        total, groups = float(weights @ squares), float(weights.sum())
+        if total == 0:
+            return Spread(variance * units / free, free)
+        excess = float(weights @ (squares / total) ** 2) - 3 * (groups - 1) / (groups * (groups + 1))
+        df = 2 / (max(excess, 0) + 2 / max(self.size - self.n_strata, 1))
+        return Spread(variance * units / free, min(df, free))

@@ -1,0 +1,171 @@
+"""A table's column in its role: as numbers, as groups or as times."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from booteval.arrays import Array, Bools, Floats, Ints
+from booteval.errors import InputError, quote, quote_all, suggest
+
+MISSING_MARKS = ("", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "-", "?", ".")
+"""How an empty cell is spelled, in lower case. These mean missing only among numbers, booleans or dates."""
+BOOLEANS = {"true": 1, "false": 0}
+LARGEST_NUMBER = 1e50  # fourth powers of sums must stay finite
+
+_CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", "T%H:%M:%S%.f", "T%H:%M", " %I:%M:%S %p", " %I:%M %p")
+_ZONED = ("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z")
+_NUMERIC_DAYS = ("%d/%m/%y", "%m/%d/%y", "%d/%m/%Y", "%m/%d/%Y")
+_DAYS = (
+    *(day.replace("/", mark) for day in ("%Y/%m/%d", *_NUMERIC_DAYS) for mark in "-/."),
+    *("%d %B %Y", "%B %d, %Y", "%B %d %Y", "%d-%B-%y", "%d-%B-%Y", "%A, %B %d, %Y", "%Y-%m", "%B %Y"),
+)
+
+
+def look_up(names: Sequence[str], wanted: str) -> str | None:
+    """The column of that name; failing that, the only one that differs by letter case or outer spaces."""
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
+    if len(alike) > 1:
+        raise InputError(
+            "ambiguous_column", f"{quote(wanted)} could be {quote_all(alike)}. Name one exactly."
+        )
+    return alike[0] if alike else None
+
+
+def find(names: Sequence[str], wanted: str, pointer: str) -> str:
+    """As `look_up`, for a column that must exist."""
+    found = look_up(names, wanted)
+    if found is None:
+        detail = (
+            f"There is no column {quote(wanted)}.{suggest(wanted, names)} The columns are {quote_all(names)}."
+        )
+        raise InputError("unknown_column", detail, pointer)
+    return found
+
+
+def distinct(values: Array) -> tuple[Ints, Array]:
+    """Each value's index among the sorted distinct values, and those values."""
+    if values.dtype.kind in "biu" and values.size:
+        numbers = values.view(np.uint8) if values.dtype.kind == "b" else values
+        low, high = int(numbers.min()), int(numbers.max())
+        if high - low < max(values.size, 256) and high < 2**62:  # a table look-up beats a sort
+            offsets = numbers.astype(np.intp, copy=False) - low if low else numbers
+            present = np.bincount(offsets) > 0
+            found = (np.flatnonzero(present) + low).astype(values.dtype)
+            codes = offsets if present.all() else (np.cumsum(present) - 1)[offsets]
+            return codes.astype(np.int32), found
+    found, inverse = np.unique(values, return_inverse=True)
+    return inverse.astype(np.int32), found
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column, the request field that named it, and the table row that each value came from."""
+
+    series: pl.Series
+    pointer: str
+    rows: Array | None = None
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, name: str, pointer: str, rows: Array | None = None) -> "Column":
+        """The named column, on the given rows or on all."""
+        series = frame.get_column(find(frame.columns, name, pointer))
+        return cls(series if rows is None else series.gather(rows), pointer, rows)
+
+    def error(self, code: str, position: int, problem: str) -> InputError:
+        """An error about one value, which names the column and the row."""
+        row = position if self.rows is None else int(self.rows[position])
+        return InputError(code, f"Column {quote(self.series.name)}, row {row + 1}: {problem}", self.pointer)
+
+    def refuse(self, wrong: Bools, code: str, problem: str) -> None:
+        """Raise for the first value that is wrong; `problem` follows that value in the message."""
+        if wrong.any():
+            position = int(wrong.argmax())
+            value = self.series[position]
+            raise self.error(
+                code, position, f"{'an empty cell' if value is None else quote(value)} {problem}"
+            )
+
+    def numbers(self) -> Floats:
+        """Finite numbers, with NaN for a missing one."""
+        series = self.series
+        if series.dtype.is_temporal():
+            self.refuse(series.is_not_null().to_numpy(), "not_a_number", "is a date, not a number.")
+        elif not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
+            text = series.cast(pl.String).str.strip_chars().str.to_lowercase()
+            spelled = text.str.replace("−", "-", literal=True).replace(
+                {k: str(v) for k, v in BOOLEANS.items()}
+            )
+            series = spelled.cast(pl.Float64, strict=False)
+            wrong = series.is_null() & ~text.is_in(MISSING_MARKS).fill_null(True)
+            self.refuse(
+                wrong.to_numpy(), "not_a_number", "is not a number. Correct it, or name another column."
+            )
+        values: Floats = (series if series.dtype == pl.Float64 else series.cast(pl.Float64)).to_numpy()
+        self.refuse(
+            np.abs(values) > LARGEST_NUMBER, "not_finite", "is infinite or too large. Correct the value."
+        )
+        return values
+
+    def codes(self) -> tuple[Ints, list[Any]]:
+        """Each value's index among the sorted distinct values, or -1 if it is missing; and those values."""
+        series = self.series
+        if series.dtype.is_float():
+            series = series.fill_nan(None)
+        if (series.dtype.is_numeric() or series.dtype == pl.Boolean) and not series.has_nulls():
+            codes, found = distinct(series.to_numpy())
+            return codes, found.tolist()
+        known = series.drop_nulls().unique().sort()
+        if series.dtype == pl.String:
+            indices = series.cast(pl.Enum(known)).to_physical()
+        else:
+            indices = series.rank("dense") - 1
+        return indices.cast(pl.Int32).fill_null(-1).to_numpy(), known.to_list()
+
+    def groups(self) -> Ints:
+        """As `codes`, where every row must belong to a group."""
+        codes, _ = self.codes()
+        self.refuse(codes < 0, "missing_value", "cannot be put in a group. Fill it in.")
+        return codes
+
+    def time_order(self) -> Ints:
+        """Each row's place among the distinct times. Times are numbers, dates or dates as text."""
+        self.refuse(self.series.is_null().to_numpy(), "missing_value", "cannot be put in order. Fill it in.")
+        if self.series.dtype != pl.String:
+            return self.groups()
+        text = self.series.str.strip_chars()
+        if not text.cast(pl.Float64, strict=False).has_nulls():
+            return Column(text.cast(pl.Float64), self.pointer, self.rows).groups()
+        readings = _date_readings(text)
+        if not readings:
+            raise self.error("not_a_date", 0, f"{quote(text[0])} is not a date. Write dates as 2024-03-31.")
+        complete = [
+            distinct(dates.to_physical().to_numpy())[0] for dates in readings if not dates.has_nulls()
+        ]
+        if not complete:
+            unread = min(readings, key=pl.Series.null_count).is_null().to_numpy()
+            self.refuse(
+                unread, "not_a_date", "is not a date spelled like the first. Write dates as 2024-03-31."
+            )
+        for other in complete[1:]:
+            problem = (
+                "may have the day or the month first, which changes the order. Write dates as 2024-03-31."
+            )
+            self.refuse(other != complete[0], "ambiguous_date", problem)
+        return complete[0]
+
+
+def _date_readings(text: pl.Series) -> list[pl.Series]:
+    """The column parsed in every spelling that reads its first value as a plausible date."""
+
+    def parse(values: pl.Series, spelling: str) -> pl.Series:
+        return values.str.to_datetime(spelling, strict=False, time_unit="us")
+
+    spellings = [day + clock for day in _DAYS for clock in _CLOCKS if "%d" in day or not clock]
+    spellings += ["%Y-%m-%d" + clock for clock in _ZONED]
+    firsts = ((spelling, parse(text.head(1), spelling).dt.year()[0]) for spelling in spellings)
+    return [parse(text, spelling) for spelling, year in firsts if year is not None and year >= 1000]

@@ -1,0 +1,148 @@
+"""Class labels: one list of classes for all of a job's columns, however each column spells them."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from booteval.arrays import Ints
+from booteval.errors import InputError, quote, quote_all
+from booteval.limits import Limits
+from booteval.schema.base import Label
+from booteval.tables.columns import BOOLEANS, MISSING_MARKS, Column
+
+Key = int | float | str
+_NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][+-]?\d{1,2})?", re.ASCII)
+
+
+def label_key(value: object) -> Key:
+    """What is left of a label without its spelling: 1, 1.0, "1" and True are one, as are "No" and " no"."""
+    if not isinstance(value, int | float):
+        text = str(value).strip().casefold()
+        if text in BOOLEANS or not _NUMBER.fullmatch(text):
+            return BOOLEANS.get(text, text)
+        value = int(text) if text.lstrip("+-").isdigit() else float(text)
+    return int(value) if math.isfinite(value) and value == int(value) else value
+
+
+def _shown(value: Any) -> Label:
+    """A label as results give it: a number where that loses nothing, as it would with 007."""
+    key = label_key(value)
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, int | float):
+        return key
+    text = str(value).strip()
+    if text.casefold() in BOOLEANS:
+        return bool(key)
+    return key if text in (str(key), f"{key}.0") else text
+
+
+@dataclass(frozen=True)
+class LabelColumn:
+    """A column's distinct labels, and each row's index among them or -1."""
+
+    column: Column
+    codes: Ints
+    values: list[Label]
+
+    @classmethod
+    def read(cls, column: Column, limits: Limits, remedy: str) -> "LabelColumn":
+        """`remedy` says what to do if the column holds continuous numbers."""
+        if column.series.dtype.is_float():
+            numbers = column.numbers()
+            whole = (numbers == np.rint(numbers)) | np.isnan(numbers)
+            column.refuse(~whole, "not_a_label", f"is not a class label. {remedy}")
+        codes, found = column.codes()
+        what = f"distinct labels in column {quote(column.series.name)}"
+        limits.require("max_classes", len(found), what, column.pointer, remedy)
+        keys = [label_key(value) for value in found]
+        numeric = all(not isinstance(key, str) or key in MISSING_MARKS for key in keys)
+        marks = MISSING_MARKS if numeric and not all(isinstance(key, str) for key in keys) else ("",)
+        shown = [None if key in marks else _shown(value) for key, value in zip(keys, found, strict=True)]
+        # True and 1 are equal keys, so this also joins the spellings of one number.
+        values = list(dict.fromkeys(value for value in shown if value is not None))
+        if len(values) < len(found):
+            codes = _recode(codes, [-1 if value is None else values.index(value) for value in shown])
+        if numeric:
+            fractions = [index for index, value in enumerate(values) if isinstance(label_key(value), float)]
+            if fractions:
+                column.refuse(np.isin(codes, fractions), "not_a_label", f"is not a class label. {remedy}")
+        return cls(column, codes, values)
+
+
+def _recode(codes: Ints, new: Sequence[int]) -> Ints:
+    if list(new) == list(range(len(new))):
+        return codes
+    return np.array([*new, -1], np.int32)[codes]
+
+
+class Classes:
+    """The classes of a job: those that `labels` lists, or else all that its columns hold, in sorted order."""
+
+    def __init__(
+        self, columns: Sequence[LabelColumn], listed: Sequence[Label] | None, named: Sequence[Label] = ()
+    ) -> None:
+        """The first column is the truth. `named` are further classes, such as the keys of `y_score`."""
+        if listed is None:
+            found: dict[Key, Label] = {}
+            for value in (*(value for column in columns for value in column.values), *named):
+                found.setdefault(label_key(value), _shown(value))
+            if len(found) == 1 and (only := next(iter(found))) in (-1, 0, 1):
+                other = int(only != 1)
+                found[other] = bool(other) if isinstance(found[only], bool) else other
+            listed = [found[key] for key in sorted(found, key=lambda key: (isinstance(key, str), key))]
+        self.labels = [_shown(label) for label in listed]
+        self._exact = {label: index for index, label in enumerate(self.labels)}
+        if len(self._exact) < len(self.labels):
+            raise InputError("repeated_label", "labels lists a class twice.", "/labels")
+        self._alike: dict[Key, list[int]] = {}
+        for index, label in enumerate(self.labels):
+            self._alike.setdefault(label_key(label), []).append(index)
+
+    def index(self, label: Label) -> int | None:
+        """The class spelled exactly so, or else the only one that is spelled alike."""
+        alike = self._alike.get(label_key(label), [])
+        return self._exact.get(_shown(label), alike[0] if len(alike) == 1 else None)
+
+    def require(self, label: Label, pointer: str) -> int:
+        """As `index`, for a label that the request names."""
+        index = self.index(label)
+        if index is None:
+            detail = f"{quote(label)} is not among the labels {quote_all(self.labels)}."
+            raise InputError("unknown_label", detail, pointer)
+        return index
+
+    def encode(self, column: LabelColumn) -> Ints:
+        """Each row's class, or -1. Two spellings in one column are never merged."""
+        spelling: dict[int, Label] = {}
+        for code, value in enumerate(column.values):
+            index = self.index(value)
+            if index is None or index in spelling:
+                position = int((column.codes == code).argmax())
+                if index is None:
+                    problem = f"{quote(value)} is not among the labels {quote_all(self.labels)}."
+                    raise column.column.error("unknown_label", position, problem)
+                problem = (
+                    f"{quote(value)} and {quote(spelling[index])} are spelled almost alike. "
+                    "If they are one class, spell them alike; if they are two, list every class in labels."
+                )
+                raise column.column.error("ambiguous_label", position, problem)
+            spelling[index] = value
+        return _recode(column.codes, list(spelling))
+
+    def positive(self, label: Label | None) -> int | None:
+        """The positive class: the one named, or 1 or true where that is plain."""
+        if label is not None:
+            return self.require(label, "/positive_label")
+        return self.index(1) if self._alike.keys() in ({0, 1}, {-1, 1}) else None
+
+    def ask_for_positive(self, why: str) -> InputError:
+        """The error for when something needs a positive class and there is none."""
+        detail = (
+            f"{why} needs to know the positive class. Set positive_label to one of {quote_all(self.labels)}."
+        )
+        return InputError("positive_label_required", detail, "/positive_label")
