@@ -1,0 +1,126 @@
+"""JSON and JSON Lines, in the layouts that pandas, MLflow and plain `json.dump` write."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import Any, TextIO
+
+import polars as pl
+
+from booteval.errors import InputError, quote, quote_all
+from booteval.limits import Limits
+from booteval.tables.frames import no_rows, require_bytes, require_shape
+from booteval.tables.inline import to_frame, transpose
+
+_VALUE_BYTES = 32
+_CONTAINER_BYTES = 96
+
+Columns = Iterable[tuple[Any, Any]]
+
+
+def read_json(open_text: Callable[[], TextIO], limits: Limits) -> pl.DataFrame:
+    """The frame of a `Table`."""
+    with open_text() as file:
+        lines = ((number, line) for number, line in enumerate(file, 1) if not line.isspace())
+        number, first = next(lines)
+        if first.rstrip()[-1] in "}]" and (second := next(lines, None)) and second[1].lstrip()[0] in "{[":
+            rows = _parsed(chain([(number, first), second], lines), limits)
+            return to_frame(_from_rows(rows, limits), limits)
+    del first
+    with open_text() as file:
+        document = next(_parsed([(1, file.read())], limits))
+    return to_frame(_from_document(document, limits), limits)
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise InputError("duplicate_column", f"A JSON object holds the key {quote(key)} twice. Rename one.")
+    return members
+
+
+def _parsed(texts: Iterable[tuple[int, str]], limits: Limits) -> Iterator[Any]:
+    """Python's own parser keeps long integers exact, and takes the NaN that `json.dump` writes."""
+    decode = json.JSONDecoder(object_pairs_hook=_object).decode
+    size = 0
+    for line, text in texts:
+        size += (
+            text.count(",") * _VALUE_BYTES
+            + text.count("[") * _CONTAINER_BYTES
+            + text.count("{") * _VALUE_BYTES
+        )
+        if size > limits.max_decompressed_bytes:
+            require_bytes(size, limits)
+        try:
+            yield decode(text.rstrip())
+        except json.JSONDecodeError as error:
+            place = f"line {line + error.lineno - 1:,}, character {error.colno:,}"
+            raise InputError("malformed_json", f"The JSON is not valid at {place}: {error.msg}.") from None
+        except RecursionError:
+            detail = (
+                f"The JSON is nested deeper than the limit of {limits.max_nesting} (BOOTEVAL_MAX_NESTING)."
+            )
+            raise InputError("limit_exceeded", detail) from None
+
+
+def _from_rows(rows: Iterator[Any], limits: Limits) -> Columns:
+    """Row objects, or lists under a list of names."""
+    first = next(rows, {})
+    if not isinstance(first, list):
+        return transpose(chain([first], rows), limits).items()
+    if not all(isinstance(name, str) for name in first):
+        raise InputError("missing_header", "The JSON rows have no column names. Write each row as an object.")
+    return _from_lists(first, list(rows), limits)
+
+
+def _from_lists(names: list[Any], rows: list[Any], limits: Limits) -> Columns:
+    require_shape(len(rows), len(names), limits)
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, list) or len(row) != len(names):
+            detail = (
+                f"Row {number:,} is {quote(row)}, but there are {len(names):,} columns: {quote_all(names)}."
+            )
+            raise InputError("ragged_row", detail)
+    return [(name, [row[i] for row in rows]) for i, name in enumerate(names)]
+
+
+def _from_document(document: Any, limits: Limits) -> Columns:
+    if isinstance(document, list):
+        return _from_rows(iter(document), limits)
+    if not document:
+        raise no_rows()
+    lists = {key: value for key, value in document.items() if isinstance(value, list)}
+    objects = {key: value for key, value in document.items() if isinstance(value, dict)}
+    if {"columns", "data"} <= lists.keys():  # pandas' "split"
+        return _from_lists(lists["columns"], lists["data"], limits)
+    records = [rows for rows in lists.values() if rows and isinstance(rows[0], dict)]
+    if len(records) == 1 and all(
+        len(other) != len(records[0]) for other in lists.values() if other is not records[0]
+    ):
+        return _from_rows(iter(records[0]), limits)  # pandas' "table", MLflow's "dataframe_records"
+    if lists:  # columns, beside settings that are not per row
+        lengths = set(map(len, lists.values()))
+        parts = {key: value for key, value in objects.items() if _lengths(value) == lengths}
+        return (lists | parts).items()
+    wrapped = [value for value in objects.values() if any(isinstance(part, list) for part in value.values())]
+    if len(objects) == 1 or len(wrapped) == 1:  # MLflow's "dataframe_split" and "inputs"
+        inner = wrapped[0] if wrapped else next(iter(objects.values()))
+        if all(isinstance(part, dict) for part in inner.values()) or wrapped:
+            return _from_document(inner, limits)
+    return _from_keyed(objects, limits) if objects else _from_rows(iter([document]), limits)
+
+
+def _lengths(members: dict[str, Any]) -> set[int]:
+    return {len(part) if isinstance(part, list) else -1 for part in members.values()}
+
+
+def _from_keyed(objects: dict[str, dict[str, Any]], limits: Limits) -> Columns:
+    """pandas' "columns" and "index": the rows are the level whose keys are numbers, or else the longer."""
+    inner = dict.fromkeys(chain.from_iterable(objects.values()))
+    outer_rank, inner_rank = ((all(map(str.isdecimal, keys)), len(keys)) for keys in (objects, inner))
+    if outer_rank > inner_rank:
+        return transpose(objects.values(), limits).items()
+    require_shape(len(inner), len(objects), limits)
+    return [(name, list(map(cells.get, inner))) for name, cells in objects.items()]
