@@ -1,0 +1,1 @@
+"""A result for people and for other tools: tables, plots, the report page and exports."""

@@ -1,0 +1,227 @@
+"""The two kinds of panel: rows on a shared axis, and curves."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, groupby
+
+from booteval.report.drawing import (
+    GRID,
+    INK,
+    MUTED,
+    WIDTH,
+    Area,
+    Dot,
+    Line,
+    Panel,
+    Point,
+    Shape,
+    Text,
+    text_width,
+)
+from booteval.report.wording import UNDEFINED, number, with_interval
+from booteval.schema.predictions import Curve
+from booteval.schema.result import Distribution
+
+MAX_ROWS = 40
+
+_TITLE_HEIGHT = 26
+_LABEL_HEIGHT = 16
+_INSET = 8
+_AXIS_TITLES = {
+    "roc": ("False positive rate", "True positive rate"),
+    "precision_recall": ("Recall", "Precision"),
+    "calibration": ("Predicted probability", "Observed share"),
+}
+
+Scale = Callable[[float], float]
+Bounds = tuple[float | None, float | None]
+
+
+@dataclass(frozen=True)
+class Row:
+    """A label and figures, and under them a mark `height` pixels tall that `draw` centres on a y."""
+
+    label: str
+    figures: str
+    extent: Sequence[float | None]
+    draw: Callable[[Scale, float], Iterable[Shape]]
+    height: float = 16
+
+
+def error_bar(
+    label: str,
+    color: str,
+    value: float | None,
+    interval: Bounds = (None, None),
+    *,
+    outer: Bounds = (None, None),
+    signed: bool = False,
+    hollow: bool = False,
+) -> Row:
+    """A point, a thick bar for its interval and a thin one for an `outer` interval."""
+
+    def draw(x: Scale, y: float) -> Iterable[Shape]:
+        for (low, high), width in ((outer, 1), (interval, 3)):
+            if low is not None and high is not None:
+                yield Line([(x(low), y), (x(high), y)], color, width)
+        if value is not None:
+            yield Dot((x(value), y), color, hollow=hollow)
+
+    return Row(label, _figures(value, *interval, signed), [value, *interval, *outer], draw)
+
+
+def histogram(label: str, color: str, spread: Distribution, height: float) -> Row:
+    """The resampled values, with a solid line at their mean and dashed ones at the percentile limits."""
+    bins = spread.histogram
+    assert bins is not None
+
+    def draw(x: Scale, y: float) -> Iterable[Shape]:
+        base, full = y + height / 2 - 5, height - 8
+        left = x(bins.start)
+        step = max(x(bins.stop) - left, 3) / len(bins.counts)
+        unit = full / max(*bins.counts, 1)
+        tops = [
+            (left + (i + side) * step, base - n * unit) for i, n in enumerate(bins.counts) for side in (0, 1)
+        ]
+        yield Area([(left, base), *tops, (tops[-1][0], base)], color, 0.5)
+        yield Line([(0, base), (WIDTH, base)], GRID)
+        for value, dashed in ((spread.low, True), (spread.high, True), (spread.mean, False)):
+            if value is not None:
+                yield Line([(x(value), base), (x(value), base - full)], INK, 1.2, dashed)
+
+    return Row(label, _figures(spread.mean, spread.low, spread.high), [bins.start, bins.stop], draw, height)
+
+
+def box(label: str, color: str, spread: Distribution) -> Row:
+    """The quartiles of the resampled values, with whiskers to the percentile limits."""
+    assert spread.quartiles is not None
+    first, median, third = spread.quartiles
+
+    def draw(x: Scale, y: float) -> Iterable[Shape]:
+        corners = [(x(first), y - 6), (x(third), y - 6), (x(third), y + 6), (x(first), y + 6)]
+        yield Area(corners, color, 0.25)
+        yield Line([*corners, corners[0]], color, 1.2)
+        yield Line([(x(median), y - 5.5), (x(median), y + 5.5)], color, 2.4)
+        for end, edge in ((spread.low, first), (spread.high, third)):
+            if end is not None:
+                yield Line([(x(edge), y), (x(end), y), (x(end), y - 3), (x(end), y + 3)], color, 1.2)
+
+    return Row(
+        label, _figures(median, spread.low, spread.high), [spread.low, first, third, spread.high], draw, 20
+    )
+
+
+def rows_panel(
+    title: str, rows: Sequence[Row], reference: float | None = None, axis: Iterable[float | None] = ()
+) -> Panel:
+    """Rows over one axis, with a line at `reference`. Panels given the same `axis` values share a scale."""
+    shown = rows[:MAX_ROWS]
+    values = [v for v in chain([reference], axis, *(row.extent for row in shown)) if v is not None]
+    low, high = _domain(values)
+
+    def x(value: float) -> float:
+        return _INSET + (value - low) / (high - low) * (WIDTH - 2 * _INSET)
+
+    ticks = _ticks(low, high) if values else []
+    shapes: list[Shape] = [Text((0, 14), title, size=14, bold=True, room=0.92 * WIDTH)]
+    top: float = _TITLE_HEIGHT
+    for row in shown:
+        room = WIDTH - text_width(row.figures, 12)
+        shapes += [
+            Text((0, top + 12), row.label, room=room),
+            Text((WIDTH, top + 12), row.figures, MUTED, anchor="end"),
+        ]
+        top += _LABEL_HEIGHT
+        middle, bottom = top + row.height / 2, top + row.height
+        shapes += [Line([(x(tick), top + 1), (x(tick), bottom - 1)], GRID) for tick, _ in ticks]
+        if reference is not None:
+            shapes.append(Line([(x(reference), top), (x(reference), bottom)], MUTED, 1.2))
+        shapes += row.draw(x, middle)
+        top = bottom + 2
+    shapes.append(Line([(0, top + 2), (WIDTH, top + 2)], "#b9c0cb"))
+    for tick, name in ticks:
+        half = text_width(name, 11) / 2
+        shapes.append(Line([(x(tick), top + 2), (x(tick), top + 6)], "#b9c0cb"))
+        shapes.append(Text((min(max(x(tick), half), WIDTH - half), top + 19), name, MUTED, 11, "middle"))
+    if len(rows) > len(shown):
+        top += 18
+        shapes.append(Text((0, top + 19), f"The first {len(shown)} of {len(rows):,}.", MUTED, 11))
+    return Panel(title, top + 24, shapes)
+
+
+def curve_panel(title: str, curves: Sequence[tuple[str, str, Curve]]) -> Panel:
+    """Curves of one kind on the unit square, each with its label, colour and band."""
+    left, top, width, height = 34, _TITLE_HEIGHT + 22, WIDTH - 44, 250
+    kind = curves[0][2].name
+
+    def at(x: float, y: float) -> Point:
+        return left + width * min(max(x, 0), 1), top + height * (1 - min(max(y, 0), 1))
+
+    shapes: list[Shape] = [
+        Text((0, 14), title, size=14, bold=True, room=0.92 * WIDTH),
+        Text((0, top - 12), _AXIS_TITLES[kind][1], MUTED, 11),
+        Text((left + width, top + height + 32), _AXIS_TITLES[kind][0], MUTED, 11, "end"),
+    ]
+    for tick, name in _ticks(0, 1):
+        shapes += [Line([at(tick, 0), at(tick, 1)], GRID), Line([at(0, tick), at(1, tick)], GRID)]
+        shapes.append(Text((at(tick, 0)[0], top + height + 16), name, MUTED, 11, "middle"))
+        shapes.append(Text((left - 7, at(0, tick)[1] + 4), name, MUTED, 11, "end"))
+    if kind != "precision_recall":
+        shapes.append(Line([at(0, 0), at(1, 1)], MUTED, dashed=True))
+    for _, color, curve in curves:
+        for lower, upper in zip(
+            _stretches(curve.x, curve.low), _stretches(curve.x, curve.high), strict=False
+        ):
+            shapes.append(Area([at(*point) for point in lower + upper[::-1]], color, 0.16))
+    bottom = top + height + 38
+    for label, color, curve in curves:
+        for stretch in _stretches(curve.x, curve.y):
+            points = [at(*point) for point in stretch]
+            shapes.append(Line(points, color, 2))
+            if len(points) <= 20:
+                shapes += [Dot(point, color, 2) for point in points]
+        if label:
+            shapes.append(Line([(left, bottom + 8), (left + 16, bottom + 8)], color, 3))
+            shapes.append(Text((left + 24, bottom + 12), label, room=width - 24))
+            bottom += 18
+    return Panel(title, bottom, shapes)
+
+
+def _figures(value: float | None, low: float | None, high: float | None, signed: bool = False) -> str:
+    point, interval = with_interval(value, low, high, signed)
+    return point if interval == UNDEFINED else f"{point} ({interval})"
+
+
+def _stretches(xs: Sequence[float], ys: Sequence[float | None]) -> list[list[Point]]:
+    """A curve breaks where it is undefined."""
+    runs = groupby(zip(xs, ys, strict=True), key=lambda point: point[1] is None)
+    return [[(x, y or 0.0) for x, y in run] for undefined, run in runs if not undefined]
+
+
+def _domain(values: Sequence[float]) -> tuple[float, float]:
+    low, high = max(min(values, default=0), -1e300), min(max(values, default=1), 1e300)
+    if high - low > max(1e-9 * abs(high), 1e-300):
+        return low, high
+    margin = max(abs(high) / 20, 0.05)
+    return low - margin, high + margin
+
+
+def _ticks(low: float, high: float) -> list[tuple[float, str]]:
+    """Round values and their names; fewer when the names are long."""
+    ticks: list[tuple[float, str]] = []
+    power = math.floor(math.log10((high - low) / 6))
+    for factor, exponent in (
+        (1, power),
+        (2, power),
+        (5, power),
+        (1, power + 1),
+        (2, power + 1),
+        (5, power + 1),
+    ):
+        step = factor * 10.0**exponent
+        values = [i * step for i in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
+        ticks = [(v, f"{v:,.{max(-exponent, 0)}f}" if -7 < exponent < 9 else number(v, step)) for v in values]
+        if len(ticks) <= 7 and sum(text_width(name, 11) + 22 for _, name in ticks) <= WIDTH:
+            break
+    return ticks

@@ -1,0 +1,172 @@
+"""A result in the forms that other tools read."""
+
+import io
+import json
+from collections.abc import Mapping
+from typing import Any, Literal, get_args
+
+import polars as pl
+
+from booteval.errors import InputError, quote, quote_all
+from booteval.jobs import JobResult
+from booteval.report import wording
+from booteval.report.markdown import render_markdown
+from booteval.report.wording import label_name, model_names, overall, slice_name, slice_of
+from booteval.schema.presentable import ExportFormat
+
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_SIGNED_NUMBER = r"^[+-][0-9]+(\.[0-9]+)?$"
+_CSV_COLUMNS = (
+    dict.fromkeys(["kind", "model", "baseline", "metric", "label", "slice"], pl.String())
+    | {"n": pl.Int64()}
+    | dict.fromkeys(["estimate", "low", "high", "standard_error", "p_value", "p_adjusted"], pl.Float64())
+    | {"method": pl.String()}
+)
+_HUGGING_FACE_TASKS = {"regression": "tabular-regression", "scores": "other"}
+_SAGEMAKER_GROUPS = {
+    "binary": "binary_classification_metrics",
+    "multiclass": "multiclass_classification_metrics",
+    "multilabel": "multiclass_classification_metrics",
+    "regression": "regression_metrics",
+    "scores": "regression_metrics",
+}
+_SAGEMAKER_NAMES = {
+    "roc_auc": "auc",
+    "average_precision": "au_prc",
+    "specificity": "true_negative_rate",
+    "fbeta(beta=2)": "f2",
+    "fbeta(beta=0.5)": "f0_5",
+    "f1_weighted": "weighted_f1",
+    "precision_weighted": "weighted_precision",
+    "recall_weighted": "weighted_recall",
+}
+
+
+def export(result: JobResult, format: str, metadata: Mapping[str, str] | None = None) -> tuple[bytes, str]:
+    """The content of an export, and its media type. `metadata` is the job's."""
+    metadata = metadata or {}
+    match format:
+        case "markdown":
+            return render_markdown(result, metadata).encode(), "text/markdown; charset=utf-8"
+        case "csv":
+            return frame_bytes(_tidy(result), "csv"), "text/csv; charset=utf-8"
+        case "flat":
+            return _json(flat(result))
+        case "huggingface":
+            return _json(_model_index(result, metadata))
+        case "sagemaker":
+            return _json(_model_quality(result))
+    detail = f"There is no export called {quote(format)}. Choose from {quote_all(get_args(ExportFormat))}."
+    raise InputError("not_found", detail, status=404)
+
+
+def frame_bytes(frame: pl.DataFrame, format: Literal["csv", "parquet"]) -> bytes:
+    """A file of the frame. In CSV, an apostrophe goes before text that a spreadsheet would run."""
+    file = io.BytesIO()
+    if format == "parquet":
+        frame.write_parquet(file)
+    else:
+        inert = pl.DataFrame([_inert(column) for column in frame.get_columns()])
+        header = _inert(pl.Series(frame.columns, dtype=pl.String)).to_frame().transpose()
+        header.write_csv(file, include_header=False)
+        inert.write_csv(file, include_header=False)
+    return file.getvalue()
+
+
+def flat(result: JobResult) -> dict[str, float | str]:
+    """Keys such as `challenger/roc_auc/low`. A lone unnamed model has no prefix, and undefined values no key."""
+    named = model_names(result) != ["model"]
+    values: dict[str, float | str | None] = {"rows": result.rows, "verdict": result.verdict}
+
+    def add(model: str, path: list[str], item: Any, fields: str) -> None:
+        for field in fields.split():
+            values["/".join(filter(None, [model * named, *path, field]))] = getattr(item, field)
+
+    for each in result.estimates:
+        label = "" if each.label is None else f"label={label_name(each.label)}"
+        add(
+            each.model,
+            [each.metric, label, slice_name(slice_of(each))],
+            each,
+            "estimate low high standard_error",
+        )
+    for pair in result.comparisons:
+        path = [pair.metric, f"vs_{pair.baseline}", slice_name(pair.slice)]
+        add(pair.model, path, pair, "difference low high p_value p_adjusted")
+    for outcome in result.gate:
+        add(outcome.model, [], outcome, "verdict")
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _json(document: Mapping[str, Any]) -> tuple[bytes, str]:
+    return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode(), "application/json"
+
+
+def _inert(column: pl.Series) -> pl.Series:
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column
+    text = column.cast(pl.String)
+    runs = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
+    return ("'" + text).zip_with(runs.fill_null(False), text).alias(column.name)
+
+
+def _tidy(result: JobResult) -> pl.DataFrame:
+    estimates = [
+        {"n": result.rows}
+        | dict(each)
+        | {
+            "kind": "estimate",
+            "label": label_name(each.label) or None,
+            "slice": slice_name(slice_of(each)) or None,
+        }
+        for each in result.estimates
+    ]
+    differences = [
+        dict(each)
+        | {"kind": "difference", "estimate": each.difference, "slice": slice_name(each.slice) or None}
+        for each in result.comparisons
+    ]
+    rows = estimates + differences
+    return pl.DataFrame({name: [row.get(name) for row in rows] for name in _CSV_COLUMNS}, _CSV_COLUMNS)
+
+
+def _model_index(result: JobResult, metadata: Mapping[str, str]) -> dict[str, Any]:
+    """The `model-index` of a Hugging Face model card. It has no field for an interval, so that goes in `args`."""
+    models = model_names(result)
+    dataset = metadata.get("dataset", f"sha256-{result.provenance.data_sha256[:12]}")
+    task = metadata.get("task", _HUGGING_FACE_TASKS.get(result.task, "tabular-classification"))
+
+    def metric(each: wording.AnyEstimate) -> dict[str, Any]:
+        interval = {
+            "low": each.low,
+            "high": each.high,
+            "confidence_level": result.provenance.confidence_level,
+        }
+        return {"type": each.metric, "name": each.metric, "value": each.estimate, "args": interval}
+
+    def entry(model: str) -> dict[str, Any]:
+        metrics = [
+            metric(each) for each in overall(result) if each.model == model and each.estimate is not None
+        ]
+        return {
+            "name": metadata.get("model", model) if len(models) == 1 else model,
+            "results": [
+                {"task": {"type": task}, "dataset": {"type": dataset, "name": dataset}, "metrics": metrics}
+            ],
+        }
+
+    return {"model-index": list(map(entry, models))}
+
+
+def _model_quality(result: JobResult) -> dict[str, Any]:
+    """SageMaker's file describes one model, so with several each name starts with its model's."""
+    several = len(model_names(result)) > 1
+    metrics = {
+        f"{each.model}/" * several + _SAGEMAKER_NAMES.get(each.metric, each.metric): {
+            "value": each.estimate,
+            "standard_deviation": "NaN" if each.standard_error is None else each.standard_error,
+        }
+        for each in overall(result)
+        if each.estimate is not None
+    }
+    return {"version": 0.0, "dataset": {"item_count": result.rows}, _SAGEMAKER_GROUPS[result.task]: metrics}

@@ -1,0 +1,35 @@
+"""A result's lists as data frames."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from booteval.errors import InputError, quote
+from booteval.jobs import JobResult
+from booteval.report.wording import label_name, slice_name
+from booteval.schema.presentable import Part
+
+
+def to_frame(result: JobResult, part: Part) -> pl.DataFrame:
+    """A row per item, and a column per single value in it; histograms and other lists are left out."""
+    items = getattr(result, part, None)
+    if not isinstance(items, list):
+        raise InputError("not_available", f"A result of kind {result.kind} has no list called {quote(part)}.")
+    rows = [dict(_cells("", item.model_dump())) for item in items]
+    frame = pl.DataFrame(rows, infer_schema_length=None)
+    # A nested object that some items lack has its parts as columns, and needs no empty one of its own.
+    parents = {key for item in items for key, value in item if hasattr(value, "model_dump")}
+    return frame.drop(parents, strict=False)
+
+
+def _cells(prefix: str, fields: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in fields.items():
+        if key == "slice":
+            yield key, slice_name(value) or None
+        elif key == "label":
+            yield key, None if value is None else label_name(value)
+        elif isinstance(value, dict) and key != "histogram":
+            yield from _cells(f"{prefix}{key}_", value)
+        elif key not in {"histogram", "quartiles", "scores"}:
+            yield prefix + key, value

@@ -1,0 +1,196 @@
+"""A result as tables of formatted text, which the terminal, Markdown and the page each draw their way."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from booteval.jobs import JobResult
+from booteval.report import wording
+from booteval.report.wording import AnyEstimate, number, p_value, percent, printable, with_interval
+from booteval.schema.out_of_bag import FeatureImportance, OutOfBagEstimate, OutOfBagResult
+from booteval.schema.predictions import Estimate, PredictionsResult
+from booteval.schema.result import Comparison, GateOutcome, RuleOutcome
+
+MAX_ROWS = 1_000
+
+T = TypeVar("T")
+Cells = dict[str, str]
+
+_WORDS = {
+    "Model",
+    "Baseline",
+    "Metric",
+    "Class",
+    "Slice",
+    "Method",
+    "Verdict",
+    "Rule",
+    "Feature",
+    "Kind",
+    "Note",
+}
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A titled table. `omitted` counts the rows beyond `MAX_ROWS`."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    omitted: int
+
+    @property
+    def numeric(self) -> list[bool]:
+        """For each column, whether it is set flush right."""
+        return [name not in _WORDS for name in self.header]
+
+    @property
+    def remark(self) -> str:
+        """What to say under the table."""
+        return f"The full result has {self.omitted:,} more rows." if self.omitted else ""
+
+
+def listings(result: JobResult) -> dict[str, Listing]:
+    """The tables that have rows, by name, in reading order."""
+    interval = f"{wording.level(result)} interval"
+    named = wording.model_names(result) != ["model"]
+    chances = {(each.model, each.metric): percent(each.chance_first) for each in result.ranking}
+
+    def table(title: str, items: Sequence[T], cells: Callable[[T], Cells]) -> Listing:
+        rows = list(map(cells, items[:MAX_ROWS]))
+        used = [name for name in (rows[0] if rows else ()) if any(row[name] for row in rows)]
+        used = [name for name in used if named or name != "Model"]
+        return Listing(
+            title,
+            [interval if name == "Interval" else name for name in used],
+            [[printable(row[name]) for name in used] for row in rows],
+            len(items) - len(rows),
+        )
+
+    def ranked(each: AnyEstimate) -> Cells:
+        return _estimate(each) | {
+            "Best in": chances.get((each.model, each.metric), ""),
+            "Method": each.method,
+        }
+
+    overall = _by_metric(wording.overall(result))
+    per_class = [each for each in result.estimates if each.label is not None and not wording.slice_of(each)]
+    rules = [(outcome, rule) for outcome in result.gate for rule in outcome.rules]
+    tables = {
+        "gate": table("Gate", rules, lambda pair: _rule(*pair)),
+        "estimates": table("Estimates", overall, ranked),
+        "differences": table(
+            "Differences", sorted(result.comparisons, key=lambda c: bool(c.slice)), _comparison
+        ),
+        "classes": table("Classes", _by_metric(per_class), _estimate),
+    }
+    if isinstance(result, PredictionsResult):
+        sliced = [each for each in result.estimates if each.slice]
+        tables["slices"] = table("Slices", _by_metric(sliced), lambda each: _slice(each, result))
+        tables["runs"] = table("Training runs", [each for each in result.estimates if each.runs], _runs)
+    if isinstance(result, OutOfBagResult):
+        whole = [each for each in result.estimates if each.label is None]
+        tables["out_of_bag"] = table("Out-of-bag estimates", _by_metric(whole), _out_of_bag)
+        tables["features"] = table("Features", by_importance(result.features), _feature)
+    return {name: listing for name, listing in tables.items() if listing.rows}
+
+
+def estimators(each: OutOfBagEstimate) -> dict[str, float | None]:
+    """The ways to estimate one metric that the job ran, by name."""
+    splits = {"Cross-validation": each.cross_validation, "Hold-out": each.holdout}
+    return {
+        ".632+": each.point632_plus,
+        ".632": each.point632,
+        "Out-of-bag": each.out_of_bag.mean,
+        "Leave-one-out": each.leave_one_out,
+        "Optimism-corrected": each.optimism_corrected,
+        **{name: scores.mean for name, scores in splits.items() if scores},
+        "Bagged": each.bagged,
+        "Apparent": each.apparent,
+    }
+
+
+def by_importance(features: Iterable[FeatureImportance]) -> list[FeatureImportance]:
+    """Each model's features of each kind, the most important first."""
+    return sorted(features, key=lambda each: (each.model, each.kind, each.rank_median or float("inf")))
+
+
+E = TypeVar("E", bound=AnyEstimate)
+
+
+def _by_metric(estimates: Sequence[E]) -> list[E]:
+    order = {metric: i for i, metric in enumerate(wording.distinct(each.metric for each in estimates))}
+    return sorted(estimates, key=lambda each: order[each.metric])
+
+
+def _rule(outcome: GateOutcome, rule: RuleOutcome) -> Cells:
+    return {"Model": outcome.model, "Verdict": rule.verdict, "Rule": rule.message}
+
+
+def _subject(each: AnyEstimate) -> Cells:
+    return {
+        "Metric": each.metric,
+        "Model": each.model,
+        "Class": wording.label_name(each.label),
+        "Slice": wording.slice_name(wording.slice_of(each)),
+    }
+
+
+def _estimate(each: AnyEstimate) -> Cells:
+    point, interval = with_interval(each.estimate, each.low, each.high)
+    return _subject(each) | {"Estimate": point, "Interval": interval}
+
+
+def _slice(each: Estimate, result: JobResult) -> Cells:
+    rest = each.versus_rest
+    differs = rest is not None and wording.is_clear(rest, result)
+    return _estimate(each) | {
+        "Rows": f"{each.n:,}",
+        "Against the rest": with_interval(rest.difference, rest.low, rest.high, signed=True)[0]
+        if rest
+        else "",
+        "Note": "too small" if each.small_slice else "differs" if differs else "",
+    }
+
+
+def _comparison(each: Comparison) -> Cells:
+    point, interval = with_interval(each.difference, each.low, each.high, signed=True)
+    return {
+        "Metric": each.metric,
+        "Model": each.model,
+        "Baseline": each.baseline,
+        "Slice": wording.slice_name(each.slice),
+        "Difference": point,
+        "Interval": interval,
+        "p": p_value(each.p_value),
+        "Adjusted p": p_value(each.p_adjusted),
+    }
+
+
+def _runs(each: Estimate) -> Cells:
+    assert each.runs is not None
+    return _subject(each) | {
+        "Runs": str(len(each.runs.scores)),
+        "Standard deviation": number(each.runs.std),
+        "Variance from runs": percent(each.runs.variance_share_runs),
+        "Ensemble": number(each.runs.ensemble),
+    }
+
+
+def _out_of_bag(each: OutOfBagEstimate) -> Cells:
+    values = estimators(each) | {"No information": each.no_information}
+    return _subject(each) | {name: number(value) for name, value in values.items()}
+
+
+def _feature(each: FeatureImportance) -> Cells:
+    point, spread = with_interval(each.importance.mean, each.importance.low, each.importance.high)
+    return {
+        "Model": each.model,
+        "Feature": each.feature,
+        "Kind": each.kind,
+        "Mean": point,
+        "Spread": spread,
+        "Rank": wording.UNDEFINED if each.rank_low is None else f"{each.rank_low} to {each.rank_high}",
+        f"In the top {each.top_k}": percent(each.top_k_share),
+    }

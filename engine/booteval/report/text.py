@@ -1,0 +1,39 @@
+"""A result as plain text, for a terminal."""
+
+from rich.cells import cell_len
+
+from booteval.jobs import JobResult
+from booteval.report.listings import Listing, listings
+from booteval.report.wording import footnote, headline, printable
+
+
+def render_text(result: JobResult) -> str:
+    """The tables, then the warnings. The gate comes last, where a long log is read."""
+    tables = listings(result)
+    gate = tables.pop("gate", None)
+    blocks = [printable(footnote(result)), *map(_table, tables.values())]
+    if result.warnings:
+        blocks.append("\n".join(f"Warning: {printable(notice.message)}" for notice in result.warnings))
+    if gate:
+        blocks += [_table(gate), f"Verdict: {result.verdict}. {headline(result)}"]
+    return "\n\n".join(blocks)
+
+
+def align(header: list[str], rows: list[list[str]], right: list[bool]) -> str:
+    """Rows under a ruled header, with the columns marked in `right` set flush right."""
+    widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
+
+    def line(cells: list[str]) -> str:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
+        padded = (
+            gap + cell if flush else cell + gap for cell, gap, flush in zip(cells, gaps, right, strict=True)
+        )
+        return "  ".join(padded).rstrip()
+
+    return "\n".join(map(line, [header, ["-" * width for width in widths], *rows]))
+
+
+def _table(listing: Listing) -> str:
+    return (
+        f"{listing.title}\n{align(listing.header, listing.rows, listing.numeric)}\n{listing.remark}".rstrip()
+    )
