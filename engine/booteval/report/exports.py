@@ -36,6 +36,8 @@ _SAGEMAKER_NAMES = {
     "specificity": "true_negative_rate",
     "fbeta(beta=2)": "f2",
     "fbeta(beta=0.5)": "f0_5",
+    "fbeta_weighted(beta=2)": "weighted_f2",
+    "fbeta_weighted(beta=0.5)": "weighted_f0_5",
     "f1_weighted": "weighted_f1",
     "precision_weighted": "weighted_precision",
     "recall_weighted": "weighted_recall",

@@ -10,6 +10,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from os import PathLike
 from pathlib import Path
 from typing import Any, TextIO
@@ -47,12 +48,17 @@ _JSON = re.compile(r"""\s*(\{\s*["'}]|\[\s*[\[\]{"0-9])""")
 def read_file(path: str | PathLike[str], limits: Limits, charset: str | None = None) -> Table:
     """Read a file of any supported format. Text is UTF-8 unless `charset` names another."""
     path = Path(path)
+    with open_file(path) as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    return Table(_read(path, limits, charset, layers=2), sha256)
+
+
+def open_file(path: str | PathLike[str]) -> BufferedReader:
+    """A file that the caller named, open for reading."""
     try:
-        with path.open("rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        return Path(path).open("rb")
     except OSError as error:
         raise InputError("unreadable_file", f"Cannot read {str(path)!r}: {error.strerror}.") from None
-    return Table(_read(path, limits, charset, layers=2), sha256)
 
 
 def _read(path: Path, limits: Limits, charset: str | None, layers: int) -> pl.DataFrame:

@@ -21,6 +21,8 @@ _HASHED_ROWS = 100_000
 
 def from_python(data: Any, limits: Limits) -> Table:
     """A table from a mapping of columns, a list of row objects, or a pandas, Polars or Arrow table."""
+    if isinstance(data, Table):
+        return data
     try:
         frame = to_frame(_named_columns(data, limits), limits)
     except UnicodeEncodeError:

@@ -5,7 +5,6 @@ import zipfile
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 import polars as pl
 from numpy.lib import format as npy
 from numpy.typing import NDArray
