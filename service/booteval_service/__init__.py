@@ -1,1 +1,1 @@
-"""The HTTP API, the command line and the supervisor."""
+"""The HTTP API, the command line, and the supervisor behind `booteval serve`."""

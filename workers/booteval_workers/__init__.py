@@ -1,1 +1,5 @@
-"""The job store in Redis and the Celery workers that serve it."""
+"""The job store in Redis, the Celery workers that empty it, and the calls that go out when a job ends."""
+
+from importlib.metadata import version
+
+RELEASE = version("booteval")

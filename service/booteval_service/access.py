@@ -1,0 +1,96 @@
+"""Who is calling: API keys, a browser's session, and the loopback rule for a service without keys."""
+
+import hashlib
+import hmac
+import ipaddress
+import time
+from urllib.parse import urlsplit
+
+from starlette.requests import HTTPConnection
+
+from booteval.errors import InputError
+from booteval_workers.settings import Settings
+
+ANONYMOUS = "~"
+"""The one owner of a service without keys. No key can have this name."""
+COOKIE = "booteval_session"
+SESSION_SECONDS = 12 * 3600
+PROBES = frozenset({"/health/live", "/health/ready"})
+OPEN_PATHS = frozenset({"/", "/sign-in", "/sign-out", "/docs", "/openapi.json"})
+
+
+def identify(request: HTTPConnection, settings: Settings) -> str | None:
+    """The caller's name, or None on a path that needs none. Raises for a caller who may not be here."""
+    path, method = request.scope["path"], request.scope["method"]
+    if path in PROBES:
+        return None
+    authorization = request.headers.get("authorization")
+    if not settings.keys:
+        if not settings.allow_anonymous:
+            _require_loopback(request)
+        _refuse_other_sites(request)
+        return ANONYMOUS
+    if authorization is not None:
+        scheme, _, secret = authorization.partition(" ")
+        key = find_key(secret.strip(), settings) if scheme.lower() == "bearer" else None
+        owner = key and key[0]
+    else:
+        _refuse_other_sites(request)
+        # A session only reads, so no page can change anything through a signed-in browser.
+        owner = _session_owner(request.cookies.get(COOKIE, ""), settings) if method == "GET" else None
+    if owner is None and path not in OPEN_PATHS:
+        detail = "Send a valid API key as `Authorization: Bearer KEY`. In a browser, sign in at /."
+        raise InputError("unauthorized", detail, status=401)
+    return owner
+
+
+def find_key(secret: str, settings: Settings) -> tuple[str, str] | None:
+    """The key with this secret. Digests of equal length are compared, all of them, in constant time."""
+    given = hashlib.sha256(secret.encode()).digest()
+    found = [
+        key for key in settings.keys if hmac.compare_digest(given, hashlib.sha256(key[1].encode()).digest())
+    ]
+    return found[0] if found else None
+
+
+def new_session(key: tuple[str, str]) -> str:
+    """A cookie's value, which does not hold the secret and ends when the key is withdrawn."""
+    return _session(key, str(int(time.time()) + SESSION_SECONDS))
+
+
+def _session(key: tuple[str, str], expires: str) -> str:
+    claim = f"{expires}.{key[0]}"
+    return f"{claim}.{hmac.new(key[1].encode(), f'session:{claim}'.encode(), 'sha256').hexdigest()}"
+
+
+def _session_owner(cookie: str, settings: Settings) -> str | None:
+    expires = cookie.partition(".")[0]
+    signed = [
+        key for key in settings.keys if hmac.compare_digest(cookie.encode(), _session(key, expires).encode())
+    ]
+    return signed[0][0] if signed and int(expires) > time.time() else None
+
+
+def _require_loopback(request: HTTPConnection) -> None:
+    """A name that an outsider points at 127.0.0.1 would otherwise make their page this service's own."""
+    try:
+        host = urlsplit(f"//{request.headers.get('host', '')}").hostname or ""
+        if host == "localhost" or host.endswith(".localhost") or ipaddress.ip_address(host).is_loopback:
+            return
+    except ValueError:
+        pass
+    detail = "Without API keys the service answers only as localhost or 127.0.0.1. Set BOOTEVAL_API_KEYS."
+    raise InputError("host_not_allowed", detail, status=403)
+
+
+def _refuse_other_sites(request: HTTPConnection) -> None:
+    """Another site may link to a page here, and do nothing else."""
+    headers = request.headers
+    site, origin = headers.get("sec-fetch-site"), headers.get("origin")
+    if site is None:
+        foreign = origin is not None and origin.partition("://")[2] != headers.get("host")
+    else:
+        link = request.scope["method"] == "GET" and headers.get("sec-fetch-dest") == "document"
+        foreign = site not in ("same-origin", "none") and not link
+    if foreign:
+        raise InputError("origin_not_allowed", "Pages of other sites may not call this service.", status=403)

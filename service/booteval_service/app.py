@@ -1,0 +1,52 @@
+"""The FastAPI application."""
+
+import asyncio
+import gc
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache, partial
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from booteval_service import openapi, problems
+from booteval_service.backend import Backend
+from booteval_service.gateway import Gateway
+from booteval_service.routes import datasets, health, jobs, pages, results, tools
+from booteval_workers import RELEASE, submission
+from booteval_workers.settings import Settings
+
+
+def create_app(settings: Settings) -> FastAPI:
+    """The API. Nothing is connected to or started before it is served."""
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        backend = app.state.backend = Backend(settings)
+        listening = asyncio.create_task(backend.watcher.listen())
+        await asyncio.gather(backend.helpers.start(), backend.call(submission.rehearse))
+        gc.freeze()  # or a full collection walks every imported object in the middle of a request
+        yield
+        listening.cancel()
+        backend.helpers.stop()
+        await backend.watcher.close()
+
+    app = FastAPI(
+        title="booteval",
+        version=RELEASE,
+        summary="How good a machine-learning model really is, and how sure that is.",
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers={
+            RequestValidationError: problems.invalid_parameters,
+            HTTPException: problems.unrouted,
+        },
+    )
+    for module in (jobs, datasets, results, tools, health, pages):
+        app.include_router(module.router)
+    app.add_middleware(Gateway, settings=settings)
+    app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
+    return app

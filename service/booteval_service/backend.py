@@ -1,0 +1,40 @@
+"""What the routes of one API process share."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Concatenate, ParamSpec, TypeVar
+
+from fastapi import Request
+
+from booteval_service.helpers import Helpers
+from booteval_service.watcher import Watcher
+from booteval_workers.settings import Settings
+from booteval_workers.store.connection import Store
+
+THREADS = 16
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Backend:
+    """The store, the long polls and the helpers."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.watcher = Watcher(settings)
+        self.helpers = Helpers(settings)
+        self._store = Store(settings)
+        self._threads = ThreadPoolExecutor(THREADS)
+
+    async def call(
+        self, function: Callable[Concatenate[Store, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Call a quick `function(store, ...)` in a thread, as the store blocks."""
+        return await asyncio.wrap_future(self._threads.submit(function, self._store, *args, **kwargs))
+
+
+def context(request: Request) -> tuple[Backend, str]:
+    """The backend, and the name of the caller."""
+    return request.app.state.backend, request.scope["owner"]

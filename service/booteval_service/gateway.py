@@ -1,0 +1,62 @@
+"""What happens around every request: its id, the access check, the last error handler and the log line."""
+
+import re
+import secrets
+import time
+
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from booteval_service import access, problems
+from booteval_workers import logs
+from booteval_workers.settings import Settings
+
+REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+JOB_ID = re.compile(r"job_[0-9a-f]{24}")
+HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"private, no-cache")]
+
+
+class Gateway:
+    """ASGI middleware. It leaves the caller's name in `scope["owner"]`."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app = app
+        self._settings = settings
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started = time.perf_counter()
+        request = HTTPConnection(scope)
+        offered = request.headers.get("x-request-id", "")
+        request_id = offered if REQUEST_ID.fullmatch(offered) else secrets.token_hex(8)
+        status = None
+
+        async def send_tagged(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], *HEADERS, (b"x-request-id", request_id.encode())]
+            await send(message)
+
+        try:
+            scope["owner"] = access.identify(request, self._settings)
+            await self._app(scope, receive, send_tagged)
+        except Exception as error:
+            response = problems.respond(error, request_id)
+            if status is None:
+                await response(scope, receive, send_tagged)
+        if scope["path"] not in access.PROBES:
+            # The route's pattern, since a path or a query could hold anything.
+            job = JOB_ID.search(scope.get("job_id") or scope["path"])
+            logs.event(
+                "request",
+                request_id=request_id,
+                method=scope["method"],
+                route=getattr(scope.get("route"), "path", None),
+                status=status,
+                owner=scope.get("owner"),
+                job_id=job and job[0],
+                milliseconds=round((time.perf_counter() - started) * 1000, 2),
+            )
+        return None

@@ -1,0 +1,96 @@
+"""The OpenAPI document. `python -m booteval_service.openapi > openapi/openapi.json` writes it out.
+
+Routes read their bodies and hot headers themselves, for speed and for errors that echo nothing, so they
+describe those with the functions here.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from booteval.schema.calculators import ProportionRequest, SampleSizeRequest
+from booteval.schema.job import Problem
+from booteval.schema.out_of_bag import OutOfBagRequest, ResamplesRequest
+from booteval.schema.predictions import PredictionsRequest
+from booteval_service import problems
+from booteval_workers.settings import Settings
+
+REFERENCE = "#/components/schemas/{model}"
+REQUESTS = (PredictionsRequest, OutOfBagRequest, ResamplesRequest, ProportionRequest, SampleSizeRequest)
+BINARY = {"type": "string", "format": "binary"}
+TEXT = {"type": "string"}
+ERRORS = {
+    400: "The body cannot be parsed.",
+    401: "The API key is missing or wrong.",
+    403: "The host name or the calling page is not allowed.",
+    404: "No such thing, or not yours.",
+    408: "The body stalled.",
+    409: "The job is not in the state that this call needs.",
+    410: "No longer stored.",
+    413: "Too large, or over the storage quota.",
+    415: "The file is of a kind that is never read, such as a pickle.",
+    422: "The request or its data cannot be used.",
+    429: "Too much under way for this key; wait for `Retry-After`.",
+    503: "Overloaded, or Redis is away; wait for `Retry-After`.",
+}
+BODY_ERRORS = (400, 408, 413, 422)
+
+
+def _reference(model: type[BaseModel]) -> dict[str, Any]:
+    return {"$ref": REFERENCE.format(model=model.__name__)}
+
+
+def errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """The `responses` of a route's problem documents."""
+    content = {problems.MEDIA_TYPE: {"schema": _reference(Problem)}}
+    return {status: {"description": ERRORS[status], "content": content} for status in sorted(statuses)}
+
+
+def content(media: Mapping[str, Mapping[str, str]]) -> dict[int | str, dict[str, Any]]:
+    """The `responses` of a route that answers with something other than a model."""
+    return {200: {"content": {media_type: {"schema": schema} for media_type, schema in media.items()}}}
+
+
+def json_body(*models: type[BaseModel], examples: Mapping[str, object]) -> dict[str, Any]:
+    """The `openapi_extra` of a route that takes one of `models`."""
+    schema = {"oneOf": [_reference(model) for model in models]} if models[1:] else _reference(models[0])
+    media = {"schema": schema, "examples": {name: {"value": value} for name, value in examples.items()}}
+    return {"requestBody": {"required": True, "content": {"application/json": media}}}
+
+
+def header(name: str, description: str) -> dict[str, Any]:
+    """An optional header, for `parameters` in `openapi_extra`."""
+    return {"name": name, "in": "header", "description": description, "schema": TEXT}
+
+
+def document(app: FastAPI) -> dict[str, Any]:
+    """FastAPI's document, with the request models and the key."""
+    spec = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
+    models: list[Any] = [*((model, "validation") for model in REQUESTS), (Problem, "serialization")]
+    schemas = spec["components"]["schemas"] | models_json_schema(models, ref_template=REFERENCE)[1]["$defs"]
+    for path in spec["paths"].values():
+        for operation in path.values():
+            if "application/json" in operation["responses"].get("422", {}).get("content", {}):
+                del operation["responses"]["422"]  # FastAPI's own, on a route whose parameters are any text
+    for unused in ("HTTPValidationError", "ValidationError"):
+        schemas.pop(unused, None)
+    spec["components"]["schemas"] = dict(sorted(schemas.items()))
+    spec["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    spec["security"] = [{"key": []}, {}]
+    return spec
+
+
+def text() -> str:
+    """The document as it is committed."""
+    from booteval_service.app import create_app
+
+    return json.dumps(create_app(Settings.model_construct()).openapi(), indent=1, ensure_ascii=False)
+
+
+if __name__ == "__main__":
+    print(text())

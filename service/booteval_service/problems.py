@@ -1,0 +1,58 @@
+"""Every error leaves as a problem document (RFC 9457)."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.routing import Match
+
+from booteval.errors import InputError
+from booteval_workers import logs, parsing
+from booteval_workers.store.connection import is_outage, refusal
+
+MEDIA_TYPE = "application/problem+json"
+RETRY_AFTER = {"Retry-After": "2"}
+HEADERS: dict[int, Mapping[str, str]] = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: RETRY_AFTER,
+    503: RETRY_AFTER,
+}
+METHODS = ("GET", "POST", "DELETE")
+
+
+def respond(error: Exception, request_id: str = "") -> Response:
+    """The answer to an exception that is being handled."""
+    if is_outage(error):
+        error = refusal("storage_unavailable")
+    if not isinstance(error, InputError):
+        logs.failure("request failed", request_id=request_id)
+        detail = f"booteval failed on this request. The log has the cause, under the request id {request_id}."
+        error = InputError("internal_error", detail, status=500)
+    return Response(
+        parsing.problem(error).model_dump_json(), error.status, HEADERS.get(error.status), MEDIA_TYPE
+    )
+
+
+async def invalid_parameters(request: Request, error: RequestValidationError) -> Response:
+    """A fault in the path or the query."""
+    given = {**request.query_params, **request.path_params}
+    return respond(parsing.invalid(error.errors(), given))
+
+
+async def unrouted(request: Request, error: HTTPException) -> Response:
+    """An unknown path or method."""
+    phrase = HTTPStatus(error.status_code).phrase
+    code = phrase.lower().replace(" ", "_")
+    response = respond(InputError(code, f"{phrase}. /docs lists the calls.", status=error.status_code))
+    if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
+        response.headers["Allow"] = ", ".join(
+            method
+            for method in METHODS
+            if any(
+                route.matches({**request.scope, "method": method})[0] == Match.FULL
+                for route in request.app.routes
+            )
+        )
+    return response

@@ -1,0 +1,1 @@
+"""Thin routes over the store, the helpers and the engine."""

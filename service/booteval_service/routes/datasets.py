@@ -1,0 +1,57 @@
+"""Uploads."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from booteval.schema.job import Dataset
+from booteval_service import bodies, errands, openapi
+from booteval_service.backend import context
+from booteval_workers.store import datasets
+
+router = APIRouter(tags=["datasets"], responses=openapi.errors(401, 403, 503))
+
+FORM = {"type": "object", "title": "Upload", "properties": {"file": openapi.BINARY}, "required": ["file"]}
+UPLOAD = {
+    "application/octet-stream": {
+        "schema": openapi.BINARY,
+        "examples": {"csv": {"value": "y_true,y_pred\n1,1\n0,1\n"}},
+    },
+    "multipart/form-data": {"schema": FORM},
+}
+
+
+@router.post(
+    "/v1/datasets",
+    status_code=201,
+    responses=openapi.errors(*openapi.BODY_ERRORS, 415, 429),
+    openapi_extra={"requestBody": {"required": True, "content": UPLOAD}},
+)
+async def create_dataset(
+    request: Request,
+    response: Response,
+    charset: Annotated[
+        str | None, Query(max_length=40, description="Of a text file. Default: UTF-8.")
+    ] = None,
+) -> Dataset:
+    """Upload a table, as the body or as the multipart field `file`. Its format is found from its content."""
+    backend, owner = context(request)
+    content_type = request.headers.get("content-type", "")
+    async with bodies.spool(request, upload=True) as path:
+        dataset = await backend.helpers.run(errands.add_dataset, owner, path, content_type, charset)
+    response.headers["Location"] = f"/v1/datasets/{dataset.id}"
+    return dataset
+
+
+@router.get("/v1/datasets/{id}", responses=openapi.errors(404, 409, 410))
+async def get_dataset(request: Request, id: str) -> Dataset:
+    """An upload's columns, and when it expires."""
+    backend, owner = context(request)
+    return await backend.call(datasets.get, owner, id)
+
+
+@router.delete("/v1/datasets/{id}", status_code=204, responses=openapi.errors(404))
+async def delete_dataset(request: Request, id: str) -> None:
+    """Remove an upload. Jobs that already use it still finish."""
+    backend, owner = context(request)
+    await backend.call(datasets.delete, owner, id)

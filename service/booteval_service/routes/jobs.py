@@ -1,0 +1,134 @@
+"""Creating, polling, listing, canceling and deleting jobs."""
+
+import re
+import zlib
+from operator import attrgetter
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from booteval.schema.job import Job, JobList, Status
+from booteval.schema.out_of_bag import OutOfBagRequest
+from booteval.schema.predictions import PredictionsRequest
+from booteval_service import bodies, errands, openapi
+from booteval_service.backend import context
+from booteval_workers import submission
+from booteval_workers.store import jobs
+from booteval_workers.store.jobs import Record
+
+router = APIRouter(tags=["jobs"], responses=openapi.errors(401, 403, 503))
+
+MAX_WAIT_SECONDS = 60
+WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORECASE)
+PREFER = openapi.header("Prefer", "`wait=N` holds the answer until the job ends, for at most N (60) seconds.")
+IDEMPOTENCY_KEY = openapi.header(
+    "Idempotency-Key", "A repeat with the same key and body returns the first job."
+)
+EXAMPLES = {
+    "accuracy": {
+        "kind": "predictions",
+        "data": {"y_true": [1, 0, 1, 1, 0, 1, 0, 0], "y_pred": [1, 0, 0, 1, 0, 1, 1, 0]},
+        "metrics": ["accuracy"],
+    },
+    "out_of_bag": {
+        "kind": "out_of_bag",
+        "data": {"x": [1, 2, 3, 4, 5, 6, 7, 8, 9, 10], "y": [0, 0, 0, 1, 0, 1, 0, 1, 1, 1]},
+        "target": "y",
+        "estimator": {"type": "LogisticRegression"},
+        "metrics": ["accuracy"],
+        "n_resamples": 200,
+    },
+}
+
+
+@router.post(
+    "/v1/jobs",
+    status_code=202,
+    response_model=Job,
+    responses=openapi.errors(*openapi.BODY_ERRORS, 404, 429),
+    openapi_extra={
+        **openapi.json_body(PredictionsRequest, OutOfBagRequest, examples=EXAMPLES),
+        "parameters": [PREFER, IDEMPOTENCY_KEY],
+    },
+)
+async def create_job(request: Request) -> Response:
+    """Queue an evaluation. Once this answers 202, the job is on disk and will end."""
+    backend, owner = context(request)
+    key = request.headers.get("idempotency-key")
+    if bodies.is_small(request):
+        job_id, record = await backend.call(submission.submit, owner, await bodies.read(request), key)
+    else:
+        async with bodies.spool(request) as path:
+            job_id, record = await backend.helpers.run(errands.submit, owner, path, key)
+    request.scope["job_id"] = job_id
+    if (seconds := _wait(request)) and not record.finished:
+        record = await backend.watcher.wait(owner, job_id, seconds, attrgetter("finished"), record)
+    response = _respond(job_id, record, 202)
+    response.headers["Location"] = f"/v1/jobs/{job_id}"
+    return response
+
+
+@router.get(
+    "/v1/jobs/{id}",
+    response_model=Job,
+    responses={304: {"description": "The job has not changed."}, **openapi.errors(404, 409)},
+    openapi_extra={"parameters": [PREFER, openapi.header("If-None-Match", "An earlier answer's `ETag`.")]},
+)
+async def get_job(request: Request, id: str) -> Response:
+    """A job, with its result once it has succeeded."""
+    backend, owner = context(request)
+    record = await backend.watcher.wait(owner, id, _wait(request), attrgetter("finished"))
+    headers = _headers(record)
+    known = request.headers.get("if-none-match", "")
+    if headers["ETag"] in known or known == "*":
+        return Response(status_code=304, headers=headers)
+    return _respond(id, record)
+
+
+@router.get("/v1/jobs", response_model=JobList, responses=openapi.errors(422))
+async def list_jobs(
+    request: Request,
+    status: Status | None = None,
+    metadata: Annotated[
+        list[Annotated[str, Field(pattern="=")]] | None,
+        Query(description="`KEY=VALUE`; repeat it for several."),
+    ] = None,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    cursor: Annotated[str | None, Query(pattern=jobs.CURSOR, description="A page's `next_cursor`.")] = None,
+) -> Response:
+    """Your jobs, newest first and without their results."""
+    backend, owner = context(request)
+    pairs = [pair.partition("=")[::2] for pair in metadata or ()]
+    page = await backend.call(jobs.page, owner, limit, cursor, status, pairs)
+    return Response(jobs.dump(page), media_type="application/json")
+
+
+@router.post("/v1/jobs/{id}/cancel", response_model=Job, responses=openapi.errors(404, 409))
+async def cancel_job(request: Request, id: str) -> Response:
+    """Stop a job. One that has already ended stays as it is."""
+    backend, owner = context(request)
+    await backend.call(jobs.cancel, owner, id)
+    return _respond(id, await backend.watcher.read(owner, id))
+
+
+@router.delete("/v1/jobs/{id}", status_code=204, responses=openapi.errors(404, 409))
+async def delete_job(request: Request, id: str) -> None:
+    """Remove a job that has ended, with its result and downloads."""
+    backend, owner = context(request)
+    await backend.call(jobs.delete, owner, id)
+
+
+def _wait(request: Request) -> float:
+    asked = WAIT.search(",".join(request.headers.getlist("prefer")))
+    return min(float(asked[1]), MAX_WAIT_SECONDS) if asked else 0
+
+
+def _headers(record: Record) -> dict[str, str]:
+    state = b"%b %b %b %b" % (record.status, record.completed, record.total, record.webhook or b"")
+    headers = {"ETag": f'"{record.status.decode()}-{zlib.crc32(state):08x}"'}
+    return headers if record.finished else headers | {"Retry-After": "1"}
+
+
+def _respond(job_id: str, record: Record, status: int = 200) -> Response:
+    return Response(jobs.dump(record.view(job_id)), status, _headers(record), "application/json")

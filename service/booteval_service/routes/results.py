@@ -1,0 +1,104 @@
+"""A finished job in other forms: downloads, the report, plots and exports."""
+
+from collections.abc import Callable
+from typing import Concatenate, ParamSpec, TypeVar, get_args
+
+from fastapi import APIRouter, Request, Response
+
+from booteval.errors import InputError
+from booteval.schema.presentable import ExportFormat, PlotFormat
+from booteval_service import errands, openapi
+from booteval_service.backend import context
+from booteval_service.errands import FrameFormat
+from booteval_service.openapi import BINARY, TEXT
+from booteval_workers.store.connection import Store
+
+router = APIRouter(
+    prefix="/v1/jobs/{id}",
+    tags=["results"],
+    default_response_class=Response,
+    responses=openapi.errors(401, 403, 404, 409, 422, 429, 503),
+)
+
+FRAME_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+FRAMES = {
+    **openapi.content({FRAME_TYPES["csv"]: TEXT, FRAME_TYPES["parquet"]: BINARY}),
+    **openapi.errors(410),
+}
+PLOT_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
+DOWNLOAD_WAIT_SECONDS = 30
+# These hold callers' text, so a browser runs no script in them and fetches nothing for them.
+INERT = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:"
+}
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@router.get("/replicates", responses=FRAMES)
+async def get_replicates(request: Request, id: str, format: FrameFormat = "csv") -> Response:
+    """Every resample's values."""
+    return await _download(request, id, "replicates", format)
+
+
+@router.get("/rows", responses=FRAMES)
+async def get_rows(request: Request, id: str, format: FrameFormat = "csv") -> Response:
+    """The per-row output of an out-of-bag or multi-run job."""
+    return await _download(request, id, "rows", format)
+
+
+@router.get("/report", responses=openapi.content({"text/html": TEXT}))
+async def get_report(request: Request, id: str) -> Response:
+    """One self-contained page."""
+    return Response(await _render(request, errands.report, id), headers=INERT, media_type="text/html")
+
+
+@router.get("/plots/{name}", responses=openapi.content(dict.fromkeys(PLOT_TYPES.values(), BINARY)))
+async def get_plot(request: Request, id: str, name: str, format: PlotFormat = "svg") -> Response:
+    """One plot of the report. A name that ends in `.svg` or `.png` chooses the format too."""
+    for suffix in get_args(PlotFormat):
+        if name.endswith(f".{suffix}"):
+            name, format = name.removesuffix(f".{suffix}"), suffix
+    image = await _render(request, errands.plot, id, name, format)
+    return Response(image, headers=INERT, media_type=PLOT_TYPES[format])
+
+
+@router.get(
+    "/exports/{format}",
+    responses=openapi.content({"text/markdown": TEXT, "text/csv": TEXT, "application/json": {}}),
+)
+async def get_export(request: Request, id: str, format: ExportFormat) -> Response:
+    """The result for a pull request, a spreadsheet, a tracker, Hugging Face or SageMaker."""
+    body, media_type = await _render(request, errands.export, id, format)
+    return Response(body, headers=INERT, media_type=media_type)
+
+
+async def _download(request: Request, job_id: str, name: str, format: FrameFormat) -> Response:
+    backend, owner = context(request)
+    # The downloads are stored just after the result is.
+    record = await backend.watcher.wait(
+        owner, job_id, DOWNLOAD_WAIT_SECONDS, lambda r: not (r.finished and r.open)
+    )
+    if record.finished and record.open:
+        raise InputError(
+            "download_not_ready", "The downloads are still being built. Try again shortly.", status=503
+        )
+    body = await _render(request, errands.download, job_id, name, format)
+    disposition = f'attachment; filename="{job_id}-{name}.{format}"'
+    return Response(body, headers={"Content-Disposition": disposition}, media_type=FRAME_TYPES[format])
+
+
+async def _render(
+    request: Request,
+    errand: Callable[Concatenate[Store, str, str, P], T],
+    job_id: str,
+    *args: P.args,
+    **kwargs: P.kwargs,
+) -> T:
+    backend, owner = context(request)
+    status = (await backend.watcher.read(owner, job_id)).status.decode()
+    if status != "succeeded":
+        raise InputError("no_result", f"The job has no result: its status is '{status}'.", status=409)
+    with backend.helpers.admit(owner):
+        return await backend.helpers.run(errand, owner, job_id, *args, **kwargs)

@@ -1,0 +1,67 @@
+"""The listening socket, and Uvicorn on it."""
+
+import ipaddress
+import resource
+import socket
+from contextlib import suppress
+
+from booteval_workers import logs
+from booteval_workers.settings import CannotStart, Settings
+
+BACKLOG = 4096
+KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60, so that it closes first
+
+
+def listen(settings: Settings) -> socket.socket:
+    """Bind the API's address. Without keys, anything wider than loopback must be asked for."""
+    try:
+        found = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
+        family, *_, address = min(found, key=lambda entry: entry[0])
+        if not (settings.keys or settings.allow_anonymous or ipaddress.ip_address(address[0]).is_loopback):
+            raise CannotStart(
+                f"Anyone who can reach {settings.host} could read every job. "
+                "Set BOOTEVAL_API_KEYS, or BOOTEVAL_ALLOW_ANONYMOUS=true if something else guards the port."
+            )
+        listener = socket.create_server(address, family=family, backlog=BACKLOG)
+    except OSError as error:
+        raise CannotStart(f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    logs.event("listening", url=address_of(listener))
+    return listener
+
+
+def address_of(listener: socket.socket) -> str:
+    """The URL of a listening socket."""
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def run(settings: Settings, listener: socket.socket) -> None:
+    """Answer requests until asked to stop."""
+    import uvicorn
+
+    from booteval_service.app import create_app
+
+    # Each waiting long poll holds a descriptor, and the usual soft limit is 1,024.
+    with suppress(ValueError, OSError):
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 65_536 if hard < 0 else hard), hard))
+
+    app = create_app(settings)
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            app.state.backend.watcher.release()
+            await super().shutdown(sockets)
+
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws="none",
+        backlog=BACKLOG,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=int(settings.drain_seconds),
+    )
+    Server(config).run([listener])

@@ -1,0 +1,108 @@
+"""Reading jobs on the event loop, and holding long polls on one subscription for the whole process."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import redis
+import redis.asyncio
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+
+from booteval_workers.settings import Settings
+from booteval_workers.store import jobs
+from booteval_workers.store.connection import CHANGED, PREFIX, RETRY_SECONDS
+from booteval_workers.store.jobs import Record
+
+CONNECTIONS = 32
+SILENCE_SECONDS = 5.0
+TIMER_SLACK = 0.002
+
+
+class Watcher:
+    """Waits for jobs without holding a thread or a connection per caller."""
+
+    def __init__(self, settings: Settings) -> None:
+        url = settings.redis_url.get_secret_value()
+        self._redis: Any = redis.asyncio.Redis.from_url(url, retry=Retry(NoBackoff(), 1))
+        self._connections = asyncio.Semaphore(CONNECTIONS)
+        self._waiting: dict[str, set[asyncio.Event]] = {}
+        self._released = False
+
+    async def read(self, owner: str, job_id: str) -> Record:
+        """One of the owner's jobs."""
+        async with self._connections:
+            return jobs.owned(await self._redis.hmget(f"{PREFIX}job:{job_id}", jobs.FIELDS), owner)
+
+    async def wait(
+        self,
+        owner: str,
+        job_id: str,
+        seconds: float,
+        until: Callable[[Record], object],
+        known: Record | None = None,
+    ) -> Record:
+        """The job, as soon as `until` holds of it, or as it stands after `seconds`.
+
+        Through an outage the wait goes on, and ends with the last state that was `known`.
+        """
+        if not seconds:
+            return await self.read(owner, job_id)
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + seconds
+        changed = asyncio.Event()
+        waiting = self._waiting.setdefault(job_id, set())
+        waiting.add(changed)  # before the first read, so that no change falls between the two
+        timer = loop.call_later(seconds, changed.set)
+        try:
+            while True:
+                changed.clear()
+                try:
+                    known = await self.read(owner, job_id)
+                except redis.RedisError:
+                    if known is None:
+                        raise
+                if until(known) or self._released or loop.time() >= deadline - TIMER_SLACK:
+                    return known
+                await changed.wait()
+        finally:
+            timer.cancel()
+            waiting.remove(changed)
+            if not waiting:
+                del self._waiting[job_id]
+
+    async def listen(self) -> None:
+        """Wake the waiters of each job that changes, for ever."""
+        while True:
+            with suppress(redis.RedisError, OSError):
+                async with self._redis.pubsub() as subscription:
+                    await subscription.subscribe(CHANGED)
+                    while message := await self._next(subscription):
+                        if message["type"] == "message":
+                            for changed in self._waiting.get(message["data"].decode(), ()):
+                                changed.set()
+                        elif message["type"] == "subscribe":  # changes may have been missed
+                            self._wake_all()
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _next(self, subscription: Any) -> Any:
+        """The next message, or None if the connection has gone silent."""
+        if message := await subscription.get_message(timeout=SILENCE_SECONDS):
+            return message
+        await subscription.ping()
+        return await subscription.get_message(timeout=SILENCE_SECONDS)
+
+    def release(self) -> None:
+        """Answer every long poll now, as the process is stopping."""
+        self._released = True
+        self._wake_all()
+
+    def _wake_all(self) -> None:
+        for waiting in self._waiting.values():
+            for changed in waiting:
+                changed.set()
+
+    async def close(self) -> None:
+        """Close the connections."""
+        await self._redis.aclose()

@@ -1,0 +1,102 @@
+"""Every setting, each read from the `BOOTEVAL_*` variable of its name."""
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from booteval.limits import MIB, Limits
+
+DAY = 86_400.0
+WEBHOOK_SECRET = r"whsec_([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2,3}={0,2})?"
+
+
+class CannotStart(Exception):
+    """The settings or the machine keep a command from starting; the text names the remedy."""
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+class Settings(BaseSettings, Limits):
+    """docs/operations.md explains each one."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="BOOTEVAL_", env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65_535)
+    data_dir: Path = Field(default_factory=lambda: Path.home() / ".local" / "share" / "booteval")
+    workers: PositiveInt = Field(default_factory=_cores)
+    redis_url: SecretStr = SecretStr("")
+    redis_memory_bytes: PositiveInt = 4096 * MIB
+    drain_seconds: PositiveFloat = 20.0
+
+    api_keys: SecretStr = SecretStr("")
+    allow_anonymous: bool = False
+
+    webhook_urls: str = ""
+    webhook_secret: SecretStr = SecretStr("")
+    retry_seconds: PositiveFloat = 5.0
+
+    result_ttl_seconds: PositiveFloat = 30 * DAY
+    dataset_ttl_seconds: PositiveFloat = 7 * DAY
+    download_ttl_seconds: PositiveFloat = DAY
+
+    max_upload_bytes: PositiveInt = 512 * MIB
+    max_inline_bytes: PositiveInt = 64 * MIB
+    max_stored_bytes: PositiveInt = 2048 * MIB
+    max_active_jobs: PositiveInt = 2_000
+    max_queued_jobs: PositiveInt = 20_000
+    max_job_seconds: PositiveFloat = 8 * 3600.0
+    max_file_requests: PositiveInt = 32
+    max_file_memory_bytes: PositiveInt = 4096 * MIB
+    max_file_seconds: PositiveFloat = 300.0
+
+    @cached_property
+    def keys(self) -> list[tuple[str, str]]:
+        """Each name and secret. A name may have several secrets, so that one can replace another."""
+        pairs = (item.partition(":") for item in _items(self.api_keys.get_secret_value()))
+        return [(name.strip(), secret.strip()) for name, _, secret in pairs]
+
+    @cached_property
+    def webhook_prefixes(self) -> list[str]:
+        """The destinations that callers may name."""
+        return _items(self.webhook_urls)
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        well_formed = (
+            re.fullmatch(r"[\w.-]{1,64}", n, re.ASCII) and re.fullmatch("[!-~]+", s) for n, s in self.keys
+        )
+        if not all(well_formed) or (self.api_keys.get_secret_value() and not self.keys):
+            raise ValueError(
+                "BOOTEVAL_API_KEYS takes comma-separated name:secret pairs. A name holds letters, digits, "
+                "'.', '_' and '-', and a secret is ASCII without spaces."
+            )
+        if len({secret for _, secret in self.keys}) < len(self.keys):
+            raise ValueError("Two entries of BOOTEVAL_API_KEYS share a secret.")
+        url = self.redis_url.get_secret_value()
+        if url and not url.startswith(("redis://", "rediss://", "unix://")):
+            raise ValueError("BOOTEVAL_REDIS_URL starts with redis://, rediss:// or unix://.")
+        if not all(
+            u.scheme in ("http", "https") and u.hostname for u in map(urlsplit, self.webhook_prefixes)
+        ):
+            raise ValueError("BOOTEVAL_WEBHOOK_URLS takes comma-separated http:// or https:// URLs.")
+        secret = self.webhook_secret.get_secret_value()
+        if self.webhook_prefixes and not re.fullmatch(WEBHOOK_SECRET, secret):
+            raise ValueError(
+                "BOOTEVAL_WEBHOOK_URLS needs BOOTEVAL_WEBHOOK_SECRET: whsec_ and at least 24 bytes in base64."
+            )
+        return self

@@ -1,0 +1,138 @@
+"""The connection to Redis, the scripts, and the errors that they answer with."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from functools import cache
+from importlib.resources import files
+from itertools import chain
+from typing import Any, TypeVar
+
+import orjson
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from booteval.errors import InputError
+from booteval_workers import logs
+from booteval_workers.settings import Settings
+from booteval_workers.store import wake
+
+PREFIX = "booteval:"
+FORMAT = 1
+CHANGED = f"{PREFIX}changed"
+"""The channel that carries a job's id when it ends, and again when its downloads are stored."""
+OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError, redis.OutOfMemoryError)
+RETRY_SECONDS = 0.2
+
+REFUSALS = {
+    "job_not_found": (404, "There is no such job. It may have expired or been deleted."),
+    "dataset_not_found": (
+        404,
+        "There is no such dataset. It may have expired or been deleted; upload it again.",
+    ),
+    "job_active": (409, "The job has not ended. Cancel it, or wait for it, and then delete it."),
+    "newer_format": (409, "A newer release of booteval stored this record. Upgrade to read it."),
+    "idempotency_key_reused": (422, "This Idempotency-Key came with another body before. Use a new key."),
+    "quota_exceeded": (
+        413,
+        "This would exceed your storage (BOOTEVAL_MAX_STORED_BYTES). Delete datasets or jobs.",
+    ),
+    "too_many_jobs": (
+        429,
+        "You have too many unfinished jobs (BOOTEVAL_MAX_ACTIVE_JOBS). Wait for some to end.",
+    ),
+    "queue_full": (503, "The queue is full (BOOTEVAL_MAX_QUEUED_JOBS). Try again shortly."),
+    "storage_full": (
+        503,
+        "The service's storage is nearly full. Try again later, or delete datasets or jobs.",
+    ),
+    "storage_unavailable": (503, "The service cannot reach its storage. Try again shortly."),
+}
+
+T = TypeVar("T")
+
+
+def refusal(code: str) -> InputError:
+    """The error for one of the `REFUSALS`."""
+    status, detail = REFUSALS[code]
+    return InputError(code, detail, status=status)
+
+
+def require_format(stored: bytes) -> None:
+    """Refuse a record that this release cannot read."""
+    if int(stored) > FORMAT:
+        raise refusal("newer_format")
+
+
+def milliseconds(seconds: float) -> int:
+    """A duration as the scripts take it."""
+    return round(seconds * 1000)
+
+
+def moment(stored: bytes) -> datetime:
+    """A time as the scripts store it."""
+    return datetime.fromtimestamp(int(stored) / 1000, UTC)
+
+
+@cache
+def _source(name: str) -> str:
+    folder = files(__package__) / "lua"
+    parts = ((folder / f"{part}.lua").read_text() for part in ("common", name))
+    return "\n".join(
+        [f"local WAKE_MESSAGE = [=[{wake.MESSAGE}]=]", *parts, "return ops[ARGV[1]](cjson.decode(ARGV[2]))"]
+    )
+
+
+class Store:
+    """Redis, for any number of threads. A `patient` store waits out an outage; another raises."""
+
+    def __init__(self, settings: Settings, patient: bool = False) -> None:
+        self.settings = settings
+        self._patient = patient
+        # One retry replaces a connection that a restart broke. Every script is safe to repeat.
+        self.redis: Any = redis.Redis.from_url(
+            settings.redis_url.get_secret_value(), retry=Retry(NoBackoff(), 1)
+        )
+        self._scripts = {
+            name: self.redis.register_script(_source(name)) for name in ("intake", "units", "upkeep", "calls")
+        }
+
+    def run(
+        self, operation: str, arguments: Mapping[str, object], fields: Mapping[str, bytes] | None = None
+    ) -> Any:
+        """Call `script.function` of the Lua folder."""
+        script, _, function = operation.partition(".")
+        values: list[str | bytes] = [function, orjson.dumps(arguments), *chain.from_iterable((fields or {}).items())]
+        try:
+            return self.attempt(lambda: self._scripts[script](args=values))
+        except redis.ResponseError as error:
+            if str(error).startswith("REFUSED "):
+                raise refusal(str(error).split()[1]) from None
+            raise
+
+    def read(self, key: str, *fields: str) -> list[Any]:
+        """Some fields of a hash; None for each that is missing."""
+        return self.attempt(lambda: list(self.redis.hmget(PREFIX + key, fields)))
+
+    def attempt(self, command: Callable[[], T]) -> T:
+        """Run a command, through an outage if this store is patient."""
+        reported = False
+        while True:
+            try:
+                return command()
+            except redis.RedisError as error:
+                if not (self._patient and is_outage(error)):
+                    raise
+                if not reported:
+                    logs.event("waiting for Redis", logging.WARNING, cause=type(error).__name__)
+                reported = True
+                time.sleep(RETRY_SECONDS)
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether Redis is away, full, busy or unable to write to its disk, so that trying again may help."""
+    return isinstance(error, OUTAGES) or (
+        isinstance(error, redis.ResponseError) and str(error).startswith(("MISCONF", "BUSY", "NOREPLICAS"))
+    )
