@@ -37,7 +37,7 @@ _TIMEOUT = httpx.Timeout(360, connect=10)  # a large upload is parsed before it 
 
 
 class ServiceError(OSError):
-    """The service could not be reached, failed, or did not finish the job. A bad request is an `InputError`."""
+    """The service was out of reach, failed or did not finish the job. A bad request is an `InputError`."""
 
 
 class Client:

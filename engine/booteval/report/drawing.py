@@ -125,21 +125,18 @@ def to_svg(picture: Picture) -> str:
 def _element(shape: Shape) -> str:
     match shape:
         case Line(points, color, width, dashed):
-            dashes = ' stroke-dasharray="3 4"' * dashed
-            return f'<polyline points="{_path(points)}" fill="none" stroke="{color}" stroke-width="{width}"{dashes}/>'
+            stroke = f'stroke="{color}" stroke-width="{width}"' + ' stroke-dasharray="3 4"' * dashed
+            return f'<polyline points="{_path(points)}" fill="none" {stroke}/>'
         case Area(points, color, opacity):
             return f'<polygon points="{_path(points)}" fill="{color}" fill-opacity="{opacity}"/>'
         case Dot((x, y), color, radius, hollow):
-            fill = "#fff" if hollow else color
-            return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius}" fill="{fill}" stroke="{color}" stroke-width="1.5"/>'
+            paint = f'fill="{"#fff" if hollow else color}" stroke="{color}" stroke-width="1.5"'
+            return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius}" {paint}/>'
         case Text((x, y), text, color, size, anchor, bold):
             shown, whole = shape.shown, printable(text)
             tooltip = "" if shown == whole else f"<title>{escape(whole)}</title>"
-            weight = ' font-weight="600"' * bold
-            return (
-                f'<text x="{x:.1f}" y="{y:.1f}" fill="{color}" font-size="{size}" text-anchor="{anchor}"{weight}>'
-                f"{escape(shown)}{tooltip}</text>"
-            )
+            style = f'fill="{color}" font-size="{size}" text-anchor="{anchor}"' + ' font-weight="600"' * bold
+            return f'<text x="{x:.1f}" y="{y:.1f}" {style}>{escape(shown)}{tooltip}</text>'
 
 
 def _path(points: Sequence[Point]) -> str:

@@ -76,7 +76,7 @@ def frame_bytes(frame: pl.DataFrame, format: Literal["csv", "parquet"]) -> bytes
 
 
 def flat(result: JobResult) -> dict[str, float | str]:
-    """Keys such as `challenger/roc_auc/low`. A lone unnamed model has no prefix, and undefined values no key."""
+    """Keys such as `challenger/roc_auc/low`. A lone unnamed model has no prefix, and a null no key."""
     named = model_names(result) != ["model"]
     values: dict[str, float | str | None] = {"rows": result.rows, "verdict": result.verdict}
 
@@ -133,7 +133,7 @@ def _tidy(result: JobResult) -> pl.DataFrame:
 
 
 def _model_index(result: JobResult, metadata: Mapping[str, str]) -> dict[str, Any]:
-    """The `model-index` of a Hugging Face model card. It has no field for an interval, so that goes in `args`."""
+    """The `model-index` of a Hugging Face model card. Lacking a field, the interval goes in `args`."""
     models = model_names(result)
     dataset = metadata.get("dataset", f"sha256-{result.provenance.data_sha256[:12]}")
     task = metadata.get("task", _HUGGING_FACE_TASKS.get(result.task, "tabular-classification"))

@@ -19,13 +19,13 @@ _SECTIONS = {
     "estimates": ("Estimates", "The dot is the estimate, and the bar its {level} interval."),
     "slices": (
         "Slices",
-        "The upright line is the estimate on all rows. A hollow dot marks a slice that is too small to judge.",
+        "The upright line is the estimate on all rows. A hollow dot marks a slice too small to judge.",
     ),
     "classes": ("Classes", "Each class against the rest."),
     "differences": (
         "Differences",
-        "Each model minus its baseline, on the same resamples. The thick bar is the {level} interval, and the "
-        "thin one allows for the number of comparisons. A hollow dot could be chance. Judge a difference "
+        "Each model minus its baseline, on the same resamples. The thick bar is the {level} interval, and "
+        "the thin one allows for the number of comparisons. A hollow dot could be chance. Judge a difference "
         "here: two models' own intervals can overlap although one is clearly better.",
     ),
     "runs": (

@@ -20,7 +20,8 @@ from booteval.schema.result import Comparison, Distribution
 MAX_PANELS = 30
 
 _PALETTE = (
-    "#2563c9", "#d9631a", "#148a6a", "#9347b8", "#c93660", "#1591b3", "#8a6a12", "#5a5fd6", "#5c8a16", "#64707f",
+    "#2563c9", "#d9631a", "#148a6a", "#9347b8", "#c93660",
+    "#1591b3", "#8a6a12", "#5a5fd6", "#5c8a16", "#64707f",
 )  # fmt: skip
 _OVERLAID_CURVES = 3
 _CURVE_TITLES = {"roc": "ROC", "precision_recall": "Precision and recall", "calibration": "Calibration"}

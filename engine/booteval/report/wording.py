@@ -150,8 +150,6 @@ def _finding(comparison: Comparison) -> str:
 
 def footnote(result: JobResult) -> str:
     """How the numbers were made, on one line."""
-    made = result.provenance
-    return (
-        f"{result.rows:,} rows, {result.task}, {made.n_resamples:,} resamples ({made.scheme}), seed {made.seed}"
-        + ("" if result.positive_label is None else f", positive label {label_name(result.positive_label)}")
-    )
+    made, positive = result.provenance, label_name(result.positive_label)
+    task = f"{result.task} (positive label {positive})" if positive else result.task
+    return f"{result.rows:,} rows, {task}, {made.n_resamples:,} resamples of {made.scheme}, seed {made.seed}"

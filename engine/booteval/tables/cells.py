@@ -7,6 +7,7 @@ position (`name.0`). Any other nested value is kept as JSON text.
 import datetime
 import decimal
 import json
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -76,6 +77,11 @@ def _from_array(name: str, array: NDArray[Any], limits: Limits) -> list[pl.Serie
         return [pl.Series(name, array.astype("datetime64[us]"))]
     if kind == "m":
         return [pl.Series(name, array / np.timedelta64(1, "s"))]
+    if (
+        kind == "U"
+        and array.astype(array.dtype.newbyteorder("=")).view(np.uint32).max(initial=0) > sys.maxunicode
+    ):
+        raise UnicodeError  # NumPy would make strings of it that Python itself cannot handle
     return _from_cells(name, array.tolist(), limits)
 
 

@@ -93,13 +93,9 @@ def _find_separator(lines: list[str]) -> str:
 
     counts = {separator: regular_rows(separator) for separator in _SEPARATORS}
     best = max(counts, key=counts.__getitem__)
-    return (
-        " "
-        if counts[best] < 2 and regular_rows(" ") >= max(len(filled) - 1, 2)
-        else best
-        if counts[best]
-        else ","
-    )
+    if counts[best] < 2 and regular_rows(" ") >= max(len(filled) - 1, 2):
+        return " "
+    return best if counts[best] else ","
 
 
 def _find_layout(lines: list[str], limits: Limits) -> _Layout:
@@ -131,7 +127,7 @@ def _batches(file: TextIO, layout: _Layout) -> Iterator[pl.DataFrame]:
 def _parse_regular(block: str, layout: _Layout) -> pl.DataFrame | None:
     """None unless every row has exactly the header's cells, quoted as the standard says."""
     separator, width = layout.separator, len(layout.header)
-    if separator == " " or ('"' in block and (block.count('"') % 2 or f'{separator} "' in block)):
+    if separator == " " or ('"' in block and _has_loose_quotes(block, separator)):
         return None
     names = separator.join(map(str, range(width)))
     try:
@@ -145,6 +141,12 @@ def _parse_regular(block: str, layout: _Layout) -> pl.DataFrame | None:
         if separators != batch.height * (width - 1):
             return None
     return batch
+
+
+def _has_loose_quotes(block: str, separator: str) -> bool:
+    """Whether a quote stays open, or follows spaces at the start of a cell."""
+    padded = ' "' in block and re.search(f'[\n{separator}] +"', f"\n{block}") is not None
+    return padded or block.count('"') % 2 == 1
 
 
 def _parse_irregular(block: str, file: TextIO, lines_read: int, layout: _Layout) -> tuple[pl.DataFrame, int]:

@@ -42,7 +42,7 @@ _UNSUPPORTED = {
     rb"version https://git-lfs": "a Git LFS pointer to the data",
 }
 _PICKLE = rb"\x80[\x02-\x05]|c(copy_?reg|pandas|numpy|sklearn)[\w.]*\n\w+\n|\([dl]p[01]\n"
-_JSON = re.compile(r"""\s*(\{\s*["'}]|\[\s*[\[\]{"0-9])""")
+_JSON = re.compile(r"""\s*(?:(?://|```).*\n\s*)?(\{\s*["'}]|\[\s*[\[\]{"0-9])""")
 
 
 def read_file(path: str | PathLike[str], limits: Limits, charset: str | None = None) -> Table:
@@ -159,7 +159,7 @@ def _read_text(path: Path, limits: Limits, charset: str | None) -> pl.DataFrame:
     try:
         with open_text() as file:
             start = file.read(4096)
-        if "\x00" in start:
+        if start.count("\x00") > 1:  # UTF-16 and most binary formats
             raise UnicodeError
         return (read_json if _JSON.match(start) else read_delimited)(open_text, limits)
     except UnicodeError:

@@ -17,11 +17,12 @@ from booteval.tables.spelling import plain_numbers, settle
 SAMPLE_ROWS = 200
 """How many rows are looked at to find the header."""
 
-REMARK = r"^(# |#$|\([0-9]+ rows?\)$|[-+=]{3,}$)"
+REMARK = r"^(# |#$|\([0-9]+ rows?\)$|[-+=]{3,}$|```)"
 PROSE = r": |\S \S+ \S"
 
 _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
-_RULE = "^:?-{3,}:?$"
+_UNIT_OR_RULE = r"^(:?-+:?|[%$€£]|[(\[][^0-9]*[)\]])$"
+_MISSING = {"NA", "N/A", "NAN", "NULL"}
 _TOTALS = {"total", "totals", "grand total", "sum"}
 _SUMMARIES = _TOTALS | {"average", "mean"}
 
@@ -49,9 +50,7 @@ def find_header(rows: Rows) -> int:
     for later in candidates[1:]:
         if not _preamble(rows[header:later]):
             break
-        if (not filled[later - 1] or rows[later - 1][0].startswith("#")) and _names(
-            rows[later], rows[later + 1 :]
-        ):
+        if _supersedes(rows, later, rows[header]):
             header = later
     names = [cell for cell in rows[header] if cell]
     if all(map(is_number, names)) and names != [str(i) for i in range(len(names))]:
@@ -68,15 +67,20 @@ def _preamble(rows: Rows) -> bool:
     return len(rows) <= 12 and not any(row and is_number(row[0]) for row in rows)
 
 
-def _names(row: Sequence[str], below: Rows) -> bool:
-    """Whether a row is made of words that its columns do not hold, and is as full as the rows below."""
+def _supersedes(rows: Rows, position: int, earlier: Sequence[str]) -> bool:
+    """Whether a row is a likelier header than an earlier one: words that its columns do not hold."""
+    row, below = rows[position], rows[position + 1 :]
     words = [cell for cell in row if cell]
-    return (
-        0 < max((sum(map(bool, other)) for other in below), default=0) <= len(words) + (not row[0])
-        and len(set(words)) == len(words)
-        and not any(is_number(word) or word.upper() in {"NA", "N/A", "NAN", "NULL"} for word in words)
-        and not any(cell and cell == name for other in below for cell, name in zip(other, row, strict=False))
-    )
+    if len(set(words)) < len(words) or any(is_number(word) or word.upper() in _MISSING for word in words):
+        return False
+    pairs = [(name, cell) for other in below for name, cell in zip(row, other, strict=False) if cell]
+    if not pairs or any(name == cell for name, cell in pairs):
+        return False
+    if earlier[0].startswith("#") or earlier[0].endswith(":"):
+        return len(words) + (not row[0]) >= sum(map(bool, earlier))
+    above_numbers = any(name and is_number(cell) for name, cell in pairs)
+    fuller = len(words) > sum(map(bool, earlier)) + (not earlier[0])
+    return above_numbers and (fuller or not any(rows[position - 1]))
 
 
 def read_grid(
@@ -106,6 +110,8 @@ def _converted(
     for batch in batches:
         cells = batch.select(pl.all().str.strip_chars()).select(pl.when(pl.all() != "").then(pl.all()))
         cells = without_empty_rows(_without_headers(_without_notes(cells), header))
+        if not rows and _starts_with_units(cells):
+            cells = cells.slice(1)
         rows += cells.height
         require_shape(rows, len(header), limits)
         if cells.height:
@@ -125,15 +131,20 @@ def _without_notes(cells: pl.DataFrame) -> pl.DataFrame:
 
 
 def _without_headers(cells: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
-    """Leave out copies of the header, and the rule that Markdown draws under it."""
+    """Leave out copies of the header."""
     named = [i for i, name in enumerate(header) if name]
-    if cells.height and all(re.match(_RULE, cells[0, i] or "") for i in named):
-        cells = cells.slice(1)
     word = next((i for i in reversed(named) if not is_number(header[i])), None)
     if word is None or not (cells.to_series(word) == header[word]).any():
         return cells
     same = (pl.nth(i).str.strip_chars('\ufeff"').eq_missing(header[i]) for i in named)
     return cells.filter(~pl.all_horizontal(same))
+
+
+def _starts_with_units(cells: pl.DataFrame) -> bool:
+    """Whether the first row, and no other, holds only units such as `(kg)` or the rule of a Markdown table."""
+    if cells.height < 2 or not all(re.match(_UNIT_OR_RULE, cell) for cell in cells.row(0) if cell):
+        return False
+    return not any(column[1:].str.contains(_UNIT_OR_RULE).any() for column in cells if column[0])
 
 
 def _types(pieces: list[pl.Series]) -> set[type[pl.DataType]]:

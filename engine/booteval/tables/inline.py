@@ -25,7 +25,7 @@ def from_python(data: Any, limits: Limits) -> Table:
         return data
     try:
         frame = to_frame(_named_columns(data, limits), limits)
-    except UnicodeEncodeError:
+    except UnicodeError:
         raise InputError("invalid_data", "The data holds text that is not valid Unicode.", "/data") from None
     except InputError as error:
         raise InputError(error.code, error.detail, "/data", error.status) from None

@@ -23,7 +23,7 @@ _STYLES = {".": _style(".", ","), ",": _style(",", ".")}
 
 
 def plain_numbers(text: pl.Series) -> pl.Series:
-    """The column as numbers if every cell is one and none could be an id or have two meanings; else as it is."""
+    """The column as numbers if every cell is one, and none could be an id or have two meanings."""
     if text.dtype != pl.String or _undecided(present := text.drop_nulls()):
         return text
     numbers = _cast(text, present)
@@ -106,15 +106,15 @@ def _choose_mark(column: pl.Series, proven: set[str], separator: str) -> str:
     if doubtful.is_empty():
         return "."
     has_point = "." in doubtful[0]
-    if has_point and (separator == "," or "." in proven or not (proven or separator == ";")):
+    if has_point and "," not in proven and (proven or separator != ";"):
         return "."
-    if len(proven) == 1:
+    if len(proven) == 1 and not (has_point and separator == ","):
         return next(iter(proven))
     value = doubtful[0]
     raise InputError(
         "ambiguous_number",
         f"In column {quote(column.name)}, {quote(value)} could be a decimal or a whole number with a "
-        "thousands separator, and no other number in the file settles it. Save the file with commas "
+        "thousands separator, and the file's other numbers do not settle it. Save the file with commas "
         "between columns, decimal points and no thousands separators.",
     )
 

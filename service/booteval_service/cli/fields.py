@@ -52,7 +52,7 @@ def rule(text: str) -> dict[str, Any]:
             "margin": float(match[3] or 0),
         }
     raise typer.BadParameter(
-        f"{text!r} is no rule. Write 'f1>=0.8', 'rmse<=2', 'roc_auc:better' or 'f1:not_worse:0.01', in quotes.",
+        f"{text!r} is no rule. Write 'f1>=0.8', 'rmse<=2', 'f1:better' or 'f1:not_worse:0.01', in quotes.",
         param_hint="--gate",
     )
 
