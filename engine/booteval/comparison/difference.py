@@ -24,6 +24,7 @@ def subtract(first: Evidence, second: Evidence) -> Evidence:
         values=first.values - second.values,
         leave_outs=first.leave_outs - second.leave_outs,
         size=min(first.size, second.size, key=lambda size: size.units),
+        plain=first.plain and second.plain,
         errors=None,
     )
 

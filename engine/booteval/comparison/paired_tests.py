@@ -74,4 +74,11 @@ def paired_delong(
     z = difference / error if difference else 0.0
     low, high = symmetric(difference, error)(alpha)
     covariance = delong_covariance(model, baseline, positive, count)
-    return DeLong(z=z, p_value=two_sided_p(z), low=max(low, -1), high=min(high, 1), covariance=covariance)
+    return DeLong(
+        standard_error=error,
+        z=z,
+        p_value=two_sided_p(z),
+        low=max(low, -1),
+        high=min(high, 1),
+        covariance=covariance,
+    )

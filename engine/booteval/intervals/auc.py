@@ -8,22 +8,6 @@ from booteval.arrays import Bools, Floats
 from booteval.intervals.effective_size import effective_size
 from booteval.intervals.evidence import Evidence
 from booteval.intervals.interval import Interval, Limits, critical, root, symmetric
-from booteval.metrics import Sample
-
-
-def placements(sample: Sample, label: int | None = None) -> tuple[Floats, Bools]:
-    """For each row, the share of the other class that the score puts on its right side; and its class."""
-    positive, score = sample.one_versus_rest()[label or 0]
-    order = np.argsort(score)
-    run = np.zeros(len(score), np.intp)
-    run[order[1:]] = np.cumsum(np.diff(score[order]) > 0)
-    slot = 2 * run + positive
-    mass = np.bincount(slot, sample.count, 2 * int(run[order[-1]]) + 2).reshape(-1, 2)
-    negatives, positives = mass[:, 0], mass[:, 1]
-    table = np.empty(mass.shape)
-    table[:, 0] = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
-    table[:, 1] = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
-    return table.ravel()[slot], positive
 
 
 def delong_covariance(first: Floats, second: Floats, positive: Bools, count: Floats | None) -> float:
@@ -43,7 +27,7 @@ def delong(e: Evidence) -> Limits | None:
     sample = e.sample()
     if sample.weight is not None:
         return None
-    placed, positive = placements(sample, e.metric.label)
+    placed, positive = e.placements
     variance = delong_covariance(placed, placed, positive, sample.count)
     return None if math.isnan(variance) else symmetric(e.estimate, math.sqrt(variance))
 

@@ -50,13 +50,9 @@ def for_bounded(e: Evidence) -> Interval:
 
 def _smallest_class(e: Evidence) -> float:
     """The size to assume where nothing varies, as with a perfect model."""
-    import numpy as np
-
-    sample = e.sample()
-    if sample.task == "multilabel":
-        members = sample.truth.sum(axis=0) if sample.mass is None else sample.mass @ sample.truth
-    else:
-        members = np.bincount(sample.truth, sample.mass)
+    if e.metric.is_mean:
+        return effective_size(e, 0, 0, e.size.rows)
+    members = e.sample().class_sizes()
     members = members[members > 0]
     harmonic = len(members) ** 2 / float((1 / members).sum()) if len(members) else math.inf
     return effective_size(e, 0, 0, min(harmonic / 2, e.size.rows))

@@ -168,6 +168,21 @@ def _hand_till(summary: Summary) -> Floats:
     return mean
 
 
+def placements(sample: Sample, label: int) -> tuple[Floats, Bools]:
+    """For each row, the share of the other class that the score puts on its right side; and its class."""
+    positive, score = sample.one_versus_rest()[label]
+    order = np.argsort(score)
+    run = np.zeros(len(score), np.intp)
+    run[order[1:]] = np.cumsum(np.diff(score[order]) > 0)
+    slot = 2 * run + positive
+    mass = np.bincount(slot, sample.count, 2 * int(run[order[-1]]) + 2).reshape(-1, 2)
+    negatives, positives = mass[:, 0], mass[:, 1]
+    table = np.empty(mass.shape)
+    table[:, 0] = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
+    table[:, 1] = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
+    return table.ravel()[slot], positive
+
+
 def score_keys(sample: Sample, _: Arguments) -> list[Array]:
     """The columns that a metric of scores reads."""
     return [sample.truth, sample.score]

@@ -18,18 +18,19 @@ _NEWTON_STEPS = 40
 _CONVERGED = 1e-6  # the step after one this small is below 1e-11
 
 
-def _of_true_class(sample: Sample) -> Floats:
+def of_true_class(sample: Sample) -> Floats:
+    """The probability that each row gives to its true class."""
     if sample.task == "binary":
         return np.where(sample.truth == sample.positive, sample.score, 1 - sample.score)
     return np.take_along_axis(sample.score, sample.truth[:, None], axis=1)[:, 0]
 
 
 def _log_loss(sample: Sample, _: Arguments) -> Floats:
-    return -np.log(np.clip(_of_true_class(sample), _EPSILON, 1 - _EPSILON))
+    return -np.log(np.clip(of_true_class(sample), _EPSILON, 1 - _EPSILON))
 
 
 def _brier(sample: Sample, _: Arguments) -> Floats:
-    own = _of_true_class(sample)
+    own = of_true_class(sample)
     if sample.task == "binary":
         return (1 - own) ** 2
     loss: Floats = (1 - own) ** 2 + np.maximum(np.einsum("ij,ij->i", sample.score, sample.score) - own**2, 0)

@@ -60,6 +60,13 @@ class Sample:
             return self.n
         return float(self.mass.sum() ** 2 / (self.mass @ self.weight))
 
+    def class_sizes(self) -> Array:
+        """The rows that truly belong to each class."""
+        if self.task == "multilabel":
+            sizes: Array = self.truth.sum(axis=0) if self.count is None else self.count @ self.truth
+            return sizes
+        return np.bincount(self.truth, self.count, self.n_classes)
+
     def one_versus_rest(self) -> list[tuple[Array, Floats]]:
         """For each class that has a score: which rows belong to it, and that score."""
         if self.task == "binary":

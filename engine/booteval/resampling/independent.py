@@ -49,6 +49,10 @@ class Cells(Rows):
     def seconds(self) -> float:
         return 6e-8 * self.units if self._direct else 3e-10 * self.size + 4e-8
 
+    @property
+    def bytes(self) -> int:
+        return 16 * self.units + (0 if self._direct else self.size)
+
     def draw(self, rng: np.random.Generator, resamples: int) -> Counts:
         width = -(-resamples // WIDTH) * WIDTH
         counts = empty_counts(self.units, resamples if self._direct else width, np.float64)

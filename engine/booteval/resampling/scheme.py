@@ -49,6 +49,11 @@ class Scheme(ABC):
         """About how long one resample takes to draw."""
         return 3e-10 * self.units + 4e-8
 
+    @property
+    def bytes(self) -> int:
+        """The memory that one resample takes."""
+        return self.units
+
     @cached_property
     def observed(self) -> Counts:
         """The data themselves, as a resample."""

@@ -59,6 +59,7 @@ class McNemar(Output):
 class DeLong(Output):
     """DeLong's paired test of two AUCs."""
 
+    standard_error: float
     z: float
     p_value: float
     low: float

@@ -1,0 +1,128 @@
+"""From the arguments of a Python call to a request and the sources of its tables.
+
+The local functions and the client share this, so that they take the same calls.
+"""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from booteval.errors import InputError
+from booteval.limits import Limits
+from booteval.schema.out_of_bag import OutOfBagRequest
+from booteval.schema.predictions import PredictionsRequest
+from booteval.schema.request import JobFields
+from booteval.tables.inline import from_python
+from booteval.tables.table import INLINE, Table
+
+RequestT = TypeVar("RequestT", bound=JobFields)
+Sources = dict[str, Any]
+"""By table key: a path, or anything that `from_python` takes."""
+
+_DESIGN_ROLES = ("weight", "count", "cluster", "strata")
+_OUTPUT_ROLES = ("y_pred", "y_score", "value")
+
+
+class _Arrays:
+    """Collects the arrays that a call gives in place of column names."""
+
+    def __init__(self) -> None:
+        self.columns: dict[str, Any] = {}
+
+    def named(self, value: Any, name: str) -> Any:
+        """The value if it names columns already; otherwise the name of the column that now holds it."""
+        if value is None or isinstance(value, str):
+            return value
+        if isinstance(value, Mapping):
+            return {str(label): self.named(column, f"{name}.{label}") for label, column in value.items()}
+        while name in self.columns:
+            name += "_"
+        self.columns[name] = value
+        return name
+
+    def within(self, fields: Mapping[str, Any], roles: tuple[str, ...], prefix: str = "") -> dict[str, Any]:
+        """The fields, with column names for the arrays among the `roles`."""
+        return {
+            key: self.named(value, prefix + key) if key in roles else value for key, value in fields.items()
+        }
+
+    def of_model(self, model: Any, prefix: str) -> Any:
+        if not isinstance(model, Mapping):
+            return model
+        fields = self.within(model, _OUTPUT_ROLES, prefix)
+        if isinstance(runs := model.get("runs"), list | tuple):
+            fields["runs"] = [self.of_model(run, f"{prefix}run{index} ") for index, run in enumerate(runs)]
+        return fields
+
+    def beside(self, data: Any) -> Any:
+        """One source that holds `data` and the arrays."""
+        if not self.columns or data is None:
+            return self.columns or data
+        if not isinstance(data, Mapping):
+            data = read_source(data, Limits()).frame.to_dict()
+        return {**data, **self.columns}
+
+
+def predictions_call(data: Any, fields: Mapping[str, Any]) -> tuple[PredictionsRequest, Sources]:
+    """Any field that names a column may hold the column itself, and a model's `dataset` a table or a path."""
+    arrays, sources = _Arrays(), {}
+    named = arrays.of_model(arrays.within(fields, ("y_true", *_DESIGN_ROLES)), "")
+    if isinstance(slices := named.get("slices"), str | Mapping):
+        named["slices"] = (
+            [slices] if isinstance(slices, str) else [arrays.named(v, k) for k, v in slices.items()]
+        )
+    if isinstance(models := named.get("models"), Mapping):
+        named["models"] = {name: arrays.of_model(model, f"{name} ") for name, model in models.items()}
+        for name, model in named["models"].items():
+            if (
+                isinstance(model, dict)
+                and model.get("dataset") is not None
+                and not _is_upload(model["dataset"])
+            ):
+                sources[name], model["dataset"] = model["dataset"], name
+    return _validated(PredictionsRequest, named), _with_main(sources, arrays.beside(data))
+
+
+def out_of_bag_call(data: Any, fields: Mapping[str, Any]) -> tuple[OutOfBagRequest, Sources]:
+    """`data` may be a matrix of features, and `target` and the design's fields may hold their columns."""
+    arrays = _Arrays()
+    named = arrays.within(fields, ("target", *_DESIGN_ROLES))
+    is_matrix = isinstance(data, list) and data and isinstance(data[0], list | tuple)
+    if is_matrix or (getattr(data, "ndim", 0) == 2 and not hasattr(data, "columns")):
+        data = {"x": data}
+    return _validated(OutOfBagRequest, named), _with_main({}, arrays.beside(data))
+
+
+def read_source(source: Any, limits: Limits) -> Table:
+    """The table in a file or in memory, or a table that was read already."""
+    if isinstance(source, str | PathLike):
+        from booteval.tables.files import read_file
+
+        return read_file(Path(source), limits)
+    return source if isinstance(source, Table) else from_python(source, limits)
+
+
+def _is_upload(dataset: Any) -> bool:
+    return isinstance(dataset, str) and dataset.startswith("ds_") and "." not in dataset
+
+
+def _with_main(sources: Sources, data: Any) -> Sources:
+    return sources if data is None else {INLINE: data, **sources}
+
+
+def _validated(kind: type[RequestT], fields: dict[str, Any]) -> RequestT:
+    if isinstance(fields.get("metrics"), str):
+        fields["metrics"] = [fields["metrics"]]
+    for name in ("positive_label", "labels"):
+        if hasattr(fields.get(name), "tolist"):
+            fields[name] = fields[name].tolist()
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors(include_input=False, include_url=False)[0]
+        path, message = [str(part) for part in first["loc"]], first["msg"].removeprefix("Value error, ")
+        detail = f"{'.'.join(path)}: {message}" if path else message
+        raise InputError("invalid_request", detail, "".join(f"/{part}" for part in path)) from None

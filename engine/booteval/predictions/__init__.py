@@ -1,0 +1,1 @@
+"""Jobs that evaluate predictions which were already made."""

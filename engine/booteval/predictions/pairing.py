@@ -1,0 +1,35 @@
+"""Rows of several datasets, paired by an id."""
+
+import numpy as np
+import polars as pl
+
+from booteval.arrays import Array
+from booteval.errors import InputError, quote
+from booteval.tables.columns import Column
+
+
+def pair_rows(base: pl.DataFrame, other: pl.DataFrame, id_column: str, dataset: str, drop: bool) -> Array:
+    """For each row of `base`, the row of `other` with its id. With `drop`, -1 where there is none."""
+    ours, theirs = (Column.of(frame, id_column, "/id") for frame in (base, other))
+    for column in (ours, theirs):
+        column.refuse(column.series.is_null().to_numpy(), "missing_id", "is no id. Give every row one.")
+        repeated = ~column.series.is_first_distinct().to_numpy()
+        column.refuse(repeated, "repeated_id", "is the id of an earlier row too. Give every row its own.")
+    left, right = ours.series, theirs.series
+    if left.dtype != right.dtype:
+        common = pl.Float64 if left.dtype.is_numeric() and right.dtype.is_numeric() else pl.String
+        left, right = left.cast(common), right.cast(common)
+    joined = left.to_frame("id").join(
+        right.to_frame("id").with_row_index("row"), "id", "left", maintain_order="left"
+    )
+    rows = joined["row"].cast(pl.Int64).fill_null(-1).to_numpy()
+    if len(rows) > len(left):
+        raise InputError(
+            "repeated_id", f"The ids of dataset {quote(dataset)} are of another type. Save both alike.", "/id"
+        )
+    if not drop:
+        remedy = 'Add the row, or set missing to "drop".'
+        ours.refuse(rows < 0, "missing_id", f"is an id that dataset {quote(dataset)} lacks. {remedy}")
+        unused = np.bincount(rows, minlength=len(right)) == 0
+        theirs.refuse(unused, "missing_id", f"is an id that only dataset {quote(dataset)} has. {remedy}")
+    return rows
