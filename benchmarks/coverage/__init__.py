@@ -1,0 +1,1 @@
+"""How often the intervals hold a known truth. Run `python -m benchmarks.coverage`."""
