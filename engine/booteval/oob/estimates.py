@@ -1,0 +1,114 @@
+"""The .632 and .632+ estimates, and the interval for performance on new data."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from booteval.arrays import Floats
+from booteval.intervals.interval import Interval, Limits, critical, mapped, span, symmetric
+from booteval.intervals.proportion import wilson
+from booteval.intervals.replicates import Replicates
+from booteval.metrics import Metric
+from booteval.schema.base import Method
+
+METHODS = ("auto", "percentile", "normal")
+
+
+@dataclass(frozen=True)
+class Blend:
+    point632: float
+    point632_plus: float
+    relative_overfitting: float
+
+
+def blend(metric: Metric, apparent: float, leave_one_out: float, no_information: float) -> Blend:
+    """Efron and Tibshirani (1997), equations 24 and 31 to 32, on the metric turned into a loss."""
+    if math.isnan(apparent) or math.isnan(leave_one_out):
+        return Blend(math.nan, math.nan, math.nan)
+    worse = {"lower": 1, "higher": -1, "neither": 1 if no_information > apparent else -1}[metric.direction]
+    err, err1, gamma = worse * apparent, worse * leave_one_out, worse * no_information
+    point632 = 0.368 * err + 0.632 * err1
+    # Where the two are equal, as for a constant model, rounding must not decide.
+    if not (err1 > err and gamma - err > 1e-12 * abs(err)):
+        return Blend(worse * point632, worse * point632, 0.0)
+    excess = min(err1, gamma) - err
+    rate = excess / (gamma - err)
+    return Blend(
+        worse * point632, worse * (point632 + excess * 0.368 * 0.632 * rate / (1 - 0.368 * rate)), rate
+    )
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A score, or the difference of two models' scores: its estimates, and its value on each resample."""
+
+    estimate: float
+    leave_one_out: float
+    replicates: Replicates
+    shares: Floats
+    """Of the rows, left out by each resample."""
+    units: float
+    """How many independent rows, clusters or blocks there are."""
+
+    @property
+    def standard_error(self) -> float:
+        """Nadeau and Bengio's (2003) correction for training sets that overlap.
+
+        Scoring a random share f of the rows adds 1/f − 1 times the variance of scoring them all.
+        """
+        if self.replicates.n_valid < 2:
+            return math.nan
+        share = float(self.shares[~np.isnan(self.replicates.values)].mean())
+        return self.replicates.std * math.sqrt(share / (1 - share) + 1 / self.replicates.n_valid)
+
+    @property
+    def df(self) -> float:
+        return max(1, min(self.units, self.replicates.n_valid) - 1)
+
+
+def score_interval(metric: Metric, e: Evidence, method: Method, smallest: float) -> Interval:
+    """From the limits around the .632+ estimate to those around the leave-one-out one, which is pessimistic.
+
+    `smallest` is the number of trials to assume where no resample differs from another.
+    """
+    low, high, error = metric.low, metric.high, e.standard_error
+
+    def around(centre: float) -> Limits:
+        if metric.bounded:
+            width = high - low
+            p, middle = (min(max((value - low) / width, 0), 1) for value in (centre, e.replicates.mean))
+            size = middle * (1 - middle) * (width / error) ** 2 if error > 0 else smallest
+            return mapped(wilson(p, size, e.df), lambda share: low + width * share)
+        bound = low if math.isfinite(low) else high
+        if not math.isfinite(bound) or bound in (centre, e.replicates.mean):
+            return symmetric(centre, error, e.df)
+        ratio = symmetric(0, error / abs(e.replicates.mean - bound), e.df)
+        return mapped(ratio, lambda log: bound + (centre - bound) * math.exp(min(log, 100)))
+
+    limits = span(around(e.estimate), around(e.leave_one_out))
+    if metric.shape == "gaps":  # noise only ever adds to a gap, so small test sets cannot rule out 0
+        limits = span(limits, lambda _: (low, low))
+    return _named(e, method, limits, low, high)
+
+
+def difference_interval(metric: Metric, e: Evidence, method: Method) -> Interval:
+    """As `score_interval`, on paired scores. It is at least Tango's for labels that never differ."""
+    width = metric.high - metric.low
+    counted = metric.bounded and (metric.needs == "y_pred" or e.standard_error == 0)
+
+    def least(alpha: float) -> tuple[float, float]:
+        half = 1 / (1 + e.units / critical(alpha) ** 2) if counted else 0
+        return e.estimate - half, e.estimate + half
+
+    around = (symmetric(centre, e.standard_error, e.df) for centre in (e.estimate, e.leave_one_out))
+    return _named(e, method, span(*around, least), -width, width)
+
+
+def _named(e: Evidence, method: Method, default: Limits, low: float, high: float) -> Interval:
+    estimate = math.nan if math.isnan(e.standard_error) else e.estimate
+    if method == "percentile":
+        return Interval(estimate, method, e.replicates.percentiles, low, high)
+    if method == "normal":
+        return Interval(estimate, method, symmetric(estimate, e.standard_error), low, high)
+    return Interval(estimate, "corrected_resampled", default, low, high)
