@@ -37,7 +37,7 @@ SAVED = {
     "row count below": BODY + "(3 rows)\n",
     "joined files": BODY.replace("dog", "\ufefflabel,score,n\ndog"),
     "units": BODY.replace("n\n", "n\n-,(share),[count]\n", 1),
-    "markdown": "```\n| label | score | n |\n|---|--:|---|\n| cat | 0.5 | 1 |\n|dog|0.25|2|\n|cat|1|3|\n```\n",
+    "markdown": "```\n| label | score | n |\n|---|--:|---|\n|cat|0.5|1|\n|dog|0.25|2|\n|cat|1|3|\n```\n",
     "a column twice": "label,score,n,n\ncat,0.5,1,1\ndog,0.25,2,2\ncat,1,3,3\n",
 }
 

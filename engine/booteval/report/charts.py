@@ -26,8 +26,9 @@ from booteval.schema.result import Distribution
 MAX_ROWS = 40
 
 _TITLE_HEIGHT = 26
-_LABEL_HEIGHT = 16
+_LABEL_HEIGHT = 17
 _INSET = 8
+_TRACK = "#f1f3f7"
 _AXIS_TITLES = {
     "roc": ("False positive rate", "True positive rate"),
     "precision_recall": ("Recall", "Precision"),
@@ -46,7 +47,7 @@ class Row:
     figures: str
     extent: Sequence[float | None]
     draw: Callable[[Scale, float], Iterable[Shape]]
-    height: float = 16
+    height: float = 14
 
 
 def error_bar(
@@ -77,7 +78,7 @@ def histogram(label: str, color: str, spread: Distribution, height: float) -> Ro
     assert bins is not None
 
     def draw(x: Scale, y: float) -> Iterable[Shape]:
-        base, full = y + height / 2 - 5, height - 8
+        base, full = y + height / 2, height - 3
         left = x(bins.start)
         step = max(x(bins.stop) - left, 3) / len(bins.counts)
         unit = full / max(*bins.counts, 1)
@@ -85,7 +86,6 @@ def histogram(label: str, color: str, spread: Distribution, height: float) -> Ro
             (left + (i + side) * step, base - n * unit) for i, n in enumerate(bins.counts) for side in (0, 1)
         ]
         yield Area([(left, base), *tops, (tops[-1][0], base)], color, 0.5)
-        yield Line([(0, base), (WIDTH, base)], GRID)
         for value, dashed in ((spread.low, True), (spread.high, True), (spread.mean, False)):
             if value is not None:
                 yield Line([(x(value), base), (x(value), base - full)], INK, 1.2, dashed)
@@ -134,12 +134,13 @@ def rows_panel(
         ]
         top += _LABEL_HEIGHT
         middle, bottom = top + row.height / 2, top + row.height
-        shapes += [Line([(x(tick), top + 1), (x(tick), bottom - 1)], GRID) for tick, _ in ticks]
+        shapes.append(Area([(0, top), (WIDTH, top), (WIDTH, bottom), (0, bottom)], _TRACK, 1))
+        shapes += [Line([(x(tick), top), (x(tick), bottom)], "#ffffff", 1.5) for tick, _ in ticks]
         if reference is not None:
             shapes.append(Line([(x(reference), top), (x(reference), bottom)], MUTED, 1.2))
         shapes += row.draw(x, middle)
-        top = bottom + 2
-    shapes.append(Line([(0, top + 2), (WIDTH, top + 2)], "#b9c0cb"))
+        top = bottom + 6
+    top -= 8
     for tick, name in ticks:
         half = text_width(name, 11) / 2
         shapes.append(Line([(x(tick), top + 2), (x(tick), top + 6)], "#b9c0cb"))
@@ -200,11 +201,11 @@ def _stretches(xs: Sequence[float], ys: Sequence[float | None]) -> list[list[Poi
 
 
 def _domain(values: Sequence[float]) -> tuple[float, float]:
+    """The values' range and a margin, which crosses neither 0 nor 1 unless a value does."""
     low, high = max(min(values, default=0), -1e300), min(max(values, default=1), 1e300)
-    if high - low > max(1e-9 * abs(high), 1e-300):
-        return low, high
-    margin = max(abs(high) / 20, 0.05)
-    return low - margin, high + margin
+    spread = high - low
+    margin = spread / 12 if spread > max(1e-9 * abs(high), 1e-300) else max(abs(high) / 20, 0.05)
+    return max(low - margin, 0 if low >= 0 else -math.inf), min(high + margin, 1 if high <= 1 else math.inf)
 
 
 def _ticks(low: float, high: float) -> list[tuple[float, str]]:

@@ -64,9 +64,12 @@ class Text:
 
     @property
     def shown(self) -> str:
-        """What fits."""
-        text, cells = printable(self.text), int(self.room / text_width("0", self.size))
-        return text if cell_len(text) <= cells else set_cell_size(text, max(cells - 1, 1)).rstrip() + "…"
+        """What fits. Long names often differ only at their end, so the middle goes."""
+        text, cells = printable(self.text), max(int(self.room / text_width("0", self.size)), 6)
+        if cell_len(text) <= cells:
+            return text
+        start, end = set_cell_size(text, cells // 2), set_cell_size(text[::-1], (cells - 1) // 2)[::-1]
+        return f"{start.rstrip()}…{end.lstrip()}"
 
 
 Shape = Line | Area | Dot | Text

@@ -14,6 +14,7 @@ from booteval.schema.result import Comparison, GateOutcome, RuleOutcome
 MAX_ROWS = 1_000
 
 T = TypeVar("T")
+E = TypeVar("E", bound=AnyEstimate)
 Cells = dict[str, str]
 
 _WORDS = {
@@ -116,12 +117,8 @@ def by_importance(features: Iterable[FeatureImportance]) -> list[FeatureImportan
     return sorted(features, key=lambda each: (each.model, each.kind, each.rank_median or float("inf")))
 
 
-E = TypeVar("E", bound=AnyEstimate)
-
-
 def _by_metric(estimates: Sequence[E]) -> list[E]:
-    order = {metric: i for i, metric in enumerate(wording.distinct(each.metric for each in estimates))}
-    return sorted(estimates, key=lambda each: order[each.metric])
+    return [each for _, group in wording.grouped(estimates, lambda each: each.metric) for each in group]
 
 
 def _rule(outcome: GateOutcome, rule: RuleOutcome) -> Cells:

@@ -8,7 +8,7 @@ from booteval.jobs import JobResult
 from booteval.report import wording
 from booteval.report.listings import Listing, listings
 
-_MARKUP = re.compile(r"[\\`*\[\]|$~]|(?<![^\W_])_|_(?![^\W_])|^(?:#|[-+](?= |-))|(?<=\d)\.(?= )(?<=^\d\.)")
+_MARKUP = re.compile(r"[\\`*\[\]|$~]|(?<![^\W_])_|_(?![^\W_])|^(?:#|[-+](?= |-))|(?<=^\d)[.)](?= )")
 _LINKED = re.compile(r"@(?=\w)|#(?=\d)|:(?=//|\w+:)|www(?=\.)")
 _WORD_JOINER = "&#8288;"
 

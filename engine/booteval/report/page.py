@@ -56,6 +56,7 @@ _RESAMPLED = {
     "predictions": "The score on each resample of the rows.",
     "out_of_bag": "The score of each resample's model on the rows that it was not fitted on.",
 }
+_OPEN_PANELS = 9
 _CURVES = ("roc", "precision_recall", "calibration")
 
 
@@ -81,6 +82,7 @@ def render_report(result: JobResult, metadata: Mapping[str, str] | None = None) 
         gate=tables.get("gate"),
         sections=[section for section in sections if section.images or section.table],
         facts=[*_provenance(result), *((key, value) for key, value in metadata.items() if key != "title")],
+        open_panels=_OPEN_PANELS,
         max_panels=MAX_PANELS,
     )
 
@@ -131,7 +133,8 @@ def _provenance(result: JobResult) -> list[tuple[str, str]]:
         "Rows": f"{result.rows:,}",
         "Positive label": wording.label_name(result.positive_label),
         "Resamples": f"{made.n_resamples:,}",
-        "Resampling": made.scheme + (f", blocks of {made.block_length:,}" if made.block_length else ""),
+        "Resampled": made.scheme.replace("_", " ")
+        + (f" of {made.block_length:,} rows" if made.block_length else ""),
         "Confidence level": wording.level(result),
         "Seed": str(made.seed),
     }

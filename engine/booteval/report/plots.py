@@ -1,9 +1,8 @@
 """The plots of a result. Each is a list of small panels, so that a page can reflow them."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
-from typing import TypeVar
 
 from booteval.errors import InputError, quote, quote_all
 from booteval.jobs import JobResult
@@ -11,7 +10,7 @@ from booteval.report import wording
 from booteval.report.charts import Row, box, curve_panel, error_bar, histogram, rows_panel
 from booteval.report.drawing import MUTED, Panel, arrange, to_svg
 from booteval.report.listings import by_importance, estimators
-from booteval.report.wording import AnyEstimate, label_name, overall, slice_name
+from booteval.report.wording import AnyEstimate, grouped, label_name, overall, slice_name
 from booteval.schema.out_of_bag import OutOfBagResult
 from booteval.schema.predictions import CurveName, Estimate, PredictionsResult
 from booteval.schema.presentable import PlotFormat
@@ -25,9 +24,6 @@ _PALETTE = (
 )  # fmt: skip
 _OVERLAID_CURVES = 3
 _CURVE_TITLES = {"roc": "ROC", "precision_recall": "Precision and recall", "calibration": "Calibration"}
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
 
 def plot_names(result: JobResult) -> list[str]:
@@ -54,13 +50,6 @@ def render_plot(result: JobResult, name: str, format: PlotFormat = "svg") -> byt
     raise InputError("invalid_request", f"A plot's format is 'svg' or 'png', not {quote(format)}.")
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], K]) -> Iterable[tuple[K, list[T]]]:
-    groups: dict[K, list[T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups.items()
-
-
 class _Models:
     """Gives a model the same colour in every plot, and names it only where that says something."""
 
@@ -83,14 +72,14 @@ def _spread(each: AnyEstimate) -> Distribution:
 
 def _estimates(result: JobResult) -> Iterator[Panel]:
     models = _Models(result)
-    for metric, group in _grouped(overall(result), lambda each: each.metric):
+    for metric, group in grouped(overall(result), lambda each: each.metric):
         yield rows_panel(metric, [models.bar(each.model, each) for each in group])
 
 
 def _classes(result: JobResult) -> Iterator[Panel]:
     models = _Models(result)
     per_class = [each for each in result.estimates if each.label is not None and not wording.slice_of(each)]
-    for (metric, model), group in _grouped(per_class, lambda each: (each.metric, each.model)):
+    for (metric, model), group in grouped(per_class, lambda each: (each.metric, each.model)):
         yield rows_panel(models.named(model, metric), [models.bar(label_name(e.label), e) for e in group])
 
 
@@ -100,11 +89,14 @@ def _slices(result: JobResult) -> Iterator[Panel]:
     sliced = [
         each for each in result.estimates if isinstance(each, Estimate) and each.slice and each.label is None
     ]
-    for metric, of_metric in _grouped(sliced, lambda each: each.metric):
-        axis = [value for each in of_metric for value in (each.estimate, each.low, each.high)]
-        for model, group in _grouped(of_metric, lambda each: each.model):
+    axes = {
+        metric: [value for each in group for value in (each.estimate, each.low, each.high)]
+        for metric, group in grouped(sliced, lambda each: each.metric)
+    }
+    for model, of_model in grouped(sliced, lambda each: each.model):
+        for metric, group in grouped(of_model, lambda each: each.metric):
             rows = [models.bar(slice_name(each.slice), each) for each in group]
-            yield rows_panel(models.named(model, metric), rows, whole.get((metric, model)), axis)
+            yield rows_panel(models.named(model, metric), rows, whole.get((metric, model)), axes[metric])
 
 
 def _versus(each: Comparison) -> str:
@@ -127,13 +119,13 @@ def _differences(result: JobResult) -> Iterator[Panel]:
 
     whole = [each for each in result.comparisons if not each.slice]
     one_baseline = len({each.baseline for each in whole}) == 1
-    for metric, group in _grouped(whole, lambda each: each.metric):
+    for metric, group in grouped(whole, lambda each: each.metric):
         title = f"{metric} · against {group[0].baseline}" if one_baseline else metric
         yield rows_panel(
             title, [bar(each.model if one_baseline else _versus(each), each) for each in group], 0
         )
     sliced = [each for each in result.comparisons if each.slice]
-    for title, group in _grouped(sliced, lambda each: f"{each.metric} · {_versus(each)}"):
+    for title, group in grouped(sliced, lambda each: f"{each.metric} · {_versus(each)}"):
         yield rows_panel(title, [bar(slice_name(each.slice), each) for each in group], 0)
 
 
@@ -145,8 +137,8 @@ def _histograms(result: JobResult) -> Iterator[Panel]:
         for each in result.comparisons
         if each.bootstrap and not each.slice
     ]
-    for title, group in _grouped((item for item in own + paired if item[3].histogram), lambda item: item[0]):
-        height = max(120 // len(group), 36)
+    for title, group in grouped((item for item in own + paired if item[3].histogram), lambda item: item[0]):
+        height = max(110 // len(group), 32)
         rows = [histogram(label, models.color[model], spread, height) for _, label, model, spread in group]
         yield rows_panel(title, rows)
 
@@ -154,7 +146,7 @@ def _histograms(result: JobResult) -> Iterator[Panel]:
 def _boxes(result: JobResult) -> Iterator[Panel]:
     models = _Models(result)
     drawable = [each for each in overall(result) if _spread(each).quartiles]
-    for metric, group in _grouped(drawable, lambda each: each.metric):
+    for metric, group in grouped(drawable, lambda each: each.metric):
         yield rows_panel(metric, [box(each.model, models.color[each.model], _spread(each)) for each in group])
 
 
@@ -163,7 +155,7 @@ def _curves(name: CurveName, result: JobResult) -> Iterator[Panel]:
     curves = (
         [each for each in result.curves if each.name == name] if isinstance(result, PredictionsResult) else []
     )
-    for label, group in _grouped(curves, lambda each: label_name(each.label)):
+    for label, group in grouped(curves, lambda each: label_name(each.label)):
         title = " · ".join(filter(None, [_CURVE_TITLES[name], label]))
         if len(group) <= _OVERLAID_CURVES:
             yield curve_panel(
@@ -181,7 +173,7 @@ def _out_of_bag(result: JobResult) -> Iterator[Panel]:
         if isinstance(result, OutOfBagResult)
         else []
     )
-    for _, group in _grouped(whole, lambda each: each.metric):
+    for _, group in grouped(whole, lambda each: each.metric):
         axis = [value for each in group for value in (each.low, each.high, *estimators(each).values())]
         for each in group:
             first, *others = estimators(each).items()
@@ -194,7 +186,7 @@ def _features(result: JobResult) -> Iterator[Panel]:
     models = _Models(result)
     features = by_importance(result.features) if isinstance(result, OutOfBagResult) else []
     drawable = [each for each in features if each.importance.quartiles]
-    for (model, kind, metric), group in _grouped(drawable, lambda each: (each.model, each.kind, each.metric)):
+    for (model, kind, metric), group in grouped(drawable, lambda each: (each.model, each.kind, each.metric)):
         rows = [box(each.feature, models.color[model], each.importance) for each in group]
         yield rows_panel(models.named(model, kind, metric or ""), rows, 0)
 

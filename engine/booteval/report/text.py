@@ -30,7 +30,8 @@ def align(header: list[str], rows: list[list[str]], right: list[bool]) -> str:
         )
         return "  ".join(padded).rstrip()
 
-    return "\n".join(map(line, [header, ["-" * width for width in widths], *rows]))
+    rule = ["-" * width for width in (*widths[:-1], min(widths[-1], 60))]
+    return "\n".join(map(line, [header, rule, *rows]))
 
 
 def _table(listing: Listing) -> str:

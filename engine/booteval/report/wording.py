@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeVar
 
 from booteval.jobs import JobResult
 from booteval.schema.base import Label
@@ -11,6 +12,9 @@ from booteval.schema.predictions import Estimate
 from booteval.schema.result import Comparison, Difference, Slice
 
 AnyEstimate = Estimate | OutOfBagEstimate
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
 
 UNDEFINED = "–"
 
@@ -28,15 +32,15 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda match: " " if match[0].isspace() else "\ufffd", text)
 
 
-def number(value: float | None, width: float | None = None, signed: bool = False) -> str:
-    """Three significant digits, or as many as it takes to show two digits of an interval's `width`."""
+def number(value: float | None, width: float | None = None, signed: bool = False, size: float = 0) -> str:
+    """Up to four digits of the value, or of `size`; more if an interval's `width` needs them to show two."""
     if value is None:
         return UNDEFINED
-    sign = "+" if signed and value else ""
-    digits = 3 if abs(value) < 10 else 2 if abs(value) < 100 else 1 if abs(value) < 1000 else 0
-    if scale := width or 10 * abs(value):
+    sign, size = "+" if signed and value else "", size or abs(value)
+    digits = 3 if size < 10 else 2 if size < 100 else 1 if size < 1000 else 0
+    if scale := width or 10 * size:
         digits = max(digits, 1 - math.floor(math.log10(min(scale, 1e300))))
-    return f"{value:{sign}.4g}" if digits > 7 or abs(value) >= 1e12 else f"{value:{sign}z,.{digits}f}"
+    return f"{value:{sign}.4g}" if digits > 7 or size >= 1e12 else f"{value:{sign}z,.{digits}f}"
 
 
 def with_interval(
@@ -44,7 +48,8 @@ def with_interval(
 ) -> tuple[str, str]:
     """A value and its interval, rounded alike."""
     width = None if low is None or high is None else high - low
-    point, start, stop = (number(each, width, signed) for each in (value, low, high))
+    size = max(abs(each or 0) for each in (value, low, high))
+    point, start, stop = (number(each, width, signed, size) for each in (value, low, high))
     return point, UNDEFINED if low is None and high is None else f"{start} to {stop}"
 
 
@@ -54,8 +59,10 @@ def p_value(value: float | None) -> str:
 
 
 def percent(share: float | None) -> str:
-    """A share as a whole percentage."""
-    return UNDEFINED if share is None else f"{share:.0%}"
+    """A share as a whole percentage, never rounded to 0% or 100%."""
+    if share is None:
+        return UNDEFINED
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def level(result: JobResult) -> str:
@@ -83,14 +90,17 @@ def overall(result: JobResult) -> list[AnyEstimate]:
     return [each for each in result.estimates if each.label is None and not slice_of(each)]
 
 
-def distinct(names: Iterable[str]) -> list[str]:
-    """Each name once, in order."""
-    return list(dict.fromkeys(names))
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> Iterable[tuple[K, list[T]]]:
+    """Each key with its items, in the order in which the keys first appear."""
+    groups: dict[K, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups.items()
 
 
 def model_names(result: JobResult) -> list[str]:
     """The models, in the request's order."""
-    return distinct(each.model for each in result.estimates)
+    return list(dict.fromkeys(each.model for each in result.estimates))
 
 
 def is_clear(difference: Difference, result: JobResult) -> bool:
@@ -108,6 +118,12 @@ def headline(result: JobResult) -> str:
         if 0 < passed < len(result.gate):
             return f"{passed} of {len(result.gate)} models pass{'es' * (passed == 1)} every rule."
         return _VERDICTS[result.verdict]
+    ranked = [
+        each for each in result.ranking if each.metric == result.ranking[0].metric and each.chance_first
+    ]
+    if len(models) > 1 and ranked:
+        best = max(ranked, key=lambda each: each.chance_first or 0)
+        return f"{best.model} has the best {best.metric} in {percent(best.chance_first)} of resamples."
     if len(models) > 1 or not estimates:
         return f"{len(models)} model{'s' * (len(models) > 1)} on the same {result.rows:,} rows."
     first = estimates[0]
@@ -119,37 +135,39 @@ def headline(result: JobResult) -> str:
 
 def meaning(result: JobResult) -> str:
     """What the intervals say, in plain words."""
-    subject = "the model, fitted on all rows," if result.kind == "out_of_bag" else "the model"
+    subject = "a model fitted on all rows" if result.kind == "out_of_bag" else "a model"
     return (
-        f"Each {level(result)} interval is the range in which the score of {subject} plausibly lies on "
+        f"Each {level(result)} interval is the range of scores that {subject} could plausibly get on "
         f"unlimited new data like these {result.rows:,} rows. Intervals made this way aim to hold the true "
         f"value in {level(result)} of such samples."
     )
 
 
 def findings(result: JobResult) -> list[str]:
-    """A sentence for each clear difference between models."""
+    """A sentence for each metric, baseline and direction in which models clearly differ."""
     comparisons = [each for each in result.comparisons if not each.slice]
     clear = [each for each in comparisons if is_clear(each, result)]
-    sentences = list(map(_finding, clear[:_MAX_FINDINGS]))
-    if len(clear) > _MAX_FINDINGS:
+    groups = list(grouped(clear, lambda each: (each.metric, each.baseline, (each.difference or 0) > 0)))
+    sentences = [_finding(group, higher) for (*_, higher), group in groups[:_MAX_FINDINGS]]
+    if len(groups) > _MAX_FINDINGS:
         sentences.append(f"In all, {len(clear)} of {len(comparisons)} differences are clear.")
     if comparisons and not clear:
         sentences.append("No difference between the models is larger than chance could explain.")
     return sentences
 
 
-def _finding(comparison: Comparison) -> str:
-    difference = comparison.difference or 0
-    point, interval = with_interval(difference, comparison.low, comparison.high, signed=True)
-    return (
-        f"{comparison.model} has a {'higher' if difference > 0 else 'lower'} {comparison.metric} than "
-        f"{comparison.baseline}: {point} ({interval})."
-    )
+def _finding(group: list[Comparison], higher: bool) -> str:
+    first = group[0]
+    claim = f"a clearly {'higher' if higher else 'lower'} {first.metric} than {first.baseline}"
+    if len(group) > 1:
+        return f"{len(group)} models have {claim}."
+    point, interval = with_interval(first.difference, first.low, first.high, signed=True)
+    return f"{first.model} has {claim}: {point} ({interval})."
 
 
 def footnote(result: JobResult) -> str:
     """How the numbers were made, on one line."""
     made, positive = result.provenance, label_name(result.positive_label)
     task = f"{result.task} (positive label {positive})" if positive else result.task
-    return f"{result.rows:,} rows, {task}, {made.n_resamples:,} resamples of {made.scheme}, seed {made.seed}"
+    units = made.scheme.replace("_", " ")
+    return f"{result.rows:,} rows, {task}, {made.n_resamples:,} resamples of {units}, seed {made.seed}"

@@ -141,7 +141,7 @@ def _without_headers(cells: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame
 
 
 def _starts_with_units(cells: pl.DataFrame) -> bool:
-    """Whether the first row, and no other, holds only units such as `(kg)` or the rule of a Markdown table."""
+    """Whether the first row, and no other, holds only units such as `(kg)` or a Markdown table's rule."""
     if cells.height < 2 or not all(re.match(_UNIT_OR_RULE, cell) for cell in cells.row(0) if cell):
         return False
     return not any(column[1:].str.contains(_UNIT_OR_RULE).any() for column in cells if column[0])

@@ -1,0 +1,38 @@
+import runpy
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+
+@pytest.fixture
+def example(checkout):
+    return lambda name: runpy.run_path(str(checkout / "examples" / f"{name}.py"), run_name="__main__")
+
+
+def test_the_data_files_are_what_their_script_writes(example, checkout):
+    example("make_data")
+    for name in ("predictions.csv", "training.csv"):
+        assert_frame_equal(pl.read_csv(checkout / "examples" / name), pl.read_csv(checkout / name))
+
+
+def test_clinical_shows_the_tree_overfitting(example, checkout):
+    result = example("clinical")["result"]
+    tree = next(each for each in result.estimates if (each.model, each.metric) == ("tree", "roc_auc"))
+    assert tree.high < tree.apparent == 1
+    assert "Feature importance" in (checkout / "clinical.html").read_text()
+
+
+def test_language_model_shows_that_clusters_widen_the_interval(example):
+    assert example("language_model")["ratio"] > 1.4
+
+
+def test_forecast_resamples_blocks_and_tells_the_models_apart(example):
+    result = example("forecast")["result"]
+    assert result.provenance.block_length > 7
+    assert result.comparisons[0].high < 0
+
+
+def test_registry_gate_promotes_the_challenger(example, checkout):
+    assert example("registry_gate")["aliases"] == {"champion": "v2"}
+    assert "**Pass.**" in (checkout / "registry_gate.md").read_text()
