@@ -9,7 +9,7 @@ import booteval
 from benchmarks.coverage.worlds import Independent, Weighted
 
 RESAMPLES = 2000
-POPULATION = 4_000_000
+POPULATION_PER_ROW = 800  # which puts the truth's own error under 4% of a standard error
 CLASSES_ROWS = 5
 SKEW_PER_ROOT_N = 0.4
 ALERTS = {
@@ -62,9 +62,9 @@ def _losses(metric, truth, model):
     return None
 
 
-def describe(cell, population=POPULATION):
-    """Each scenario's truth, from a population of millions, and whether the scenario is ordinary."""
-    rows = population // max(1, cell.world.columns // 3) // (8 if cell.runs else 1)
+def describe(cell):
+    """Each scenario's truth, from a large population, and whether the scenario is ordinary."""
+    rows = max(POPULATION_PER_ROW * cell.design.rows // (4 if cell.runs else 1), 200_000)
     design = Weighted(rows, cell.design.sigma) if isinstance(cell.design, Weighted) else Independent(rows)
     levels = special.ndtri((np.arange(24) + 0.5) / 24) if cell.runs else None
     call = cell.sample(_seed(cell), design, levels)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from booteval.calculators import proportion, sample_size
-    from booteval.client import Client
+    from booteval.client import Client, ServiceError
     from booteval.errors import InputError
     from booteval.limits import Limits
     from booteval.local import evaluate, out_of_bag
@@ -18,6 +18,7 @@ __all__ = [
     "Limits",
     "OutOfBagResult",
     "PredictionsResult",
+    "ServiceError",
     "evaluate",
     "out_of_bag",
     "proportion",
@@ -30,6 +31,7 @@ _HOMES = {
     "Limits": "limits",
     "OutOfBagResult": "schema.out_of_bag",
     "PredictionsResult": "schema.predictions",
+    "ServiceError": "client",
     "evaluate": "local",
     "out_of_bag": "local",
     "proportion": "calculators",

@@ -102,7 +102,7 @@ def read_source(source: Any, limits: Limits) -> Table:
         from booteval.tables.files import read_file
 
         return read_file(Path(source), limits)
-    return source if isinstance(source, Table) else from_python(source, limits)
+    return from_python(source, limits)
 
 
 def _is_upload(dataset: Any) -> bool:

@@ -43,7 +43,8 @@ def sample_size(request: SampleSizeRequest | None = None, /, **fields: Any) -> S
     else:
         method, power = _power(request, request.difference or 0)
         rows = _fewest(lambda n: power(n) >= request.power)
-        message = f"{rows:,} rows detect a difference of {request.difference:g} with power {request.power:g} at the level {level}."
+        goal = f"a difference of {request.difference:g} with power {request.power:g}"
+        message = f"{rows:,} rows detect {goal} at the level {level}."
     return SampleSizeResult(rows=rows, method=method, message=message)
 
 

@@ -15,10 +15,10 @@ CODES = {
     "reversed_scores": "The AUC is below 0.5: the score may belong to the other class. It is never flipped.",
     "too_few_resamples": "Under 25 resamples lie beyond each limit, so the limits move with the seed.",
     "serial_dependence": "Neighbouring rows have similar errors, but were resampled as independent.",
-    "methods_disagree": "The bootstrap and the closed-form interval differ materially. The message gives the likely reason.",
-    "method_replaced": "The named method does not apply to a metric, or breaks down on it. `method` names the one used.",
+    "methods_disagree": "The percentiles and the closed form differ materially, for the likely reason given.",
+    "method_replaced": "The named method does not work for a metric. `method` names the one used.",
     "missing_truth": "Rows without a true value were left out.",
-    "dropped_rows": "Rows without a prediction were left out for all models. A model that omitted rows passes no gate.",
+    "dropped_rows": "Rows without a prediction were left out for all models. The model passes no gate.",
     "unknown_class": "A predicted class never occurs in the truth, which often means another spelling.",
 }
 _SHOWN_PER_CODE = 5

@@ -1,4 +1,4 @@
-"""The registry of methods: the named ones, the rule behind `auto`, and the closed forms that cross-check them."""
+"""The registry of methods: the named ones, the rule behind `auto`, and the closed forms beside them."""
 
 import math
 from collections.abc import Callable
@@ -102,7 +102,7 @@ def closed_form(e: Evidence) -> Interval | None:
         sample, mean = e.sample(), float(metric.unlink(np.array(e.estimate)))
         squares = (metric.loss(sample, metric.arguments) - mean) ** 2
         if sample.weight is not None:
-            squares *= sample.weight * (sample.n / np.sum(sample.mass)) ** 2 * sample.weight
+            squares *= (sample.weight / float(np.average(sample.weight, weights=sample.count))) ** 2
         total = float(squares.sum() if sample.count is None else squares @ sample.count)
         error = math.sqrt(total / (sample.n * (sample.n - 1)))
         limits = mapped(

@@ -24,7 +24,7 @@ def order_statistics(e: Evidence) -> Limits:
         ordered, passed = values[order], np.cumsum(sample.mass[order]) * (n / sample.mass.sum())
 
     def value_of(rank: int) -> float:
-        return float(ordered[min(passed.searchsorted(rank - 0.5), len(ordered) - 1)])
+        return float(ordered[min(int(passed.searchsorted(rank - 0.5)), len(ordered) - 1)])
 
     def depth(alpha: float, share: float) -> int:
         """The largest rank r with P(fewer than r rows fall below) at most alpha / 2."""

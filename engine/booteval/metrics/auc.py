@@ -1,13 +1,13 @@
 """The area under the ROC curve: the share of pairs of a positive and a negative row that the score orders right."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from booteval.arrays import Array, Bools, Counts, Floats, Ints, kernel
 from booteval.lanes import WIDTH, filled, fused, load, prefetch, store
-from booteval.metrics.metric import Arguments, Metric, Reducer, Summary
+from booteval.metrics.metric import Arguments, Fields, Metric, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.sums import sum_of_others
 from booteval.metrics.sweeps import AHEAD, Sweeps, run_kernel, sort_rows
@@ -28,7 +28,7 @@ def _entries(positive: Bools, score: Floats, layout: Layout) -> _Entries:
     mixed_at = np.flatnonzero((entries.positive[1:] != entries.positive[:-1]) & ~order.closes[:-1])
     if not len(mixed_at):
         return entries
-    run = np.cumsum(order.closes) - order.closes
+    run: Array = np.cumsum(order.closes) - order.closes
     mixed = np.zeros(run[-1] + 1, np.bool_)
     mixed[run[mixed_at]] = True
     halved = np.flatnonzero(mixed[run] & ~entries.positive)
@@ -164,7 +164,10 @@ def _hand_till(summary: Summary) -> Floats:
     weight, observed = (np.einsum("gkkr->gkr", table) for table in (summary.values, summary.observed))
     pairs = (observed[:, :, None] * observed[:, None] > 0) & ~np.eye(weight.shape[1], dtype=bool)[..., None]
     areas = np.clip(1 - summary.values / (weight[:, :, None] * weight[:, None]), 0, 1)
-    mean: Floats = np.where(pairs, areas, 0).sum(axis=(1, 2)) / pairs.sum(axis=(1, 2))
+    shares = (
+        pairs * (weight[:, :, None] + weight[:, None]) if summary.metric.name.endswith("_weighted") else pairs
+    )
+    mean: Floats = np.where(pairs, areas * shares, 0).sum(axis=(1, 2)) / shares.sum(axis=(1, 2))
     return mean
 
 
@@ -188,9 +191,19 @@ def score_keys(sample: Sample, _: Arguments) -> list[Array]:
     return [sample.truth, sample.score]
 
 
-_FAMILY: dict[str, Any] = {"family": "scores", "needs": "y_score"}
-_BY_CLASS = _FAMILY | {"statistic": _Pairs(_one_versus_rest, score_keys, cost=1.5), "formula": _auc}
-_AVERAGE = _BY_CLASS | {"tasks": ("multiclass", "multilabel"), "shape": "bounded", "per_class": "roc_auc"}
+_FAMILY: Fields = {"family": "scores", "needs": "y_score"}
+_BY_CLASS: Fields = _FAMILY | {"statistic": _Pairs(_one_versus_rest, score_keys, cost=1.5), "formula": _auc}
+_AVERAGE: Fields = _BY_CLASS | {
+    "tasks": ("multiclass", "multilabel"),
+    "shape": "bounded",
+    "per_class": "roc_auc",
+}
+_BY_PAIR: Fields = _FAMILY | {
+    "tasks": ("multiclass",),
+    "shape": "bounded",
+    "statistic": Sweeps(_one_versus_one, score_keys, cost=4),
+    "formula": _hand_till,
+}
 
 METRICS = [
     Metric(
@@ -214,10 +227,12 @@ METRICS = [
         "roc_auc_ovo",
         "ROC AUC, one vs one",
         "The mean AUC of each pair of classes (Hand and Till).",
-        tasks=("multiclass",),
-        statistic=Sweeps(_one_versus_one, score_keys, cost=4),
-        formula=_hand_till,
-        shape="bounded",
-        **_FAMILY,
+        **_BY_PAIR,
+    ),
+    Metric(
+        "roc_auc_ovo_weighted",
+        "ROC AUC, one vs one, weighted",
+        "`roc_auc_ovo` with the pairs weighted by their true rows.",
+        **_BY_PAIR,
     ),
 ]

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from booteval.arrays import Array, Floats
-from booteval.metrics.metric import CLASSIFICATION, WITH_LABELS, Arguments, Metric, Parameter, Summary
+from booteval.metrics.metric import CLASSIFICATION, WITH_LABELS, Arguments, Fields, Metric, Parameter, Summary
 from booteval.metrics.sample import Sample
 from booteval.metrics.sums import Sums, Terms, mean_of, share_of
 
-_FAMILY: dict[str, Any] = {"family": "labels", "needs": "y_pred"}
+_FAMILY: Fields = {"family": "labels", "needs": "y_pred"}
 
 
 def _outcome_terms(sample: Sample, _: Arguments) -> Terms:
@@ -106,7 +106,7 @@ def _with_averages(
     name: str, title: str, description: str, fraction: Fraction, **fields: Any
 ) -> list[Metric]:
     """A metric of the positive class, and its three averages over all classes."""
-    common = _FAMILY | {"statistic": OUTCOMES, "per_class": name, "shape": "proportion"} | fields
+    common: Fields = _FAMILY | {"statistic": OUTCOMES, "per_class": name, "shape": "proportion"} | fields
     single = Metric(
         name,
         title,
@@ -122,6 +122,8 @@ def _with_averages(
         )  # F1's interval is the Jaccard index's, mapped
         single = replace(single, trials=lambda summary: _of_one_class(counted, summary)[1])
 
+    of_all: Fields = common | {"shape": "table"}
+
     def averaged(kind: str, average: Callable[[Fraction, Summary], Floats], how: str) -> Metric:
         return Metric(
             f"{name}_{kind}",
@@ -129,7 +131,7 @@ def _with_averages(
             f"`{name}` {how}.",
             tasks=WITH_LABELS,
             formula=lambda summary: average(fraction, summary),
-            **common | {"shape": "table"},
+            **of_all,
         )
 
     return [
@@ -161,7 +163,7 @@ def _kappa(summary: Summary) -> Floats:
 
 def _correct(sample: Sample, _: Arguments) -> Array:
     same: Array = sample.truth == sample.prediction
-    return same.all(axis=1) if same.ndim == 2 else same
+    return np.all(same, axis=1) if same.ndim == 2 else same
 
 
 def _wrong_share(sample: Sample, _: Arguments) -> Array:
@@ -173,7 +175,7 @@ def _recall(o: Outcomes, _: Arguments) -> tuple[Floats, Floats]:
     return o.tp, o.tp + o.fn
 
 
-_TABLE = _FAMILY | {"tasks": CLASSIFICATION, "statistic": OUTCOMES, "shape": "table"}
+_TABLE: Fields = _FAMILY | {"tasks": CLASSIFICATION, "statistic": OUTCOMES, "shape": "table"}
 
 METRICS = [
     Metric(

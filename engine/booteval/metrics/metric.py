@@ -15,6 +15,9 @@ Reducer = Callable[[Counts], Floats]
 """Counts to `[groups, ..., resamples]`."""
 Arguments = Mapping[str, float]
 
+Fields = dict[str, Any]
+"""Some of a `Metric`'s fields, which a family shares."""
+
 Shape = Literal["proportion", "f1", "table", "bounded", "auc", "correlation", "quantile", "gaps", "smooth"]
 """How a metric's estimates are distributed, which decides its default interval."""
 
@@ -92,7 +95,7 @@ class Metric:
     needs_positive: bool = False
     per_class: str | None = None
     """The metric whose classes this one averages or picks from."""
-    adapt: Callable[[Sequence[Sample]], dict[str, Any]] = lambda _: {}
+    adapt: Callable[[Sequence[Sample]], Fields] = lambda _: {}
     """Fields that depend on the job's data."""
     arguments: Arguments = field(default_factory=dict)
     label: int | None = None

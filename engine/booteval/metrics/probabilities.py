@@ -1,14 +1,13 @@
 """Metrics of predicted probabilities: proper losses, and calibration."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from booteval.arrays import Array, Counts, Floats, Ints, kernel
 from booteval.lanes import WIDTH, filled, fused, if_at_most, load, store
 from booteval.metrics.auc import score_keys
-from booteval.metrics.metric import CLASSIFICATION, Arguments, Metric, Parameter, Reducer, Summary
+from booteval.metrics.metric import CLASSIFICATION, Arguments, Fields, Metric, Parameter, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.sums import Sums, Terms, mean_of
 from booteval.metrics.sweeps import Sweeps, run_kernel
@@ -133,8 +132,13 @@ def _recalibration(free_slope: bool) -> Sweeps:
     return Sweeps(build, score_keys, cost=40)
 
 
-_FAMILY: dict[str, Any] = {"family": "probabilities", "needs": "probabilities", "direction": "lower"}
-_CALIBRATION = _FAMILY | {"tasks": ("binary",), "direction": "neither", "low": -math.inf, "high": math.inf}
+_FAMILY: Fields = {"family": "probabilities", "needs": "probabilities", "direction": "lower"}
+_CALIBRATION: Fields = _FAMILY | {
+    "tasks": ("binary",),
+    "direction": "neither",
+    "low": -math.inf,
+    "high": math.inf,
+}
 
 METRICS = [
     Metric(

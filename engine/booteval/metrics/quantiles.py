@@ -1,13 +1,12 @@
 """Quantiles of a per-row value."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from booteval.arrays import Counts, Floats, kernel
 from booteval.lanes import WIDTH, filled, fused, if_at_most, load, prefetch, store
-from booteval.metrics.metric import Arguments, Reducer
+from booteval.metrics.metric import Arguments, Fields, Reducer
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
 
@@ -40,7 +39,7 @@ def _locate(counts: Counts, order: Order, q: float, weighted: bool, out: Floats)
             start = end
 
 
-def quantile_of(value: Callable[[Sample, Arguments], Floats]) -> dict[str, Any]:
+def quantile_of(value: Callable[[Sample, Arguments], Floats]) -> Fields:
     """The fields of a `Metric` that is quantile `q`, by default the median, of a per-row value.
 
     Without weights it interpolates as NumPy and SciPy do. With weights it is the averaged inverse of

@@ -62,7 +62,8 @@ def resolve(spec: str | MetricSpec, pointer: str = "/metrics") -> Metric:
         bounds = metric.parameters[key]
         if not bounds.above < value < bounds.below or (bounds.whole and value != int(value)):
             kind = "a whole number" if bounds.whole else "a number"
-            detail = f"{key} of {name} is {value:g}, but must be {kind} above {bounds.above:g} and below {bounds.below:g}."
+            between = f"above {bounds.above:g} and below {bounds.below:g}"
+            detail = f"{key} of {name} is {value:g}, but must be {kind} {between}."
             raise InputError("invalid_parameter", detail, pointer)
     if not metric.parameters:
         return metric

@@ -1,13 +1,12 @@
 """Metrics of a predicted number."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from booteval.arrays import Counts, Floats, kernel
 from booteval.lanes import WIDTH, filled, fused, load, prefetch, store
-from booteval.metrics.metric import Arguments, Metric, Parameter, Reducer, Summary
+from booteval.metrics.metric import Arguments, Fields, Metric, Parameter, Reducer, Summary
 from booteval.metrics.quantiles import quantile_of
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.sums import Sums, Terms, mean_of
@@ -103,9 +102,10 @@ def _ranks(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
     return lambda counts: run_kernel(_rank_moments, counts, (layout.n_groups, 1, 6), *orders)
 
 
-_FAMILY: dict[str, Any] = {"family": "regression", "tasks": ("regression",), "needs": "y_pred"}
-_LOSS = _FAMILY | {"direction": "lower", "high": math.inf}
-_CORRELATION = _FAMILY | {"formula": _correlation, "shape": "correlation", "low": -1}
+_FAMILY: Fields = {"family": "regression", "tasks": ("regression",), "needs": "y_pred"}
+_LOSS: Fields = _FAMILY | {"direction": "lower", "high": math.inf}
+_SIGNED: Fields = _LOSS | {"direction": "neither", "low": -math.inf}
+_CORRELATION: Fields = _FAMILY | {"formula": _correlation, "shape": "correlation", "low": -1}
 
 METRICS = [
     Metric("mse", "Mean squared error", "The mean of (prediction − truth)².", **_LOSS | mean_of(_squared)),
@@ -121,7 +121,7 @@ METRICS = [
         "mean_error",
         "Mean error",
         "The mean of prediction − truth; 0 is ideal.",
-        **_LOSS | mean_of(_error) | {"direction": "neither", "low": -math.inf},
+        **_SIGNED | mean_of(_error),
     ),
     Metric(
         "median_absolute_error",

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from booteval.arrays import Floats
-from booteval.metrics.metric import Arguments, Metric, Parameter
+from booteval.metrics.metric import Arguments, Fields, Metric, Parameter
 from booteval.metrics.quantiles import quantile_of
 from booteval.metrics.sample import Sample
 from booteval.metrics.sums import mean_of, share_of
@@ -15,12 +14,12 @@ def _value(sample: Sample, _: Arguments) -> Floats:
     return sample.prediction
 
 
-def _as_proportion(samples: Sequence[Sample]) -> dict[str, Any]:
+def _as_proportion(samples: Sequence[Sample]) -> Fields:
     pass_or_fail = all(((s.prediction == 0) | (s.prediction == 1)).all() for s in samples)
     return share_of(_value) | {"low": 0, "high": 1} if pass_or_fail else {}
 
 
-_FAMILY: dict[str, Any] = {
+_FAMILY: Fields = {
     "family": "per-row scores",
     "tasks": ("scores",),
     "needs": "value",

@@ -58,7 +58,7 @@ class Sample:
         """The number of equally weighted rows that would be as informative."""
         if self.weight is None or self.mass is None:
             return self.n
-        return float(self.mass.sum() ** 2 / (self.mass @ self.weight))
+        return float(self.mass.sum() ** 2 / (self.mass * self.weight).sum())
 
     def class_sizes(self) -> Array:
         """The rows that truly belong to each class."""

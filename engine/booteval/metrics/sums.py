@@ -1,14 +1,14 @@
 """Statistics that are sums of per-row terms: the terms are made once, and a resample is counts × terms."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from booteval.arrays import Array, Counts, Floats, Ints, kernel
 from booteval.lanes import WIDTH, fused, load, prefetch, store
-from booteval.metrics.metric import Arguments, Metric, Reducer, Statistic, Summary
+from booteval.metrics.metric import Arguments, Fields, Metric, Reducer, Statistic, Summary
 from booteval.metrics.sample import Layout, Sample, sort_by_slot
 from booteval.tables.columns import distinct
 
@@ -93,7 +93,7 @@ def _total_by_unit(unit: Ints, values: Floats, ends: Ints, units: int) -> tuple[
     """Add up each cluster's entries first, so that a resample costs clusters and not rows."""
     slot = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
     entry, keys = distinct(slot * units + unit)
-    totals = np.stack([np.bincount(entry, term, len(keys)) for term in values])
+    totals = np.array([np.bincount(entry, term, len(keys)) for term in values], np.float64)
     ends = np.cumsum(np.bincount(keys // units, minlength=len(ends)), dtype=np.int32)
     return (keys % units).astype(np.int32), totals, ends
 
@@ -121,7 +121,7 @@ def _add_up(counts: Counts, unit: Ints, values: Floats, ends: Ints, out: Floats)
 
 def mean_of(
     loss: Callable[[Sample, Arguments], Floats], link: Callable[[Floats], Floats] = lambda mean: mean
-) -> dict[str, Any]:
+) -> Fields:
     """The fields of a `Metric` that is `link` of the weighted mean of a per-row loss."""
     if loss not in _MEANS:
         _MEANS[loss] = Sums(lambda *given: Terms([1.0, loss(*given)]), keys=lambda *given: [loss(*given)])
@@ -133,7 +133,7 @@ def mean_of(
     }
 
 
-def share_of(hit: Callable[[Sample, Arguments], Floats]) -> dict[str, Any]:
+def share_of(hit: Callable[[Sample, Arguments], Floats]) -> Fields:
     """As `mean_of`, for a loss that is 0 or 1."""
     return mean_of(hit) | {"shape": "proportion", "trials": total_weight}
 
@@ -164,4 +164,4 @@ def standard_error_of(metric: Metric) -> Metric:
         return error
 
     statistic = Sums(terms, per_unit=lambda t: np.stack([t[0], t[1], t[0] ** 2, t[0] * t[1], t[1] ** 2]))
-    return Metric(**vars(metric) | {"statistic": statistic, "formula": formula})
+    return replace(metric, statistic=statistic, formula=formula)

@@ -1,14 +1,13 @@
 """Metrics that look at every threshold of a score, and top-k accuracy."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from booteval.arrays import Array, Bools, Counts, Floats, kernel
 from booteval.lanes import WIDTH, filled, fused, if_at_most, load, prefetch, store
 from booteval.metrics.auc import over_classes, score_keys
-from booteval.metrics.metric import Arguments, Metric, Parameter, Reducer, Summary
+from booteval.metrics.metric import Arguments, Fields, Metric, Parameter, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.sums import share_of
 from booteval.metrics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
@@ -73,7 +72,7 @@ def _best_threshold(counts: Counts, order: Order, positive: Bools, specificity: 
             start = end
 
 
-def _down_the_scores(sweep: Callable[..., None], cost: float) -> dict[str, Any]:
+def _down_the_scores(sweep: Callable[..., None], cost: float) -> Fields:
     """The fields of a metric whose kernel passes each class's rows from the highest score to the lowest."""
 
     def build(sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:

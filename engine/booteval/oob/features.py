@@ -9,12 +9,13 @@ import polars as pl
 from booteval.arrays import Array, Floats
 from booteval.errors import InputError, quote
 from booteval.notices import Notices
-from booteval.tables.columns import MISSING_MARKS, Column
+from booteval.tables.columns import MISSING_MARKS, Column, date_readings
 
 MAX_ONE_HOT = 100
 _MOSTLY = 0.9
 _FEW_VALUES = 10
 _SECONDS_PER_DAY = 86_400
+_DATE_LIKE = r"^\d+[-/.]\d+[-/.]\d+|^\d{4}-\d\d$|[a-z]{3}[ -].*\d\d"
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,10 @@ class Features:
         remedy = "Leave it out of features unless it is known before the target."
         for j, column in enumerate(self.columns):
             name, values = quote(column.series.name), self.values[:, j]
+            if 0 < self.categories[j] < column.series.cast(pl.String).str.strip_chars().n_unique():
+                notices.add(
+                    "merged_categories", f"Values of {name} that differ only in letter case count as one."
+                )
             if _copies(values, bool(self.categories[j]), target, classes):
                 notices.add("target_like_feature", f"{name} all but equals the target. {remedy}")
             elif _identifies(column.series, values, self.categories[j]):
@@ -88,15 +93,20 @@ def as_numbers(column: Column) -> Floats | None:
     """
     series = column.series
     if series.dtype.is_temporal():
-        if series.dtype in (pl.Date, pl.Datetime):
-            return series.dt.epoch("s").cast(pl.Float64).to_numpy() / _SECONDS_PER_DAY
-        return series.to_physical().cast(pl.Float64).to_numpy()
+        return (
+            _days(series)
+            if series.dtype in (pl.Date, pl.Datetime)
+            else series.to_physical().cast(pl.Float64).to_numpy()
+        )
     if series.dtype.is_numeric() or series.dtype == pl.Boolean:
         return column.numbers()
     text = series.cast(pl.String).str.strip_chars().str.to_lowercase()
-    found = text.filter(~text.is_in(MISSING_MARKS)).unique()
+    stated = ~text.is_in(MISSING_MARKS).fill_null(True)
+    found = text.filter(stated).unique()
     if found.is_empty() or found.str.contains(r"^0\d+$").any():  # codes, such as 007
         return None
+    if found.str.contains(_DATE_LIKE).all() and (days := _text_days(column, stated)) is not None:
+        return days
     try:
         return column.numbers()
     except InputError:
@@ -106,9 +116,27 @@ def as_numbers(column: Column) -> Floats | None:
         return None
 
 
+def _days(dates: pl.Series) -> Floats:
+    return (dates.dt.epoch("s") / _SECONDS_PER_DAY).to_numpy()
+
+
+def _text_days(column: Column, stated: pl.Series) -> Floats | None:
+    """The days of text that is all dates."""
+    readings = date_readings(column.series.filter(stated).str.strip_chars())
+    complete = [_days(dates) for dates in readings if not dates.has_nulls()]
+    if not complete:
+        return None
+    days, wrong = np.full(len(stated), np.nan), np.zeros(len(stated), bool)
+    days[stated.to_numpy()] = complete[0]
+    wrong[stated.to_numpy()] = np.ptp(complete, axis=0) > 0
+    column.refuse(wrong, "ambiguous_date", "may have the day or the month first. Write dates as 2024-03-31.")
+    return days
+
+
 def _category_codes(column: Column) -> Array:
-    """Spellings that differ only in outer spaces are one category."""
-    codes = Column(column.series.cast(pl.String).str.strip_chars(), column.pointer).codes()[0] + 1
+    """Spellings that differ only in letter case or outer spaces are one category."""
+    text = column.series.cast(pl.String).str.strip_chars().str.to_lowercase()
+    codes = Column(text, column.pointer).codes()[0] + 1
     order = np.argsort(-np.bincount(codes), kind="stable")
     return np.argsort(order)[codes]
 

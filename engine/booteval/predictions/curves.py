@@ -13,7 +13,7 @@ from booteval.intervals.proportion import wilson
 from booteval.intervals.replicates import Replicates
 from booteval.metrics import REGISTRY, Metric, Sample
 from booteval.metrics.auc import score_keys
-from booteval.metrics.metric import Arguments, Summary
+from booteval.metrics.metric import Arguments, Fields, Summary
 from booteval.metrics.probabilities import calibration_rows
 from booteval.metrics.sums import Sums, Terms
 from booteval.predictions.data import JobData
@@ -89,12 +89,12 @@ def curve_metrics(names: list[CurveName], sample: Sample) -> list[Metric]:
             raise InputError("metric_unsuited", f"A {sample.task} task has no {name} curve.", "/curves")
         whole = sample.task == "binary" or name == "calibration"
         for label in [None] if whole else range(sample.n_classes):
-            fields = {"statistic": _KINDS[name].statistic, "formula": _KINDS[name].formula}
+            fields: Fields = {"statistic": _KINDS[name].statistic, "formula": _KINDS[name].formula}
             curves.append(
                 replace(
                     REGISTRY["roc_auc"], name=name, label=label, arguments={"label": label or 0}, **fields
                 )
-            )  # type: ignore[arg-type]
+            )
     return curves
 
 

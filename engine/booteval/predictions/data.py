@@ -7,7 +7,7 @@ import numpy as np
 from booteval.arrays import Array, Ints
 from booteval.errors import InputError, quote
 from booteval.limits import Limits
-from booteval.metrics import Sample
+from booteval.metrics import Metric, Sample
 from booteval.metrics.registry import choose_metrics, stated_metrics
 from booteval.notices import Notices
 from booteval.predictions.outputs import OutputReader, Outputs
@@ -19,6 +19,7 @@ from booteval.tables.columns import Column
 from booteval.tables.table import Tables
 
 EMPTY_SLICE = "(missing)"
+_FEWER_SLICES = "Slice by columns with fewer distinct values."
 
 
 @dataclass(frozen=True)
@@ -68,18 +69,16 @@ class JobData:
         self.thresholds = [None if "y_pred" in run.outputs else run.cut for run in roles.runs]
         """For each run whose labels come from its scores, the score from which a row is positive."""
         metrics = choose_metrics(request, self.samples[0], outputs.available, outputs.positive is not None)
-        self.metrics = [replace(m, **fields) if (fields := m.adapt(self.samples)) else m for m in metrics]
-        if not self.metrics:
-            raise InputError(
-                "metric_unsuited", "No metric suits the outputs of all the models. Name one.", "/metrics"
-            )
-        if len(self.labels or ()) < self.samples[0].n_classes:
-            self.metrics = [metric for metric in self.metrics if not metric.label]
-        self.slicings = [_slicing(Column.of(base, name, "/slices", kept)) for name in roles.slices]
+        if not metrics:
+            raise InputError("metric_unsuited", "No metric suits all the models. Name one.", "/metrics")
+        if len(self.labels or ()) == 1:  # the second class has no name
+            metrics = [metric for metric in metrics if not metric.label]
+        self.metrics: list[Metric] = [replace(m, **f) if (f := m.adapt(self.samples)) else m for m in metrics]
+        self.slicings = [
+            _slicing(Column.of(base, name, "/slices", kept), request, limits) for name in roles.slices
+        ]
         slices = sum(len(slicing.names) for slicing in self.slicings)
-        limits.require(
-            "max_slices", slices, "slices", "/slices", "Slice by columns with fewer distinct values."
-        )
+        limits.require("max_slices", slices, "slices", "/slices", _FEWER_SLICES)
 
     def _complete_rows(self, outputs: Outputs, rows: int, drop: bool) -> Array | None:
         """The rows with a truth and every prediction, or None for all."""
@@ -110,8 +109,16 @@ class JobData:
         return np.flatnonzero(complete)
 
 
-def _slicing(column: Column) -> Slicing:
+def _slicing(column: Column, request: PredictionsRequest, limits: Limits) -> Slicing:
     group, values = column.codes()
+    what = f"slices of {quote(column.series.name)}"
+    limits.require("max_slices", len(values), what, "/slices", _FEWER_SLICES)
+    spellings: dict[str, str] = {}
+    for code, value in enumerate(values):
+        is_free_text = isinstance(value, str) and value not in (request.labels or ())
+        if is_free_text and (first := spellings.setdefault(value.casefold(), value)) != value:
+            problem = f"and {quote(first)} differ only in letter case. Spell them alike, or rename one."
+            column.refuse(group == code, "ambiguous_label", problem)
     whole = all(isinstance(value, float) and value.is_integer() for value in values)
     names = [str(int(v)) if whole else str(v).lower() if isinstance(v, bool) else str(v) for v in values]
     if (group < 0).any():

@@ -117,8 +117,8 @@ def check_estimate(estimate: Estimate, finding: Finding, several_models: bool, n
     if e.metric.shape == "auc" and e.estimate < 0.5:
         message = f"{subject} is below 0.5, so the scores may be reversed."
         notices.add("reversed_scores", f"{message} A higher y_score must mean the positive class.")
-    if reason := _heavy_tails(e):
-        notices.add("heavy_tails", f"{subject} {reason}, so its true value may lie outside the interval.")
+    if tails := _heavy_tails(e):
+        notices.add("heavy_tails", f"{subject} {tails}, so its true value may lie outside the interval.")
     plain, analytic = estimate.bootstrap, estimate.analytic
     if analytic and plain.low is not None and plain.high is not None:
         gap = max(abs(plain.low - analytic.low), abs(plain.high - analytic.high))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -138,7 +139,9 @@ class OutputReader:
                 label_key(value) for value in true.values
             }
             if n_classes > 2 and not shared and column.values and true.values:
-                detail = f"The predictions {quote_all(column.values)} match none of the true labels {quote_all(true.values)}."
+                detail = (
+                    f"No prediction ({quote_all(column.values)}) is a true label ({quote_all(true.values)})."
+                )
                 raise InputError("labels_differ", f"{detail} Spell both alike.", column.column.pointer)
         true_codes = self._noted(None, true.column, classes.encode(true))
         out.positive = classes.positive(request.positive_label) if binary else None
@@ -150,7 +153,7 @@ class OutputReader:
                 raise classes.ask_for_positive(needy[0] if needy else "y_score")
         positive = 1 if out.positive is None else out.positive
         for index, run in enumerate(runs):
-            columns: dict[str, Array] = {}
+            columns: dict[str, Any] = {}
             if index in scores:
                 columns["score"] = self._scores(run, scores[index], classes, positive if binary else None)
             if index in predicted:
@@ -169,7 +172,7 @@ class OutputReader:
                     positive=positive,
                     **columns,
                 )
-            )  # type: ignore[arg-type]
+            )
 
     def _add(self, sample: Sample) -> None:
         self._out.samples.append(sample)
@@ -189,7 +192,9 @@ class OutputReader:
             numbered = all(label_key(value) in range(len(names)) for value in true.values)
             labels = list(range(len(names))) if numbered else Classes([true], None).labels
         if len(labels) != len(names):
-            detail = f"y_score has {len(names)} columns for the classes {quote_all(labels)}. List one per column in labels."
+            detail = (
+                f"y_score has {len(names)} columns for the classes {quote_all(labels)}. List them in labels."
+            )
             raise InputError("invalid_columns", detail, role.pointer)
         return dict(zip(labels, names, strict=True))
 
@@ -203,7 +208,7 @@ class OutputReader:
         if not by_label and positive is not None:
             names = {positive: role.names()[0]}
         if lacking := [classes.labels[k] for k in wanted if k not in names and k < len(classes.labels)]:
-            detail = f'y_score needs a column for each class, as in {{"label": "column"}}, and has none for {quote_all(lacking)}.'
+            detail = f"y_score must map each class to a column, and has none for {quote_all(lacking)}."
             raise InputError("invalid_columns", detail, role.pointer)
         if positive is None and len(names) < 2:
             raise InputError(
@@ -272,7 +277,7 @@ class OutputReader:
         self._out.labels = list(range(len(keys))) if truth.positional else list(keys)
         self._out.available.discard("probabilities")
         for run in self._roles.runs:
-            columns: dict[str, Array] = {}
+            columns: dict[str, Any] = {}
             if "y_score" in run.outputs:
                 score = run.outputs["y_score"]
                 columns["score"] = np.column_stack(
@@ -282,4 +287,4 @@ class OutputReader:
                 columns["prediction"] = indicators(run.model, run.outputs["y_pred"])
             elif (above := self._above_threshold(run, columns["score"])) is not None:
                 columns["prediction"] = above
-            self._add(Sample("multilabel", true, n_classes=len(keys), **columns))  # type: ignore[arg-type]
+            self._add(Sample("multilabel", true, n_classes=len(keys), **columns))

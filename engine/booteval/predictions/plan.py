@@ -45,7 +45,7 @@ class PredictionsPlan:
         self._n_resamples = request.n_resamples or (10_000 if data.sampling.rows <= MANY_ROWS else 2_000)
         self._provenance = provenance(request, tables, units.scheme, self._n_resamples)
 
-        parts = [self._scoring, *filter(None, [self._studentizer])]
+        parts: list[Scoring | Studentizer] = [self._scoring, *filter(None, [self._studentizer])]
         per_resample = units.scheme.seconds + sum(part.seconds for part in parts)
         per_curve_resample = sum(curve.seconds + 1e-5 * len(units.samples) for curve in self._curves)
         findings = len(units.runs) * len(data.metrics) * len(units.views)

@@ -141,7 +141,7 @@ class Roles:
         return found
 
     def _absent(self, field: str, table: str, at: str) -> InputError:
-        detail = f"The job needs {field}, and no column has that name. Set {field} to one of {quote_all(self._names[table])}."
+        detail = f"No column is called {field}. Set {field} to one of {quote_all(self._names[table])}."
         return InputError("unknown_column", detail, f"{at}/{field}")
 
 

@@ -53,6 +53,7 @@ def _keys(data: JobData, metrics: Sequence[Metric]) -> Iterator[Array]:
 
 def loss_series(sample: Sample, metrics: Sequence[Metric]) -> Iterator[Floats]:
     """Per-row series whose dependence the metrics inherit: their losses, or else the model's errors."""
+    series: Array
     for metric in distinct_statistics(metrics):
         if metric.loss is not None:
             series = metric.loss(sample, metric.arguments)

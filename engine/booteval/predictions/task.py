@@ -42,6 +42,6 @@ def holds_numbers(request: PredictionsRequest, truth: Column, predictions: list[
         # Fractions against a truth of 0 and 1 are scores in the wrong field, as the label reader will say.
         return not np.isin(true, (0, 1)).all()
     if len(np.unique(true)) > MOST_UNSTATED_CLASSES:
-        detail = 'These whole numbers may be classes or amounts. Set task to "multiclass" or "regression", or name metrics.'
+        detail = "These whole numbers may be classes or amounts. Set task to multiclass or regression."
         raise InputError("task_required", detail, "/task")
     return False

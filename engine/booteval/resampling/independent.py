@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from booteval.arrays import Counts, Floats, Ints, kernel
+from booteval.arrays import Array, Counts, Floats, Ints, kernel
 from booteval.errors import InputError
 from booteval.lanes import WIDTH, empty_counts, filled, load, store
 from booteval.resampling.multinomial import fill_multinomial
@@ -26,7 +26,7 @@ class Rows(Scheme):
             # Units are numbered stratum by stratum, so that each stratum is one run of the matrix.
             self.unit_of_row = np.empty(units, np.int32)
             self.unit_of_row[np.argsort(stratum, kind="stable")] = np.arange(units)
-            self._ends = np.unique(np.cumsum(np.bincount(stratum))).astype(np.int32)
+            self._ends = np.cumsum(np.unique(stratum, return_counts=True)[1], dtype=np.int32)
             self.n_strata = len(self._ends)
             self.name = f"stratified_{self.name}"
 
@@ -108,7 +108,7 @@ def _multinomial(ends: Ints, rng: np.random.Generator, resamples: int) -> Counts
 
 
 @kernel
-def _add_runs(rows: Counts, ends: Ints, cells: Counts) -> None:
+def _add_runs(rows: Counts, ends: Array, cells: Counts) -> None:
     for first in range(0, cells.shape[1], WIDTH):
         start = 0
         for cell, end in enumerate(ends):

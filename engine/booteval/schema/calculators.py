@@ -44,7 +44,10 @@ class SampleSizeRequest(Input):
     confidence_level: Level = 0.95
     prevalence: Share = Field(0.5, description="For an AUC: the share of positive rows.")
     disagreement: float | None = Field(
-        None, gt=0, le=1, description="For paired proportions: the share of rows that one model alone gets right."
+        None,
+        gt=0,
+        le=1,
+        description="For paired proportions: the share of rows that one model alone gets right.",
     )
     correlation: float = Field(0.0, ge=0, lt=1, description="Between the two models' estimates.")
     std: float | None = Field(None, gt=0, description="For a mean: of a row's score, or of its difference.")

@@ -1,5 +1,7 @@
 """A table's column in its role: as numbers, as groups or as times."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -25,15 +27,19 @@ _DAYS = (
 
 
 def look_up(names: Sequence[str], wanted: str) -> str | None:
-    """The column of that name; failing that, the only one that differs by letter case or outer spaces."""
+    """The column of that name; failing that, the only one that differs by letter case, spaces, `_` or `-`."""
     if wanted in names:
         return wanted
-    alike = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
+    alike = [name for name in names if _bare(name) == _bare(wanted)]
     if len(alike) > 1:
         raise InputError(
             "ambiguous_column", f"{quote(wanted)} could be {quote_all(alike)}. Name one exactly."
         )
     return alike[0] if alike else None
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def find(names: Sequence[str], wanted: str, pointer: str) -> str:
@@ -121,6 +127,9 @@ class Column:
             return codes, found.tolist()
         known = series.drop_nulls().unique().sort()
         if series.dtype == pl.String:
+            plain = known.str.normalize("NFKC")  # one text may be encoded in several ways
+            if not plain.equals(known):
+                return Column(series.str.normalize("NFKC"), self.pointer).codes()
             indices = series.cast(pl.Enum(known)).to_physical()
         else:
             indices = series.rank("dense") - 1
@@ -140,7 +149,7 @@ class Column:
         text = self.series.str.strip_chars()
         if not text.cast(pl.Float64, strict=False).has_nulls():
             return Column(text.cast(pl.Float64), self.pointer, self.rows).groups()
-        readings = _date_readings(text)
+        readings = date_readings(text)
         if not readings:
             raise self.error("not_a_date", 0, f"{quote(text[0])} is not a date. Write dates as 2024-03-31.")
         complete = [
@@ -159,7 +168,7 @@ class Column:
         return complete[0]
 
 
-def _date_readings(text: pl.Series) -> list[pl.Series]:
+def date_readings(text: pl.Series) -> list[pl.Series]:
     """The column parsed in every spelling that reads its first value as a plausible date."""
 
     def parse(values: pl.Series, spelling: str) -> pl.Series:

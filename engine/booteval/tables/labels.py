@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +22,7 @@ _NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][+-]?\d{1,2})?"
 def label_key(value: object) -> Key:
     """What is left of a label without its spelling: 1, 1.0, "1" and True are one, as are "No" and " no"."""
     if not isinstance(value, int | float):
-        text = str(value).strip().casefold()
+        text = unicodedata.normalize("NFKC", str(value)).strip().casefold()
         if text in BOOLEANS or not _NUMBER.fullmatch(text):
             return BOOLEANS.get(text, text)
         value = int(text) if text.lstrip("+-").isdigit() else float(text)
