@@ -108,4 +108,4 @@ def batched_cost(logistic: bool, rows: int, width: int, classes: int) -> Cost:
     """Of one resample's share of a batch in the linear solvers."""
     steps, blocks = (5, math.comb(classes + 1, 2) if classes > 2 else 1) if logistic else (1, 1)
     gram = rows * (width + 1) * (1e-9 + 5e-11 * width)
-    return Cost(steps * blocks * (gram + 5e-9 * rows + 2e-8 * width**2 + 5e-7), 48 * rows * (width + classes))
+    return Cost(steps * blocks * (gram + 5e-9 * rows + 2e-8 * width**2 + 5e-7), 56 * rows * (width + classes))

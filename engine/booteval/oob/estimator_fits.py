@@ -23,7 +23,8 @@ class Template:
         self.estimator = clone(estimator, safe=False)
         self.inputs, self.target, self.splitter = inputs, target, splitter
         inside = list(parts(self.estimator))
-        self.libraries = {type(part).__module__.partition(".")[0] for part, _ in inside}
+        self.parts = [part for part, _ in inside]
+        self.libraries = {type(part).__module__.partition(".")[0] for part in self.parts}
         self.stopped_early = [stop_early_stopping(part, splitter.rows) for part, _ in inside].count(True) > 0
         self._unseeded = [
             part for part, _ in inside if getattr(part, "random_state", 0) in (None, "deprecated")

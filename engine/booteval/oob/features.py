@@ -1,5 +1,6 @@
 """The feature columns as numbers and category codes, and the signs that one of them should not be there."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,11 +11,13 @@ from booteval.arrays import Array, Floats
 from booteval.errors import InputError, quote
 from booteval.notices import Notices
 from booteval.tables.columns import MISSING_MARKS, Column, date_readings
+from booteval.tables.frames import is_row_number
 
 MAX_ONE_HOT = 100
 _MOSTLY = 0.9
 _FEW_VALUES = 10
 _SECONDS_PER_DAY = 86_400
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|row|no|nr|number|obs)\.?$)|[a-z](Id|ID|Number)$|^#$")
 _DATE_LIKE = r"^\d+[-/.]\d+[-/.]\d+|^\d{4}-\d\d$|[a-z]{3}[ -].*\d\d"
 
 
@@ -149,8 +152,16 @@ def _identifies(series: pl.Series, values: Floats, categories: int) -> bool:
         return bool(categories > _MOSTLY * rows)
     if not series.dtype.is_integer() or series.n_unique() < rows:
         return False
-    words = "".join(c if c.isalnum() else " " for c in series.name.replace("Id", " id")).lower().split()
-    return bool(np.ptp(values) < 2 * rows or (np.diff(values) > 0).all() or "id" in words)
+    return bool(np.ptp(values) < 2 * rows or (np.diff(values) > 0).all() or _ID_NAME.search(series.name))
+
+
+def numbers_rows(series: pl.Series) -> bool:
+    """Whether a column is a saved index, or is named like an id and merely counts the rows."""
+    if is_row_number(series):
+        return True
+    if not (series.dtype.is_integer() and _ID_NAME.search(series.name)) or series.has_nulls():
+        return False
+    return bool((np.diff(series.to_numpy()) == 1).all())
 
 
 def _copies(values: Floats, categorical: bool, target: Array, classes: int) -> bool:

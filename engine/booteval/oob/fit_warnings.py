@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+_FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
 _lock = threading.Lock()
 _by_thread: dict[int, dict[str, str]] = {}
 _undo = ExitStack()
@@ -38,7 +39,7 @@ def _divert() -> None:
         caught = _by_thread.get(threading.get_ident())
         if caught is None:
             show(message, category, *more, **named)
-        else:
+        elif category not in _FOR_DEVELOPERS:
             caught.setdefault(category.__name__, str(message))
 
     warnings.showwarning = collect

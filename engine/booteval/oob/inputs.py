@@ -38,24 +38,28 @@ class Inputs(Protocol):
 
 
 class MatrixInputs:
-    """Text as one-hot columns, or as one column of codes for a pipeline that has its own encoder."""
+    """Text as one-hot columns, or as one column of codes for a pipeline that has its own encoder.
 
-    def __init__(self, features: Features, one_hot: bool, impute: bool) -> None:
+    With `full_rank`, the commonest category gets no column.
+    """
+
+    def __init__(self, features: Features, one_hot: bool, impute: bool, full_rank: bool) -> None:
         self.features = features
-        self.impute = impute and features.incomplete
+        self.impute = impute
         widths = features.widths if one_hot else np.ones(len(features.columns), np.intp)
         self.owners = np.repeat(np.arange(len(widths)), widths)
         self.indicator = (features.categories > 0)[self.owners] & one_hot
+        self._category = np.arange(len(self.owners)) - np.searchsorted(self.owners, self.owners)
+        self._wanted = self._category >= int(full_rank)
 
     @cached_property
     def table(self) -> Floats:
         if not self.indicator.any():
             return self.features.values
         table = np.ascontiguousarray(self.features.values[:, self.owners])
-        category = np.arange(len(self.owners)) - np.searchsorted(self.owners, self.owners)
         last = self.features.widths[self.owners] - 1  # it pools the rarest categories of a wide column
         for column in np.flatnonzero(self.indicator):
-            table[:, column] = np.minimum(table[:, column], last[column]) == category[column]
+            table[:, column] = np.minimum(table[:, column], last[column]) == self._category[column]
         return table
 
     def take(self, rows: Array) -> Floats:
@@ -63,11 +67,9 @@ class MatrixInputs:
 
     def preparation(self, training: Floats) -> tuple[Prepare, list[str]]:
         """A category that the training rows lack has no column, and a gap takes their mean."""
-        kept = (
-            ~self.indicator | training.any(axis=0)
-            if self.indicator.any()
-            else np.ones(len(self.owners), bool)
-        )
+        kept = ~self.indicator
+        if not kept.all():
+            kept |= self._wanted & training.any(axis=0)
         means = None
         if self.impute:
             known = ~np.isnan(training)

@@ -17,7 +17,7 @@ from booteval.oob.features import Features
 
 MAX_UNKNOWNS = 120  # Newton's method costs their square per row; beyond this, L-BFGS is faster
 MAX_STEPS = 20
-STEP_TOLERANCE = 1e-3  # convergence is quadratic, so the error after such a step is about its square
+STEP_TOLERANCE = 3e-3  # convergence is quadratic, so the error after such a step is about its square
 WEAK_PENALTY = 0.01
 FLAT = 1e-4  # curvature per row below which scikit-learn's solvers stop far from the optimum
 _CACHED = 1 << 16  # numbers
@@ -87,7 +87,7 @@ class LinearSolver:
     def __init__(self, model: LinearModel, matrix: Floats, target: Array, classes: int) -> None:
         self.model = model
         self.center = matrix.mean(axis=0)
-        self.spread = np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), 1.0)
+        self.spread = np.where(np.ptp(matrix, axis=0) > 1e-50, matrix.std(axis=0), 1.0)
         self.design = np.ones((len(matrix), matrix.shape[1] + 1))
         self.design[:, 1:] = (matrix - self.center) / self.spread
         self.columns = np.ascontiguousarray(self.design.T)
@@ -98,6 +98,8 @@ class LinearSolver:
 
     def solve(self, counts: Floats) -> Solution:
         """Fit each row of `counts`. What is not `solved` is for scikit-learn to fit or to refuse."""
+        empty = ~counts.any(axis=1)
+        counts = counts + empty[:, None] if empty.any() else counts
         with np.errstate(all="ignore"):
             scales = self._scales(counts)
             penalties = np.zeros((len(counts), len(self.columns)))
@@ -111,14 +113,17 @@ class LinearSolver:
                 coefficients, solved = self._newton(counts, penalties, scales, complete)
             else:
                 coefficients, solved = self._least_squares(counts, scales)
-        return Solution(coefficients, scales, solved & complete)
+        solved &= complete & ~empty
+        coefficients[~solved] = 0
+        return Solution(coefficients, scales, solved)
 
     def decisions(self, coefficients: Floats, matrix: Floats | None = None) -> Floats:
         """`[resamples, outputs, rows]` of the linear function, on the table's rows or on others."""
         if matrix is None:
             flat = coefficients.reshape(-1, len(self.columns)) @ self.columns
-            return flat.reshape(*coefficients.shape[:2], len(self.design))
-        return coefficients[..., :1] + coefficients[..., 1:] @ ((matrix - self.center) / self.spread).T
+            return np.reshape(flat, (*coefficients.shape[:2], len(self.design)))
+        standard: Floats = (matrix - self.center) / self.spread
+        return coefficients[..., :1] + coefficients[..., 1:] @ standard.T
 
     def _scales(self, counts: Floats) -> Floats:
         scaler, standard = self.model.scaler, self.design[:, 1:]
@@ -191,7 +196,7 @@ class LinearSolver:
             gradient = (residuals.reshape(-1, len(self.design)) @ self.design).reshape(current.shape)
             gradient += penalty[:, None, :] * current
             hessian = self._hessian(chances, weight)
-            hessian[:, diagonal, diagonal] += np.tile(penalty, outputs) + 1e-9
+            hessian[:, diagonal, diagonal] += np.tile(penalty, outputs) + 1e-11 * len(self.design)
             step = np.linalg.solve(hessian, gradient.reshape(len(active), -1, 1)).reshape(current.shape)
             length = np.abs(step).max(axis=(1, 2))
             coefficients[active] = current - step / np.maximum(1, length / 2)[:, None, None]
@@ -220,6 +225,9 @@ class LinearSolver:
 def probabilities(decisions: Floats) -> Floats:
     """The logistic function of one output, or the softmax of several."""
     if decisions.shape[1] == 1:
-        return 1 / (1 + np.exp(-np.maximum(decisions, -700)))
+        chances: Floats = np.exp(-np.maximum(decisions, -700))
+        chances += 1
+        return np.reciprocal(chances, out=chances)
     powers: Floats = np.exp(decisions - decisions.max(axis=1, keepdims=True))
-    return powers / powers.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+    powers /= powers.sum(axis=1, keepdims=True)
+    return powers

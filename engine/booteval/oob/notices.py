@@ -4,6 +4,7 @@ CODES = {
     "row_number_ignored": "A row-number column was not used as a feature.",
     "id_like_feature": "A feature has another value in nearly every row, as an id has.",
     "target_like_feature": "A feature all but equals the target, so the scores are probably too good.",
+    "merged_categories": "Values of a text feature that differ only in letter case were taken as one.",
     "pooled_categories": "A text feature has over 100 values. The rarest share one column.",
     "fit_failures": "The estimator raised an error on some resamples or splits. They are left out.",
     "not_converged": "Some fits stopped before they converged.",

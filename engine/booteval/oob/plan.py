@@ -63,9 +63,7 @@ class OutOfBagPlan:
     def _memory(self) -> float:
         problem = self.problem
         rows, classes, models = problem.splitter.rows, len(problem.target.labels), len(problem.learners)
-        fitting = max(
-            one.single_cost.bytes if isinstance(one, Trainer) else 0 for one in problem.learners.values()
-        )
+        fitting = max(learner.cost.bytes for learner in problem.learners.values())
         per_row = 24 * models * (3 + 2 * classes + len(problem.metrics)) + 300 + 64 * classes
         per_resample = len(problem.metrics) * len(VIEWS)
         if problem.request.feature_importance and problem.features:
@@ -154,7 +152,7 @@ def _overlap(first: range, second: range) -> range:
 
 def _remarks(batch: Batch, model: int) -> Chunk:
     """Each distinct error with how often it was raised, and each kind of warning with a message."""
-    remarks = {}
+    remarks: Chunk = {}
     if batch.failures:
         errors, times = np.unique(list(batch.failures.values()), return_counts=True)
         remarks |= {f"{model}:errors": errors, f"{model}:error_times": times}

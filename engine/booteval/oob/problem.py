@@ -11,7 +11,7 @@ from booteval.metrics import Metric
 from booteval.metrics.registry import choose_metrics
 from booteval.oob import roles
 from booteval.oob.estimator_fits import Template
-from booteval.oob.features import Features, as_numbers
+from booteval.oob.features import Features, as_numbers, numbers_rows
 from booteval.oob.learner import Learner
 from booteval.oob.specs import build_steps
 from booteval.oob.splits import Splitter
@@ -20,7 +20,6 @@ from booteval.oob.target import Target
 from booteval.oob.trainer import Trainer, from_object, from_steps
 from booteval.schema.out_of_bag import OutOfBagRequest
 from booteval.tables.columns import Column
-from booteval.tables.frames import is_row_number
 
 _SYMMETRIC = ("roc_auc", "brier", "log_loss")  # of scores, and the same whichever class is positive
 _REMEDIES = {
@@ -63,7 +62,7 @@ def read_problem(request: OutOfBagRequest, frame: pl.DataFrame, limits: Limits) 
     classify = _holds_classes(request, column) if classify is None else classify
     target = Target.read(request, column, classify, splitter.sampling.weight, limits)
 
-    row_numbers = [] if request.features else [name for name in names if is_row_number(frame[name])]
+    row_numbers = [] if request.features else [name for name in names if numbers_rows(frame[name])]
     features = None
     if names:
         if len(row_numbers) == len(names):

@@ -87,7 +87,7 @@ def no_information(
                 sides[0], np.ones(2), Sample("regression", prediction=sides[1], weight=np.ones(2))
             )
         else:
-            shares = np.bincount(sample.truth, weight)
+            shares = np.bincount(sample.truth, weight).astype(float)
             classes = np.flatnonzero(shares).astype(np.int32)
             outputs = _label_margin(sample, weight) if kind == "labels" else _some_scores(sample, weight, rng)
             pairs = _crossed(classes, shares[classes], outputs)
@@ -107,7 +107,7 @@ def _crossed(truths: Array, shares: Floats, outputs: Sample) -> Sample:
 
 
 def _label_margin(sample: Sample, weight: Floats) -> Sample:
-    shares = np.bincount(sample.prediction, weight)
+    shares = np.bincount(sample.prediction, weight).astype(float)
     labels = np.flatnonzero(shares).astype(np.int32)
     return replace(sample, truth=labels, prediction=labels, score=np.empty(0), weight=shares[labels])
 

@@ -67,7 +67,9 @@ class Supplied:
     def _of_rows(self, values: Array, pointer: str) -> Array:
         if len(values) != self.splitter.table_rows:
             detail = f"There are {len(values):,} predictions for {self.splitter.table_rows:,} rows."
-            raise InputError("unequal_lengths", f"{detail} Each fit predicts every row, in order.", pointer)
+            raise InputError(
+                "unequal_lengths", f"{detail} Each fit predicts every row that is not empty.", pointer
+            )
         return values[self.splitter.source]
 
     def _numbers(self, given: Sequence[Label], pointer: str) -> Floats:

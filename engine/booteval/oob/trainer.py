@@ -32,8 +32,10 @@ _FITS = 3  # a stream of the seed
 
 def from_steps(steps: list[Any], features: Features, target: Target, pointer: str) -> tuple[Any, Inputs]:
     """A JSON pipeline and its inputs. An encoder takes the text columns, before every other step."""
-    for part, _ in parts(steps):
+    inside = [part for part, _ in parts(steps)]
+    for part in inside:
         _spell_labels(part, target, pointer)
+    names = [type(part).__name__ for part in inside]
     families = [ENTRIES[type(step).__name__].family for step in steps]
     text = np.flatnonzero(features.categories).tolist()
     encoders = [step for step, family in zip(steps, families, strict=True) if family == "encoder" and text]
@@ -46,7 +48,7 @@ def from_steps(steps: list[Any], features: Features, target: Target, pointer: st
             0, ColumnTransformer(only_text, remainder="passthrough", verbose_feature_names_out=False)
         )
     estimator = make_pipeline(*steps) if steps[1:] else steps[0]
-    return estimator, MatrixInputs(features, one_hot=not encoders, impute=not _takes_gaps(estimator))
+    return estimator, _matrix_for(estimator, names, features, one_hot=not encoders)
 
 
 def from_object(estimator: Any, features: Features) -> tuple[Any, Inputs]:
@@ -54,7 +56,7 @@ def from_object(estimator: Any, features: Features) -> tuple[Any, Inputs]:
     names = [type(part).__name__ for part, _ in parts(estimator)]
     if any(name.endswith(("ColumnTransformer", "Encoder", "Vectorizer")) for name in names):
         return estimator, FrameInputs(features)
-    return estimator, MatrixInputs(features, one_hot=True, impute=not _takes_gaps(estimator))
+    return estimator, _matrix_for(estimator, names, features, one_hot=True)
 
 
 def _spell_labels(part: Any, target: Target, pointer: str) -> None:
@@ -69,11 +71,12 @@ def _spell_labels(part: Any, target: Target, pointer: str) -> None:
         part.constant = target.spelled[[classes.require(part.constant, pointer)]]
 
 
-def _takes_gaps(estimator: Any) -> bool:
-    if any(type(part).__name__.endswith("Imputer") for part, _ in parts(estimator)):
-        return True
-    tagged = hasattr(estimator, "__sklearn_tags__") and not hasattr(estimator, "steps")
-    return bool(tagged and estimator.__sklearn_tags__().input_tags.allow_nan)
+def _matrix_for(estimator: Any, names: list[str], features: Features, one_hot: bool) -> MatrixInputs:
+    """Gaps are filled unless the estimator handles them. `names` are the classes of its parts."""
+    impute = features.incomplete and not any(name.endswith("Imputer") for name in names)
+    if impute and hasattr(estimator, "__sklearn_tags__") and not hasattr(estimator, "steps"):
+        impute = not estimator.__sklearn_tags__().input_tags.allow_nan
+    return MatrixInputs(features, one_hot, impute, full_rank="QuadraticDiscriminantAnalysis" in names)
 
 
 def _explain(error: Exception) -> str:
@@ -91,25 +94,20 @@ class Trainer:
             self.outputs |= {"y_score", "probabilities"}
         elif self.target.classes and hasattr(estimator, "decision_function"):
             self.outputs |= {"y_score"}
-        dummy = any(type(part).__name__ == "DummyClassifier" for part, _ in parts(estimator))
+        dummy = any(type(part).__name__ == "DummyClassifier" for part in template.parts)
         self._largest_wins = listed and "probabilities" in self.outputs and not dummy
-        self._width = len(self.inputs.owners) if isinstance(self.inputs, MatrixInputs) else 0
-        plain = self._width and not self.inputs.features.incomplete
-        self._linear = linear_model(estimator, self._width, len(self.target.labels)) if plain else None
+        self._linear = None
+        if isinstance(self.inputs, MatrixInputs) and not self.inputs.features.incomplete:
+            self._linear = linear_model(estimator, len(self.inputs.owners), len(self.target.labels))
         self._lock, self._full = threading.Lock(), dict[bool, Batch]()
 
     @cached_property
     def cost(self) -> Cost:
-        features, classes = self.inputs.features, max(1, len(self.target.labels))
+        features = self.inputs.features
+        sizes = self.splitter.rows, int(features.widths.sum()), max(1, len(self.target.labels))
         if self._linear and self._linear.likely_reproduced(features):
-            return batched_cost(self._linear.logistic, self.splitter.rows, self._width, classes)
-        return self.single_cost
-
-    @cached_property
-    def single_cost(self) -> Cost:
-        """Of a fit by the estimator itself."""
-        width = int(self.inputs.features.widths.sum())
-        return fit_cost(self.template.estimator, self.splitter.rows, width, max(1, len(self.target.labels)))
+            return batched_cost(self._linear.logistic, *sizes)
+        return fit_cost(self.template.estimator, *sizes)
 
     def fit_all_rows(self, scores: bool) -> Batch:
         batch = self._full_fit(scores or (self._linear is not None and "y_score" in self.outputs))

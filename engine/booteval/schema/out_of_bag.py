@@ -38,6 +38,8 @@ class EstimatorSpec(Input):
 
 def _specs_or_object(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
     """In Python an estimator object passes as it is. JSON cannot produce anything with a `fit`."""
+    if isinstance(value, type):
+        raise ValueError(f"Pass an instance, such as {value.__name__}(), not the class.")
     return value if callable(getattr(value, "fit", None)) else handler(value)
 
 
