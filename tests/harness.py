@@ -1,7 +1,9 @@
 """Real booteval processes on loopback, for the tests and the benchmarks."""
 
+import io
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -11,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+import numpy as np
+import polars as pl
 import psutil
 
 START_SECONDS = 300  # a first start compiles the kernels
@@ -52,7 +56,12 @@ class Running:
     def start(self):
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                self.command, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.log.parent
+                self.command,
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=self.log.parent,
             )
 
     def wait_until_ready(self):
@@ -107,3 +116,87 @@ def serve(data_dir, workers=2, env=None, booteval=BOOTEVAL):
     with run(command, data_dir / "serve.log", env, f"http://127.0.0.1:{port}") as running:
         running.wait_until_ready()
         yield running
+
+
+@contextmanager
+def redis_server(folder, *options):
+    """A Redis of its own on a free loopback port. Its address is `.url`."""
+    port = free_port()
+    program = shutil.which("redis-server") or shutil.which("valkey-server")
+    command = [program, "--bind", "127.0.0.1", "--port", port, "--dir", folder, "--save", "", *options]
+    with run(command, Path(folder, "redis.log"), url=f"redis://127.0.0.1:{port}/0") as running:
+        wait_for(lambda: accepts(port))
+        yield running
+
+
+def accepts(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        return True
+
+
+class Caller(httpx.Client):
+    """An HTTP client with the usual exchanges."""
+
+    def __init__(self, url, key=None):
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        super().__init__(base_url=url, headers=headers, timeout=90, trust_env=False, verify=False)
+
+    def upload(self, content):
+        answer = self.post("/v1/datasets", content=content)
+        assert answer.status_code == 201, answer.text
+        return answer.json()["id"]
+
+    def submit(self, body, wait=0):
+        answer = self.post("/v1/jobs", json=body, headers={"Prefer": f"wait={wait}"})
+        assert answer.status_code == 202, answer.text
+        return answer.json()
+
+    def job(self, job_id, wait=0):
+        answer = self.get(f"/v1/jobs/{job_id}", headers={"Prefer": f"wait={wait}"})
+        assert answer.status_code == 200, answer.text
+        return answer.json()
+
+    def result(self, body):
+        job = self.submit(body, wait=60)
+        assert job["status"] == "succeeded", job
+        return job["result"]
+
+    def metric(self, name):
+        lines = self.get("/metrics").text.splitlines()
+        return next(float(line.split()[-1]) for line in lines if line.startswith(f"booteval_{name} "))
+
+
+def problem(answer, status, code=None):
+    """The problem document that `answer` must be."""
+    assert answer.status_code == status, answer.text
+    assert answer.headers["content-type"] == "application/problem+json"
+    document = answer.json()
+    assert document["status"] == status
+    assert code in (None, document["code"]), document
+    return document
+
+
+def small_job(**fields):
+    """Accuracy on 500 rows, of which 400 are right."""
+    data = {"y_true": [1, 0, 1, 1, 0] * 100, "y_pred": [1, 0, 0, 1, 0] * 100}
+    return {"kind": "predictions", "data": data, "metrics": ["accuracy"]} | fields
+
+
+def scores(rows, seed=0):
+    """A Parquet file with binary labels, predictions and scores, and a number with its forecast."""
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(0, 2, rows, dtype=np.int8)
+    score = 1 / (1 + np.exp(0.5 - truth - rng.normal(size=rows)))
+    amount = rng.normal(size=rows)
+    columns = {"y_true": truth, "y_pred": (score > 0.5).astype(np.int8), "y_score": score}
+    buffer = io.BytesIO()
+    pl.DataFrame(columns | {"amount": amount, "forecast": amount + rng.normal(size=rows)}).write_parquet(
+        buffer
+    )
+    return buffer.getvalue()
+
+
+def rmse_job(dataset, n_resamples, **fields):
+    """A job on `scores` whose cost is about a nanosecond per row and resample."""
+    columns = {"dataset": dataset, "y_true": "amount", "y_pred": "forecast"}
+    return {**columns, "metrics": ["rmse"], "method": "percentile", "n_resamples": n_resamples} | fields

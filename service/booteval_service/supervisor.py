@@ -9,6 +9,7 @@ import stat
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -17,7 +18,7 @@ from urllib.parse import quote
 from pydantic import SecretStr
 
 from booteval_service import server
-from booteval_workers import processes
+from booteval_workers import processes, worker
 from booteval_workers.settings import CannotStart, Settings
 
 TICK_SECONDS = 0.05
@@ -41,8 +42,10 @@ def run(settings: Settings) -> None:
             path = _socket_path(folder)
             settings = settings.model_copy(update={"redis_url": SecretStr(f"unix://{quote(str(path))}")})
             storage.append(processes.Part("redis", partial(_exec, _redis_command(settings, folder, path))))
+        worker.preload()  # once for the API, the worker and every restart
+        ready = partial(print, f"booteval is ready at {server.address_of(listener)}", flush=True)
         parts = [
-            processes.Part("worker", partial(_worker, settings, listener, server.address_of(listener))),
+            processes.Part("worker", partial(_worker, listener, partial(worker.run, settings, ready))),
             processes.Part("api", partial(_api, settings, listener, folder / "spool")),
         ]
         try:
@@ -116,11 +119,9 @@ def _exec(command: list[str]) -> None:
     os.execv(command[0], command)
 
 
-def _worker(settings: Settings, listener: socket.socket, url: str) -> None:
+def _worker(listener: socket.socket, run: Callable[[], None]) -> None:
     listener.close()
-    from booteval_workers import worker
-
-    worker.run(settings, partial(print, f"booteval is ready at {url}", flush=True))
+    run()
 
 
 def _api(settings: Settings, listener: socket.socket, spool: Path) -> None:

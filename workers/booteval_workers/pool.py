@@ -12,11 +12,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import polars as pl
-from booteval.warmup import warm_up
 from celery import Celery
 from kombu import Queue
 from threadpoolctl import threadpool_limits
 
+from booteval.warmup import warm_up
 from booteval_workers import logs
 from booteval_workers.runner import Runner
 from booteval_workers.settings import Settings
@@ -98,8 +98,10 @@ def run(settings: Settings, name: str, lanes: Sequence[str], on_ready: Callable[
     consumer = _Consumer(settings, name, lanes)
     signal.signal(signal.SIGTERM, consumer.drain)
     app = celery_app(settings, lanes)
-    app.task(name=wake.TASK, shared=False)(lambda: consumer.work())
-    app.finalize()
+
+    @app.task(name=wake.TASK, shared=False, lazy=False)
+    def work() -> None:
+        consumer.work()
 
     def ready(_: object) -> None:
         gc.freeze()  # or a full collection walks every imported object in the middle of a short job

@@ -10,6 +10,7 @@ import orjson
 
 from booteval import jobs
 from booteval.errors import InputError
+from booteval.jobs import JobRequest
 from booteval.schema.datasets import TableSummary
 from booteval.schema.job import Delivery
 from booteval.tables.inline import from_python
@@ -23,8 +24,8 @@ from booteval_workers.store.jobs import FIELDS, Record
 SHORT_CELLS = 500_000
 """Planning a job on more cells than this would hold up the process that is kept for short jobs."""
 REHEARSALS = (
-    b'{"data": {"y_true": [0, 1], "y_pred": [1, 1]}}',
-    b'{"kind": "out_of_bag", "data": {"x": [1, 2, 3, 4, 5], "y": [0, 1, 0, 1, 1]}, "target": "y",'
+    b'{"data": {"y_true": [0, 1], "y_score": [0.2, 0.7]}}',
+    b'{"kind": "out_of_bag", "data": {"x": [1, 2, 3, 4, 5, 6], "y": [0, 1, 0, 1, 1, 0]}, "target": "y",'
     b' "estimator": {"type": "LogisticRegression"}}',
 )
 
@@ -48,20 +49,15 @@ def submit(
         identity["digest"] = _digest(json.dumps(document, sort_keys=True))
     try:
         request = parsing.job_request(document)
-        dataset_ids = jobs.dataset_ids(request)
-        summaries = {dataset: _summary(store, owner, dataset) for dataset in dataset_ids}
-        if request.data is not None:
-            summaries[INLINE] = summarize(from_python(request.data, settings))
-        columns = jobs.check(request, summaries, settings)
         if request.webhook is not None:
             webhooks.require_allowed(request.webhook, settings)
+        columns, cells = _check(store, owner, request)
     except InputError:
         # A retry gets its first job, even if the dataset has been deleted since.
         if idempotency_key and (earlier := store.run("intake.replay", identity)):
             return earlier[0].decode(), Record(*earlier[1:])
         raise
 
-    cells = sum(summaries[table].rows * len(names) for table, names in columns.items())
     record = {
         "kind": request.kind,
         "lane": wake.SHORT if cells <= SHORT_CELLS else wake.LONG,
@@ -80,7 +76,7 @@ def submit(
         **identity,
         "id": job_id,
         "owner": owner,
-        "datasets": dataset_ids,
+        "datasets": jobs.dataset_ids(request),
         "record": [item for pair in record.items() for item in pair],
         "max_active": settings.max_active_jobs,
         "max_queued": settings.max_queued_jobs,
@@ -92,8 +88,20 @@ def submit(
 def rehearse(store: Store) -> None:
     """Load what the first submission would otherwise wait for."""
     for body in REHEARSALS:
-        request = parsing.job_request(parsing.decode(body, store.settings))
-        jobs.check(request, {INLINE: summarize(from_python(request.data, store.settings))}, store.settings)
+        _check(store, "", parsing.job_request(parsing.decode(body, store.settings)))
+
+
+def _check(store: Store, owner: str, request: JobRequest) -> tuple[dict[str, list[str]], int]:
+    """The columns that the job reads from each table, and how many cells those hold."""
+    summaries = {dataset: _summary(store, owner, dataset) for dataset in jobs.dataset_ids(request)}
+    inline = None if request.data is None else from_python(request.data, store.settings)
+    if inline:
+        summaries[INLINE] = summarize(inline)
+    columns = jobs.check(request, summaries, store.settings)
+    if inline and len(summaries) == 1:
+        # All its data is at hand, so whatever is wrong with it is refused now.
+        jobs.plan(request, {INLINE: inline}, store.settings)
+    return columns, sum(summaries[table].rows * len(names) for table, names in columns.items())
 
 
 def _digest(text: str) -> str:

@@ -32,6 +32,8 @@ IDLE_BYTES = 512 * MIB
 SHARED_IMPORTS = (
     "booteval.predictions.plan",
     "booteval.oob.plan",
+    "booteval.oob.catalogue",
+    "scipy.special",
     "celery.worker.consumer",
     "kombu.transport.redis",
 )
@@ -152,9 +154,18 @@ class _Worker:
                 member.process.kill()
 
 
-def run(settings: Settings, on_ready: Callable[[], None] = lambda: None) -> None:
-    """Work until asked to stop, then let each process commit the unit that it holds."""
+def preload() -> None:
+    """The part of warming up that forked processes can share: all that does not use Polars."""
+    gc.disable()  # these objects all stay, and a collection in a child would copy every page that holds one
     for module in SHARED_IMPORTS:
         importlib.import_module(module)
+    # Numba builds its compiler's tables at the first kernel, cached or not.
+    importlib.import_module("numba.core.registry").cpu_target.target_context.refresh()
     gc.freeze()
+    gc.enable()
+
+
+def run(settings: Settings, on_ready: Callable[[], None] = lambda: None) -> None:
+    """Work until asked to stop, then let each process commit the unit that it holds."""
+    preload()
     _Worker(settings, on_ready).run()

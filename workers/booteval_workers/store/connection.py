@@ -104,7 +104,11 @@ class Store:
     ) -> Any:
         """Call `script.function` of the Lua folder."""
         script, _, function = operation.partition(".")
-        values: list[str | bytes] = [function, orjson.dumps(arguments), *chain.from_iterable((fields or {}).items())]
+        values: list[str | bytes] = [
+            function,
+            orjson.dumps(arguments),
+            *chain.from_iterable((fields or {}).items()),
+        ]
         try:
             return self.attempt(lambda: self._scripts[script](args=values))
         except redis.ResponseError as error:
