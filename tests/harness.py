@@ -65,8 +65,13 @@ class Running:
             )
 
     def wait_until_ready(self):
-        wait_for(lambda: self.process.poll() is not None or is_ready(self.url), START_SECONDS)
-        assert self.process.poll() is None, self.log.read_text()
+        def broken():
+            return self.process.poll() is not None or any(
+                e["exit_code"] > 0 for e in self.events("part exited")
+            )
+
+        wait_for(lambda: is_ready(self.url) or broken(), START_SECONDS)
+        assert not broken(), self.log.read_text()[-6000:]
 
     def stop(self):
         self.process.terminate()
@@ -77,7 +82,7 @@ class Running:
 
     def events(self, message):
         lines = self.log.read_text().splitlines(keepends=True)
-        records = (json.loads(line) for line in lines if line.startswith("{") and line.endswith("\n"))
+        records = (json.loads(line) for line in lines if message in line and line.endswith("}\n"))
         return [record for record in records if record["message"] == message]
 
     def parts(self, *names):

@@ -22,8 +22,8 @@ class _Json(logging.Formatter):
             **getattr(record, "fields", {}),
         }
         if record.exc_info and (error := record.exc_info[1]):
-            # An exception's text may quote data, so only its type and its frames are kept.
-            line["exception"] = type(error).__name__
+            # An exception's text may quote data, unless it is about the installation.
+            line["exception"] = repr(error) if isinstance(error, ImportError) else type(error).__name__
             frames = traceback.extract_tb(error.__traceback__)
             line["traceback"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
         return orjson.dumps(line, default=str).decode(errors="replace")

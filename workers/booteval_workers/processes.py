@@ -16,6 +16,7 @@ from booteval_workers import logs
 
 PR_SET_PDEATHSIG = 1
 RESTART_SECONDS = 1.0
+MAX_RESTART_SECONDS = 30.0
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 # A fork shares the parent's imports. It is safe only on Linux, and only while Polars has not been used.
@@ -72,6 +73,7 @@ class Part:
     def __init__(self, name: str, target: Callable[[], None]) -> None:
         self.name = name
         self.target = target
+        self._pause = RESTART_SECONDS
         self.start()
 
     def start(self) -> None:
@@ -86,8 +88,10 @@ class Part:
         logs.event("part started", part=self.name, child=self.process.pid)
 
     def revive(self) -> None:
-        """Start again after an exit, but not in a tight loop."""
-        if not self.process.is_alive() and time.monotonic() - self._started > RESTART_SECONDS:
+        """Start again after an exit, and ever more slowly while it keeps failing of itself."""
+        if not self.process.is_alive() and time.monotonic() - self._started > self._pause:
+            failed = (self.process.exitcode or 0) > 0
+            self._pause = min(2 * self._pause, MAX_RESTART_SECONDS) if failed else RESTART_SECONDS
             logs.event("part exited", logging.WARNING, part=self.name, exit_code=self.process.exitcode)
             self.process.close()
             self.start()

@@ -1,0 +1,165 @@
+"""One test for each kind of fault. A job that got a 202 ends, with the numbers of an undisturbed run."""
+
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import httpx
+import pytest
+import redis
+
+from harness import (
+    BOOTEVAL,
+    Caller,
+    alive,
+    environment,
+    problem,
+    rmse_job,
+    scores,
+    serve,
+    small_job,
+    wait_for,
+)
+
+ROWS, RESAMPLES = 100_000, 30_000
+ENDLESS_FIT = {
+    "type": "MLPRegressor",
+    "params": {"hidden_layer_sizes": [500, 500], "max_iter": 2000, "n_iter_no_change": 1000},
+}
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    # The folder's name has a space, and is too long to hold a socket.
+    with serve(tmp_path_factory.mktemp("faults") / ("data folder " * 9).strip(), workers=1) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def api(served):
+    with Caller(served.url) as caller:
+        yield caller
+
+
+@pytest.fixture(scope="module")
+def undisturbed(api):
+    body = rmse_job(api.upload(scores(ROWS)), RESAMPLES)
+    return body, api.result(body)
+
+
+@pytest.fixture
+def running_job(served, api, undisturbed):
+    """A job that is under way. After the test's fault it must end as if there had been none."""
+    served.wait_until_ready()
+    body, result = undisturbed
+    job = api.submit(body)["id"]
+    wait_for(lambda: api.job(job)["progress"]["completed"])
+    assert not api.job(job)["done"]
+    yield job
+
+    def ended():
+        with suppress(httpx.TransportError):
+            answer = api.get(f"/v1/jobs/{job}", headers={"Prefer": "wait=5"})
+            assert answer.status_code in (200, 503), answer.text
+            return answer.json().get("done") and answer.json()
+
+    assert wait_for(ended, 120)["result"] == result
+    assert api.get(f"/v1/jobs/{job}/replicates").text.count("\n") == RESAMPLES + 1
+
+
+def gone(processes):
+    wait_for(lambda: not any(map(alive, processes)), 15)
+
+
+@pytest.mark.parametrize("part", ["pool", "worker", "api", "redis"])
+def test_a_part_is_killed(served, running_job, part):
+    (victim,) = served.parts(part)
+    family = [victim, *victim.children(recursive=True)]
+    victim.kill()
+    gone(family)
+    wait_for(lambda: served.parts(part))
+
+
+def test_everything_is_killed_and_started_again(served, running_job):
+    family = served.descendants()
+    served.process.kill()
+    served.process.wait()
+    gone(family)
+    served.start()
+
+
+def test_sigterm_drains_and_answers_long_polls(served, api, running_job):
+    family = served.descendants()
+    retries = api.metric("retries_total")
+    with ThreadPoolExecutor() as threads:
+        poll = threads.submit(api.job, running_job, 60)
+        progress = api.job(running_job)["progress"]
+        wait_for(lambda: api.job(running_job)["progress"] != progress)
+        served.stop()
+        assert poll.result()["status"] == "running"
+    assert served.process.returncode == 0
+    gone(family)
+    served.start()
+    served.wait_until_ready()
+    assert api.metric("retries_total") == retries
+
+
+def test_callers_get_503_while_redis_hangs(served, api):
+    (storage,) = served.parts("redis")
+    storage.suspend()
+    try:
+        with ThreadPoolExecutor() as threads:
+            calls = [threads.submit(api.get, path) for path in ("/health/ready", "/v1/jobs", "/v1/jobs/any")]
+            assert api.get("/health/live").status_code == 200
+            for call in calls:
+                problem(call.result(), 503, "storage_unavailable")
+                assert "retry-after" in call.result().headers
+    finally:
+        storage.resume()
+    assert api.result(small_job())
+
+
+def test_a_full_redis_refuses_new_work_and_finishes_the_old(served, api, running_job):
+    path = served.parts("redis")[0].net_connections("unix")[0].laddr
+    with redis.Redis(unix_socket_path=path) as storage:
+        storage.config_set("maxmemory", 100_000)
+        try:
+            problem(api.post("/v1/jobs", json=small_job()), 503, "storage_full")
+            assert api.job(running_job, wait=60)["status"] == "succeeded"
+        finally:
+            storage.config_set("maxmemory", 2**30)
+
+
+def endless_fit(api):
+    body = {"kind": "out_of_bag", "target": "amount", "estimator": ENDLESS_FIT, "n_resamples": 2}
+    return api.submit({**body, "dataset": api.upload(scores(1_000))})["id"]
+
+
+def test_a_chunk_that_keeps_killing_its_process_fails_its_job(served, api):
+    job = endless_fit(api)
+    for _ in range(3):
+        wait_for(lambda: api.job(job)["progress"]["total"] and api.metric("busy_processes") == 1)
+        retries = api.metric("retries_total")
+        served.parts("pool")[0].kill()
+        wait_for(lambda retries=retries: api.job(job)["done"] or api.metric("retries_total") > retries)
+    assert api.job(job)["error"]["code"] == "worker_crashed"
+    assert api.result(small_job())
+
+
+def test_a_data_folder_in_use_is_refused(served):
+    command = [*BOOTEVAL, "serve", "--port", "0", "--data-dir", served.log.parent]
+    second = subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=60)
+    assert second.returncode == 2
+    assert "Another booteval is using" in second.stderr
+
+
+def test_limits_of_time_and_memory_stop_native_code(tmp_path):
+    limits = {"BOOTEVAL_MAX_JOB_SECONDS": "2", "BOOTEVAL_MAX_FILE_MEMORY_BYTES": "250000000"}
+    with serve(tmp_path, workers=1, env=limits) as running, Caller(running.url) as api:
+        (stuck,) = running.parts("pool")
+        job = endless_fit(api)
+        rows = b"[" + b'{"a": "text", "b": [0.5]},' * 2_000_000 + b"{}]"
+        assert "MAX_FILE_MEMORY_BYTES" in problem(api.post("/v1/jobs", content=rows), 422)["detail"]
+        assert api.job(job, wait=60)["error"]["code"] == "time_limit"
+        gone([stuck])
+        assert api.upload(b"a\n1\n")
