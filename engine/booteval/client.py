@@ -6,7 +6,7 @@ import os
 import random
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
 from typing import IO, Any, Literal, Self, cast
@@ -17,7 +17,7 @@ import polars as pl
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from booteval.arguments import out_of_bag_call, predictions_call
+from booteval.arguments import Sources, out_of_bag_call, predictions_call
 from booteval.errors import InputError
 from booteval.jobs import JobRequest, JobResult
 from booteval.payloads import file_of, inline_columns, request_fields, table_of
@@ -29,7 +29,10 @@ from booteval.tables.table import INLINE
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
-_CALLS = {"predictions": predictions_call, "out_of_bag": out_of_bag_call}
+_CALLS: dict[str, Callable[..., tuple[JobRequest, Sources]]] = {
+    "predictions": predictions_call,
+    "out_of_bag": out_of_bag_call,
+}
 _PASSING_FAULTS = {429, 502, 503, 504}
 _FIRST_CONTACT_SECONDS = 2
 _POLL_SECONDS = 1
@@ -137,7 +140,7 @@ class Client:
         """Remove an upload. Jobs that already use it still finish."""
         self._send("DELETE", _dataset_path(dataset_id))
 
-    def _run(self, request: JobRequest, sources: Mapping[str, Any], progress: OnProgress | None) -> JobResult:
+    def _run(self, request: JobRequest, sources: Sources, progress: OnProgress | None) -> JobResult:
         job = self._submit(request, sources, wait=_POLL_SECONDS)
         try:
             return self._result(job, math.inf, progress)
@@ -146,7 +149,7 @@ class Client:
                 self._http.post(f"{_job_path(job.id)}/cancel", timeout=2)
             raise
 
-    def _submit(self, request: JobRequest, sources: Mapping[str, Any], wait: int) -> Job:
+    def _submit(self, request: JobRequest, sources: Sources, wait: int) -> Job:
         body = request_fields(request)
         with ExitStack() as uploads:  # the service keeps a removed dataset for the jobs that use it
             for key, source in sources.items():
@@ -176,7 +179,9 @@ class Client:
                 report(job.progress.completed, job.progress.total)
                 if time.monotonic() >= deadline:
                     raise TimeoutError(f"Job {job.id} is still {job.status}.")
+                earliest = time.monotonic() + _POLL_SECONDS / 4  # in case a proxy drops the header
                 job = self._job(self._send("GET", _job_path(job.id), headers=_prefer(_POLL_SECONDS)))
+                time.sleep(0 if job.done else max(earliest - time.monotonic(), 0))
             report(job.progress.completed, job.progress.total)
         if job.result is None:
             raise _error(job.error) if job.error else ServiceError(f"Job {job.id} was {job.status}.")

@@ -1,4 +1,5 @@
 import json
+import socket
 import subprocess
 import sys
 from typing import get_args
@@ -44,6 +45,7 @@ def test_help_loads_no_heavy_library():
         ("--every-slice", 2, "needs a --gate"),
         ("--json --export csv", 2, "either"),
         ("--report absent/report.html", 2, "no folder"),
+        ("--task regression --y-pred y_score", 0, "rmse"),
         ("--spec predictions.csv", 2, "is not JSON"),
         ("--url nowhere", 2, "http://"),
     ],
@@ -55,6 +57,20 @@ def test_exit_codes(options, code, words):
     assert "Traceback" not in done.output
 
 
+def test_the_report_never_replaces_the_data(tmp_path):
+    data = tmp_path / "data.csv"
+    data.write_text("value\n1\n2\n")
+    assert run("evaluate", data, "--report", data).exit_code == 2
+    assert data.read_text() == "value\n1\n2\n"
+
+
+def test_a_service_that_is_not_there_is_an_error():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        done = run("jobs list --url", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+    assert (done.exit_code, "Cannot reach" in done.stderr) == (2, True)
+
+
 def test_a_crash_does_not_read_as_a_failed_gate(monkeypatch):
     monkeypatch.setattr(booteval, "evaluate", lambda *args, **fields: 1 / 0)
     done = run("evaluate predictions.csv")
@@ -64,8 +80,9 @@ def test_a_crash_does_not_read_as_a_failed_gate(monkeypatch):
 def test_options_become_the_fields_of_the_python_call(tmp_path):
     (tmp_path / "spec.json").write_text('{"seed": 9, "correction": "none", "metadata": {"title": "Mine"}}')
     done = run(
-        "evaluate predictions.csv --y-score champion --y-score new=y_score -m roc_auc,fbeta(beta=2) -n 200 --seed 0 "
-        "--baseline champion --gate roc_auc:not_worse:0.01 --strata region --metadata run=7 --json",
+        "evaluate predictions.csv --y-score champion --y-score new=y_score -m roc_auc,fbeta(beta=2) "
+        "-n 200 --seed 0 --baseline champion --gate roc_auc:not_worse:0.01 --strata region "
+        "--metadata run=7 --json",
         *("--spec", tmp_path / "spec.json", "--report", tmp_path / "report.html"),
     )
     expected = booteval.evaluate(

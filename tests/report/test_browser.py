@@ -9,10 +9,11 @@ import booteval
 
 OVERLAPPING_TEXT = """() => [...document.querySelectorAll("svg")].flatMap(svg => {
   const frame = svg.getBoundingClientRect();
-  const texts = [...svg.querySelectorAll("text")].map(text => [text.textContent, text.getBoundingClientRect()]);
+  const texts = [...svg.querySelectorAll("text")].map(t => [t.textContent, t.getBoundingClientRect()]);
   const meet = (a, b) => a.left < b.right && b.left < a.right && a.top + 2 < b.bottom && b.top + 2 < a.bottom;
+  const outside = a => a.left < frame.left - 2 || a.right > frame.right + 2;
   return texts
-    .filter(([, a], i) => a.left < frame.left - 2 || a.right > frame.right + 2 || texts.slice(0, i).some(([, b]) => meet(a, b)))
+    .filter(([, a], i) => outside(a) || texts.slice(0, i).some(([, b]) => meet(a, b)))
     .map(([text]) => text);
 })"""
 

@@ -86,8 +86,18 @@ def test_answers_in_brackets_are_no_units(read):
     assert read("y_true,y_pred\n(A),(B)\n(B),(B)\n") == {"y_true": ["(A)", "(B)"], "y_pred": ["(B)", "(B)"]}
 
 
+def test_a_minus_sign_can_be_a_class(read):
+    assert read("y_true,y_pred\n-,-\n+,+\n")["y_true"] == ["-", "+"]
+
+
+def test_blank_lines_are_not_padded_to_the_width_of_the_table(read):
+    content = ",".join(f"c{i}" for i in range(50)) + "\n" * 1000 + "1," * 49 + "1\n" + "\n" * 100_000
+    assert read(content, max_decompressed_bytes=200_000)["c49"] == [1]
+
+
 def test_blank_lines_do_not_move_a_header_of_words(read):
     assert list(read("y_true,y_pred\n\nfox,owl\n\ncat,dog\n")) == ["y_true", "y_pred"]
+    assert list(read("id,y\na,1\n\nb,n\nc,1\n")) == ["id", "y"]
 
 
 def test_one_column_with_decimal_commas(read):

@@ -28,6 +28,11 @@ _SECTIONS = {
         "the thin one allows for the number of comparisons. A hollow dot could be chance. Judge a difference "
         "here: two models' own intervals can overlap although one is clearly better.",
     ),
+    "out_of_bag": (
+        "Out-of-bag estimates",
+        "The .632+ value is the one to quote. The apparent score is measured on the training rows, so it "
+        "flatters the model; the further it lies from the others, the more the model overfits.",
+    ),
     "runs": (
         "Training runs",
         "How much of the uncertainty comes from training again, and not from the rows.",
@@ -46,11 +51,6 @@ _SECTIONS = {
         "Over the resamples. The box holds the middle half, and the whiskers the middle {level}.",
     ),
     "curves": ("Curves", "The band is a {level} interval at each point, not for the curve as a whole."),
-    "out_of_bag": (
-        "Out-of-bag estimates",
-        "The .632+ value is the one to quote. The apparent score is measured on the training rows, so it "
-        "flatters the model; the further it lies from the others, the more the model overfits.",
-    ),
 }
 _RESAMPLED = {
     "predictions": "The score on each resample of the rows.",

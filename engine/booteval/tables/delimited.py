@@ -7,14 +7,17 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import polars as pl
 
 from booteval.errors import InputError, quote
 from booteval.limits import MIB, Limits
-from booteval.tables.frames import require_shape
+from booteval.tables.frames import CELL_BYTES, require_bytes, require_shape
 from booteval.tables.grid import PROSE, REMARK, SAMPLE_ROWS, find_header, is_number, read_grid
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 BLOCK_CHARACTERS = 8 * MIB
 MAX_LINE_CHARACTERS = 16 * MIB
@@ -40,7 +43,7 @@ def read_delimited(open_text: Callable[[], TextIO], limits: Limits) -> pl.DataFr
 
     def batches() -> Iterator[pl.DataFrame]:
         with open_text() as file:
-            yield from _batches(file, layout)
+            yield from _batches(file, layout, limits)
 
     return read_grid(layout.header, batches, layout.separator, limits)
 
@@ -62,7 +65,7 @@ def _head(file: TextIO) -> list[str]:
     return lines
 
 
-def _reader(lines: Iterable[str], separator: str, strict: bool) -> "csv.Reader":
+def _reader(lines: Iterable[str], separator: str, strict: bool) -> "Reader":
     if separator == " ":
         lines = (line.strip() + "\n" for line in lines)
     else:
@@ -114,13 +117,18 @@ def _find_layout(lines: list[str], limits: Limits) -> _Layout:
     return _Layout(separator, header, ends[position])
 
 
-def _batches(file: TextIO, layout: _Layout) -> Iterator[pl.DataFrame]:
+def _batches(file: TextIO, layout: _Layout, limits: Limits) -> Iterator[pl.DataFrame]:
     lines_read = sum(1 for _ in islice(_lines(file), layout.header_lines))
-    while block := file.read(BLOCK_CHARACTERS) + next(_lines(file), ""):
-        if (batch := _parse_regular(block, layout)) is not None:
-            lines_read += block.count("\n") if '"' in block else batch.height
+    size = BLOCK_CHARACTERS * min(
+        1 + len(layout.header) // 200, 12
+    )  # each column of a block has a fixed cost
+    while block := file.read(size) + next(_lines(file), ""):
+        lines = block.count("\n")
+        dense = lines * len(layout.header) <= len(block)  # Polars would pad any number of blank lines
+        if dense and (batch := _parse_regular(block, layout)) is not None:
+            lines_read += lines
         else:
-            batch, lines_read = _parse_irregular(block, file, lines_read, layout)
+            batch, lines_read = _parse_irregular(block, file, lines_read, layout, limits)
         yield batch
 
 
@@ -149,7 +157,9 @@ def _has_loose_quotes(block: str, separator: str) -> bool:
     return padded or block.count('"') % 2 == 1
 
 
-def _parse_irregular(block: str, file: TextIO, lines_read: int, layout: _Layout) -> tuple[pl.DataFrame, int]:
+def _parse_irregular(
+    block: str, file: TextIO, lines_read: int, layout: _Layout, limits: Limits
+) -> tuple[pl.DataFrame, int]:
     """Parse a block, and as much more of the file as its last row takes. Also gives the lines now read."""
     lines = io.StringIO(block).readlines()
     reader = _reader(chain(lines, _lines(file)), layout.separator, strict=True)
@@ -159,8 +169,11 @@ def _parse_irregular(block: str, file: TextIO, lines_read: int, layout: _Layout)
     try:
         for row in reader:
             empty = not any(row)
-            if not (empty and gap):  # padded, a long run of blank lines would outgrow the file
-                cells += row if len(row) == width else _fitted(row, line, layout)
+            if len(row) == width:
+                cells += row
+            elif not (empty and gap):  # one blank line stands for a run of them
+                require_bytes(len(cells) * CELL_BYTES, limits)
+                cells += _fitted(row, line, layout)
             gap, line = empty, lines_read + reader.line_num + 1
             if reader.line_num >= len(lines):
                 break

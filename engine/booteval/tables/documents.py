@@ -67,7 +67,7 @@ def _parsed(texts: Iterable[tuple[int, str]], limits: Limits) -> Iterator[Any]:
 
 def _from_rows(rows: Iterator[Any], limits: Limits) -> Columns:
     """Row objects, or lists under a list of names."""
-    first = next(rows, {})
+    first: Any = next(rows, {})
     if not isinstance(first, list):
         return transpose(chain([first], rows), limits).items()
     if not all(isinstance(name, str) for name in first):

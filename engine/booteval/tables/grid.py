@@ -6,6 +6,7 @@ headers included.
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 import polars as pl
 
@@ -50,7 +51,7 @@ def find_header(rows: Rows) -> int:
     for later in candidates[1:]:
         if not _preamble(rows[header:later]):
             break
-        if _supersedes(rows, later, rows[header]):
+        if _supersedes(rows, later, header):
             header = later
     names = [cell for cell in rows[header] if cell]
     if all(map(is_number, names)) and names != [str(i) for i in range(len(names))]:
@@ -67,9 +68,9 @@ def _preamble(rows: Rows) -> bool:
     return len(rows) <= 12 and not any(row and is_number(row[0]) for row in rows)
 
 
-def _supersedes(rows: Rows, position: int, earlier: Sequence[str]) -> bool:
+def _supersedes(rows: Rows, position: int, header: int) -> bool:
     """Whether a row is a likelier header than an earlier one: words that its columns do not hold."""
-    row, below = rows[position], rows[position + 1 :]
+    earlier, row, below = rows[header], rows[position], rows[position + 1 :]
     words = [cell for cell in row if cell]
     if len(set(words)) < len(words) or any(is_number(word) or word.upper() in _MISSING for word in words):
         return False
@@ -80,7 +81,8 @@ def _supersedes(rows: Rows, position: int, earlier: Sequence[str]) -> bool:
         return len(words) + (not row[0]) >= sum(map(bool, earlier))
     above_numbers = any(name and is_number(cell) for name, cell in pairs)
     fuller = len(words) > sum(map(bool, earlier)) + (not earlier[0])
-    return above_numbers and (fuller or not any(rows[position - 1]))
+    set_apart = not any(rows[position - 1]) and not any(map(is_number, chain(*rows[header:position])))
+    return above_numbers and (fuller or set_apart)
 
 
 def read_grid(
@@ -144,6 +146,9 @@ def _starts_with_units(cells: pl.DataFrame) -> bool:
     """Whether the first row, and no other, holds only units such as `(kg)` or a Markdown table's rule."""
     if cells.height < 2 or not all(re.match(_UNIT_OR_RULE, cell) for cell in cells.row(0) if cell):
         return False
+    pairs = zip(*cells.head(2).rows(), strict=True)
+    if not any(unit and ("--" in unit or is_number(below or "")) for unit, below in pairs):
+        return False  # they may be labels, as "-" and "(A)" often are
     return not any(column[1:].str.contains(_UNIT_OR_RULE).any() for column in cells if column[0])
 
 
@@ -154,7 +159,9 @@ def _types(pieces: list[pl.Series]) -> set[type[pl.DataType]]:
 def _joined(pieces: list[pl.Series]) -> pl.Series:
     types = _types(pieces)
     dtype = next((dtype for dtype in (pl.Float64, pl.Int64) if dtype in types), pl.String)
-    return pl.concat([piece.cast(dtype) for piece in pieces], rechunk=False)
+    return pl.concat(
+        [piece if piece.dtype == dtype else piece.cast(dtype) for piece in pieces], rechunk=False
+    )
 
 
 def _refuse_totals(columns: list[pl.Series]) -> None:

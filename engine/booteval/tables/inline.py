@@ -37,7 +37,7 @@ def to_frame(named: Iterable[tuple[Any, Any]], limits: Limits) -> pl.DataFrame:
     pairs = list(named)
     columns: list[pl.Series] = []
     for position, (header, values) in enumerate(pairs):
-        rows = len(values) if isinstance(values, Sized) and getattr(values, "ndim", 1) else 0
+        rows = len(values) if isinstance(values, Sized) and getattr(values, "shape", None) != () else 0
         require_shape(rows, len(columns) + len(pairs) - position, limits)
         columns += plain_columns(column_name(header, position), values, limits)
     return assemble(columns, limits)

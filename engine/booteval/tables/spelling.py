@@ -1,5 +1,8 @@
 """Columns of text to numbers and booleans, only where that loses nothing."""
 
+import re
+from typing import Any
+
 import polars as pl
 
 from booteval.errors import InputError, quote
@@ -8,6 +11,8 @@ _SAMPLE = 32
 _ID_LIKE = r"^[+-]?(0[0-9]|[0-9]{16,}$)"
 _POINT_OR_THOUSANDS = r"^[+-]?([0-9]{1,3}|[1-9][0-9]{0,2}\.[0-9]{3})$"
 _SHORT_DECIMAL = r"^[0-9]{1,3}\.[0-9]{1,3}$"
+_PADDED_DECIMAL = r"^[0-9]{1,3}\.[0-9]{1,2}0$"
+_NUMBER_START = r"[+-]?\.?[0-9]"
 _SPACES = " '’\u00a0\u202f"
 
 
@@ -24,10 +29,8 @@ _STYLES = {".": _style(".", ","), ",": _style(",", ".")}
 
 def plain_numbers(text: pl.Series) -> pl.Series:
     """The column as numbers if every cell is one, and none could be an id or have two meanings."""
-    if text.dtype != pl.String or _undecided(present := text.drop_nulls()):
-        return text
-    numbers = _cast(text, present)
-    return text if numbers is None else numbers
+    numbers = _as_numbers(text)
+    return text if numbers.dtype == pl.Float64 and _all_match(text, _POINT_OR_THOUSANDS) else numbers
 
 
 def settle(columns: list[pl.Series], separator: str) -> list[pl.Series]:
@@ -44,51 +47,49 @@ def settle(columns: list[pl.Series], separator: str) -> list[pl.Series]:
             settled.append(column)
         elif marks:
             mark = marks if len(marks) == 1 else _choose_mark(column, proven, separator)
-            text = _with_points(column, mark)
-            numbers = _cast(text, text.drop_nulls())
-            settled.append(text if numbers is None else numbers)
-        elif _all_match(column.drop_nulls(), "^(?i:true|false)$"):
+            settled.append(_as_numbers(_with_points(column, mark)))
+        elif _all_match(column, "^(?i:true|false)$"):
             settled.append(column.str.len_bytes() == len("true"))
         else:
             settled.append(column)
     return settled
 
 
+def _first(column: pl.Series) -> list[Any]:
+    """Most columns show what they are in their first values, which costs far less than a query."""
+    return (column.drop_nulls() if column.null_count() else column).slice(0, _SAMPLE).to_list()
+
+
 def _all_match(text: pl.Series, pattern: str) -> bool:
-    """Most columns fail on their first cells."""
-    return len(text) > 0 and all(part.str.contains(pattern).all() for part in (text.head(_SAMPLE), text))
+    first = _first(text)
+    return bool(first) and all(re.match(pattern, cell) for cell in first) and text.str.contains(pattern).all()
 
 
-def _undecided(present: pl.Series) -> bool:
-    return present.str.contains(".", literal=True).any() and _all_match(present, _POINT_OR_THOUSANDS)
-
-
-def _cast(text: pl.Series, present: pl.Series) -> pl.Series | None:
-    if present.is_empty():
-        return None
-    for dtype in (pl.Int64, pl.Float64):
-        if present.head(_SAMPLE).cast(dtype, strict=False).has_nulls():
-            continue
+def _as_numbers(text: pl.Series) -> pl.Series:
+    """The text itself if a cell is no number, or if numbers would lose something."""
+    first = _first(text)
+    if not any(re.match(_NUMBER_START, cell) for cell in first):  # words such as `Nan` and `inf` alone too
+        return text
+    whole = all(cell.lstrip("+-").isdigit() for cell in first)
+    for dtype in (pl.Int64, pl.Float64) if whole else (pl.Float64,):
         numbers = text.cast(dtype, strict=False)
         if numbers.null_count() == text.null_count():
-            lossy = present.str.contains(_ID_LIKE).any() or (
-                dtype is pl.Float64 and _not_floats(present, numbers)
-            )
-            return None if lossy else numbers
-    return None
+            return text if _spelling_matters(text) else numbers
+    return text
 
 
-def _not_floats(present: pl.Series, numbers: pl.Series) -> bool:
-    """Words such as `Nan` and `inf` alone, or section numbers, where `1.1` and `1.10` differ."""
-    short = present.filter(present.str.len_bytes() <= len("123.123"))
-    short = short.filter(short.str.contains(_SHORT_DECIMAL)).unique()
-    return not numbers.is_finite().any() or short.cast(pl.Float64).n_unique() < len(short)
+def _spelling_matters(text: pl.Series) -> bool:
+    """Ids such as `007`, and section numbers, among which `1.1` and `1.10` differ."""
+    if not text.str.contains(f"{_ID_LIKE}|{_PADDED_DECIMAL}").any():
+        return False
+    short = text.filter(text.str.contains(_SHORT_DECIMAL)).unique()
+    return text.str.contains(_ID_LIKE).any() or short.cast(pl.Float64).n_unique() < len(short)
 
 
 def _possible_marks(column: pl.Series) -> str:
     """The decimal marks under which each cell with a digit is a number; "" if there is nothing to decide."""
     if column.dtype == pl.Float64:
-        return "." if any((part != part.floor()).any() for part in (column.head(_SAMPLE), column)) else ""
+        return "." if any(value % 1 for value in _first(column)) or (column != column.floor()).any() else ""
     if column.dtype != pl.String or not column.str.contains("[0-9]").any():
         return ""
     for cells in (column.drop_nulls().head(_SAMPLE), column):

@@ -1,5 +1,8 @@
 """`booteval evaluate` and `booteval out-of-bag`."""
 
+import atexit
+import gc
+import os
 import shutil
 import sys
 import tempfile
@@ -12,6 +15,7 @@ import typer
 
 from booteval_service.cli import fields
 from booteval_service.cli.output import EXIT_CODES, ExportAs, Json, Output, Report, errors_exit
+from booteval_service.cli.servers import ONE_THREAD
 
 app = typer.Typer()
 
@@ -27,7 +31,7 @@ File = Annotated[
 Metrics = Annotated[
     list[str] | None, _option("Repeat it or use commas. Default: a usual set.", "NAME", "--metric", "-m")
 ]
-Task = Annotated[str | None, _option("binary, multiclass, multilabel, regression or scores.", "TASK")]
+Task = Annotated[str | None, _option("binary, multiclass, multilabel, regression or scores.", "NAME")]
 PositiveLabel = Annotated[str | None, _option("The positive class, unless it is 1 or true.", "LABEL")]
 Threshold = Annotated[float | None, _option("A score at or above it is positive.")]
 PerClass = Annotated[bool, _option("Add a row per class.", None, "--per-class")]
@@ -200,6 +204,9 @@ def _run(
     request: dict[str, Any],
     output: Output,
 ) -> None:
+    if output.report and output.report.resolve() == Path(file).resolve():
+        raise typer.BadParameter("the report would overwrite the data.", param_hint="--report")
+    _hurry_imports()
     import booteval
     from booteval.report.progress import progress_bar
 
@@ -215,6 +222,14 @@ def _run(
             result = getattr(runner, call)(data, progress=progress, **request)
         code = output.show(result, request.get("metadata", {}))
     raise typer.Exit(code)
+
+
+def _hurry_imports() -> None:
+    """Half of a small job's time would go to idle BLAS threads and to garbage collection during imports."""
+    if "numpy" not in sys.modules:
+        os.environ.update(dict.fromkeys(ONE_THREAD, "1"))
+        gc.set_threshold(1_000_000)
+        atexit.register(gc.freeze)
 
 
 @contextmanager

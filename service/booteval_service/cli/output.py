@@ -51,14 +51,14 @@ class Output:
 
     def show(self, result: "JobResult", metadata: Mapping[str, str]) -> int:
         """Print the result, write the report, and give the exit code."""
-        if self.report:
-            result.report(self.report, metadata)
         if self.json:
             typer.echo(result.model_dump_json(indent=2).encode())
         elif self.export:
             typer.echo(result.export(self.export.value, metadata).encode(), nl=False)
         else:
             echo(str(result))
+        if self.report:
+            result.report(self.report, metadata)
         return VERDICT_CODES[result.verdict]
 
 
