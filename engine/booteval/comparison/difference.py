@@ -7,9 +7,11 @@ import numpy as np
 
 from booteval.comparison.paired_tests import tango
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, Limits, span, undefined
+from booteval.intervals.interval import Interval, undefined
 from booteval.intervals.methods import NAMED, named
 from booteval.intervals.skew_t import skew_t
+
+_CLOSE = 0.5
 
 
 def subtract(first: Evidence, second: Evidence) -> Evidence:
@@ -80,7 +82,10 @@ def paired(e: Evidence, first: Evidence, second: Evidence, own: tuple[Interval, 
     """The default for two models on the same rows, given each one's own default interval."""
     if math.isnan(e.estimate):
         return undefined()
-    if first.metric.shape in ("smooth", "quantile") and e.spread.variance > 0:
-        limits: Limits = span(skew_t(e), lambda _: (e.estimate, e.estimate))
-        return e.interval("skew_t", limits)
-    return combine(e, *own, correlation_of(e, first, second))
+    # Combining two intervals carries their care for small counts over to the difference. But their lopsidedness
+    # does not cancel, so for closely correlated models it is needlessly wide.
+    correlation, metric = correlation_of(e, first, second), first.metric
+    smooth = metric.shape in ("smooth", "quantile", "correlation")
+    if e.spread.variance > 0 and (smooth or (metric.family == "scores" and correlation > _CLOSE)):
+        return e.interval("skew_t", skew_t(e))
+    return combine(e, *own, correlation)

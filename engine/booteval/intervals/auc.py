@@ -9,6 +9,9 @@ from booteval.intervals.effective_size import effective_size
 from booteval.intervals.evidence import Evidence
 from booteval.intervals.interval import Interval, Limits, critical, root, symmetric
 
+_PRIOR_DF = 10
+_RARE_CLASS_SPREAD = 0.8
+
 
 def delong_covariance(first: Floats, second: Floats, positive: Bools, count: Floats | None) -> float:
     """The covariance of two AUCs on the same rows, from their placements (DeLong and others 1988)."""
@@ -43,14 +46,12 @@ def newcombe_variance(auc: float, positives: float, negatives: float) -> float:
     )
 
 
-_PRIOR_DF = 10
-
-
 def for_auc(e: Evidence) -> Interval:
     """Newcombe's score interval, with its variance function scaled to the variance that the data show.
 
     It is scaled up freely, and down only as far as the data's degrees of freedom outweigh a prior on it,
-    so that it still holds when the classes separate.
+    so that it still holds when the classes separate. The prior is larger where one class is rare, since a
+    few rows can hide that its scores are spread widely.
     """
     _, positives, negatives = (float(total) for total in e.statistic[e.metric.label or 0])
     if not e.plain:
@@ -61,9 +62,12 @@ def for_auc(e: Evidence) -> Interval:
     expected = newcombe_variance(e.estimate, positives, negatives)
     ratio = e.spread.variance / expected if expected > 0 and e.spread.variance > 0 else 1.0
     df = e.spread.df
-    pooled = (df * ratio + _PRIOR_DF) / (df + _PRIOR_DF)
+    imbalance = abs(positives - negatives) / (positives + negatives)
 
-    def limits(alpha: float) -> tuple[float, float]:
+    def limit(alpha: float, end: int) -> float:
+        toward_chance = (end == 0) == (e.estimate > 0.5)
+        prior = 1 + _RARE_CLASS_SPREAD * imbalance * toward_chance
+        pooled = (df * ratio + _PRIOR_DF * prior) / (df + _PRIOR_DF)
         scale = max(
             critical(alpha) ** 2 * pooled, critical(alpha, df + _PRIOR_DF if e.plain else df) ** 2 * ratio
         )
@@ -72,10 +76,6 @@ def for_auc(e: Evidence) -> Interval:
             return (auc - e.estimate) ** 2 - scale * newcombe_variance(auc, positives, negatives)
 
         inner = min(max(e.estimate, 1e-12), 1 - 1e-12)
-        if not excess(inner) < 0:
-            return e.estimate, e.estimate
-        return root(excess, 0, inner) if e.estimate > 0 else 0.0, root(
-            excess, inner, 1
-        ) if e.estimate < 1 else 1.0
+        return root(excess, inner, end) if excess(inner) < 0 and e.estimate != end else e.estimate
 
-    return e.interval("newcombe_scaled", limits)
+    return e.interval("newcombe_scaled", lambda alpha: (limit(alpha, 0), limit(alpha, 1)))

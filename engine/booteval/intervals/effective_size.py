@@ -2,9 +2,14 @@
 
 import math
 
+import numpy as np
+
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, mapped, span
+from booteval.intervals.interval import Interval, mapped, span, symmetric
 from booteval.intervals.proportion import corrected_wilson, wilson
+
+_FEW_EVENTS = 5
+_TRUE_BIAS = 2.2
 
 
 def effective_size(e: Evidence, p: float, variance: float, trials: float) -> float:
@@ -37,22 +42,35 @@ def for_f1(e: Evidence) -> Interval:
     return e.interval("wilson_jaccard", mapped(limits, lambda j: 2 * j / (1 + j)))
 
 
-def for_bounded(e: Evidence) -> Interval:
-    """Wilson's interval at the size that the variance implies, around the estimate with and without its bias."""
+def for_bounded(e: Evidence, bias_factor: float = 1) -> Interval:
+    """Wilson's interval at the size that the variance implies, around the estimate and its unbiased form.
+
+    A rare class may happen to show no error, and so no variance. Where the metric says how many trials it
+    is worth and these hold few events, the variance leans on that of a proportion.
+    """
     low, width = e.metric.low, e.metric.high - e.metric.low
-    p, variance = (e.estimate - low) / width, e.spread.variance / width**2
-    size = p * (1 - p) / variance if variance > 0 and 0 < p < 1 else _smallest_class(e)
-    bias = (e.replicates.mean - e.estimate) / width if e.replicates.n_valid >= len(e.values) / 2 else 0.0
-    unbiased = min(max(p - bias, 0), 1)
+    p, variance = min(max((e.estimate - low) / width, 0), 1), e.spread.variance / width**2
+    if (events := e.trials * p * (1 - p)) > 0:
+        binomial = p * (1 - p) / (e.trials * e.size.kish / e.size.rows)
+        variance += max(binomial - variance, 0) * min(_FEW_EVENTS / events, 1)
+    size = p * (1 - p) / variance if variance > 0 and 0 < p < 1 else _size_without_variation(e)
+    unbiased = min(max(p - bias_factor * e.bias / width, 0), 1)
     limits = span(corrected_wilson(p, size, e.spread.df), wilson(unbiased, size, e.spread.df))
     return e.interval("wilson_effective", mapped(limits, lambda share: low + width * share))
 
 
-def _smallest_class(e: Evidence) -> float:
-    """The size to assume where nothing varies, as with a perfect model."""
-    if e.metric.is_mean:
-        return effective_size(e, 0, 0, e.size.rows)
-    members = e.sample().class_sizes()
-    members = members[members > 0]
-    harmonic = len(members) ** 2 / float((1 / members).sum()) if len(members) else math.inf
-    return effective_size(e, 0, 0, min(harmonic / 2, e.size.rows))
+def for_maximum(e: Evidence) -> Interval:
+    """A maximum over thresholds is biased upward, by over twice what the bootstrap shows of that."""
+    if not e.spread.variance > 0:
+        return for_bounded(e)
+    # Wilson's interval cannot reach 0, where the bias is largest.
+    reaching_zero = symmetric(e.estimate - _TRUE_BIAS * e.bias, math.sqrt(e.spread.variance), e.spread.df)
+    return e.interval("debiased", span(for_bounded(e, _TRUE_BIAS).limits, reaching_zero))
+
+
+def _size_without_variation(e: Evidence) -> float:
+    """As for a perfect model: half of what a mean of the classes' recalls would be worth."""
+    size = float(e.size.rows)
+    if not e.metric.is_mean and (members := e.sample().class_sizes()).any():
+        size = min(size, np.count_nonzero(members) ** 2 / float((1 / members[members > 0]).sum()) / 2)
+    return effective_size(e, 0, 0, size)

@@ -42,7 +42,7 @@ class Evidence:
     """The metric's statistic on the data themselves."""
     sample: Callable[[], Sample]
     trials: float = math.nan
-    """The weight in a proportion's denominator."""
+    """The weight in a proportion's denominator, or what another metric is worth as one."""
     plain: bool = True
     """Whether the estimate is one model's, on independent rows of equal weight."""
     errors: Floats | None = None
@@ -52,6 +52,16 @@ class Evidence:
     @cached_property
     def replicates(self) -> Replicates:
         return Replicates(self.values)
+
+    @property
+    def mostly_defined(self) -> bool:
+        """Whether enough resamples have a value for their distribution to mean something."""
+        return 2 * self.replicates.n_valid >= max(len(self.values), 4)
+
+    @property
+    def bias(self) -> float:
+        """How far the resamples lie above the estimate on average."""
+        return self.replicates.mean - self.estimate if self.mostly_defined else 0.0
 
     @cached_property
     def influence(self) -> Floats:
@@ -75,7 +85,7 @@ class Evidence:
     def spread(self) -> Spread:
         """The estimate's variance under the scheme. Where most resamples are undefined, the jackknife's."""
         variance = self.replicates.std**2
-        if self.replicates.n_valid < len(self.values) / 2:
+        if not self.mostly_defined:
             variance = float(self.scheme.jackknife_weights @ self.influence**2)
         return self.scheme.spread(variance, self.influence, self.size.units)
 

@@ -57,6 +57,7 @@ _AUTO: dict[Shape, Callable[[Evidence], Interval]] = {
     "f1": effective_size.for_f1,
     "table": dirichlet.for_table,
     "bounded": effective_size.for_bounded,
+    "maximum": effective_size.for_maximum,
     "auc": auc.for_auc,
     "correlation": skew_t.for_correlation,
     "quantile": order_statistics.for_quantile,
@@ -95,7 +96,7 @@ def closed_form(e: Evidence) -> Interval | None:
         limits = auc.delong(e)
         return limits and e.interval("delong", limits)
     if metric.shape == "quantile":
-        return e.interval("order_statistics", order_statistics.order_statistics(e))
+        return e.interval("order_statistics", order_statistics.order_statistics(e, kish))
     if metric.name == "pearson" and kish > 3 and abs(e.estimate) < 1:
         return e.interval("fisher", mapped(symmetric(math.atanh(e.estimate), (kish - 3) ** -0.5), math.tanh))
     if metric.loss is not None and kish >= 2:

@@ -5,48 +5,53 @@ import math
 import numpy as np
 from scipy import special
 
+from booteval.arrays import Floats
+from booteval.intervals.effective_size import effective_size
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, Limits, span, symmetric
+from booteval.intervals.interval import Interval, Limits, critical, two_sided_p
 
 
-def order_statistics(e: Evidence) -> Limits:
-    """The sorted values between which the quantile lies, by the binomial distribution of the rows below it.
-
-    Where there are too few rows for that, a limit is the smallest or largest value.
-    """
-    sample, q, n = e.sample(), e.metric.arguments.get("q", 0.5), max(round(e.size.kish), 1)
+def _distribution(e: Evidence) -> tuple[Floats, Floats]:
+    """The sorted values, and the share of the weight up to and including each."""
+    sample = e.sample()
     assert e.metric.loss is not None
     values = e.metric.loss(sample, e.metric.arguments)
     if sample.mass is None:
-        ordered, passed = np.sort(values), np.arange(1.0, n + 1)
-    else:
-        order = np.argsort(values)
-        ordered, passed = values[order], np.cumsum(sample.mass[order]) * (n / sample.mass.sum())
+        return np.sort(values), np.arange(1, len(values) + 1) / len(values)
+    order = np.argsort(values)
+    return values[order], np.cumsum(sample.mass[order]) / sample.mass.sum()
 
-    def value_of(rank: int) -> float:
-        return float(ordered[min(int(passed.searchsorted(rank - 0.5)), len(ordered) - 1)])
 
-    def depth(alpha: float, share: float) -> int:
-        """The largest rank r with P(fewer than r rows fall below) at most alpha / 2."""
-        if (1 - share) ** n > alpha / 2:
-            return 1
-        return math.floor(float(special.bdtrik(alpha / 2, n, share)) + 1e-9) + 1
+def order_statistics(e: Evidence, size: float, df: float = math.inf) -> Limits:
+    """The values between which the quantile lies, by the binomial distribution of `size` rows below it.
 
-    return lambda alpha: (value_of(depth(alpha, q)), value_of(n + 1 - depth(alpha, 1 - q)))
+    Where there are too few rows for that, a limit is the smallest or the largest value.
+    """
+    (ordered, shares), q, n = _distribution(e), e.metric.arguments.get("q", 0.5), max(round(size), 1)
+
+    def depth(tail: float, share: float) -> float:
+        """How far in the largest rank r lies for which P(fewer than r rows fall below) ≤ tail."""
+        if (1 - share) ** n > tail:
+            return 0
+        return (math.floor(float(special.bdtrik(tail, n, share)) + 1e-9) + 0.5) / n
+
+    def limits(alpha: float) -> tuple[float, float]:
+        tail = max(two_sided_p(critical(alpha, df)) / 2, 1e-100)
+        low, high = np.minimum(
+            shares.searchsorted([depth(tail, q), 1 - depth(tail, 1 - q)]), len(ordered) - 1
+        )
+        return float(ordered[low]), float(ordered[high])
+
+    return limits
 
 
 def for_quantile(e: Evidence) -> Interval:
-    """With dependent rows, widened to the bootstrap's percentiles as stretched by the scheme's variance."""
+    """With weights or dependent rows, at the size that the share below the quantile implies (Woodruff 1952)."""
     if e.size.units < 2:
         return e.interval("order_statistics", lambda _: (e.metric.low, e.metric.high))
-    if e.plain or not e.replicates.std > 0:
-        return e.interval("order_statistics", order_statistics(e))
-    units = e.size.units / (e.scheme.block_length or 1)
-    reach = symmetric(0, math.sqrt(units / max(units - 1, 1)), max(units - 1, 1))
-
-    def stretched(alpha: float) -> tuple[float, float]:
-        stretch = reach(alpha)[1] / symmetric(0, 1)(max(alpha, 0.005))[1]
-        low, high = e.replicates.percentiles(max(alpha, 0.005))
-        return e.estimate + stretch * (low - e.estimate), e.estimate + stretch * (high - e.estimate)
-
-    return e.interval("expanded_percentile", span(order_statistics(e), stretched))
+    if e.plain:
+        return e.interval("order_statistics", order_statistics(e, e.size.rows))
+    ordered, shares = _distribution(e)
+    spread = e.on_scale(lambda values: np.interp(values, ordered, shares)).spread
+    size = effective_size(e, e.metric.arguments.get("q", 0.5), spread.variance, e.size.rows)
+    return e.interval("woodruff", order_statistics(e, size, spread.df))

@@ -17,9 +17,9 @@ def skew_t(e: Evidence) -> Limits:
     """
     error, df = math.sqrt(e.spread.variance), e.spread.df
     sixth = shift = 0.0
-    if e.replicates.n_valid >= max(len(e.values) / 2, 100) and e.replicates.std:
+    if e.mostly_defined and e.replicates.n_valid >= 100 and e.replicates.std:
         sixth = e.replicates.skewness / 6
-        shift = sixth - (e.replicates.mean - e.estimate) / e.replicates.std
+        shift = sixth - e.bias / e.replicates.std
     bend = min(max(sixth + (0 if math.isnan(e.acceleration) else e.acceleration), -1 / 3), 1 / 3)
 
     def arm(t: float, side: int) -> float:

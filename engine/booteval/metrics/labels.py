@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,6 +89,14 @@ def _macro(fraction: Fraction, summary: Summary, predicted_too: bool = True) -> 
     return np.where(((support == 0) & true).any(axis=1), np.nan, mean)
 
 
+def _macro_trials(fraction: Fraction, summary: Summary) -> Floats:
+    """A mean of K proportions is worth K² / Σ (1 / trials)."""
+    _, below = fraction(Outcomes.of(summary.values, summary.sample), summary.metric.arguments)
+    inverse = np.divide(1, below, where=below > 0, out=np.zeros(below.shape))
+    trials: Floats = (below > 0).sum(axis=1) ** 2 / np.maximum(inverse.sum(axis=1), 1e-300)
+    return trials
+
+
 def _weighted(fraction: Fraction, summary: Summary) -> Floats:
     values, support = _per_class(fraction, summary)
     mean: Floats = (values * support).sum(axis=1) / support.sum(axis=1)
@@ -136,7 +145,9 @@ def _with_averages(
 
     return [
         single,
-        averaged("macro", _macro, "averaged over the classes"),
+        replace(
+            averaged("macro", _macro, "averaged over the classes"), trials=partial(_macro_trials, fraction)
+        ),
         averaged("weighted", _weighted, "averaged over the classes, by their true rows"),
         averaged("micro", _micro, "on the counts of all classes together"),
     ]
@@ -198,6 +209,7 @@ METRICS = [
         "Balanced accuracy",
         "The mean recall of the classes that occur in the truth.",
         formula=lambda summary: _macro(_recall, summary, predicted_too=False),
+        trials=partial(_macro_trials, _recall),
         per_class="recall",
         **_TABLE,
     ),

@@ -18,7 +18,9 @@ Arguments = Mapping[str, float]
 Fields = dict[str, Any]
 """Some of a `Metric`'s fields, which a family shares."""
 
-Shape = Literal["proportion", "f1", "table", "bounded", "auc", "correlation", "quantile", "gaps", "smooth"]
+Shape = Literal[
+    "proportion", "f1", "table", "bounded", "maximum", "auc", "correlation", "quantile", "gaps", "smooth"
+]
 """How a metric's estimates are distributed, which decides its default interval."""
 
 CLASSIFICATION: tuple[Task, ...] = ("binary", "multiclass")
@@ -91,7 +93,7 @@ class Metric:
     link: Callable[[Floats], Floats] = lambda mean: mean
     unlink: Callable[[Floats], Floats] = lambda value: value
     trials: Callable[[Summary], Floats] | None = None
-    """The denominator, where the metric is a proportion."""
+    """A proportion's denominator; for another bounded metric, the trials that it is worth at most."""
     needs_positive: bool = False
     per_class: str | None = None
     """The metric whose classes this one averages or picks from."""

@@ -97,6 +97,12 @@ def _down_the_scores(sweep: Callable[..., None], cost: float) -> Fields:
     }
 
 
+def _twice_the_positives(summary: Summary) -> Floats:
+    positives, label = summary.values[:, :, 1], summary.metric.label
+    trials: Floats = 2 * (positives.sum(axis=1) if label is None else positives[:, label])
+    return trials
+
+
 def _in_top_k(sample: Sample, arguments: Arguments) -> Array:
     """Among tied scores the later class ranks first, as in scikit-learn."""
     own = np.take_along_axis(sample.score, sample.truth[:, None], axis=1)
@@ -112,6 +118,7 @@ METRICS = [
         "The precision at each positive row's score, averaged; with several classes, their mean.",
         tasks=("binary", "multiclass", "multilabel"),
         shape="bounded",
+        trials=_twice_the_positives,
         per_class="average_precision",
         **_down_the_scores(_precision_sum, cost=3),
     ),
@@ -120,7 +127,7 @@ METRICS = [
         "Kolmogorov-Smirnov distance",
         "The largest gap between the two classes' distributions of the score.",
         tasks=("binary",),
-        shape="bounded",
+        shape="maximum",
         **_down_the_scores(_best_threshold, cost=5),
     ),
     Metric(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from booteval.arrays import Floats
@@ -77,6 +77,8 @@ class Findings:
         sample, scheme, trials = self.units.samples[runs[0]], self.units.scheme, math.nan
         if metric.trials:
             trials = sum(float(metric.trials(summary)[view.group, 0]) for summary in summaries) / len(runs)
+        if len(runs) > 1 and metric.shape == "quantile":  # a mean of quantiles is no order statistic
+            metric = replace(metric, shape="smooth")
         alike = scheme.independent_rows and scheme.n_strata == 1 and sample.weight is None
         evidence = Evidence(
             metric=metric,

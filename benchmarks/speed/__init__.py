@@ -1,0 +1,1 @@
+"""booteval beside its peers. Run `python -m benchmarks.speed`."""
