@@ -83,6 +83,8 @@ FORMATS = {
     "json lines": as_json("records", lines=True).encode(),
     "json": json.dumps(COLUMNS).encode(),
     "parquet": FRAME.to_parquet(),
+    "parquet from polars": written(pl.DataFrame(COLUMNS).write_parquet),
+    "arrow with categories": written(pl.DataFrame(COLUMNS).cast({"label": pl.Categorical}).write_ipc),
     "feather": written(FRAME.to_feather),
     "arrow": written(pl.DataFrame(COLUMNS).write_ipc),
     "arrow stream": written(pl.DataFrame(COLUMNS).write_ipc_stream),
@@ -214,6 +216,7 @@ BOMBS = {
     "npz": lambda: written(lambda file: np.savez_compressed(file, a=np.zeros(2_500_000))),
     "npy that only claims to be large": lambda: FORMATS["npy"].replace(b"(4,), }      ", b"(4000000,), }"),
     "parquet": lambda: parquet({"a": [LONG]}),
+    "parquet of one text in every row": lambda: parquet({"a": [LONG[:20_000]] * 1000}),
     "arrow": lambda: written(lambda file: pl.DataFrame({"a": [LONG]}).write_ipc(file, compression="zstd")),
     "json of distinct keys": lambda: json.dumps([{f"k{i}": 1} for i in range(3000)]),
 }

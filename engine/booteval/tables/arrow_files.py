@@ -7,13 +7,14 @@ from typing import Any
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from booteval.limits import Limits
 from booteval.tables.frames import require_bytes, require_shape
 from booteval.tables.inline import to_frame
 
-_BATCH_CELLS = 1 << 18
+_BATCH_CELLS = 1 << 22
 _COMPRESSED_FRAMES = (rb"\x28\xb5\x2f\xfd(?!\x00{4})", rb"\x04\x22\x4d\x18[\x40-\x7f]")  # Zstandard, LZ4
 _POLARS_TYPES = re.compile(
     r"null|bool|u?int\d+|float|double|(large_)?(string|binary)|string_view|date\d+|timestamp|duration|decimal128"
@@ -23,13 +24,18 @@ _POLARS_TYPES = re.compile(
 
 def read_parquet(path: Path, limits: Limits) -> pl.DataFrame:
     """The frame of a `Table`."""
-    with path.open("rb") as source, pq.ParquetFile(source, page_checksum_verification=True) as file:
-        metadata = file.metadata
+    with path.open("rb") as source:
+        metadata = pq.read_metadata(source)
         require_shape(metadata.num_rows, metadata.num_columns, limits)
-        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        groups = map(metadata.row_group, range(metadata.num_row_groups))  # a damaged `.column` would abort
         require_bytes(sum(group.total_byte_size for group in groups), limits)
+        # One long text can stand in every row, so text stays coded until its full size is known.
+        text = [field.name for field in metadata.schema.to_arrow_schema() if _is_text(field.type)]
+        file = pq.ParquetFile(
+            source, metadata=metadata, read_dictionary=text, page_checksum_verification=True
+        )
         batches = file.iter_batches(_BATCH_CELLS // max(metadata.num_columns, 8) + 1024, use_threads=False)
-        return _collect(file.schema_arrow, batches, limits)
+        return _collect(file.schema_arrow.names, batches, limits)
 
 
 def read_arrow(path: Path, limits: Limits) -> pl.DataFrame:
@@ -39,7 +45,7 @@ def read_arrow(path: Path, limits: Limits) -> pl.DataFrame:
     source, is_stream = pa.BufferReader(content), not content.startswith(b"ARROW1")
     reader = pa.ipc.open_stream(source) if is_stream else pa.ipc.open_file(source)
     batches = reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
-    return _collect(reader.schema, batches, limits)
+    return _collect(reader.schema.names, batches, limits)
 
 
 def _unpacked_size(content: bytes) -> int:
@@ -49,23 +55,40 @@ def _unpacked_size(content: bytes) -> int:
     return sum(length for length in lengths if length < 1 << 48)
 
 
-def _collect(schema: Any, batches: Iterable[Any], limits: Limits) -> pl.DataFrame:
+def _collect(names: list[str], batches: Iterable[Any], limits: Limits) -> pl.DataFrame:
     kept, rows, size = [], 0, 0
     for batch in batches:
         rows += batch.num_rows
-        require_shape(rows, len(schema), limits)
+        require_shape(rows, len(names), limits)
         batch.validate(full=True)
-        size += batch.nbytes
+        size += sum(map(_decoded_size, batch.columns))
         require_bytes(size, limits)
-        kept.append(batch)
-    table = pa.Table.from_batches(kept, schema)
-    return to_frame(zip(schema.names, map(_values, table.columns), strict=True), limits)
+        kept.append(list(map(_decoded, batch.columns)))
+    columns = map(_values, map(pa.chunked_array, zip(*kept, strict=True)))
+    return to_frame(zip(names, columns, strict=False), limits)
+
+
+def _is_text(dtype: Any) -> bool:
+    return str(dtype).removeprefix("large_").removesuffix("_view") in {"string", "binary"}
+
+
+def _decoded_size(column: Any) -> int:
+    if not (pa.types.is_dictionary(column.type) and _is_text(column.type.value_type)):
+        return int(column.nbytes)
+    lengths = pc.binary_length(column.dictionary.cast(pa.large_binary()))
+    return int(pc.sum(lengths.take(column.indices)).as_py() or 0)
+
+
+def _decoded(column: Any) -> Any:
+    if not pa.types.is_dictionary(column.type):
+        return column
+    values = column.dictionary
+    if _is_text(values.type):  # with offsets wide enough for any size
+        values = values.cast(pa.large_string() if "string" in str(values.type) else pa.large_binary())
+    return values.take(column.indices)
 
 
 def _values(column: Any) -> Any:
-    if pa.types.is_dictionary(column.type):
-        is_text = pa.types.is_string(column.type.value_type)
-        column = column.cast(pa.large_string() if is_text else column.type.value_type)
     if pa.types.is_timestamp(column.type) and column.type.tz:
         column = column.cast(pa.timestamp(column.type.unit))  # the same moments, in UTC
     if isinstance(column.type, pa.BaseExtensionType):
