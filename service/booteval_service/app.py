@@ -3,13 +3,15 @@
 import asyncio
 import gc
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cache, partial
 
+import redis
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from booteval.errors import InputError
 from booteval_service import openapi, problems
 from booteval_service.backend import Backend
 from booteval_service.gateway import Gateway
@@ -26,6 +28,8 @@ def create_app(settings: Settings) -> FastAPI:
         backend = app.state.backend = Backend(settings)
         listening = asyncio.create_task(backend.watcher.listen())
         await asyncio.gather(backend.helpers.start(), backend.call(submission.rehearse))
+        with suppress(InputError, redis.RedisError):
+            await backend.watcher.read("", "")  # connects
         gc.freeze()  # or a full collection walks every imported object in the middle of a request
         yield
         listening.cancel()

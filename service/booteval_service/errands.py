@@ -1,5 +1,6 @@
 """What the helper subprocesses do. Each errand takes the store and the caller's name first."""
 
+import tempfile
 from pathlib import Path
 from typing import Literal
 
@@ -20,6 +21,7 @@ from booteval_workers import parsing, submission
 from booteval_workers.settings import Settings
 from booteval_workers.store import blobs, datasets, jobs
 from booteval_workers.store.connection import Store
+from booteval_workers.store.record import Record
 
 FrameFormat = Literal["csv", "parquet"]
 
@@ -35,7 +37,12 @@ def add_dataset(store: Store, owner: str, path: Path, content_type: str, charset
     if media_type.lower() == b"multipart/form-data":
         path, options = _form_file(path, options.get(b"boundary", b""))
     charset = charset or options.get(b"charset", b"").decode("latin-1") or None
-    return datasets.add(store, owner, read_file(path, store.settings, charset))
+    # The reader's temporary files go beside the upload, where the API removes them even if we are killed.
+    usual, tempfile.tempdir = tempfile.tempdir, str(path.parent)
+    try:
+        return datasets.add(store, owner, read_file(path, store.settings, charset))
+    finally:
+        tempfile.tempdir = usual
 
 
 def _form_file(body: Path, boundary: bytes) -> tuple[Path, dict[bytes, bytes]]:
@@ -79,7 +86,7 @@ def _form_file(body: Path, boundary: bytes) -> tuple[Path, dict[bytes, bytes]]:
     return body.with_name("file"), files[0]
 
 
-def submit(store: Store, owner: str, path: Path, idempotency_key: str | None) -> tuple[str, jobs.Record]:
+def submit(store: Store, owner: str, path: Path, idempotency_key: str | None) -> tuple[str, Record]:
     """Queue the job in a spooled body."""
     return submission.submit(store, owner, path.read_bytes(), idempotency_key)
 

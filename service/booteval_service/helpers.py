@@ -36,10 +36,10 @@ T = TypeVar("T")
 
 
 def _serve(settings: Settings, pipe: Connection) -> None:
+    os.nice(5)
     store = Store(settings)
     errands.rehearse(settings)
     pipe.send(None)
-    os.nice(5)
     with suppress(EOFError, BrokenPipeError):
         while True:
             pipe.send(_answer(store, *pipe.recv()))

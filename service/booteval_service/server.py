@@ -1,6 +1,7 @@
 """The listening socket, and Uvicorn on it."""
 
 import ipaddress
+import os
 import resource
 import socket
 from contextlib import suppress
@@ -47,6 +48,7 @@ def run(settings: Settings, listener: socket.socket) -> None:
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 65_536 if hard < 0 else hard), hard))
 
+    os.environ.pop("POLARS_MAX_THREADS", None)  # for the helpers, which parse a file on every core
     app = create_app(settings)
 
     class Server(uvicorn.Server):

@@ -42,13 +42,14 @@ def run(settings: Settings) -> None:
             path = _socket_path(folder)
             settings = settings.model_copy(update={"redis_url": SecretStr(f"unix://{quote(str(path))}")})
             storage.append(processes.Part("redis", partial(_exec, _redis_command(settings, folder, path))))
-        worker.preload()  # once for the API, the worker and every restart
         ready = partial(print, f"booteval is ready at {server.address_of(listener)}", flush=True)
-        parts = [
-            processes.Part("worker", partial(_worker, listener, partial(worker.run, settings, ready))),
-            processes.Part("api", partial(_api, settings, listener, folder / "spool")),
-        ]
+        parts: list[processes.Part] = []
         try:
+            worker.preload()  # once for the API, the worker and every restart
+            parts.append(
+                processes.Part("worker", partial(_worker, listener, partial(worker.run, settings, ready)))
+            )
+            parts.append(processes.Part("api", partial(_api, settings, listener, folder / "spool")))
             while not stopping:
                 for part in storage + parts:
                     part.revive()

@@ -1,7 +1,7 @@
 """Reading jobs on the event loop, and holding long polls on one subscription for the whole process."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,11 +13,14 @@ from redis.backoff import NoBackoff
 from booteval_workers.settings import Settings
 from booteval_workers.store import jobs
 from booteval_workers.store.connection import CHANGED, PREFIX, RETRY_SECONDS
-from booteval_workers.store.jobs import Record
+from booteval_workers.store.record import FIELDS, Record
 
 CONNECTIONS = 32
 SILENCE_SECONDS = 5.0
 TIMER_SLACK = 0.002
+
+News = asyncio.Queue[Sequence[bytes | None]]
+"""For one waiter: a job's stored fields, or nothing if it must read them."""
 
 
 class Watcher:
@@ -27,13 +30,13 @@ class Watcher:
         url = settings.redis_url.get_secret_value()
         self._redis: Any = redis.asyncio.Redis.from_url(url, retry=Retry(NoBackoff(), 1))
         self._connections = asyncio.Semaphore(CONNECTIONS)
-        self._waiting: dict[str, set[asyncio.Event]] = {}
+        self._waiting: dict[str, set[News]] = {}
         self._released = False
 
     async def read(self, owner: str, job_id: str) -> Record:
         """One of the owner's jobs."""
         async with self._connections:
-            return jobs.owned(await self._redis.hmget(f"{PREFIX}job:{job_id}", jobs.FIELDS), owner)
+            return jobs.owned(await self._redis.hmget(f"{PREFIX}job:{job_id}", FIELDS), owner)
 
     async def wait(
         self,
@@ -51,24 +54,24 @@ class Watcher:
             return await self.read(owner, job_id)
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
-        changed = asyncio.Event()
+        news: News = asyncio.Queue()
         waiting = self._waiting.setdefault(job_id, set())
-        waiting.add(changed)  # before the first read, so that no change falls between the two
-        timer = loop.call_later(seconds, changed.set)
+        waiting.add(news)  # before the first read, so that no change falls between the two
+        timer = loop.call_later(seconds, news.put_nowait, ())
+        values: Sequence[bytes | None] = ()
         try:
             while True:
-                changed.clear()
                 try:
-                    known = await self.read(owner, job_id)
+                    known = jobs.owned(values, owner) if values else await self.read(owner, job_id)
                 except redis.RedisError:
                     if known is None:
                         raise
                 if until(known) or self._released or loop.time() >= deadline - TIMER_SLACK:
                     return known
-                await changed.wait()
+                values = await news.get()
         finally:
             timer.cancel()
-            waiting.remove(changed)
+            waiting.remove(news)
             if not waiting:
                 del self._waiting[job_id]
 
@@ -80,8 +83,9 @@ class Watcher:
                     await subscription.subscribe(CHANGED)
                     while message := await self._next(subscription):
                         if message["type"] == "message":
-                            for changed in self._waiting.get(message["data"].decode(), ()):
-                                changed.set()
+                            job_id, *values = message["data"].split(b"\n")
+                            for news in self._waiting.get(job_id.decode(), ()):
+                                news.put_nowait([value or None for value in values])
                         elif message["type"] == "subscribe":  # changes may have been missed
                             self._wake_all()
             await asyncio.sleep(RETRY_SECONDS)
@@ -100,8 +104,8 @@ class Watcher:
 
     def _wake_all(self) -> None:
         for waiting in self._waiting.values():
-            for changed in waiting:
-                changed.set()
+            for news in waiting:
+                news.put_nowait(())
 
     async def close(self) -> None:
         """Close the connections."""

@@ -280,6 +280,19 @@ def test_a_large_dataset_comes_back_whole_from_small_pieces(store):
     assert datasets.Loader(store).table(dataset.id, ["y_pred"]).frame.equals(large.frame.select("y_pred"))
 
 
+@pytest.mark.parametrize("on_end", [None, {"handler": "payload"}])
+def test_inline_data_that_cannot_be_planned_leaves_no_job(store, monkeypatch, on_end):
+    def refuse(*_):
+        raise InputError("bad_value", "Row 2.")
+
+    monkeypatch.setattr("booteval.jobs.plan", refuse)
+    assert (
+        refused(submission.submit, store, "ann", json.dumps(small_job()).encode(), "k", on_end) == "bad_value"
+    )
+    assert not contents(store) & {"job", "jobs", "work", "lane", "unfinished", "idempotency", "calls"}
+    assert store.redis.hget("booteval:active", "ann") in (None, b"0")
+
+
 def test_a_refused_upload_leaves_nothing(open_store):
     store = open_store(max_stored_bytes=12_000_000)
     assert refused(datasets.add, store, "ann", table(1_200_000)) == "quota_exceeded"
@@ -332,7 +345,9 @@ def test_a_call_is_queued_once_and_comes_due_again_when_its_process_dies(store):
 
 
 def test_a_jobs_end_queues_its_calls(store):
-    job, _ = submission.submit(store, "ann", json.dumps(small_job()).encode(), on_end={"handler": "payload"})
+    job, _ = submission.submit(
+        store, "ann", json.dumps(small_job(n_resamples=2)).encode(), on_end={"handler": "payload"}
+    )
     assert calls.take(store, [], 5) == []
     jobs.cancel(store, "ann", job)
     assert [(call.job, call.payload) for call in calls.take(store, [], 5)] == [(job, "payload")]

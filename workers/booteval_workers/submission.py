@@ -3,10 +3,12 @@
 import hashlib
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 
 import orjson
+import redis
 
 from booteval import jobs
 from booteval.errors import InputError
@@ -19,7 +21,7 @@ from booteval.tables.table import INLINE
 from booteval_workers import parsing, webhooks
 from booteval_workers.store import blobs, datasets, wake
 from booteval_workers.store.connection import Store, milliseconds
-from booteval_workers.store.jobs import FIELDS, Record
+from booteval_workers.store.record import Record
 
 SHORT_CELLS = 500_000
 """Planning a job on more cells than this would hold up the process that is kept for short jobs."""
@@ -43,34 +45,22 @@ def submit(
     """
     settings = store.settings
     document = parsing.decode(body, settings)
-    identity: dict[str, object] = {"idempotency": "", "digest": "", "show": FIELDS}
+    identity = {"idempotency": "", "digest": ""}
     if idempotency_key:
-        identity["idempotency"] = _digest(f"{owner}:{idempotency_key}")
-        identity["digest"] = _digest(json.dumps(document, sort_keys=True))
+        identity["idempotency"] = _digest(f"{owner}:{idempotency_key}".encode())
+        identity["digest"] = _digest(_canonical(document))
     try:
         request = parsing.job_request(document)
-        if request.webhook is not None:
-            webhooks.require_allowed(request.webhook, settings)
-        columns, cells = _check(store, owner, request)
+        calls = {**(on_end or {}), **webhooks.calls_for(request.webhook, owner, settings)}
+        record, check_values = _check(store, owner, request)
     except InputError:
         # A retry gets its first job, even if the dataset has been deleted since.
         if idempotency_key and (earlier := store.run("intake.replay", identity)):
             return earlier[0].decode(), Record(*earlier[1:])
         raise
-
-    record = {
-        "kind": request.kind,
-        "lane": wake.SHORT if cells <= SHORT_CELLS else wake.LONG,
-        "columns": orjson.dumps(columns).decode(),
-        "metadata": orjson.dumps(request.metadata).decode(),
-        "result_ttl": milliseconds(settings.result_ttl_seconds),
-        "download_ttl": milliseconds(settings.download_ttl_seconds),
-    }
-    calls = dict(on_end or {})
-    if request.webhook is not None:
-        calls["webhook"] = orjson.dumps({"url": request.webhook, "owner": owner}).decode()
-        record["call:webhook"] = Delivery(status="pending", attempts=0).model_dump_json()
     record["on_end"] = orjson.dumps(calls).decode()
+    for handler in calls:
+        record[f"call:{handler}"] = Delivery(status="pending", attempts=0).model_dump_json()
     job_id = f"job_{secrets.token_hex(12)}"
     arguments = {
         **identity,
@@ -81,31 +71,57 @@ def submit(
         "max_active": settings.max_active_jobs,
         "max_queued": settings.max_queued_jobs,
     }
+    # Checking values takes as long as a small job, so a worker starts meanwhile, and a job that fails the
+    # check is taken back. A call that has gone out cannot be, so a job with calls is checked first.
+    if calls:
+        check_values()
     stored = blobs.admit(store, "intake.submit", arguments, f"work:{job_id}", [("request", body)])
+    if not calls:
+        try:
+            check_values()
+        except Exception:
+            store.run("intake.retract", {"id": job_id})
+            raise
     return stored[0].decode(), Record(*stored[1:])
 
 
 def rehearse(store: Store) -> None:
     """Load what the first submission would otherwise wait for."""
     for body in REHEARSALS:
-        _check(store, "", parsing.job_request(parsing.decode(body, store.settings)))
+        _, check_values = _check(store, "", parsing.job_request(parsing.decode(body, store.settings)))
+        check_values()
+    with suppress(redis.RedisError):
+        store.run("intake.replay", {"idempotency": ""})
 
 
-def _check(store: Store, owner: str, request: JobRequest) -> tuple[dict[str, list[str]], int]:
-    """The columns that the job reads from each table, and how many cells those hold."""
+def _check(store: Store, owner: str, request: JobRequest) -> tuple[dict[str, object], Callable[[], object]]:
+    """Check the tables' summaries. Gives the job's fields, and the check of its values if all are inline."""
+    settings = store.settings
     summaries = {dataset: _summary(store, owner, dataset) for dataset in jobs.dataset_ids(request)}
-    inline = None if request.data is None else from_python(request.data, store.settings)
-    if inline:
-        summaries[INLINE] = summarize(inline)
-    columns = jobs.check(request, summaries, store.settings)
-    if inline and len(summaries) == 1:
-        # All its data is at hand, so whatever is wrong with it is refused now.
-        jobs.plan(request, {INLINE: inline}, store.settings)
-    return columns, sum(summaries[table].rows * len(names) for table, names in columns.items())
+    inline = {} if request.data is None else {INLINE: from_python(request.data, settings)}
+    summaries |= {key: summarize(table) for key, table in inline.items()}
+    columns = jobs.check(request, summaries, settings)
+    cells = sum(summaries[table].rows * len(names) for table, names in columns.items())
+    record = {
+        "kind": request.kind,
+        "lane": wake.SHORT if cells <= SHORT_CELLS else wake.LONG,
+        "columns": orjson.dumps(columns).decode(),
+        "metadata": orjson.dumps(request.metadata).decode(),
+        "result_ttl": milliseconds(settings.result_ttl_seconds),
+        "download_ttl": milliseconds(settings.download_ttl_seconds),
+    }
+    return record, lambda: columns.keys() == inline.keys() and jobs.plan(request, inline, settings)
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+def _canonical(document: object) -> bytes:
+    try:
+        return orjson.dumps(document, option=orjson.OPT_SORT_KEYS)
+    except orjson.JSONEncodeError:  # an integer beyond 64 bits
+        return json.dumps(document, sort_keys=True).encode()
+
+
+def _digest(text: bytes) -> str:
+    return hashlib.sha256(text).hexdigest()
 
 
 @lru_cache(maxsize=32)

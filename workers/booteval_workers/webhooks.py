@@ -32,6 +32,14 @@ def require_allowed(address: str, settings: Settings) -> httpx.URL:
     raise InputError("webhook_not_allowed", detail, "/webhook")
 
 
+def calls_for(address: str | None, owner: str, settings: Settings) -> dict[str, str]:
+    """The call that a job's `webhook` asks for, if any, as `submit` takes it."""
+    if address is None:
+        return {}
+    require_allowed(address, settings)
+    return {"webhook": orjson.dumps({"url": address, "owner": owner}).decode()}
+
+
 def deliver(store: Store, call: Call) -> None:
     """Post the job, as `GET /v1/jobs/{id}` would show it."""
     payload = orjson.loads(call.payload)

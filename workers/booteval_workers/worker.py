@@ -75,7 +75,7 @@ class _Worker:
         self._pool.append(_PoolProcess(settings, "short", (wake.SHORT,)))
         self._parts = [*self._pool, processes.Part("calls", partial(calls.run, settings))]
         self._gone: dict[str, str] = {}
-        self._ready = False
+        self._ready = self._announced = False
         self._last_beat = 0.0
 
     def run(self) -> None:
@@ -93,10 +93,7 @@ class _Worker:
 
     def _watch(self) -> None:
         urgent = not self._ready and all(member.warm.poll() and not member.reported for member in self._pool)
-        if urgent:
-            self._ready = True
-            logs.event("worker ready", processes=len(self._pool))
-            self._on_ready()
+        self._ready |= urgent
         for member in self._pool:
             if member.process.is_alive():
                 self._limit_memory(member)
@@ -126,6 +123,18 @@ class _Worker:
         )
         return _problem("worker_crashed", detail, 500)
 
+    def _announce(self) -> None:
+        info = self._store.redis.info()
+        if not (
+            info.get("aof_enabled") and info.get("maxmemory") and info.get("maxmemory_policy") == "noeviction"
+        ):
+            logs.event(
+                "Redis can lose jobs unless it has appendonly, a maxmemory and noeviction", logging.WARNING
+            )
+        self._announced = True
+        logs.event("worker ready", processes=len(self._pool))
+        self._on_ready()
+
     def _beat(self) -> None:
         now = time.monotonic()
         elapsed, self._last_beat = min(now - self._last_beat, 2 * BEAT_SECONDS), now
@@ -143,6 +152,8 @@ class _Worker:
         }
         try:
             needless = self._store.run("upkeep.beat", arguments)
+            if arguments["ready"] and not self._announced:
+                self._announce()
         except redis.RedisError as error:
             logs.event("waiting for Redis", logging.WARNING, cause=type(error).__name__)
             return

@@ -19,7 +19,13 @@ Workers = Annotated[int | None, typer.Option(help="Processes that compute. Defau
 DataDir = Annotated[Path | None, typer.Option(help="Where jobs are kept. Default: ~/.local/share/booteval.")]
 
 # Read when the libraries load. Parallelism comes from processes, and idle threads would spin against them.
-ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+ONE_THREAD = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "POLARS_MAX_THREADS",
+)
 
 
 @app.command()

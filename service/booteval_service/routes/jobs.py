@@ -15,7 +15,7 @@ from booteval_service import bodies, errands, openapi
 from booteval_service.backend import context
 from booteval_workers import submission
 from booteval_workers.store import jobs
-from booteval_workers.store.jobs import Record
+from booteval_workers.store.record import Record
 
 router = APIRouter(tags=["jobs"], responses=openapi.errors(401, 403, 503))
 

@@ -3,10 +3,8 @@
 import logging
 import time
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
-from itertools import chain
 from typing import Any, TypeVar
 
 import orjson
@@ -17,12 +15,12 @@ from redis.retry import Retry
 from booteval.errors import InputError
 from booteval_workers import logs
 from booteval_workers.settings import Settings
-from booteval_workers.store import wake
+from booteval_workers.store import record, wake
 
 PREFIX = "booteval:"
 FORMAT = 1
 CHANGED = f"{PREFIX}changed"
-"""The channel that carries a job's id when it ends, and again when its downloads are stored."""
+"""The channel that announces a job when it ends, and again when its downloads are stored."""
 OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError, redis.OutOfMemoryError)
 RETRY_SECONDS = 0.2
 
@@ -71,18 +69,15 @@ def milliseconds(seconds: float) -> int:
     return round(seconds * 1000)
 
 
-def moment(stored: bytes) -> datetime:
-    """A time as the scripts store it."""
-    return datetime.fromtimestamp(int(stored) / 1000, UTC)
-
-
 @cache
 def _source(name: str) -> str:
     folder = files(__package__) / "lua"
     parts = ((folder / f"{part}.lua").read_text() for part in ("common", name))
-    return "\n".join(
-        [f"local WAKE_MESSAGE = [=[{wake.MESSAGE}]=]", *parts, "return ops[ARGV[1]](cjson.decode(ARGV[2]))"]
-    )
+    constants = [
+        f"local WAKE_MESSAGE = [=[{wake.MESSAGE}]=]",
+        f"local RECORD_FIELDS = {{ {', '.join(map(repr, record.FIELDS))} }}",
+    ]
+    return "\n".join([*constants, *parts, "return ops[ARGV[1]](cjson.decode(ARGV[2]))"])
 
 
 class Store:
@@ -104,11 +99,9 @@ class Store:
     ) -> Any:
         """Call `script.function` of the Lua folder."""
         script, _, function = operation.partition(".")
-        values: list[str | bytes] = [
-            function,
-            orjson.dumps(arguments),
-            *chain.from_iterable((fields or {}).items()),
-        ]
+        values: list[str | bytes] = [function, orjson.dumps(arguments)]
+        for pair in (fields or {}).items():
+            values += pair
         try:
             return self.attempt(lambda: self._scripts[script](args=values))
         except redis.ResponseError as error:

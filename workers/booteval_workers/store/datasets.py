@@ -13,7 +13,8 @@ from booteval.schema.job import Dataset
 from booteval.tables.summary import summarize
 from booteval.tables.table import Table
 from booteval_workers.store import blobs
-from booteval_workers.store.connection import Store, milliseconds, moment, refusal, require_format
+from booteval_workers.store.connection import Store, milliseconds, refusal, require_format
+from booteval_workers.store.record import moment
 
 CACHE_BYTES = 128 * MIB
 CACHE_COLUMNS = 2_000

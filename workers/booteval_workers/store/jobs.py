@@ -1,56 +1,16 @@
-"""A job's record, as its owner sees it."""
+"""What an owner does with a job: read, list, cancel and delete it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 
-from booteval_workers.store.connection import PREFIX, Store, moment, refusal, require_format
+from booteval_workers.store.connection import PREFIX, Store, refusal, require_format
+from booteval_workers.store.record import FIELDS, Record
 
 CURSOR = "^[0-9]{1,15}$"
 SCAN_BATCH = 200
 SCAN_LIMIT = 5_000
-
-
-class Record(NamedTuple):
-    """The stored fields. Those that hold JSON go out as they are, never parsed."""
-
-    format: bytes
-    owner: bytes
-    kind: bytes
-    status: bytes
-    completed: bytes
-    total: bytes
-    created: bytes
-    started: bytes | None
-    finished: bytes | None
-    expires: bytes | None
-    open: bytes | None
-    metadata: bytes
-    webhook: bytes | None
-    error: bytes | None
-    result: bytes | None = None
-
-    def view(self, job_id: str) -> dict[str, Any]:
-        """The fields of `schema.job.Job`, for `dump`."""
-        return {
-            "id": job_id,
-            "kind": self.kind.decode(),
-            "status": self.status.decode(),
-            "done": self.finished is not None,
-            "progress": {"completed": int(self.completed), "total": int(self.total)},
-            "created_at": moment(self.created),
-            "started_at": self.started and moment(self.started),
-            "finished_at": self.finished and moment(self.finished),
-            "expires_at": self.expires and moment(self.expires),
-            "metadata": orjson.Fragment(self.metadata),
-            "webhook": self.webhook and orjson.Fragment(self.webhook),
-            "result": self.result and orjson.Fragment(self.result),
-            "error": self.error and orjson.Fragment(self.error),
-        }
-
-
-FIELDS = tuple("call:webhook" if name == "webhook" else name for name in Record._fields)
 
 
 def dump(view: object) -> bytes:

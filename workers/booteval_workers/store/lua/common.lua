@@ -1,4 +1,5 @@
 -- Shared by every script. ARGV holds the operation's name, its arguments as JSON, then fields and values.
+-- connection.py puts WAKE_MESSAGE and RECORD_FIELDS in front.
 --
 -- job:ID      hash   the record                       dataset:ID  hash  summary and columns
 -- work:ID     hash   its request and its chunks       expiry      zset  what to remove, by time
@@ -13,6 +14,7 @@ local P = 'booteval:'
 local FORMAT = 1
 local LEASE = 6000
 local MAX_LOOSE_BYTES = 256 * 2 ^ 20
+local MAX_ANNOUNCED_BYTES = 65536
 local DURATION_BUCKETS = { 0.01, 0.1, 1, 10, 60, 600, 3600 }
 local LANES = { 'short', 'long' }
 
@@ -95,6 +97,15 @@ local function touch_dataset(id)
   call('ZADD', P .. 'expiry', expires, 'dataset:' .. id)
 end
 
+local function shown(id) return { id, unpack(call('HMGET', job_key(id), unpack(RECORD_FIELDS))) } end
+
+-- Wake the job's long polls. A small record goes along, a field to a line, and saves them a read.
+local function announce(id)
+  local lines = call('HSTRLEN', job_key(id), 'result') < MAX_ANNOUNCED_BYTES and shown(id) or { id }
+  for i = 1, #lines do lines[i] = lines[i] or '' end
+  call('PUBLISH', P .. 'changed', table.concat(lines, '\n'))
+end
+
 -- Free all that a job needed only in order to run.
 local function close(id)
   local key = job_key(id)
@@ -115,6 +126,10 @@ local function schedule_call(id, handler, payload, job)
   call('HSET', P .. 'call:' .. id, 'format', FORMAT, 'handler', handler, 'payload', payload, 'job', job, 'attempts', 0)
 end
 
+local function leave_queue(id, owner)
+  if call('ZREM', P .. 'unfinished', id) == 1 then call('HINCRBY', P .. 'active', owner, -1) end
+end
+
 -- Give an unfinished job its last status, and tell whoever waits. A success stays open for its downloads.
 local function conclude(id, status, problem)
   local key = job_key(id)
@@ -124,8 +139,7 @@ local function conclude(id, status, problem)
   call('HSET', key, 'status', status, 'finished', now, 'expires', now + job.result_ttl)
   if problem then call('HSET', key, 'error', problem) end
   call('ZADD', P .. 'expiry', now + job.result_ttl, 'job:' .. id)
-  call('ZREM', P .. 'unfinished', id)
-  call('HINCRBY', P .. 'active', job.owner, -1)
+  leave_queue(id, job.owner)
   for handler, payload in pairs(cjson.decode(job.on_end)) do
     schedule_call(id .. ':' .. handler, handler, payload, id)
   end
@@ -136,7 +150,7 @@ local function conclude(id, status, problem)
   count('ended:' .. status)
   count('duration:' .. bucket)
   count('milliseconds', now - job.created)
-  call('PUBLISH', P .. 'changed', id)
+  announce(id)
 end
 
 local function drop_files(id)
@@ -151,6 +165,7 @@ local function drop_job(id)
   local job = fields(key, 'owner', 'idempotency')
   call('ZREM', P .. 'expiry', 'job:' .. id)
   if not job.owner then return end
+  leave_queue(id, job.owner)
   close(id)
   drop_files(id)
   refund(key, job.owner, 'bytes')

@@ -57,18 +57,16 @@ function ops.delete_dataset(a)
   drop_dataset(a.id)
 end
 
-local function shown(id, a) return { id, unpack(call('HMGET', job_key(id), unpack(a.show))) } end
-
 -- The job that an idempotency key already stands for.
 function ops.replay(a)
   local id = call('HGET', P .. 'idempotency', a.idempotency)
   if id and call('HGET', job_key(id), 'digest') ~= a.digest then return refuse('idempotency_key_reused') end
-  return id and shown(id, a)
+  return id and shown(id)
 end
 
 function ops.submit(a)
   local key = job_key(a.id)
-  local earlier = ops.replay(a) or (call('EXISTS', key) == 1 and shown(a.id, a))
+  local earlier = ops.replay(a) or (call('EXISTS', key) == 1 and shown(a.id))
   if earlier then return earlier end
   for _, dataset in ipairs(a.datasets) do
     if not owns_dataset(a.owner, dataset) then return refuse('dataset_not_found') end
@@ -94,8 +92,11 @@ function ops.submit(a)
   add_unit(a.id, 'plan')
   offer(a.id)
   wake(call('HGET', key, 'lane'))
-  return shown(a.id, a)
+  return shown(a.id)
 end
+
+-- Take back a job whose submission is refused after all.
+function ops.retract(a) drop_job(a.id) end
 
 function ops.cancel(a)
   local job = fields(job_key(a.id), 'owner', 'finished')

@@ -89,7 +89,7 @@ function commits.files(id, a)
   charge(key, job.owner, 'file_bytes', a.bytes)
   call('ZADD', P .. 'expiry', now + job.download_ttl, 'files:' .. id)
   close(id)
-  call('PUBLISH', P .. 'changed', id)
+  announce(id)
 end
 
 function commits.failed(id, a) conclude(id, 'failed', a.problem) end
