@@ -69,7 +69,7 @@ def _stated(request: SampleSizeRequest, field: str) -> float:
 
 def _auc_variance(auc: float, prevalence: float, n: int) -> float:
     positives, negatives = n * prevalence, n * (1 - prevalence)
-    return newcombe_variance(auc, positives, negatives) if min(positives, negatives) >= 2 else math.inf
+    return newcombe_variance(float(auc), positives, negatives) if min(positives, negatives) >= 2 else math.inf
 
 
 def _half_width(request: SampleSizeRequest) -> tuple[str, Callable[[int], float]]:

@@ -26,4 +26,5 @@ def warm_up() -> None:
     models = {name: {"y_score": rng.random(24)} for name in "ab"}
     slices = {"slice": np.array(["a", "b", "c"] * 8)}
     evaluate(y_true=truth, models=models, slices=slices, block={}, n_resamples=64).model_dump_json()
+    evaluate(y_true=truth, models=models, slices=slices, count=1 + truth, n_resamples=64)
     warm_up_fits()

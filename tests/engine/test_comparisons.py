@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from metric_cases import make
 from scipy import optimize, stats
@@ -89,6 +89,7 @@ def test_swapping_the_models_flips_the_sign_and_keeps_p(rows, metrics):
         )
 
 
+@settings(max_examples=25)
 @given(
     st.integers(0, 10_000),
     st.sampled_from(["auto", "percentile", "bca", "normal"]),

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from metric_cases import make
+from threadpoolctl import threadpool_limits
 
 import booteval
 from booteval import Limits, jobs
@@ -17,6 +18,7 @@ def plan_of(**fields):
     )
 
 
+@threadpool_limits.wrap(1)
 def test_chunks_may_run_anywhere_in_any_order():
     fields = make("binary", rows=20_000) | {
         "curves": ["roc"],

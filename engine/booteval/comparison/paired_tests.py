@@ -2,43 +2,38 @@
 
 import math
 
+import numpy as np
 from scipy import special
 
-from booteval.arrays import Bools, Floats
-from booteval.intervals.auc import delong_covariance
-from booteval.intervals.interval import Limits, critical, root, symmetric, two_sided_p
+from booteval.arrays import Floats, kernel
+from booteval.intervals.interval import Limits, critical, symmetric, two_sided_p
 from booteval.schema.result import DeLong, McNemar
 
 
 def tango(gains: float, losses: float, n: float, df: float = math.inf) -> Limits:
     """The score interval for (gains − losses) / n, a paired difference of proportions (Tango 1998)."""
-    estimate = (gains - losses) / n
-
-    def variance(delta: float) -> float:
-        """At the likeliest share of losses, given that difference."""
-        b = delta * (2 * n - gains + losses) - gains - losses
-        lost = (math.sqrt(max(b * b + 8 * n * losses * delta * (1 - delta), 0)) - b) / (4 * n)
-        return max(2 * lost + delta * (1 - delta), 0) / n
 
     def limits(alpha: float) -> tuple[float, float]:
-        z = critical(alpha, df)
-
-        def limit(end: float) -> float:
-            def excess(delta: float) -> float:
-                return abs(delta - estimate) - z * math.sqrt(variance(delta))
-
-            near = estimate + (end - estimate) * 1e-12
-            return (
-                root(excess, near, end)
-                if excess(near) < 0 < excess(end)
-                else near
-                if excess(near) >= 0
-                else end
-            )
-
-        return limit(-1), limit(1)
+        given = float(gains), float(losses), float(n), critical(alpha, df)
+        return _tango_limit(*given, -1.0), _tango_limit(*given, 1.0)
 
     return limits
+
+
+@kernel
+def _tango_limit(gains: float, losses: float, n: float, z: float, end: float) -> float:
+    """By bisection, the last difference toward `end` that the score test accepts."""
+    estimate = inside = (gains - losses) / n
+    outside = end
+    for _ in range(53):
+        delta = (inside + outside) / 2
+        b = delta * (2 * n - gains + losses) - gains - losses
+        likeliest_losses = (math.sqrt(max(b * b + 8 * n * losses * delta * (1 - delta), 0.0)) - b) / (4 * n)
+        if n * (delta - estimate) ** 2 < z * z * (2 * likeliest_losses + delta * (1 - delta)):
+            inside = delta
+        else:
+            outside = delta
+    return inside
 
 
 def mcnemar(gains: int, losses: int) -> McNemar:
@@ -63,22 +58,18 @@ def mcnemar(gains: int, losses: int) -> McNemar:
     )
 
 
-def paired_delong(
-    difference: float, model: Floats, baseline: Floats, positive: Bools, count: Floats | None, alpha: float
-) -> DeLong | None:
-    """DeLong's test from two models' placements; None where it has no variance to divide by."""
-    gap = model - baseline
-    error = math.sqrt(delong_covariance(gap, gap, positive, count))
-    if math.isnan(error) or (difference and not error):
+def paired_delong(difference: float, model: Floats, baseline: Floats, alpha: float) -> DeLong | None:
+    """DeLong's test from two models' terms; None where it has no variance to divide by."""
+    error = float(np.linalg.norm(model - baseline))
+    if difference and not error:
         return None
     z = difference / error if difference else 0.0
     low, high = symmetric(difference, error)(alpha)
-    covariance = delong_covariance(model, baseline, positive, count)
     return DeLong(
         standard_error=error,
         z=z,
         p_value=two_sided_p(z),
         low=max(low, -1),
         high=min(high, 1),
-        covariance=covariance,
+        covariance=float(model @ baseline),
     )

@@ -2,48 +2,44 @@
 
 import math
 
-import numpy as np
-
-from booteval.arrays import Bools, Floats
+from booteval.arrays import kernel
 from booteval.intervals.effective_size import effective_size
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, Limits, critical, root, symmetric
+from booteval.intervals.interval import Interval, Limits, critical, symmetric
 
 _PRIOR_DF = 10
 _RARE_CLASS_SPREAD = 0.8
 
 
-def delong_covariance(first: Floats, second: Floats, positive: Bools, count: Floats | None) -> float:
-    """The covariance of two AUCs on the same rows, from their placements (DeLong and others 1988)."""
-    rows = np.bincount(positive, count, 2)
-    if rows.min() < 2:
-        return math.nan
-    auc_first, auc_second = (np.average(values, weights=count) for values in (first, second))
-    products = (first - auc_first) * (second - auc_second)
-    return float(
-        (np.bincount(positive, products if count is None else products * count) / (rows * (rows - 1))).sum()
-    )
-
-
 def delong(e: Evidence) -> Limits | None:
     """DeLong's interval, which takes the rows as independent and unweighted."""
-    sample = e.sample()
-    if sample.weight is not None:
-        return None
-    placed, positive = e.placements
-    variance = delong_covariance(placed, placed, positive, sample.count)
-    return None if math.isnan(variance) else symmetric(e.estimate, math.sqrt(variance))
+    terms = e.delong_terms
+    return None if terms is None else symmetric(e.estimate, math.sqrt(float(terms @ terms)))
 
 
+@kernel
 def newcombe_variance(auc: float, positives: float, negatives: float) -> float:
     """The variance of an AUC as a function of its true value (Newcombe 2006, method 5)."""
-    pairs_per_row = max((positives + negatives) / 2 - 1, 0)
+    pairs_per_row = max((positives + negatives) / 2 - 1, 0.0)
     return (
         auc
         * (1 - auc)
         * (1 + pairs_per_row * ((1 - auc) / (2 - auc) + auc / (1 + auc)))
         / (positives * negatives)
     )
+
+
+@kernel
+def _score_limit(estimate: float, end: float, scale: float, positives: float, negatives: float) -> float:
+    """By bisection, the AUC toward `end` whose squared distance from the estimate is `scale` variances."""
+    inside, outside = estimate, end
+    for _ in range(52):
+        auc = (inside + outside) / 2
+        if (auc - estimate) ** 2 < scale * newcombe_variance(auc, positives, negatives):
+            inside = auc
+        else:
+            outside = auc
+    return inside
 
 
 def for_auc(e: Evidence) -> Interval:
@@ -58,24 +54,19 @@ def for_auc(e: Evidence) -> Interval:
         shrink = e.size.kish / e.size.rows
         if not e.spread.variance > 0:
             shrink = effective_size(e, 0, 0, e.size.rows) / e.size.rows
-        positives, negatives = max(positives * shrink, 1), max(negatives * shrink, 1)
+        positives, negatives = max(positives * shrink, 1.0), max(negatives * shrink, 1.0)
     expected = newcombe_variance(e.estimate, positives, negatives)
     ratio = e.spread.variance / expected if expected > 0 and e.spread.variance > 0 else 1.0
     df = e.spread.df
     imbalance = abs(positives - negatives) / (positives + negatives)
 
-    def limit(alpha: float, end: int) -> float:
+    def limit(alpha: float, end: float) -> float:
         toward_chance = (end == 0) == (e.estimate > 0.5)
         prior = 1 + _RARE_CLASS_SPREAD * imbalance * toward_chance
         pooled = (df * ratio + _PRIOR_DF * prior) / (df + _PRIOR_DF)
         scale = max(
             critical(alpha) ** 2 * pooled, critical(alpha, df + _PRIOR_DF if e.plain else df) ** 2 * ratio
         )
+        return _score_limit(e.estimate, end, scale, positives, negatives)
 
-        def excess(auc: float) -> float:
-            return (auc - e.estimate) ** 2 - scale * newcombe_variance(auc, positives, negatives)
-
-        inner = min(max(e.estimate, 1e-12), 1 - 1e-12)
-        return root(excess, inner, end) if excess(inner) < 0 and e.estimate != end else e.estimate
-
-    return e.interval("newcombe_scaled", lambda alpha: (limit(alpha, 0), limit(alpha, 1)))
+    return e.interval("newcombe_scaled", lambda alpha: (limit(alpha, 0.0), limit(alpha, 1.0)))

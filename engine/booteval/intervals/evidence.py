@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from booteval.arrays import Bools, Floats
+from booteval.arrays import Floats
 from booteval.intervals.interval import Interval, Limits
 from booteval.intervals.replicates import Replicates
 from booteval.metrics import Metric, Sample
-from booteval.metrics.auc import placements
+from booteval.metrics.auc import delong_terms
 from booteval.resampling.scheme import Scheme, Spread
 
 
@@ -90,9 +90,9 @@ class Evidence:
         return self.scheme.spread(variance, self.influence, self.size.units)
 
     @cached_property
-    def placements(self) -> tuple[Floats, Bools]:
-        """For an AUC: each row's share of the other class that the score puts on its right side, and its class."""
-        return placements(self.sample(), self.metric.label or 0)
+    def delong_terms(self) -> Floats | None:
+        """Of an AUC."""
+        return delong_terms(self.sample(), self.metric.label or 0)
 
     def interval(self, method: str, limits: Limits) -> Interval:
         """These limits around the estimate, kept in the metric's range."""

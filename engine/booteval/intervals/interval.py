@@ -22,13 +22,6 @@ def two_sided_p(z: float) -> float:
     return math.erfc(abs(z) / math.sqrt(2))
 
 
-def root(function: Callable[[float], float], start: float, stop: float) -> float:
-    """Where a function changes its sign."""
-    from scipy.optimize import brentq
-
-    return float(brentq(function, start, stop, xtol=1e-13, disp=False))
-
-
 def finite(value: float | None) -> float | None:
     """A number as results give it: null unless it is finite."""
     return float(value) if value is not None and math.isfinite(value) else None
@@ -53,6 +46,7 @@ class Interval:
 
     def p_value(self, null: float = 0.0) -> float:
         """The smallest alpha at which the interval excludes `null`. It is never 0."""
+        from scipy.optimize import brentq
 
         def clearance(z: float) -> float:
             low, high = self.at(two_sided_p(z))
@@ -66,7 +60,7 @@ class Interval:
         start = 1e-9
         for stop in (2.0, 4.0, _LARGEST_Z):
             if not clearance(stop) > 0:
-                return two_sided_p(root(clearance, start, stop))
+                return two_sided_p(float(brentq(clearance, start, stop, xtol=1e-11, disp=False)))
             start = stop
         return two_sided_p(_LARGEST_Z)
 

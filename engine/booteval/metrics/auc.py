@@ -171,19 +171,43 @@ def _hand_till(summary: Summary) -> Floats:
     return mean
 
 
-def placements(sample: Sample, label: int) -> tuple[Floats, Bools]:
-    """For each row, the share of the other class that the score puts on its right side; and its class."""
+def delong_terms(sample: Sample, label: int) -> Floats | None:
+    """A term per row, such that the covariance of two AUCs is their dot product (DeLong and others 1988).
+
+    It is the row's placement, the share of the other class on its right side, less the AUC and scaled.
+    There are none for weighted rows, or with under two rows in a class.
+    """
     positive, score = sample.one_versus_rest()[label]
-    order = np.argsort(score)
-    run = np.zeros(len(score), np.intp)
-    run[order[1:]] = np.cumsum(np.diff(score[order]) > 0)
-    slot = 2 * run + positive
-    mass = np.bincount(slot, sample.count, 2 * int(run[order[-1]]) + 2).reshape(-1, 2)
-    negatives, positives = mass[:, 0], mass[:, 1]
-    table = np.empty(mass.shape)
-    table[:, 0] = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
-    table[:, 1] = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
-    return table.ravel()[slot], positive
+    if sample.weight is not None:
+        return None
+    count = np.ones(len(score)) if sample.count is None else sample.count
+    terms = np.empty(len(score))
+    return (
+        terms
+        if _place(np.argsort(score), np.array(score), np.array(positive), np.array(count), terms)
+        else None
+    )
+
+
+@kernel
+def _place(order: Array, score: Floats, positive: Bools, count: Floats, terms: Floats) -> bool:
+    below, tied, start, right = np.zeros(2), np.zeros(2), 0, 0.0  # by class: negatives, positives
+    for end, row in enumerate(order, 1):
+        tied[int(positive[row])] += count[row]
+        if end == len(order) or score[order[end]] != score[row]:
+            for member in order[start:end]:
+                other = int(not positive[member])
+                terms[member] = below[other] + tied[other] / 2
+            right += tied[1] * (below[0] + tied[0] / 2)
+            below[0], below[1], tied[0], tied[1], start = below[0] + tied[0], below[1] + tied[1], 0, 0, end
+    negatives, positives = below
+    auc = right / (negatives * positives)
+    for row in range(len(terms)):
+        own, placement = (
+            (positives, terms[row] / negatives) if positive[row] else (negatives, 1 - terms[row] / positives)
+        )
+        terms[row] = (placement - auc) * np.sqrt(count[row] / (own * (own - 1)))
+    return bool(min(negatives, positives) >= 2)
 
 
 def score_keys(sample: Sample, _: Arguments) -> list[Array]:

@@ -66,8 +66,8 @@ class Contrast:
         first, second, e = self.model.evidence, self.baseline.evidence, self.evidence
         if first.metric.shape != "auc" or not e.plain or math.isnan(e.estimate):
             return None
-        (ours, positive), (theirs, _) = first.placements, second.placements
-        return paired_delong(e.estimate, ours, theirs, positive, first.sample().count, self.alpha)
+        ours, theirs = first.delong_terms, second.delong_terms
+        return None if ours is None or theirs is None else paired_delong(e.estimate, ours, theirs, self.alpha)
 
     @cached_property
     def interval(self) -> Interval:

@@ -56,8 +56,8 @@ def _fill_poisson(flat: Counts, lanes: int, mean: float, counter: np.uint64, tot
     tile = min(flat.size, max(1, _TILE // lanes) * lanes)
     words = np.empty(tile // 4 + 1, np.uint64)
     bits = words.view(np.uint16)
-    running = np.zeros(tile, np.uint32)
-    for start in range(0, flat.size, tile):
+    running = np.zeros(tile, np.uint8)  # bytes keep the loop at its full vector width
+    for tiles, start in enumerate(range(0, flat.size, tile), 1):
         for i in range(words.size):
             words[i] = _random_bits(counter + np.uint64(i))
         counter += np.uint64(words.size)
@@ -67,9 +67,11 @@ def _fill_poisson(flat: Counts, lanes: int, mean: float, counter: np.uint64, tot
             count = np.uint8((u > t0) + (u > t1) + (u > t2) + (u > t3) + (u > t4) + (u > t5))
             part[i] = count
             running[i] += count
-    for row in running.reshape(-1, lanes):
-        for lane in range(lanes):
-            totals[lane] += row[lane]
+        if tiles % (255 // 6) == 0 or start + tile >= flat.size:
+            for row in running.reshape(-1, lanes):
+                for lane in range(lanes):
+                    totals[lane] += row[lane]
+            running[:] = 0
 
     at, gap_scale = -1, 1 / math.log1p(-share)
     while True:
