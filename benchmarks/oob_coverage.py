@@ -136,7 +136,7 @@ def repeat(setting, number):
         data,
         models={name: {"estimator": model} for name, model in models.items()},
         metrics=list(truth[setting.models[0]]),
-        n_resamples=500 if LINEAR.issuperset(models) else 100,
+        n_resamples=300 if LINEAR.issuperset(models) else 60,
         compare="all_pairs",
         seed=number,
         **design,

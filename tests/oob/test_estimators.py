@@ -40,6 +40,9 @@ def test_every_listed_estimator_runs(binary, regression, info):
     assert result.resamples.used == 2
     assert result.estimates[0].estimate is not None
     assert not [w for w in result.warnings if "FutureWarning" in w.message]
+    if info.role == "classifier":  # labels that are read off the scores are the estimator's own
+        labels = out_of_bag(data, estimator=estimator, n_resamples=2, metrics="accuracy")
+        assert labels.estimates[0] == result.estimates[0]
 
 
 @pytest.mark.parametrize(

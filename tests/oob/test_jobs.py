@@ -35,10 +35,24 @@ def test_algorithms_are_compared_on_shared_resamples(binary):
     scores = result.replicates()["out_of_bag"].to_numpy().reshape(3, -1)
     share = result.resamples.out_of_bag_share
     variance = np.var(scores[1] - scores[0], ddof=1) * (1 / 1000 + share / (1 - share))  # Nadeau and Bengio
-    assert better.standard_error == pytest.approx(variance**0.5)
+    assert variance / 3 < better.standard_error**2 <= variance * (1 + 1e-9)
 
     swapped = out_of_bag(x, target=y, models=models, metrics="accuracy", baseline="new").comparisons[0]
     assert (swapped.low, swapped.p_value) == pytest.approx((-better.high, better.p_value))
+
+
+@pytest.mark.parametrize(("noise", "ratio"), [(0, 1), (1, 0.6)])
+def test_the_noise_of_single_fits_counts_less_than_the_rows(rng, draw, noise, ratio):
+    """The challenger errs either on the same rows in every fit, or on new ones each time."""
+    y, errors = np.zeros(200), rng.standard_normal((401, 200))
+    fits = [{"y_pred": row} for row in (errors if noise else np.tile(errors[0], (401, 1)))]
+    models = {
+        "exact": {"predictions": {"full": {"y_pred": y}, "resamples": [{"y_pred": y}] * 400}},
+        "noisy": {"predictions": {"full": fits[0], "resamples": fits[1:]}},
+    }
+    result = out_of_bag(target=y, models=models, resamples=draw(200, 400), metrics="mae")
+    found = result.comparisons[0].standard_error / result.estimates[1].standard_error
+    assert found == pytest.approx(ratio, abs=0.03)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from booteval.metrics import Metric
 from booteval.schema.base import Method
 
 METHODS = ("auto", "percentile", "normal")
+_ROWS, _NOISE = 1.5, 1 / 3  # a row also acts through the fits that it trains, so it counts more than once
 
 
 @dataclass(frozen=True)
@@ -50,17 +51,24 @@ class Evidence:
     """Of the rows, left out by each resample."""
     units: float
     """How many independent rows, clusters or blocks there are."""
+    influence: Floats | None = None
+    """For a difference: how far its mean over the resamples moves when each group of rows is not scored."""
 
     @property
     def standard_error(self) -> float:
         """Nadeau and Bengio's (2003) correction for training sets that overlap.
 
-        Scoring a random share f of the rows adds 1/f − 1 times the variance of scoring them all.
+        Scoring a random share f of the rows adds 1/f − 1 times the variance of scoring them all. In a
+        difference, much of that is the noise of single fits, which the mean over the resamples is rid of.
+        The jackknife measures what is left, and the coverage study sets how much of the noise still counts.
         """
         if self.replicates.n_valid < 2:
             return math.nan
         share = float(self.shares[~np.isnan(self.replicates.values)].mean())
-        return self.replicates.std * math.sqrt(share / (1 - share) + 1 / self.replicates.n_valid)
+        corrected = share / (1 - share) * self.replicates.std**2
+        if self.influence is not None:
+            corrected = min(corrected, _ROWS * float(self.influence @ self.influence) + _NOISE * corrected)
+        return math.sqrt(corrected + self.replicates.std**2 / self.replicates.n_valid)
 
     @property
     def df(self) -> float:

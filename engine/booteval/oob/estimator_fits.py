@@ -9,11 +9,14 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from booteval.arrays import Array, Floats
+from booteval.oob.catalogue import ENTRIES
 from booteval.oob.inner_splits import GroupedFolds, fold_count, parts, stop_early_stopping
 from booteval.oob.inputs import Inputs, Prepare
 from booteval.oob.learner import OwnImportance
 from booteval.oob.splits import Splitter
 from booteval.oob.target import Predicted, Target
+
+_OWN_RULE = ("DummyClassifier", "SGDClassifier", "SVC")
 
 
 class Template:
@@ -23,8 +26,12 @@ class Template:
         self.estimator = clone(estimator, safe=False)
         self.inputs, self.target, self.splitter = inputs, target, splitter
         inside = list(parts(self.estimator))
-        self.parts = [part for part, _ in inside]
-        self.libraries = {type(part).__module__.partition(".")[0] for part in self.parts}
+        model = self.estimator[-1] if type(self.estimator) is Pipeline else self.estimator
+        library, entry = type(model).__module__.partition(".")[0], ENTRIES.get(type(model).__name__)
+        self.numbered = library == "xgboost"
+        """Whether it wants the classes numbered from 0 without gaps, in place of their labels."""
+        self.largest_wins = bool(entry and entry.library == library and type(model).__name__ not in _OWN_RULE)
+        """Whether its label is known to be the one with the largest score, which saves a second prediction."""
         self.stopped_early = [stop_early_stopping(part, splitter.rows) for part, _ in inside].count(True) > 0
         self._unseeded = [
             part for part, _ in inside if getattr(part, "random_state", 0) in (None, "deprecated")
@@ -51,7 +58,7 @@ class Template:
         truth, classes = self.target.values[rows], None
         if classify:
             present = np.flatnonzero(np.bincount(truth))
-            if "xgboost" in self.libraries:  # it wants the classes numbered without gaps
+            if self.numbered:
                 classes, truth = present, present.searchsorted(truth)
             else:
                 classes, truth = present[np.argsort(self.target.spelled[present])], self.target.spelled[truth]
@@ -75,7 +82,7 @@ class EstimatorFit:
         output = np.asarray(self.estimator.predict(self.prepare(table))).reshape(len(table))
         if self.classes is None:
             return _finite(output)
-        numbered = "xgboost" in self.template.libraries
+        numbered = self.template.numbered
         known = np.arange(len(self.classes)) if numbered else self.template.target.spelled[self.classes]
         place = np.minimum(known.searchsorted(output), len(known) - 1)
         if (known[place] != output).any():
@@ -89,13 +96,16 @@ class EstimatorFit:
         output = _finite(method(self.prepare(table)))
         return np.stack([-output, output], axis=1) if output.ndim == 1 else output[:, : len(self.classes)]
 
-    def predict(self, table: Any, scores: bool, largest_wins: bool) -> Predicted:
-        """With `largest_wins`, the label is read off the scores, which saves a second prediction."""
+    def predict(self, table: Any, scores: bool) -> Predicted:
         if not scores:
             return Predicted(self.values(table)[None])
         assert self.classes is not None
         own, target = self.class_scores(table), self.template.target
-        values = self.classes[own.argmax(axis=1)].astype(np.int32) if largest_wins else self.values(table)
+        values = (
+            self.classes[own.argmax(axis=1)].astype(np.int32)
+            if self.template.largest_wins
+            else self.values(table)
+        )
         every = np.full(
             (len(own), len(target.labels)), min(own.min(), 0.0)
         )  # a class it never saw ranks last

@@ -21,7 +21,7 @@ from booteval.oob.trainer import Trainer
 from booteval.provenance import provenance
 from booteval.schema.out_of_bag import OutOfBagEstimate, OutOfBagResult, ResampleCounts, SplitScores
 from booteval.schema.result import Comparison
-from booteval.steps import Chunk, Outcome
+from booteval.steps import SUM, Chunk, Outcome
 from booteval.tables.table import Tables
 
 
@@ -36,6 +36,9 @@ class _Model:
         self.replicates = [Replicates(views[0]) for views in self.scores]
         self.leave_one_out = np.array([replicates.mean for replicates in self.replicates])
         self.leave_one_out[list(map(has_row_loss, problem.metrics))] = self.means.leave_one_out()
+        self.influence = merged.get(f"{SUM}influence:{number}")
+        if self.influence is not None:
+            self.influence = self.influence / np.array([[max(each.n_valid, 1)] for each in self.replicates])
         parts = (self.apparent.tolist(), self.leave_one_out.tolist(), self.no_information.tolist())
         self.blends: list[Blend] = list(map(blend, problem.metrics, *parts))
 
@@ -45,12 +48,15 @@ class _Model:
             self.leave_one_out[m],
             self.replicates[m],
         )
+        influence = None
         if baseline:
+            if self.influence is not None and baseline.influence is not None:
+                influence = self.influence[m] - baseline.influence[m]
             estimate -= baseline.blends[m].point632_plus
             leave_one_out -= baseline.leave_one_out[m]
             replicates = Replicates(replicates.values - baseline.replicates[m].values)
         units = self.problem.splitter.independent_units
-        return Evidence(estimate, float(leave_one_out), replicates, self.merged["shares"], units)
+        return Evidence(estimate, float(leave_one_out), replicates, self.merged["shares"], units, influence)
 
     def interval(self, m: int, baseline: "_Model | None" = None) -> Interval:
         metric, evidence, method = (

@@ -13,12 +13,11 @@ from booteval.oob.inputs import Inputs
 from booteval.oob.learner import Fit
 from booteval.oob.problem import Problem
 from booteval.oob.scoring import score_rows
-from booteval.oob.splits import Splits
+from booteval.oob.splits import SHUFFLES, Splits
 from booteval.schema.out_of_bag import FeatureImportance
 
 Kind = Literal["permutation", "coefficient", "importance"]
 KINDS: tuple[Kind, ...] = ("permutation", "coefficient", "importance")
-_SHUFFLES = 4  # a stream of the seed
 _CELLS = 1 << 21  # in one call of predict
 
 
@@ -40,7 +39,7 @@ class Importances:
         rows, metric = np.flatnonzero(self.splits.test[place]), permuted_metric(self.problem)
         if metric is None or len(rows) < 2:
             return
-        rng = np.random.default_rng([self.problem.splitter.seed, _SHUFFLES, self.numbers[place]])
+        rng = np.random.default_rng([self.problem.splitter.seed, SHUFFLES, self.numbers[place]])
         donors, features = rng.permutation(rows), self.values.shape[-1]
         width = int(self.inputs.features.widths.sum()) + len(self.problem.target.labels)
         run = max(1, _CELLS // (len(rows) * width))

@@ -98,7 +98,7 @@ class LinearSolver:
 
     def solve(self, counts: Floats) -> Solution:
         """Fit each row of `counts`. What is not `solved` is for scikit-learn to fit or to refuse."""
-        empty = ~counts.any(axis=1)
+        empty = counts.sum(axis=1) == 0
         counts = counts + empty[:, None] if empty.any() else counts
         with np.errstate(all="ignore"):
             scales = self._scales(counts)

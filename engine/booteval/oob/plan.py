@@ -12,15 +12,14 @@ from booteval.oob.importance import KINDS, Importances
 from booteval.oob.learner import Batch
 from booteval.oob.problem import read_problem
 from booteval.oob.roles import table_key
-from booteval.oob.scoring import VIEWS, no_information, score_rows, score_splits
-from booteval.oob.splits import HOLDOUT_REPEATS, Splits
+from booteval.oob.scoring import VIEWS, group_influence, no_information, score_rows, score_splits
+from booteval.oob.splits import HOLDOUT_REPEATS, PAIRING, Splits
 from booteval.oob.trainer import Trainer
 from booteval.schema.out_of_bag import OutOfBagRequest, OutOfBagResult
-from booteval.steps import Chunk, Outcome, cut, merge
+from booteval.steps import SUM, Chunk, Outcome, cut, merge
 from booteval.tables.table import Tables
 
 _BATCH_CELLS = 1 << 15  # predictions in a batch, which then stays in the cache
-_PAIRING = 5  # a stream of the seed
 
 
 class OutOfBagPlan:
@@ -53,6 +52,7 @@ class OutOfBagPlan:
             m.statistic.passes(sample, 0) for m in distinct_statistics(problem.metrics) if not m.is_mean
         )
         scoring = rows * (1e-8 + 3e-9 * len(problem.metrics) + 4e-8 * passes)
+        scoring *= 1 if len(problem.learners) == 1 else 3
         seconds = sum(learner.cost.seconds + scoring for learner in problem.learners.values())
         if problem.request.feature_importance and problem.features:
             features, width = len(problem.features.columns), int(problem.features.widths.sum())
@@ -111,7 +111,7 @@ class OutOfBagPlan:
         problem = self.problem
         for model, learner in enumerate(problem.learners.values()):
             batch = learner.fit_all_rows(problem.needs_scores)
-            rng = np.random.default_rng([problem.splitter.seed, _PAIRING])
+            rng = np.random.default_rng([problem.splitter.seed, PAIRING])
             yield _remarks(batch, model) | {
                 f"{model}:apparent": score_rows(problem.target, problem.metrics, batch.predicted)[:, 0],
                 f"{model}:no_information": no_information(
@@ -134,6 +134,10 @@ class OutOfBagPlan:
             scores[~used] = np.nan
             yield _remarks(batch, model) | {f"{model}:scores": scores, f"{model}:used": used}
             yield row_sums.add_up(problem.target, batch.predicted, scored.test, losses, model)
+            if len(problem.learners) > 1 and not problem.splitter.ordered:
+                groups = problem.splitter.groups
+                moved = group_influence(problem.target, problem.metrics, batch.predicted, scored.test, groups)
+                yield {f"{SUM}influence:{model}": moved}
             if visit:
                 yield {f"{model}:importance": visit.values}
 

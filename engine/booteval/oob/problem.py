@@ -115,13 +115,13 @@ def _learner(
     else:
         assert features is not None
         assert own.estimator is not None
-        listed, at = roles.is_spec(own), f"{pointer}/estimator"
+        at = f"{pointer}/estimator"
         estimator, inputs = (
             from_steps(build_steps(own.estimator, at), features, target, at)
-            if listed
+            if roles.is_spec(own)
             else from_object(own.estimator, features)
         )
-        learner = Trainer(name, Template(estimator, inputs, target, splitter), threshold, listed)
+        learner = Trainer(name, Template(estimator, inputs, target, splitter), threshold)
     if threshold is not None and "y_score" not in learner.outputs:
         detail = f"threshold needs scores, which {quote(name)} does not give."
         raise InputError("invalid_threshold", detail, f"{pointer}/threshold")

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from booteval.arrays import Array, Floats
-from booteval.lanes import empty_counts
+from booteval.arrays import Array, Bools, Floats
+from booteval.lanes import WIDTH, empty_counts
 from booteval.metrics import Metric, Sample, Scorer
 from booteval.oob.splits import Splits
 from booteval.oob.target import Predicted, Target
@@ -47,6 +47,20 @@ def score_splits(
         counts[:, 0], counts[:, 1], counts[:, 2] = splits.test.reshape(-1), splits.train.reshape(-1), 1
         scores[:, others] = _by_fit(sample, [metrics[m] for m in others], fits)(counts).transpose(1, 0, 2)
     return scores, np.array(row_losses).reshape(-1, rows)
+
+
+def group_influence(
+    target: Target, metrics: Sequence[Metric], predicted: Predicted, test: Bools, group: Array
+) -> Floats:
+    """`[metrics, groups]`: how far the out-of-bag scores move when a group of rows is not scored, in sum."""
+    (fits, rows), groups = test.shape, int(group.max()) + 1
+    counts = empty_counts(fits * rows, WIDTH)
+    np.logical_and(
+        test[:, :, None], group[:, None] != np.arange(WIDTH), out=counts.view(bool).reshape(fits, rows, -1)
+    )
+    scores = _by_fit(target.sample(predicted), metrics, fits)(counts)  # the last column lacks no group
+    moved: Floats = np.nansum(scores[..., -1:] - scores[..., :groups], axis=1)
+    return moved
 
 
 def score_rows(

@@ -8,6 +8,7 @@ import polars as pl
 
 from booteval.arrays import Array, Bools, Floats
 from booteval.errors import InputError, quote
+from booteval.lanes import WIDTH
 from booteval.limits import Limits
 from booteval.oob.features import as_numbers
 from booteval.oob.inner_splits import deal_folds
@@ -18,7 +19,8 @@ from booteval.tables.columns import Column
 DEFAULT_RESAMPLES = 1_000
 HOLDOUT_REPEATS = 30
 _DRAWN_AT_ONCE = 1 << 15  # counts
-_RESAMPLES, _FOLDS, _HOLDOUT = range(3)  # streams of the seed
+RESAMPLES, FOLDS, HOLDOUT, FITS, SHUFFLES, PAIRING, GROUPS = range(7)
+"""The random streams of a job's seed."""
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,19 @@ class Splitter:
     def independent_units(self) -> float:
         return self.scheme.units / (self.scheme.block_length or 1)
 
+    @cached_property
+    def groups(self) -> Array:
+        """For a jackknife: the units in random groups, one fewer than a pass of the scorer has columns."""
+        shuffled = np.random.default_rng([self.seed, GROUPS]).permutation(self.scheme.units)
+        groups: Array = shuffled[self.unit] % (WIDTH - 1)
+        return groups
+
     def resamples(self, numbers: range) -> Splits:
         """Drawn in fixed runs, so that a resample depends on its number and the seed alone."""
         run = max(1, _DRAWN_AT_ONCE // self.scheme.units)
         first = numbers.start // run
         drawn = [
-            self.scheme.draw(np.random.default_rng([self.seed, _RESAMPLES, number]), run).T
+            self.scheme.draw(np.random.default_rng([self.seed, RESAMPLES, number]), run).T
             for number in range(first, (numbers.stop - 1) // run + 1)
         ]
         counts = np.concatenate(drawn)[numbers.start - first * run :][: len(numbers)]
@@ -96,7 +105,7 @@ class Splitter:
         if self.ordered:
             edges = units * np.arange(1, folds + 2) // (folds + 1)
             return self._forward(edges[wanted], edges[wanted + 1])
-        fold = deal_folds(self._kinds(classes), folds, np.random.default_rng([self.seed, _FOLDS]))
+        fold = deal_folds(self._kinds(classes), folds, np.random.default_rng([self.seed, FOLDS]))
         return self._rest_trained(fold == wanted)
 
     def holdouts(self, share: float, numbers: range, classes: Array | None) -> Splits:
@@ -109,7 +118,7 @@ class Splitter:
             return self._forward(starts, starts + size)
         kinds, test = self._kinds(classes), np.zeros((len(numbers), units), bool)
         for chosen, number in zip(test, numbers, strict=True):
-            rng = np.random.default_rng([self.seed, _HOLDOUT, number])
+            rng = np.random.default_rng([self.seed, HOLDOUT, number])
             order = np.lexsort((rng.random(units), kinds))
             chosen[order[(np.arange(size) * units + rng.integers(units)) // size]] = (
                 True  # evenly over the kinds

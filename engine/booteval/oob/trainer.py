@@ -21,13 +21,12 @@ from booteval.oob.inner_splits import parts
 from booteval.oob.inputs import FrameInputs, Inputs, MatrixInputs
 from booteval.oob.learner import Batch, Fit, OwnImportance, Visit
 from booteval.oob.linear import LinearSolver, Solution, linear_model, probabilities
-from booteval.oob.splits import Splits
+from booteval.oob.splits import FITS, Splits
 from booteval.oob.target import Predicted, Target
 from booteval.schema.catalogue import Need
 
 MESSAGE_LENGTH = 400
 PROBABILITY_TOLERANCE = 0.02  # scikit-learn's solvers stop this far short of the optimum, on the worst row
-_FITS = 3  # a stream of the seed
 
 
 def from_steps(steps: list[Any], features: Features, target: Target, pointer: str) -> tuple[Any, Inputs]:
@@ -84,9 +83,9 @@ def _explain(error: Exception) -> str:
 
 
 class Trainer:
-    """Fits an estimator. `listed` says that it came from the allow-list, whose behaviour is known."""
+    """Fits an estimator, and predicts every row with each fit."""
 
-    def __init__(self, name: str, template: Template, threshold: float | None, listed: bool) -> None:
+    def __init__(self, name: str, template: Template, threshold: float | None) -> None:
         self.name, self.template, self.splitter, self.threshold = name, template, template.splitter, threshold
         self.inputs, self.target, estimator = template.inputs, template.target, template.estimator
         self.outputs: frozenset[Need] = frozenset({"y_pred"})
@@ -94,8 +93,6 @@ class Trainer:
             self.outputs |= {"y_score", "probabilities"}
         elif self.target.classes and hasattr(estimator, "decision_function"):
             self.outputs |= {"y_score"}
-        dummy = any(type(part).__name__ == "DummyClassifier" for part in template.parts)
-        self._largest_wins = listed and "probabilities" in self.outputs and not dummy
         self._linear = None
         if isinstance(self.inputs, MatrixInputs) and not self.inputs.features.incomplete:
             self._linear = linear_model(estimator, len(self.inputs.owners), len(self.target.labels))
@@ -151,13 +148,13 @@ class Trainer:
         with collected_warnings() as caught, lean:
             for place, (counts, number) in wanted.items():
                 seed = (
-                    np.random.SeedSequence([self.splitter.seed, _FITS, number + 1]).generate_state(1)[0] >> 1
+                    np.random.SeedSequence([self.splitter.seed, FITS, number + 1]).generate_state(1)[0] >> 1
                 )
                 try:
                     fit = self.template.fit(np.repeat(every_row, counts.astype(np.intp)), int(seed))
 
                     def predict(table: Any, fit: Any = fit) -> Predicted:
-                        own = fit.predict(table, scores or self.threshold is not None, self._largest_wins)
+                        own = fit.predict(table, scores or self.threshold is not None)
                         return self._at_threshold(own, scores)
 
                     batch.predicted.put(place, predict(self.inputs.table))
