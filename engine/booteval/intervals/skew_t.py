@@ -24,7 +24,7 @@ def skew_t(e: Evidence) -> Limits:
 
     def arm(t: float, side: int) -> float:
         curved = math.expm1(min(2 * side * bend * t, 50)) / (2 * side * bend) if bend else t
-        return error * max(t, curved + side * shift * min(t, 1))
+        return error * max(t, curved + side * shift * min(t / 2, 1))
 
     def limits(alpha: float) -> tuple[float, float]:
         t = critical(alpha, df)
