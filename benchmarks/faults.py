@@ -27,7 +27,7 @@ def mixed_jobs(api, count):
     large, small = api.upload(scores(100_000)), api.upload(scores(200))
     tree = {"kind": "out_of_bag", "target": "y_true", "estimator": {"type": "DecisionTreeClassifier"}}
     kinds = [
-        rmse_job(large, 4_000),
+        rmse_job(large, 8_000),
         {"dataset": large, "metrics": ["roc_auc"], "n_resamples": 2_000},
         {"dataset": small, "features": ["y_score", "amount"], "n_resamples": 100, **tree},
         *[{"dataset": large, "metrics": ["f1"]}] * 2,

@@ -195,7 +195,7 @@ def scaling(folder, scale):
                 harness.run([*BOOTEVAL, "worker", "--workers", 1], folder / f"{count}.log", settings)
             )
             wait_for(lambda count=count: harness.is_ready(url) and api.metric("live_workers") == count, 300)
-            body = rmse_job(api.upload(scores(200_000)), round(60_000 * scale))
+            body = rmse_job(api.upload(scores(400_000)), round(100_000 * scale))
             seconds.append(min(timed(lambda body=body: api.result(body)) for _ in range(2)))
     yield (
         f"Speed of two workers ({seconds[1]:.1f} s) over one ({seconds[0]:.1f} s)",

@@ -21,7 +21,7 @@ from harness import (
     wait_for,
 )
 
-ROWS, RESAMPLES = 100_000, 30_000
+ROWS, RESAMPLES = 200_000, 25_000
 ENDLESS_FIT = {
     "type": "MLPRegressor",
     "params": {"hidden_layer_sizes": [500, 500], "max_iter": 2000, "n_iter_no_change": 1000},

@@ -151,6 +151,7 @@ def test_large_inline_data_gives_what_its_upload_gives(api):
         (small_job(n_resample=5), 422, "Did you mean 'n_resamples'"),
         (small_job(confidence_level=float("nan")), 422, "confidence_level"),
         (small_job(metrics=[{"nme": "f1"}]), 422, "metrics/0/name"),
+        (small_job(positive_label=[1]), 422, "a valid number or a valid string"),
         (small_job(metrics=["acuracy"]), 422, "accuracy"),
         (small_job(y_true="truth"), 422, "'truth'"),
         (small_job(data={"y_true": [1, 0], "y_pred": [1]}), 422, "y_pred"),

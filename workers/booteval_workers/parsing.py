@@ -18,6 +18,8 @@ KINDS: dict[str, type[PredictionsRequest | OutOfBagRequest]] = {
     "out_of_bag": OutOfBagRequest,
 }
 
+SHOULD_BE = "Input should be "
+
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -73,21 +75,20 @@ def job_request(document: dict[str, Any]) -> JobRequest:
 
 def invalid(faults: Iterable[Mapping[str, Any]], document: object) -> InvalidFields:
     """One error for Pydantic's faults in `document`, the most specific first."""
-    found: dict[str, str] = {}
+    found: dict[str, list[str]] = {}
     for fault in faults:
         path = list(_path(fault, document))
         pointer = "".join(
             "/" + step[:MAX_QUOTED_LENGTH].replace("~", "~0").replace("/", "~1") for step in path
         )
         message = fault["msg"].removeprefix("Value error, ")
-        if pointer not in found or fault["type"] == "value_error":
-            found[pointer] = message if message.endswith((".", "?")) else f"{message}."
+        found.setdefault(pointer, []).append(message)
         if len(found) > 10 * MAX_QUOTED:
             break
     # Each branch of a union reports a fault of its own; the one that got furthest is the one meant.
     errors = [
-        FieldError(pointer=pointer, detail=detail)
-        for pointer, detail in found.items()
+        FieldError(pointer=pointer, detail=_either(messages))
+        for pointer, messages in found.items()
         if not any(other.startswith(f"{pointer}/") for other in found)
     ][:MAX_QUOTED]
     error = InvalidFields(
@@ -95,6 +96,16 @@ def invalid(faults: Iterable[Mapping[str, Any]], document: object) -> InvalidFie
     )
     error.errors = errors
     return error
+
+
+def _either(messages: list[str]) -> str:
+    """One sentence from what the branches of a union said of the same value."""
+    specific = [message for message in messages if not message.startswith(SHOULD_BE)]
+    wanted = dict.fromkeys(
+        message.removeprefix(SHOULD_BE).partition(" or instance of")[0] for message in messages
+    )
+    sentence = specific[0] if specific else SHOULD_BE + " or ".join(wanted)
+    return sentence if sentence.endswith((".", "?")) else f"{sentence}."
 
 
 def _path(fault: Mapping[str, Any], value: Any) -> Iterator[str]:

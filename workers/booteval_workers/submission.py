@@ -23,8 +23,9 @@ from booteval_workers.store import blobs, datasets, wake
 from booteval_workers.store.connection import Store, milliseconds
 from booteval_workers.store.record import Record
 
+# Planning a job that is larger than these would hold up the process that is kept for short jobs.
 SHORT_CELLS = 500_000
-"""Planning a job on more cells than this would hold up the process that is kept for short jobs."""
+SHORT_BYTES = 1_000_000
 REHEARSALS = (
     b'{"data": {"y_true": [0, 1], "y_score": [0.2, 0.7]}}',
     b'{"kind": "out_of_bag", "data": {"x": [1, 2, 3, 4, 5, 6], "y": [0, 1, 0, 1, 1, 0]}, "target": "y",'
@@ -58,6 +59,8 @@ def submit(
         if idempotency_key and (earlier := store.run("intake.replay", identity)):
             return earlier[0].decode(), Record(*earlier[1:])
         raise
+    if len(body) > SHORT_BYTES:
+        record["lane"] = wake.LONG
     record["on_end"] = orjson.dumps(calls).decode()
     for handler in calls:
         record[f"call:{handler}"] = Delivery(status="pending", attempts=0).model_dump_json()
