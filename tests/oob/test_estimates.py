@@ -180,6 +180,14 @@ def test_undefined_resamples_are_counted_per_metric():
     assert {"skipped_resamples", "fit_failures", "undefined_resamples"} <= {w.code for w in result.warnings}
 
 
+def test_heavy_tails_are_named(regression):
+    x, y = regression
+    plain, outlier = (
+        out_of_bag(x, target=target, estimator=Ridge()) for target in (y, np.append(y[:-1], 30))
+    )
+    assert (plain.warnings, [w.code for w in outlier.warnings]) == ([], ["heavy_tails"])
+
+
 def test_named_methods(binary):
     x, y = binary
     auto, percentile, normal, bca = (

@@ -167,7 +167,7 @@ def numbers_rows(series: pl.Series) -> bool:
 def _copies(values: Floats, categorical: bool, target: Array, classes: int) -> bool:
     known = ~np.isnan(values)
     values, target = values[known], target[known]
-    if len(values) < _FEW_VALUES or np.ptp(values) == 0 or np.ptp(target) == 0:
+    if len(values) < _FEW_VALUES or min(np.ptp(values), np.ptp(target)) < 1e-50:
         return False
     if classes and len(levels := np.unique(values)) <= min(2 * classes, len(values) // 3):
         table = np.bincount(levels.searchsorted(values) * classes + target, minlength=len(levels) * classes)

@@ -38,8 +38,10 @@ class LinearModel:
         """A guess that needs no fit: L-BFGS reaches the optimum if it is penalised and well scaled."""
         if not self.logistic:
             return True
-        sizes = np.abs(features.values[:1000, features.categories == 0]).mean(axis=0)
-        return self.penalty >= WEAK_PENALTY and (self.scaler is not None or bool((sizes < 10).all()))
+        numbers = features.values[:1000, features.categories == 0]
+        spread = numbers.std(axis=0)
+        tame = (spread < 10) & (np.abs(numbers.mean(axis=0)) <= 3 * spread)
+        return self.penalty >= WEAK_PENALTY and (self.scaler is not None or bool(tame.all()))
 
 
 @dataclass(frozen=True)

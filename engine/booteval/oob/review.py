@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from booteval.errors import InputError, quote, quote_all
+from booteval.intervals.replicates import Replicates
 from booteval.notices import Notices
 from booteval.oob.estimates import METHODS
 from booteval.oob.notices import CODES
@@ -50,6 +51,9 @@ def review(problem: Problem, merged: Chunk, estimates: Sequence[OutOfBagEstimate
     _review_resamples(problem, merged, notices)
     for model, name in enumerate(problem.learners):
         _review_fits(problem, merged, model, name, notices)
+        if not problem.target.classes and _heavy_tails(RowMeans.of(problem.target, merged, model)):
+            message = f"A few rows dominate the errors of {quote(name)}, so the truth may lie outside its intervals."
+            notices.add("heavy_tails", message)
         used = int(merged[f"{model}:used"].sum())
         for estimate in (estimate for estimate in estimates if estimate.model == name):
             _review_estimate(estimate, used, notices)
@@ -114,6 +118,12 @@ def _review_fits(problem: Problem, merged: Chunk, model: int, name: str, notices
     if isinstance(learner, Trainer) and learner.template.stopped_early:
         message = f"{quote(name)} was fitted without early stopping. Set its number of iterations yourself."
         notices.add("early_stopping_off", message)
+
+
+def _heavy_tails(means: RowMeans) -> bool:
+    """Whether the rows' squared errors are too skewed for their number, and far more so than normal errors'."""
+    squares = means.mean("squares")
+    return Replicates(squares).skewness > max(0.4 * len(squares) ** 0.5, 5)
 
 
 def _review_estimate(estimate: OutOfBagEstimate, used: int, notices: Notices) -> None:

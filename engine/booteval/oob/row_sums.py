@@ -47,7 +47,8 @@ class RowMeans:
     def rows(self) -> Array:
         return np.flatnonzero(self.sums["times"])
 
-    def _mean(self, name: str) -> Floats:
+    def mean(self, name: str) -> Floats:
+        """One of the sums, per fit."""
         rows = self.rows
         means: Floats = (self.sums[name][rows].T / self.sums["times"][rows]).T
         return means
@@ -63,10 +64,10 @@ class RowMeans:
         """The class with the most votes or the mean number, and the mean scores."""
         values = None
         if "votes" in self.sums:
-            values = self._mean("votes").argmax(axis=1).astype(np.int32)[None]
+            values = self.mean("votes").argmax(axis=1).astype(np.int32)[None]
         elif "errors" in self.sums:
-            values = (self.target.values[self.rows] + self._mean("errors"))[None]
-        return Predicted(values, self._mean("scores")[None] if "scores" in self.sums else None)
+            values = (self.target.values[self.rows] + self.mean("errors"))[None]
+        return Predicted(values, self.mean("scores")[None] if "scores" in self.sums else None)
 
     def frame(self, model: str, source: Array) -> pl.DataFrame:
         """A line per table row, whose copies are pooled. A row that was never left out has no prediction."""
@@ -77,13 +78,13 @@ class RowMeans:
         rows, bagged = pooled.rows, pooled.bagged()
         columns: dict[str, Array] = {}
         if bagged.values is not None and target.classes:
-            shares = pooled._mean("votes")
+            shares = pooled.mean("votes")
             columns["prediction"] = target.spelled[bagged.values[0]]
             columns["loss"] = 1 - shares[np.arange(len(rows)), target.values[rows]]
             columns["disagreement"] = 1 - shares.max(axis=1)
         elif bagged.values is not None:
-            columns["prediction"], columns["loss"] = bagged.values[0], pooled._mean("squares")
-            columns["disagreement"] = np.sqrt(np.maximum(columns["loss"] - pooled._mean("errors") ** 2, 0))
+            columns["prediction"], columns["loss"] = bagged.values[0], pooled.mean("squares")
+            columns["disagreement"] = np.sqrt(np.maximum(columns["loss"] - pooled.mean("errors") ** 2, 0))
         if bagged.scores is not None and target.task == "binary":
             columns["score"] = bagged.scores[0]
         elif bagged.scores is not None:

@@ -116,6 +116,8 @@ def _bounded(name: str, key: str, value: Any, pointer: str) -> Any:
     if value is None:
         return None
 
+    if (name, key) == ("RidgeCV", "alphas") and not isinstance(value, list):
+        value = [value]  # a strength, where the other classes take the size of a grid
     listed = isinstance(value, list) and key in LIST_LENGTHS
     numbers = value if listed else [value]
     if listed and not 0 < len(value) <= LIST_LENGTHS[key]:
