@@ -101,6 +101,7 @@ BAD = [
     ({"value": [1, 2, 3], "block": {"length": 3}}, "block_too_long", "3"),
     ({"value": np.arange(300.0), "slices": {"id": np.arange(300)}}, "limit_exceeded", "300 slices"),
     ({"value": [1, 2], "slices": {"s": ["north", "NORTH"]}}, "ambiguous_label", "'NORTH'"),
+    ({"value": [1, 2], "method": "BCa"}, "unknown_method", "mean 'bca'"),
     ({"value": [1, 2], "n_resamples": 10**7}, "limit_exceeded", "resamples"),
     ({"value": np.arange(1e5), "limits": Limits(max_job_cost_seconds=0.01)}, "limit_exceeded", "seconds"),
     ({"value": np.arange(1e5), "limits": Limits(max_job_memory_bytes=10**6)}, "limit_exceeded", "memory"),
@@ -232,3 +233,19 @@ def test_a_missing_or_repeated_id_is_named(ids, code, named):
     with pytest.raises(InputError, match=named) as raised:
         paired(ids)
     assert raised.value.code == code
+
+
+@pytest.mark.parametrize(
+    ("ours", "same", "other"), [([1, 0], [False, True], [1, 1]), (["a", "b"], ["B", "A"], ["a", "a"])]
+)
+def test_paired_datasets_must_agree_on_the_truth(ours, same, other):
+    def compare(theirs):
+        models = {"old": {}, "new": {"dataset": {"id": [2, 1], "y_true": theirs, "y_pred": ours}}}
+        return evaluate(
+            {"id": [1, 2], "y_true": ours, "y_pred": ours}, models=models, id="id", metrics=["accuracy"]
+        )
+
+    assert [e.estimate for e in compare(same).estimates] == [1, 0]
+    with pytest.raises(InputError, match="row 2") as raised:
+        compare(other)
+    assert raised.value.code == "truth_differs"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from booteval.errors import InputError, quote, quote_all, suggest
 from booteval.intervals import (
     auc,
     bootstrap,
@@ -64,6 +65,13 @@ _AUTO: dict[Shape, Callable[[Evidence], Interval]] = {
     "gaps": gaps.for_gaps,
     "smooth": skew_t.for_smooth,
 }
+
+
+def require_known(method: str) -> None:
+    """Refuse a name that is no method's."""
+    if method != "auto" and method not in NAMED:
+        detail = f"There is no method {quote(method)}.{suggest(method, NAMED)} Use auto or one of {quote_all(NAMED)}."
+        raise InputError("unknown_method", detail, "/method")
 
 
 def named(e: Evidence, method: str) -> Interval | None:

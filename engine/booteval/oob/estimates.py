@@ -10,7 +10,6 @@ from booteval.intervals.interval import Interval, Limits, critical, mapped, span
 from booteval.intervals.proportion import wilson
 from booteval.intervals.replicates import Replicates
 from booteval.metrics import Metric
-from booteval.schema.base import Method
 
 METHODS = ("auto", "percentile", "normal")
 _ROWS, _NOISE = 1.5, 1 / 3  # a row also acts through the fits that it trains, so it counts more than once
@@ -75,7 +74,7 @@ class Evidence:
         return max(1, min(self.units, self.replicates.n_valid) - 1)
 
 
-def score_interval(metric: Metric, e: Evidence, method: Method, smallest: float) -> Interval:
+def score_interval(metric: Metric, e: Evidence, method: str, smallest: float) -> Interval:
     """From the limits around the .632+ estimate to those around the leave-one-out one, which is pessimistic.
 
     `smallest` is the number of trials to assume where no resample differs from another.
@@ -100,7 +99,7 @@ def score_interval(metric: Metric, e: Evidence, method: Method, smallest: float)
     return _named(e, method, limits, low, high)
 
 
-def difference_interval(metric: Metric, e: Evidence, method: Method) -> Interval:
+def difference_interval(metric: Metric, e: Evidence, method: str) -> Interval:
     """As `score_interval`, on paired scores. It is at least Tango's for labels that never differ."""
     width = metric.high - metric.low
     counted = metric.bounded and (metric.needs == "y_pred" or e.standard_error == 0)
@@ -113,7 +112,7 @@ def difference_interval(metric: Metric, e: Evidence, method: Method) -> Interval
     return _named(e, method, span(*around, least), -width, width)
 
 
-def _named(e: Evidence, method: Method, default: Limits, low: float, high: float) -> Interval:
+def _named(e: Evidence, method: str, default: Limits, low: float, high: float) -> Interval:
     estimate = math.nan if math.isnan(e.standard_error) else e.estimate
     if method == "percentile":
         return Interval(estimate, method, e.replicates.percentiles, low, high)

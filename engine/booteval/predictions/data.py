@@ -11,7 +11,7 @@ from booteval.metrics import Metric, Sample
 from booteval.metrics.registry import choose_metrics, stated_metrics
 from booteval.notices import Notices
 from booteval.predictions.outputs import OutputReader, Outputs
-from booteval.predictions.pairing import pair_rows
+from booteval.predictions.pairing import pair_rows, require_same_truth
 from booteval.predictions.roles import Role, Roles, check_request
 from booteval.resampling.sampling import Sampling
 from booteval.schema.predictions import PredictionsRequest
@@ -41,6 +41,10 @@ class JobData:
         partners = {
             key: pair_rows(base, tables[key].frame, request.id or "", key, drop) for key in roles.paired
         }
+
+        for key, ours, theirs in roles.repeated_truth():
+            other = Column.of(tables[key].frame, theirs, "/id", partners[key])
+            require_same_truth(Column.of(base, ours, "/y_true"), other, partners[key] >= 0, key)
 
         def column(role: Role, name: str) -> Column:
             return Column.of(tables[role.table].frame, name, role.pointer, partners.get(role.table))

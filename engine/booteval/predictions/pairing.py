@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array
+from booteval.arrays import Array, Bools
 from booteval.errors import InputError, quote
 from booteval.tables.columns import Column
+from booteval.tables.labels import label_key
 
 
 def pair_rows(base: pl.DataFrame, other: pl.DataFrame, id_column: str, dataset: str, drop: bool) -> Array:
@@ -33,3 +34,19 @@ def pair_rows(base: pl.DataFrame, other: pl.DataFrame, id_column: str, dataset: 
         unused = np.bincount(rows, minlength=len(right)) == 0
         theirs.refuse(unused, "missing_id", f"is an id that only dataset {quote(dataset)} has. {remedy}")
     return rows
+
+
+def require_same_truth(ours: Column, theirs: Column, paired: Bools, dataset: str) -> None:
+    """Ids alone would also pair two different test sets that are both numbered from 1."""
+    try:
+        first, second = ours.numbers(), theirs.numbers()
+        differs = np.abs(first - second) > 1e-4 * np.abs(first) + 1e-9  # one file may be rounded
+    except InputError:
+        keys: dict[object, int] = {}
+        coded = [
+            np.array([*(keys.setdefault(label_key(value), len(keys)) for value in values), -1])[codes]
+            for codes, values in (ours.codes(), theirs.codes())
+        ]
+        differs = (coded[0] != coded[1]) & (coded[0] >= 0) & (coded[1] >= 0)
+    problem = f"is not the true value that dataset {quote(dataset)} gives this id. Evaluate all models on one test set."
+    ours.refuse(differs & paired, "truth_differs", problem)

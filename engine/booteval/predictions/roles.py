@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from booteval.comparison.gate import check_gate
 from booteval.errors import InputError, quote, quote_all
+from booteval.intervals.methods import require_known
 from booteval.limits import Limits
 from booteval.metrics.registry import stated_metrics
 from booteval.resampling.sampling import design_columns
@@ -82,6 +83,14 @@ class Roles:
         for run in self.runs:
             yield from run.outputs.values()
 
+    def repeated_truth(self) -> Iterator[tuple[str, str, str]]:
+        """Where a paired table holds the truth too: that table, the base table's column and its own."""
+        for table in self.paired:
+            outputs = {name for role in self.all() if role.table == table for name in role.names()}
+            for name in self.truth.names() if self.truth else ():
+                if (own := look_up(self._names[table], name)) and own not in outputs:
+                    yield table, name, own
+
     def columns(self) -> dict[str, list[str]]:
         """Every column that the job reads, by table."""
         used: dict[str, list[str]] = {table: [] for table in self._names}
@@ -93,6 +102,8 @@ class Roles:
         ]
         for table in [self.base, *self.paired] if self.paired else []:
             used[table].append(find(self._names[table], self._request.id or "", "/id"))
+        for table, _, name in self.repeated_truth():
+            used[table].append(name)
         return {table: list(dict.fromkeys(names)) for table, names in used.items()}
 
     def _role(self, table: str, field: str, stated: Columns | None, at: str) -> Role | None:
@@ -149,6 +160,7 @@ def check_request(request: PredictionsRequest, roles: Roles, limits: Limits) -> 
     """Refuse what the request alone reveals."""
     limits.require("max_models", len(roles.runs), "models and runs", "/models")
     limits.require("max_resamples", request.n_resamples or 0, "resamples", "/n_resamples")
+    require_known(request.method)
     check_gate(request, roles.models, bool(roles.slices))
 
 

@@ -96,7 +96,7 @@ def disagreement_table(data: JobData) -> pl.DataFrame:
         outputs, combined = np.array([getattr(run, field) for run in runs]), getattr(ensemble, field)
         apart = (outputs != combined).mean(axis=0) if has_labels else outputs.std(axis=0, ddof=1)
         columns: dict[str, object] = {
-            "row": 1 + (np.arange(len(ensemble)) if kept is None else kept),
+            "row": np.arange(len(ensemble)) if kept is None else kept,
             "model": model,
         }
         if combined.ndim == 1:

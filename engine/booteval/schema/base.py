@@ -13,7 +13,6 @@ Level = Annotated[float, Field(ge=0.5, le=0.9999)]
 Task = Literal["binary", "multiclass", "multilabel", "regression", "scores"]
 Verdict = Literal["pass", "fail", "inconclusive"]
 ProportionMethod = Literal["auto", "normal", "wilson", "clopper_pearson", "agresti_coull", "jeffreys"]
-Method = Literal[ProportionMethod, "percentile", "basic", "bca", "studentized", "delong"]
 Correction = Literal["holm", "bonferroni", "fdr_bh", "none"]
 
 

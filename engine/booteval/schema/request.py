@@ -4,9 +4,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, SkipValidation, model_validator
 
-from booteval.schema.base import Correction, Input, Label, Level, Method, Name, Task
+from booteval.schema.base import Correction, Input, Label, Level, Name, Task
 
 InlineData = dict[str, list[Any]] | list[dict[str, Any]]
+
+
+def _list_methods(schema: dict[str, Any]) -> None:
+    from booteval.intervals.methods import NAMED  # the registry loads Numba, which a client does not need
+
+    schema["enum"] = ["auto", *NAMED]
 
 
 class MetricSpec(Input):
@@ -82,7 +88,7 @@ class JobFields(Design):
     labels: list[Label] | None = Field(None, min_length=1, description="Every class, exactly as spelled.")
     metrics: list[Name | MetricSpec] | None = Field(None, min_length=1, max_length=100)
     per_class: bool = False
-    method: Method = "auto"
+    method: Name = Field("auto", json_schema_extra=_list_methods)
     confidence_level: Level = 0.95
     missing: Literal["error", "drop"] = Field("error", description="For a row without a prediction.")
     baseline: Name | None = Field(None, description="The reference model. Default: the first.")
