@@ -162,13 +162,16 @@ def large(folder, scale):
 
         def run_all():
             dataset = api.upload(scores(rows))
+            print(f"upload of {rows:,} rows: {peak / 1e9:.2f} GB")
             jobs = [{"metrics": ["accuracy"]}, {"metrics": ["roc_auc"]}]
             for fields in [*jobs, {"metrics": ["rmse"], "y_true": "amount", "y_pred": "forecast"}]:
                 started, job = time.monotonic(), api.submit({"dataset": dataset, **fields})
                 while not job["done"]:
                     job = api.job(job["id"], wait=60)
                 assert job["status"] == "succeeded", job
-                print(f"{fields['metrics'][0]} on {rows:,} rows: {time.monotonic() - started:.1f} s")
+                print(
+                    f"{fields['metrics'][0]}: {time.monotonic() - started:.1f} s, {peak / 1e9:.2f} GB so far"
+                )
 
         running = thread.submit(run_all)
         while not running.done():

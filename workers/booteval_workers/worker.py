@@ -11,6 +11,7 @@ import secrets
 import socket
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 import redis
@@ -133,7 +134,8 @@ class _Worker:
             )
         self._announced = True
         logs.event("worker ready", processes=len(self._pool))
-        self._on_ready()
+        with suppress(OSError):  # nobody may be reading any longer
+            self._on_ready()
 
     def _beat(self) -> None:
         now = time.monotonic()
