@@ -112,6 +112,7 @@ def main():
         service.wait_until_ready()
         extra = api.metric("job_duration_seconds_count") - 2 * options.jobs
         retries = api.metric("retries_total")
+        time.sleep(2)  # the last kill's processes may still be exiting
         orphans = sum(map(bool, map(alive, doomed)))
 
     print(f"{options.jobs} jobs, {len(kinds)} kills, {retries:.0f} units of work interrupted and run again")
