@@ -24,22 +24,36 @@ def results(name):
 
 
 def number(value):
-    return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.2g}" if value < 10 else f"{value:.0f}"
+    return (
+        ""
+        if value is None
+        else f"{value:,.0f}"
+        if value >= 100
+        else f"{value:.2g}"
+        if value < 10
+        else f"{value:.0f}"
+    )
 
 
 def metrics():
     rows, listed = [], catalogue()
-    averages = [m.name for m in listed if m.name.endswith(("_macro", "_micro", "_weighted")) and m.family == "labels"]
+    averages = [
+        m.name for m in listed if m.name.endswith(("_macro", "_micro", "_weighted")) and m.family == "labels"
+    ]
     for m in (m for m in listed if m.name not in averages):
         name = f"`{m.name}`" + "".join(f" (`{key}` = {value:g})" for key, value in m.parameters.items())
-        also = " Also `_macro`, `_weighted` and `_micro`, for any number of classes." * (f"{m.name}_macro" in averages)
+        also = " Also `_macro`, `_weighted` and `_micro`, for any number of classes." * (
+            f"{m.name}_macro" in averages
+        )
         rows.append([name, ", ".join(m.tasks), m.needs, m.direction, m.description + also])
     return table(["Metric", "Tasks", "Needs", "Better", "Meaning"], rows)
 
 
 def warnings():
     rows = [[f"`{code}`", meaning] for code, meaning in notices.CODES.items()]
-    return table(["Code", "Meaning"], rows + [[f"`{c}`", f"Out-of-bag: {m}"] for c, m in oob_notices.CODES.items()])
+    return table(
+        ["Code", "Meaning"], rows + [[f"`{c}`", f"Out-of-bag: {m}"] for c, m in oob_notices.CODES.items()]
+    )
 
 
 def coverage():
@@ -48,32 +62,52 @@ def coverage():
 
 def gates():
     rows = results("gates").iter_rows()
-    return table(["What", "Measured", "Target"], [[w, f"{m:.1%} ± {e:.1%}", f"{s} {t:.1%}"] for w, m, e, s, t in rows])
+    return table(
+        ["What", "Measured", "Target"], [[w, f"{m:.1%} ± {e:.1%}", f"{s} {t:.1%}"] for w, m, e, s, t in rows]
+    )
 
 
 def speed_targets():
     rows = results("speed_targets").iter_rows()
-    lines = [[w, f"{n:,}", peer, number(ours), number(theirs), f"{number(r)}×", f"{t:g}×"] for w, n, peer, ours, theirs, r, t in rows]
+    lines = [
+        [w, f"{n:,}", peer, number(ours), number(theirs), f"{number(r)}×", f"{t:g}×"]
+        for w, n, peer, ours, theirs, r, t in rows
+    ]
     return table(["Work", "Rows", "Peer", "booteval, ms", "Peer, ms", "Faster", "Goal"], lines)
 
 
 def speed_costs():
     rows = results("speed_costs").iter_rows()
-    return table(["Job", "Against", "ms", "Costs", "Goal"], [[w, b, number(ms), f"{r:.2f}×", f"≤ {most:g}×"] for w, b, ms, r, most in rows])
+    return table(
+        ["Job", "Against", "ms", "Costs", "Goal"],
+        [[w, b, number(ms), f"{r:.2f}×", f"≤ {most:g}×"] for w, b, ms, r, most in rows],
+    )
 
 
 def speed_wide():
     lines = []
     for (work,), cells in results("speed_wide").group_by("work", maintain_order=True):
         peers = ", ".join(dict.fromkeys(peer.partition(",")[0] for peer in cells["peer"]))
-        lines.append([work, peers, *(f"{number(a)} / {number(b)}" for a, b in cells.select("python_ratio", "http_ratio").iter_rows())])
+        lines.append(
+            [
+                work,
+                peers,
+                *(
+                    f"{number(a)} / {number(b)}"
+                    for a, b in cells.select("python_ratio", "http_ratio").iter_rows()
+                ),
+            ]
+        )
     return table(["Work", "Peer", "100 rows", "10,000", "1,000,000"], lines)
 
 
 def speed_commands():
     lines = []
     for (work, ending), cells in results("speed_commands").group_by("work", "format", maintain_order=True):
-        shown = [f"{number(ms / 1000)} s, {number(ratio)}×" for ms, ratio in cells.select("ours_ms", "ratio").iter_rows()]
+        shown = [
+            f"{number(ms / 1000)} s, {number(ratio)}×"
+            for ms, ratio in cells.select("ours_ms", "ratio").iter_rows()
+        ]
         lines.append([work, ending, *shown, *[""] * (3 - len(shown))])
     return table(["Work", "File", "100 rows", "10,000", "1,000,000"], lines)
 

@@ -29,8 +29,9 @@ _OUTPUT_ROLES = ("y_pred", "y_score", "value")
 class _Arrays:
     """Collects the arrays that a call gives in place of column names."""
 
-    def __init__(self) -> None:
-        self.columns: dict[str, Any] = {}
+    def __init__(self, data: Any) -> None:
+        self._data = data
+        self._columns: dict[str, Any] = {}
 
     def named(self, value: Any, name: str) -> Any:
         """The value if it names columns already; otherwise the name of the column that now holds it."""
@@ -38,9 +39,11 @@ class _Arrays:
             return value
         if isinstance(value, Mapping):
             return {str(label): self.named(column, f"{name}.{label}") for label, column in value.items()}
-        while name in self.columns:
+        if self._data is not None and not isinstance(self._data, Mapping):
+            self._data = read_source(self._data, Limits()).frame.to_dict()
+        while name in self._columns or name in (self._data or ()):
             name += "_"
-        self.columns[name] = value
+        self._columns[name] = value
         return name
 
     def within(self, fields: Mapping[str, Any], roles: tuple[str, ...], prefix: str = "") -> dict[str, Any]:
@@ -57,18 +60,14 @@ class _Arrays:
             fields["runs"] = [self.of_model(run, f"{prefix}run{index} ") for index, run in enumerate(runs)]
         return fields
 
-    def beside(self, data: Any) -> Any:
-        """One source that holds `data` and the arrays."""
-        if not self.columns or data is None:
-            return self.columns or data
-        if not isinstance(data, Mapping):
-            data = read_source(data, Limits()).frame.to_dict()
-        return {**data, **self.columns}
+    def source(self) -> Any:
+        """The data and the arrays, as one source."""
+        return {**(self._data or {}), **self._columns} if self._columns else self._data
 
 
 def predictions_call(data: Any, fields: Mapping[str, Any]) -> tuple[PredictionsRequest, Sources]:
     """Any field that names a column may hold the column itself, and a model's `dataset` a table or a path."""
-    arrays, sources = _Arrays(), {}
+    arrays, sources = _Arrays(data), {}
     named = arrays.of_model(arrays.within(fields, ("y_true", *_DESIGN_ROLES)), "")
     if isinstance(slices := named.get("slices"), str | Mapping):
         named["slices"] = (
@@ -83,17 +82,17 @@ def predictions_call(data: Any, fields: Mapping[str, Any]) -> tuple[PredictionsR
                 and not _is_upload(model["dataset"])
             ):
                 sources[name], model["dataset"] = model["dataset"], name
-    return _validated(PredictionsRequest, named), _with_main(sources, arrays.beside(data))
+    return _validated(PredictionsRequest, named), _with_main(sources, arrays.source())
 
 
 def out_of_bag_call(data: Any, fields: Mapping[str, Any]) -> tuple[OutOfBagRequest, Sources]:
     """`data` may be a matrix of features, and `target` and the design's fields may hold their columns."""
-    arrays = _Arrays()
-    named = arrays.within(fields, ("target", *_DESIGN_ROLES))
     is_matrix = isinstance(data, list) and data and isinstance(data[0], list | tuple)
     if is_matrix or (getattr(data, "ndim", 0) == 2 and not hasattr(data, "columns")):
         data = {"x": data}
-    return _validated(OutOfBagRequest, named), _with_main({}, arrays.beside(data))
+    arrays = _Arrays(data)
+    named = arrays.within(fields, ("target", *_DESIGN_ROLES))
+    return _validated(OutOfBagRequest, named), _with_main({}, arrays.source())
 
 
 def read_source(source: Any, limits: Limits) -> Table:

@@ -21,7 +21,7 @@ from booteval.schema.predictions import PredictionsResult
 from booteval.steps import Chunk, Plan, merge
 from booteval.tables.table import Tables
 
-Progress = Callable[[int, int], None]
+Progress = Callable[[int, int], object]
 
 _PROCESSES_ABOVE_SECONDS = 4.0
 _OWN_MACHINE = Limits(max_job_cost_seconds=1e9, max_job_memory_bytes=1 << 36)

@@ -12,6 +12,7 @@ CODES = {
     "undefined_metric": "A metric has no value on these rows, so it is `null`.",
     "undefined_resamples": "Over 5% of the resamples have no value, such as with one class only. They are left out.",
     "no_variation": "The metric is the same on every resample, so the data cannot show its uncertainty.",
+    "too_few_rows": "A quantile's limit is only the smallest or largest value. Gates and p-values take it as open.",
     "reversed_scores": "The AUC is below 0.5: the score may belong to the other class. It is never flipped.",
     "too_few_resamples": "Under 25 resamples lie beyond each limit, so the limits move with the seed.",
     "serial_dependence": "Neighbouring rows have similar errors, but were resampled as independent.",

@@ -9,20 +9,20 @@ from urllib.parse import urlsplit
 from starlette.requests import HTTPConnection
 
 from booteval.errors import InputError
-from booteval_workers.settings import Settings
+from booteval_workers.settings import ANONYMOUS, Settings
 
-ANONYMOUS = "~"
-"""The one owner of a service without keys. No key can have this name."""
 COOKIE = "booteval_session"
 SESSION_SECONDS = 12 * 3600
 PROBES = frozenset({"/health/live", "/health/ready"})
+MLFLOW_EVENTS = "/v1/integrations/mlflow/events"
+"""Its route checks a signature in place of a key."""
 OPEN_PATHS = frozenset({"/", "/sign-in", "/sign-out", "/docs", "/openapi.json"})
 
 
 def identify(request: HTTPConnection, settings: Settings) -> str | None:
     """The caller's name, or None on a path that needs none. Raises for a caller who may not be here."""
     path, method = request.scope["path"], request.scope["method"]
-    if path in PROBES:
+    if path in PROBES or path == MLFLOW_EVENTS:
         return None
     authorization = request.headers.get("authorization")
     if not settings.keys:

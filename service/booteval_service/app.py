@@ -15,7 +15,7 @@ from booteval.errors import InputError
 from booteval_service import openapi, problems
 from booteval_service.backend import Backend
 from booteval_service.gateway import Gateway
-from booteval_service.routes import datasets, health, jobs, pages, results, tools
+from booteval_service.routes import datasets, health, jobs, mlflow, pages, results, tools
 from booteval_workers import RELEASE, submission
 from booteval_workers.settings import Settings
 
@@ -49,7 +49,7 @@ def create_app(settings: Settings) -> FastAPI:
             HTTPException: problems.unrouted,
         },
     )
-    for module in (jobs, datasets, results, tools, health, pages):
+    for module in (jobs, datasets, results, tools, mlflow, health, pages):
         app.include_router(module.router)
     app.add_middleware(Gateway, settings=settings)
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]

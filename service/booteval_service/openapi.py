@@ -14,14 +14,21 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from booteval.schema.calculators import ProportionRequest, SampleSizeRequest
-from booteval.schema.job import Problem
+from booteval.schema.job import MlflowEvent, Problem
 from booteval.schema.out_of_bag import OutOfBagRequest, ResamplesRequest
 from booteval.schema.predictions import PredictionsRequest
 from booteval_service import problems
 from booteval_workers.settings import Settings
 
 REFERENCE = "#/components/schemas/{model}"
-REQUESTS = (PredictionsRequest, OutOfBagRequest, ResamplesRequest, ProportionRequest, SampleSizeRequest)
+REQUESTS = (
+    PredictionsRequest,
+    OutOfBagRequest,
+    ResamplesRequest,
+    ProportionRequest,
+    SampleSizeRequest,
+    MlflowEvent,
+)
 BINARY = {"type": "string", "format": "binary"}
 TEXT = {"type": "string"}
 ERRORS = {

@@ -152,7 +152,7 @@ def test_a_lock_file_pins_what_the_project_asks_for_and_names_no_address(lock):
 
 
 def test_the_docs_list_every_setting():
-    page = (ROOT / "docs" / "operations.md").read_text()
+    page = "".join((ROOT / "docs" / name).read_text() for name in ("operations.md", "mlflow.md"))
     assert [name for name in Settings.model_fields if f"`BOOTEVAL_{name.upper()}`" not in page] == []
 
 

@@ -37,7 +37,7 @@ print(job.status, job.result.estimates[0].estimate)
 
 def test_the_committed_document_is_current():
     current = DOCUMENT.read_text() == openapi.text() + "\n"
-    assert current, "run: python -m booteval_service.openapi > openapi/openapi.json"
+    assert current, "run scripts/generate"
 
 
 def test_every_example_works(api):

@@ -10,13 +10,18 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from booteval.schema.job import Delivery
 from booteval_workers import logs, webhooks
+from booteval_workers.mlflow import handlers as mlflow
 from booteval_workers.processes import StopRequest
 from booteval_workers.settings import Settings
 from booteval_workers.store import calls
 from booteval_workers.store.calls import Call, GiveUp, TryAgain
 from booteval_workers.store.connection import Store
 
-HANDLERS: dict[str, Callable[[Store, Call], None]] = {"webhook": webhooks.deliver}
+HANDLERS: dict[str, Callable[[Store, Call], None]] = {
+    "webhook": webhooks.deliver,
+    "mlflow": mlflow.advance,
+    "mlflow_sweep": mlflow.sweep,
+}
 THREADS = 16
 POLL_SECONDS = 0.1
 ATTEMPTS = 10
@@ -28,8 +33,12 @@ def run(settings: Settings) -> None:
     stopping = StopRequest()
     store = Store(settings, patient=True)
     running: dict[Call, Future[Delivery]] = {}
+    next_sweep = time.monotonic()
     with ThreadPoolExecutor(THREADS) as threads:
         while running or not stopping:
+            if settings.mlflow_url and time.monotonic() >= next_sweep:
+                calls.schedule(store, "mlflow_sweep", "", "")
+                next_sweep = time.monotonic() + settings.mlflow_poll_seconds
             for call in [call for call, future in running.items() if future.done()]:
                 state = running.pop(call).result()
                 delay = settings.retry_seconds * BACKOFF**call.attempts * random.uniform(0.9, 1.1)

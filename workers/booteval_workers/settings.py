@@ -11,7 +11,10 @@ from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, model_validat
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from booteval.limits import MIB, Limits
+from booteval.schema.request import Rule
 
+ANONYMOUS = "~"
+"""The one owner of a service without keys. No key can have this name."""
 DAY = 86_400.0
 WEBHOOK_SECRET = r"whsec_([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2,3}={0,2})?"
 
@@ -50,6 +53,13 @@ class Settings(BaseSettings, Limits):
     webhook_secret: SecretStr = SecretStr("")
     retry_seconds: PositiveFloat = 5.0
 
+    mlflow_url: str = ""
+    mlflow_webhook_secret: SecretStr = SecretStr("")
+    mlflow_gate: list[Rule] = Field(default_factory=list)
+    mlflow_promote: bool = False
+    mlflow_alias: str = "champion"
+    mlflow_poll_seconds: PositiveFloat = 300.0
+
     result_ttl_seconds: PositiveFloat = 30 * DAY
     dataset_ttl_seconds: PositiveFloat = 7 * DAY
     download_ttl_seconds: PositiveFloat = DAY
@@ -75,6 +85,11 @@ class Settings(BaseSettings, Limits):
         """The destinations that callers may name."""
         return _items(self.webhook_urls)
 
+    @property
+    def mlflow_owner(self) -> str:
+        """The name that the registry's jobs belong to."""
+        return "mlflow" if self.keys else ANONYMOUS
+
     @model_validator(mode="after")
     def _usable(self) -> Self:
         well_formed = (
@@ -99,4 +114,10 @@ class Settings(BaseSettings, Limits):
             raise ValueError(
                 "BOOTEVAL_WEBHOOK_URLS needs BOOTEVAL_WEBHOOK_SECRET: whsec_ and at least 24 bytes in base64."
             )
+        if self.mlflow_promote and not self.mlflow_gate:
+            raise ValueError(
+                "BOOTEVAL_MLFLOW_PROMOTE needs BOOTEVAL_MLFLOW_GATE: only that gate moves the alias."
+            )
+        if self.mlflow_webhook_secret.get_secret_value() and not self.mlflow_url:
+            raise ValueError("BOOTEVAL_MLFLOW_WEBHOOK_SECRET needs BOOTEVAL_MLFLOW_URL.")
         return self

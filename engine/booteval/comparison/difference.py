@@ -5,10 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from booteval.arrays import Floats
 from booteval.comparison.paired_tests import tango
+from booteval.intervals.effective_size import independent_size, unweighted_trials
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, undefined
+from booteval.intervals.interval import Interval, span, undefined
 from booteval.intervals.methods import NAMED, named
+from booteval.intervals.proportion import wilson
 from booteval.intervals.skew_t import skew_t
 
 _CLOSE = 0.5
@@ -17,14 +20,24 @@ _CLOSE = 0.5
 def subtract(first: Evidence, second: Evidence) -> Evidence:
     """The evidence about the first estimate minus the second."""
     width = first.metric.high - first.metric.low
-    metric = replace(first.metric, low=-width, high=width, shape="smooth", link=np.asarray, unlink=np.asarray)
-    estimate = first.estimate - second.estimate
+    metric = replace(
+        first.metric, low=-width, high=width, shape="smooth", counted=None, link=np.asarray, unlink=np.asarray
+    )
+    estimate, rounding = (
+        first.estimate - second.estimate,
+        1e-14 * (abs(first.estimate) + abs(second.estimate)),
+    )
+    estimate = 0.0 if abs(estimate) <= rounding else estimate
+
+    def beyond_rounding(differences: Floats) -> Floats:
+        return np.where(np.abs(differences - estimate) <= rounding, estimate, differences)
+
     return replace(
         first,
         metric=metric,
-        estimate=0.0 if abs(estimate) <= 1e-14 * abs(first.estimate) else estimate,
-        values=first.values - second.values,
-        leave_outs=first.leave_outs - second.leave_outs,
+        estimate=estimate,
+        values=beyond_rounding(first.values - second.values),
+        leave_outs=beyond_rounding(first.leave_outs - second.leave_outs),
         size=min(first.size, second.size, key=lambda size: size.units),
         plain=first.plain and second.plain,
         errors=None,
@@ -46,6 +59,7 @@ def combine(e: Evidence, first: Interval, second: Interval, correlation: float) 
     """From each estimate's own interval and their correlation (MOVER; Zou and Donner 2008)."""
     if math.isnan(e.estimate):
         return undefined()
+    first, second = first.for_decisions(), second.for_decisions()
 
     def arm(a: float, b: float) -> float:
         return (
@@ -63,16 +77,17 @@ def combine(e: Evidence, first: Interval, second: Interval, correlation: float) 
 def correlation_of(e: Evidence, first: Evidence, second: Evidence) -> float:
     """Between two estimates over the resamples, given the evidence about their difference."""
     a, b = first.replicates.std, second.replicates.std
-    if not (a > 0 and b > 0 and e.replicates.n_valid > 1):
+    # A quantile's limits move in steps, and a correlation would make their combination shrink as they grow.
+    if not (a > 0 and b > 0 and e.replicates.n_valid > 1) or first.metric.shape == "quantile":
         return 0.0
-    return min(max((a * a + b * b - e.replicates.std**2) / (2 * a * b), -1), 1)
+    return min(max((a / b + b / a - (e.replicates.std / a) * (e.replicates.std / b)) / 2, -1), 1)
 
 
 def paired_proportions(e: Evidence, gains: float, losses: float) -> Interval:
     """Tango's interval, from the shares of rows on which only one model scores; at an effective size if need be."""
     if e.plain:
         return e.interval("tango", tango(gains * e.size.rows, losses * e.size.rows, e.size.rows))
-    size = min(e.size.units / (e.scheme.block_length or 1), e.size.kish)
+    size = independent_size(e, e.size)
     if e.spread.variance > 0 and gains + losses > (gains - losses) ** 2:
         size = min((gains + losses - (gains - losses) ** 2) / e.spread.variance, e.size.kish)
     return e.interval("tango_effective", tango(gains * size, losses * size, size, e.spread.df))
@@ -86,6 +101,18 @@ def paired(e: Evidence, first: Evidence, second: Evidence, own: tuple[Interval, 
     # does not cancel, so for closely correlated models it is needlessly wide.
     correlation, metric = correlation_of(e, first, second), first.metric
     smooth = metric.shape in ("smooth", "quantile", "correlation")
-    if e.spread.variance > 0 and (smooth or (metric.family == "scores" and correlation > _CLOSE)):
+    varies = e.size.units > 1 and e.spread.variance > 0
+    if varies and (smooth or (metric.family == "scores" and correlation > _CLOSE)):
         return e.interval("skew_t", skew_t(e))
-    return combine(e, *own, correlation)
+    combined = combine(e, *own, correlation)
+    if smooth or (varies and metric.family != "labels"):
+        return combined
+    # Models that agree on these rows may differ on unseen ones: never claim more than Tango's would with no discord.
+    trials = [count for count in map(unweighted_trials, (first, second)) if count > 0]
+    size = min([e.size.kish if varies else independent_size(e, e.size), *trials])
+
+    def unseen(alpha: float) -> tuple[float, float]:
+        share = wilson(0, size)(alpha)[1] * (metric.high - metric.low)
+        return e.estimate - share, e.estimate + share
+
+    return replace(combined, limits=span(combined.limits, unseen))

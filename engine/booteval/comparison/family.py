@@ -48,7 +48,7 @@ def correction_factors(p_values: Sequence[float], correction: Correction) -> lis
 
 def differences(family: Sequence[Interval], alpha: float, correction: Correction) -> list[Difference]:
     """Each difference with its interval and p-value, plain and corrected for the whole family."""
-    p_values = [interval.p_value() for interval in family]
+    p_values = [interval.p_value(alpha=alpha) for interval in family]
     results = []
     for interval, p, factor in zip(family, p_values, correction_factors(p_values, correction), strict=True):
         low, high = interval.at(alpha)

@@ -109,8 +109,10 @@ class _Check:
     def p_value(self) -> float:
         """Against the bound that is hardest to tell from the estimate."""
         interval = self.claim.interval
-        bounds = [bound for bound in (self.at_least, self.at_most) if math.isfinite(bound)]
-        return 1.0 if math.isnan(interval.estimate) else max(map(interval.p_value, bounds))
+        bounds = [
+            bound for bound in (self.at_least, self.at_most) if interval.floor < bound < interval.ceiling
+        ]
+        return 1.0 if math.isnan(interval.estimate) else max(map(interval.p_value, bounds), default=1e-30)
 
     def outcome(self, alpha: float, n_checks: int) -> RuleOutcome:
         interval, where = self.claim.interval, self.claim.slice

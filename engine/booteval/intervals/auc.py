@@ -3,7 +3,7 @@
 import math
 
 from booteval.arrays import kernel
-from booteval.intervals.effective_size import effective_size
+from booteval.intervals.effective_size import independent_size
 from booteval.intervals.evidence import Evidence
 from booteval.intervals.interval import Interval, Limits, critical, symmetric
 
@@ -51,10 +51,11 @@ def for_auc(e: Evidence) -> Interval:
     """
     _, positives, negatives = (float(total) for total in e.statistic[e.metric.label or 0])
     if not e.plain:
-        shrink = e.size.kish / e.size.rows
-        if not e.spread.variance > 0:
-            shrink = effective_size(e, 0, 0, e.size.rows) / e.size.rows
-        positives, negatives = max(positives * shrink, 1.0), max(negatives * shrink, 1.0)
+        members = e.sample().members(e.metric.label)
+        sizes = (e.sample().size_of(rows) for rows in (members, ~members))
+        positives, negatives = (
+            float(s.kish if e.spread.variance > 0 else independent_size(e, s)) for s in sizes
+        )
     expected = newcombe_variance(e.estimate, positives, negatives)
     ratio = e.spread.variance / expected if expected > 0 and e.spread.variance > 0 else 1.0
     df = e.spread.df

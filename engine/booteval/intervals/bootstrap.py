@@ -25,7 +25,7 @@ def basic(e: Evidence) -> Limits | None:
 def normal(e: Evidence) -> Limits | None:
     """Wald's interval for a plain proportion, and the bootstrap standard error otherwise."""
     if e.plain and e.metric.shape == "proportion":
-        return wald(e.estimate, e.trials)
+        return wald(e.estimate, e.denominator.rows)
     return symmetric(e.estimate, e.replicates.std) if e.replicates.n_valid > 1 else None
 
 

@@ -12,18 +12,8 @@ from booteval.intervals.interval import Interval, Limits
 from booteval.intervals.replicates import Replicates
 from booteval.metrics import Metric, Sample
 from booteval.metrics.auc import delong_terms
+from booteval.metrics.sample import Size
 from booteval.resampling.scheme import Scheme, Spread
-
-
-@dataclass(frozen=True)
-class Size:
-    """How much data an estimate rests on."""
-
-    rows: int
-    kish: float
-    """The rows' worth after weighting."""
-    units: int
-    """The rows, clusters or points in time."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +42,15 @@ class Evidence:
     @cached_property
     def replicates(self) -> Replicates:
         return Replicates(self.values)
+
+    @cached_property
+    def denominator(self) -> Size:
+        """The rows that a proportion is a share of."""
+        if self.metric.counted is None:
+            return self.size
+        if self.plain:
+            return Size(round(self.trials), self.trials, self.trials)
+        return self.sample().size_of(self.metric.counted(self.sample(), self.metric))
 
     @property
     def mostly_defined(self) -> bool:

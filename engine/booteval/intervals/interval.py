@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scipy import special
 
@@ -36,6 +36,12 @@ class Interval:
     limits: Limits
     floor: float = -math.inf
     ceiling: float = math.inf
+    proven: Limits | None = None
+    """Where the data are too few for the limits to reach every level: limits that open up instead."""
+
+    def for_decisions(self) -> "Interval":
+        """The interval on which a p-value or a verdict may rest."""
+        return self if self.proven is None else replace(self, limits=self.proven, proven=None)
 
     def at(self, alpha: float) -> tuple[float, float]:
         """The limits at one level; NaN where the estimate is undefined."""
@@ -44,8 +50,8 @@ class Interval:
         low, high = self.limits(alpha)
         return min(max(low, self.floor), self.ceiling), min(max(high, self.floor), self.ceiling)
 
-    def p_value(self, null: float = 0.0) -> float:
-        """The smallest alpha at which the interval excludes `null`. It is never 0."""
+    def p_value(self, null: float = 0.0, alpha: float = 0.05) -> float:
+        """The alpha from which the interval excludes `null`, never 0. It is searched for from this `alpha`."""
         from scipy.optimize import brentq
 
         def clearance(z: float) -> float:
@@ -55,10 +61,10 @@ class Interval:
 
         if math.isnan(self.estimate):
             return math.nan
-        if self.estimate == null or not clearance(1e-9) > 0:
+        start, usual = 1e-9, critical(alpha)
+        if self.estimate == null or not (clearance(usual) > 0 or clearance(start) > 0):
             return 1.0
-        start = 1e-9
-        for stop in (2.0, 4.0, _LARGEST_Z):
+        for stop in (usual, 2 * usual, _LARGEST_Z):
             if not clearance(stop) > 0:
                 return two_sided_p(float(brentq(clearance, start, stop, xtol=1e-11, disp=False)))
             start = stop

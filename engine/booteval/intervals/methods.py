@@ -38,7 +38,7 @@ class Method:
 
 def _for_proportions(formula: Callable[[float, float], Limits]) -> Method:
     def limits(e: Evidence) -> Limits:
-        return formula(e.estimate, effective_size.effective_size(e, e.estimate, e.spread.variance, e.trials))
+        return formula(e.estimate, effective_size.effective_size(e, e.estimate, e.spread.variance))
 
     return Method(limits, "proportion")
 
@@ -87,7 +87,13 @@ def interval_for(e: Evidence, method: str) -> Interval:
     if chosen := named(e, method):
         return chosen
     default = _AUTO[e.metric.shape](e)
-    return replace(default, limits=span(default.limits, lambda _: (e.estimate, e.estimate)))
+
+    def point(_: float) -> tuple[float, float]:
+        return e.estimate, e.estimate
+
+    return replace(
+        default, limits=span(default.limits, point), proven=default.proven and span(default.proven, point)
+    )
 
 
 def closed_form(e: Evidence) -> Interval | None:
@@ -96,9 +102,9 @@ def closed_form(e: Evidence) -> Interval | None:
     if math.isnan(e.estimate):
         return None
     if metric.shape == "proportion":
-        return e.interval("wilson", proportion.wilson(e.estimate, e.trials * kish / e.size.rows))
+        return e.interval("wilson", proportion.wilson(e.estimate, e.denominator.kish))
     if metric.shape == "f1":
-        jaccard = proportion.wilson(e.estimate / (2 - e.estimate), e.trials * kish / e.size.rows)
+        jaccard = proportion.wilson(e.estimate / (2 - e.estimate), e.denominator.kish)
         return e.interval("wilson_jaccard", mapped(jaccard, lambda j: 2 * j / (1 + j)))
     if metric.shape == "auc":
         limits = auc.delong(e)

@@ -1,6 +1,7 @@
 """The default for smooth metrics: Student's t, corrected for skewness and bias."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -66,4 +67,8 @@ def without_variation(e: Evidence) -> Interval:
             metric.high - e.estimate
         )
 
-    return e.interval("unseen_rows", limits)
+    def proven(alpha: float) -> tuple[float, float]:
+        """So few units would agree by chance even if half of all differed."""
+        return limits(alpha) if 0.5**size <= alpha / 2 else (metric.low, metric.high)
+
+    return replace(e.interval("unseen_rows", limits), proven=proven)

@@ -225,7 +225,7 @@ _AVERAGE: Fields = _BY_CLASS | {
 _BY_PAIR: Fields = _FAMILY | {
     "tasks": ("multiclass",),
     "shape": "bounded",
-    "statistic": Sweeps(_one_versus_one, score_keys, cost=4),
+    "statistic": Sweeps(_one_versus_one, score_keys, cost=4, by_pair=True),
     "formula": _hand_till,
 }
 

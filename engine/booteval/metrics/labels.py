@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from booteval.arrays import Array, Floats
+from booteval.arrays import Array, Bools, Floats
 from booteval.metrics.metric import CLASSIFICATION, WITH_LABELS, Arguments, Fields, Metric, Parameter, Summary
 from booteval.metrics.sample import Sample
 from booteval.metrics.sums import Sums, Terms, mean_of, share_of
@@ -72,6 +72,16 @@ def _of_one_class(fraction: Fraction, summary: Summary) -> tuple[Floats, Floats]
     return above[:, 0], below[:, 0]
 
 
+def _counted_rows(fraction: Fraction, sample: Sample, metric: Metric) -> Bools:
+    true, predicted = (
+        sample.members(metric.label),
+        replace(sample, truth=sample.prediction).members(metric.label),
+    )
+    kinds = np.array([true & predicted, ~true & predicted, true & ~predicted, np.ones(len(true))], np.float64)
+    each_row = Outcomes(*kinds)
+    return fraction(each_row, metric.arguments)[1] > 0
+
+
 def _per_class(fraction: Fraction, summary: Summary) -> tuple[Floats, Floats]:
     """Each class's value and its true weight. As in scikit-learn, 0 / 0 scores 0 inside an average."""
     outcomes = Outcomes.of(summary.values, summary.sample)
@@ -129,7 +139,11 @@ def _with_averages(
         counted = (
             _jaccard if single.shape == "f1" else fraction
         )  # F1's interval is the Jaccard index's, mapped
-        single = replace(single, trials=lambda summary: _of_one_class(counted, summary)[1])
+        single = replace(
+            single,
+            trials=lambda summary: _of_one_class(counted, summary)[1],
+            counted=partial(_counted_rows, counted),
+        )
 
     of_all: Fields = common | {"shape": "table"}
 

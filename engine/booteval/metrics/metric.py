@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from booteval.arrays import Array, Counts, Floats
+from booteval.arrays import Array, Bools, Counts, Floats
 from booteval.metrics.sample import Layout, Sample
 from booteval.schema.base import Task
 from booteval.schema.catalogue import Direction, Need
@@ -32,6 +32,8 @@ class Statistic(ABC):
 
     scratch_bytes: int = 0
     """The memory per row that a pass needs beside the counts."""
+    by_pair: bool = False
+    """Whether it has a value for each pair of classes."""
 
     @abstractmethod
     def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
@@ -94,6 +96,8 @@ class Metric:
     unlink: Callable[[Floats], Floats] = lambda value: value
     trials: Callable[[Summary], Floats] | None = None
     """A proportion's denominator; for another bounded metric, the trials that it is worth at most."""
+    counted: Callable[[Sample, "Metric"], Bools] | None = None
+    """The rows in a proportion's denominator, where they are not all rows."""
     needs_positive: bool = False
     per_class: str | None = None
     """The metric whose classes this one averages or picks from."""

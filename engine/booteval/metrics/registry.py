@@ -106,6 +106,8 @@ def choose_metrics(
         ]
     gated = {resolve(rule.metric).key for rule in request.gate}
     only_by_class = {metric.key for metric in by_class} - gated
+    if not has_positive:
+        metrics = [m for m in metrics if not (m.needs_positive and m.key in only_by_class)]
     for metric in metrics:
         if sample.task not in metric.tasks and metric.key not in only_by_class:
             raise _unsuited(metric, sample.task)

@@ -5,11 +5,22 @@ from functools import cached_property
 
 import numpy as np
 
-from booteval.arrays import Array, Counts, Floats, Ints
+from booteval.arrays import Array, Bools, Counts, Floats, Ints
 from booteval.schema.base import Task
 
 _ABSENT: Array = np.empty(0)
 _ROW_FIELDS = ("truth", "prediction", "score")
+
+
+@dataclass(frozen=True)
+class Size:
+    """How much data something rests on."""
+
+    rows: int
+    kish: float
+    """The rows' worth after weighting."""
+    units: float
+    """The rows, clusters or points in time."""
 
 
 @dataclass(frozen=True)
@@ -32,13 +43,15 @@ class Sample:
     positive: int = 1
     weight: Floats | None = None
     count: Floats | None = None
+    cluster: Ints | None = None
+    """Each row's cluster or point in time, where rows are not independent."""
 
     def __len__(self) -> int:
         return max(len(self.truth), len(self.prediction))
 
     def take(self, rows: Array) -> "Sample":
         """Some of the rows."""
-        columns = {name: getattr(self, name) for name in (*_ROW_FIELDS, "weight", "count")}
+        columns = {name: getattr(self, name) for name in (*_ROW_FIELDS, "weight", "count", "cluster")}
         return replace(self, **{name: v[rows] for name, v in columns.items() if v is not None and len(v)})
 
     @cached_property
@@ -60,6 +73,19 @@ class Sample:
             return self.n
         return float(self.mass.sum() ** 2 / (self.mass * self.weight).sum())
 
+    def size_of(self, members: Bools) -> Size:
+        """The size of some of the rows."""
+        part = self.take(np.flatnonzero(members))
+        if not members.any():
+            return Size(0, 0, 0)
+        return Size(part.n, part.kish_size, part.n if part.cluster is None else len(np.unique(part.cluster)))
+
+    def members(self, label: int | None = None) -> Bools:
+        """The rows that truly belong to a class, by default the positive one."""
+        label = self.positive if label is None else label
+        members: Bools = self.truth[:, label] if self.task == "multilabel" else self.truth == label
+        return members
+
     def class_sizes(self) -> Array:
         """The rows that truly belong to each class."""
         if self.task == "multilabel":
@@ -70,12 +96,8 @@ class Sample:
     def one_versus_rest(self) -> list[tuple[Array, Floats]]:
         """For each class that has a score: which rows belong to it, and that score."""
         if self.task == "binary":
-            return [(self.truth == self.positive, self.score)]
-        multilabel = self.task == "multilabel"
-        return [
-            (self.truth[:, k] if multilabel else self.truth == k, self.score[:, k])
-            for k in range(self.n_classes)
-        ]
+            return [(self.members(), self.score)]
+        return [(self.members(k), self.score[:, k]) for k in range(self.n_classes)]
 
 
 @dataclass(frozen=True)

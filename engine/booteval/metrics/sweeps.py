@@ -23,6 +23,7 @@ class Sweeps(Statistic):
     keys: Callable[[Sample, Arguments], Sequence[Array]] | None = None
     cost: float = 2.0
     scratch_bytes: int = 0
+    by_pair: bool = False
 
     def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
         return self.build(sample, layout, arguments)

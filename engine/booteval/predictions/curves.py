@@ -105,6 +105,8 @@ def with_band(scoring: Scoring, data: JobData, model: str, values: Floats, alpha
     statistics = [scoring.scorers[run][0].summary(metric).observed[0, ..., 0] for run in runs]
     with np.errstate(all="ignore"):
         xs, trials = np.mean([_KINDS[metric.name].axis(statistic, ys) for statistic in statistics], axis=0)
+    rows = sample.take(np.flatnonzero(sample.members(metric.label))) if metric.name == "roc" else sample
+    worth = 1.0 if rows.weight is None or rows.mass is None else rows.kish_size / float(rows.mass.sum())
     label = None if metric.label is None or data.labels is None else data.labels[metric.label]
     curve = Curve(model=model, name=cast(CurveName, metric.name), label=label, x=[], y=[], low=[], high=[])
     for x, y, n, replicates in zip(xs, ys, trials, map(Replicates, values), strict=True):
@@ -112,7 +114,7 @@ def with_band(scoring: Scoring, data: JobData, model: str, values: Floats, alpha
             continue
         low = high = np.nan
         if not np.isnan(y):
-            score = wilson(y, n * sample.kish_size / sample.n)
+            score = wilson(y, n * worth)
             low, high = (span(score, replicates.percentiles) if replicates.n_valid else score)(alpha)
         curve.x.append(float(x))
         for series, value in ((curve.y, y), (curve.low, low), (curve.high, high)):

@@ -51,12 +51,19 @@ class JobData:
 
         outputs = OutputReader(request, roles, column, stated_metrics(request), limits).read()
         for run in roles.runs:
-            role = next(iter(run.outputs.values()))
-            if role.table in partners and (absent := partners[role.table] < 0).any():
+            if run.table in partners and (absent := partners[run.table] < 0).any():
+                role = next(iter(run.outputs.values()))
                 outputs.gaps.append((run.model, column(role, role.names()[0]), absent))
         self.notices = Notices()
         self.omitted: set[str] = set()
         """The models that lack predictions for some rows."""
+        for key, rows in partners.items():
+            if extra := tables[key].frame.height - np.count_nonzero(rows >= 0):
+                self.omitted |= {run.model for run in roles.runs if run.table == roles.base}
+                message = (
+                    f"{extra:,} rows of dataset {quote(key)} have no partner in the one that holds the truth."
+                )
+                self.notices.add("dropped_rows", f"{message} They were left out.")
         self.sampling = Sampling.read(request, base, self._complete_rows(outputs, base.height, drop))
         kept = self.sampling.kept
         self.labels, self.positive = outputs.labels, outputs.positive

@@ -83,11 +83,11 @@ def _serial_correlation(sample: Sample, findings: Findings) -> float | None:
     return None
 
 
-def check_estimate(estimate: Estimate, finding: Finding, several_models: bool, notices: Notices) -> None:
+def check_estimate(estimate: Estimate, finding: Finding, findings: Findings, notices: Notices) -> None:
     """What holds for one estimate."""
     e, subject = finding.evidence, estimate.metric
     subject += "" if estimate.label is None else f" for {quote(estimate.label)}"
-    subject += f" of {quote(estimate.model)}" if several_models else ""
+    subject += f" of {quote(estimate.model)}" if len(findings.data.runs) > 1 else ""
     subject += "".join(
         f" where {column} is {quote(value)}" for column, value in (estimate.slice or {}).items()
     )
@@ -112,6 +112,10 @@ def check_estimate(estimate: Estimate, finding: Finding, several_models: bool, n
         notices.add(
             "no_variation", f"These rows cannot show how uncertain {subject} is: too few of them differ."
         )
+    elif finding.from_rows.proven and finding.decisive.at(findings.alpha) != finding.interval.at(
+        findings.alpha
+    ):
+        notices.add("too_few_rows", f"There are too few rows to bound {subject} at this level.")
     if estimate.slice:
         return
     if e.metric.shape == "auc" and e.estimate < 0.5:

@@ -38,6 +38,11 @@ class Finding:
         """The interval to use."""
         return with_run_variance(self.from_rows, self.runs)
 
+    @cached_property
+    def decisive(self) -> Interval:
+        """The interval that a gate judges."""
+        return with_run_variance(self.from_rows.for_decisions(), self.runs)
+
 
 class Findings:
     """All findings of a job."""

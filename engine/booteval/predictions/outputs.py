@@ -10,6 +10,7 @@ from booteval.arrays import Array, Bools, Floats
 from booteval.errors import InputError, quote, quote_all
 from booteval.limits import Limits
 from booteval.metrics import Metric, Sample
+from booteval.metrics.registry import resolve
 from booteval.predictions.roles import Role, Roles, RunRoles
 from booteval.predictions.task import holds_numbers, possible_tasks
 from booteval.schema.base import Label, Task
@@ -146,9 +147,8 @@ class OutputReader:
         true_codes = self._noted(None, true.column, classes.encode(true))
         out.positive = classes.positive(request.positive_label) if binary else None
         if binary and out.positive is None:
-            needy = [
-                metric.name for metric in self._metrics if metric.needs_positive and not request.per_class
-            ]
+            whole = [resolve(rule.metric) for rule in request.gate] if request.per_class else self._metrics
+            needy = [metric.name for metric in whole if metric.needs_positive]
             if needy or scores:
                 raise classes.ask_for_positive(needy[0] if needy else "y_score")
         positive = 1 if out.positive is None else out.positive
@@ -189,7 +189,8 @@ class OutputReader:
             return dict(role.columns.items())
         names, labels = role.names(), self._request.labels
         if labels is None:
-            numbered = all(label_key(value) in range(len(names)) for value in true.values)
+            keys = {label_key(value) for value in true.values}
+            numbered = keys <= set(range(len(names))) and (0 in keys or (keys == {1} and len(names) == 2))
             labels = list(range(len(names))) if numbered else Classes([true], None).labels
         if len(labels) != len(names):
             detail = (

@@ -40,7 +40,10 @@ def require_same_truth(ours: Column, theirs: Column, paired: Bools, dataset: str
     """Ids alone would also pair two different test sets that are both numbered from 1."""
     try:
         first, second = ours.numbers(), theirs.numbers()
-        differs = np.abs(first - second) > 1e-4 * np.abs(first) + 1e-9  # one file may be rounded
+        whole = (first == np.rint(first)) & (second == np.rint(second))
+        differs = np.abs(first - second) > np.where(
+            whole, 0, 1e-4 * np.abs(first) + 1e-9
+        )  # a file may be rounded
     except InputError:
         keys: dict[object, int] = {}
         coded = [

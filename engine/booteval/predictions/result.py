@@ -37,7 +37,7 @@ def build_outcome(
 
     def claims(model: str, metric: str, baseline: str | None) -> list[Claim]:
         if baseline is None:
-            intervals = [findings.at(model, whole[metric], view).interval for view in findings.shown]
+            intervals = [findings.at(model, whole[metric], view).decisive for view in findings.shown]
         else:
             intervals = contrasts[model, baseline, metric]
         return [
@@ -99,7 +99,7 @@ def _estimates(findings: Findings, model: str, notices: Notices) -> list[Estimat
                 if ensemble is None
                 else run_spread(finding.runs, variance, ensemble[index, position]),
             )
-            check_estimate(estimate, finding, len(data.runs) > 1, notices)
+            check_estimate(estimate, finding, findings, notices)
             estimates.append(estimate)
     return estimates
 

@@ -36,6 +36,7 @@ class RunRoles:
     """The outputs of one trained model that the job reads, by field name."""
 
     model: str
+    table: str
     outputs: dict[str, Role]
     threshold: float | None
 
@@ -65,7 +66,7 @@ class Roles:
             for index, run in enumerate(model.runs or [model]):
                 pointer = f"{at}/runs/{index}" if model.runs else at
                 outputs = self._outputs(run, model.dataset or self.base, pointer, threshold)
-                self.runs.append(RunRoles(name, outputs, threshold))
+                self.runs.append(RunRoles(name, model.dataset or self.base, outputs, threshold))
         self.of_scores = all("value" in run.outputs for run in self.runs)
         self.truth = None if self.of_scores else self._role(self.base, "y_true", request.y_true, "")
         if self.truth is None and not self.of_scores:

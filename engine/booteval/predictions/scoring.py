@@ -36,6 +36,13 @@ class Units:
         self.scheme = sampling.scheme(
             loss for sample in data.samples for loss in loss_series(sample, data.metrics)
         )
+        if not independent:
+            cluster = (
+                np.arange(sampling.rows, dtype=np.int32)
+                if self.scheme.unit_of_row is None
+                else self.scheme.unit_of_row
+            )
+            self.samples = [replace(sample, cluster=cluster) for sample in self.samples]
         self.views = list_views(self.samples[0], self.scheme, self.slicings)
 
 
@@ -115,8 +122,13 @@ class Scoring:
     def slots(self) -> int:
         """About how many numbers one resample yields on the way."""
         views = 1 + 2 * sum(len(slicing.names) for slicing in self._slicings)
-        by_class = sum(metric.label is None and not metric.is_mean for metric in self.metrics)
-        return views * (len(self.metrics) + 3 * by_class * self._units.samples[0].n_classes)
+        classes, whole = (
+            self._units.samples[0].n_classes,
+            [m for m in self.metrics if m.label is None and not m.is_mean],
+        )
+        return views * (
+            len(self.metrics) + sum(classes * (classes + 3 if m.statistic.by_pair else 3) for m in whole)
+        )
 
     @property
     def seconds(self) -> float:

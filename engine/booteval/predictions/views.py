@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from booteval.arrays import Ints
-from booteval.intervals.evidence import Size
 from booteval.metrics import Sample
+from booteval.metrics.sample import Size
 from booteval.predictions.data import Slicing
 from booteval.resampling.scheme import Scheme
 from booteval.schema.result import Slice
@@ -59,7 +59,8 @@ def list_views(sample: Sample, scheme: Scheme, slicings: Sequence[Slicing]) -> l
             )
         first = len(views)
         for index in range(2 * n):
-            size = Size(int(rows[index]), float(mass[index] ** 2 / (square[index] or 1)), int(units[index]))
+            kish = min(max(float(mass[index] ** 2 / (square[index] or 1)), 1), float(rows[index]))
+            size = Size(int(rows[index]), kish, int(units[index]))
             name, rest = (
                 ({slicing.column: slicing.names[index]}, first + n + index) if index < n else (None, None)
             )

@@ -50,7 +50,7 @@ class Blocks(Scheme):
     def _jackknife_groups(self, rng: np.random.Generator) -> Ints:
         return (np.arange(self.units) * min(self.units, JACKKNIFE_GROUPS) // self.units).astype(np.int32)
 
-    def spread(self, variance: float, influence: Floats, units: int) -> Spread:
+    def spread(self, variance: float, influence: Floats, units: float) -> Spread:
         """Blocks cut the dependence at their ends, so their variance is too small, and few blocks know it poorly.
 
         The slowest cosine waves of the influence series do not: their mean square estimates the long-run

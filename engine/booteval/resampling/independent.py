@@ -92,7 +92,7 @@ class Clusters(Rows):
         super().__init__(units, of_cluster)
         self.unit_of_row = cluster if self.unit_of_row is None else self.unit_of_row[cluster]
 
-    def spread(self, variance: float, influence: Floats, units: int) -> Spread:
+    def spread(self, variance: float, influence: Floats, units: float) -> Spread:
         """The bootstrap understates the variance when clusters differ in size; the jackknife does not."""
         spread = super().spread(variance, influence, units)
         if self.units > JACKKNIFE_GROUPS or self.n_strata > 1:

@@ -85,13 +85,13 @@ class Scheme(ABC):
             return self.frequency
         return np.ones(min(self.units, JACKKNIFE_GROUPS))
 
-    def spread(self, variance: float, influence: Floats, units: int) -> Spread:
+    def spread(self, variance: float, influence: Floats, units: float) -> Spread:
         """Correct a bootstrap variance over so many `units` for its small-sample bias.
 
         `influence` is each jackknife group's part in the estimate's error. Satterthwaite's degrees of
         freedom fall as a few groups come to dominate.
         """
-        free = max(units - min(self.n_strata, units - 1), 1)
+        free = max(min(units - 1, units * (1 - self.n_strata / self.size) + 1e-9), 1)
         weights, squares = self.jackknife_weights, influence * influence
         total, groups = float(weights @ squares), float(weights.sum())
         if total == 0:

@@ -1,7 +1,7 @@
 """What the service answers with: jobs, uploads and problems."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -86,3 +86,11 @@ class JobList(Output):
 
     items: list[Job]
     next_cursor: str | None = Field(description="Pass it as `cursor` for the next page; null on the last.")
+
+
+class MlflowEvent(Output):
+    """A registry webhook. Only `model_version` `created` leads to anything."""
+
+    entity: str
+    action: str
+    data: dict[str, Any]

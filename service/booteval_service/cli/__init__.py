@@ -2,7 +2,7 @@
 
 import typer
 
-from booteval_service.cli import evaluations, jobs, servers
+from booteval_service.cli import evaluations, jobs, mlflow, servers
 
 app = typer.Typer(
     help="How good a machine-learning model really is, and how sure that is.",
@@ -13,6 +13,7 @@ app = typer.Typer(
 )
 app.add_typer(evaluations.app)
 app.add_typer(servers.app)
+app.add_typer(mlflow.app)
 app.add_typer(jobs.app, name="jobs")
 
 

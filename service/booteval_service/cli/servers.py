@@ -31,7 +31,7 @@ ONE_THREAD = (
 @app.command()
 def serve(host: Host = None, port: Port = None, data_dir: DataDir = None, workers: Workers = None) -> None:
     """Run the API, the workers and a private Redis on this machine."""
-    with _settings(host=host, port=port, data_dir=data_dir, workers=workers) as settings:
+    with configured(host=host, port=port, data_dir=data_dir, workers=workers) as settings:
         from booteval_service import supervisor
 
         supervisor.run(settings)
@@ -40,7 +40,7 @@ def serve(host: Host = None, port: Port = None, data_dir: DataDir = None, worker
 @app.command()
 def api(host: Host = None, port: Port = None) -> None:
     """Run the API alone, against BOOTEVAL_REDIS_URL."""
-    with _settings(host=host, port=port, outside_redis=True) as settings:
+    with configured(host=host, port=port, outside_redis=True) as settings:
         from booteval_service import server
 
         server.run(settings, server.listen(settings))
@@ -54,7 +54,7 @@ def worker(
     ] = False,
 ) -> None:
     """Run a worker alone, against BOOTEVAL_REDIS_URL."""
-    with _settings(workers=workers, outside_redis=True) as settings:
+    with configured(workers=workers, outside_redis=True) as settings:
         if check:
             raise typer.Exit(0 if _worker_is_ready(settings) else 1)
         from booteval_workers.worker import run
@@ -76,10 +76,11 @@ def _worker_is_ready(settings: "Settings") -> bool:
 
 
 @contextmanager
-def _settings(outside_redis: bool = False, **options: object) -> Iterator["Settings"]:
+def configured(outside_redis: bool = False, **options: object) -> Iterator["Settings"]:
     """The settings, with the options that were given; a fault in them ends the command with its message."""
     os.environ.update(dict.fromkeys(ONE_THREAD, "1"))
     from pydantic import ValidationError
+    from pydantic_settings import SettingsError
 
     from booteval_workers import logs
     from booteval_workers.settings import CannotStart, Settings
@@ -89,8 +90,10 @@ def _settings(outside_redis: bool = False, **options: object) -> Iterator["Setti
             settings = Settings(**{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
         except ValidationError as error:
             fault = error.errors()[0]
-            named = "".join(f"BOOTEVAL_{str(name).upper()}: " for name in fault["loc"])
+            named = "".join(f"BOOTEVAL_{str(name).upper()}: " for name in fault["loc"][:1])
             raise CannotStart(named + fault["msg"].removeprefix("Value error, ")) from None
+        except SettingsError:  # only this setting is parsed as JSON
+            raise CannotStart("BOOTEVAL_MLFLOW_GATE takes a JSON list of rules.") from None
         if outside_redis and not settings.redis_url.get_secret_value():
             raise CannotStart(
                 "Set BOOTEVAL_REDIS_URL, or run `booteval serve`, which starts a Redis of its own."

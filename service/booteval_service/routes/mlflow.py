@@ -1,12 +1,11 @@
 """Events from the MLflow Model Registry."""
 
-from typing import Any
-
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from booteval.errors import InputError
+from booteval.schema.job import MlflowEvent
 from booteval_service import bodies, openapi
 from booteval_service.access import MLFLOW_EVENTS
 from booteval_service.backend import context
@@ -22,14 +21,6 @@ SIGNED = {
 }
 
 
-class MlflowEvent(BaseModel):
-    """A registry webhook. Only `model_version` `created` leads to anything."""
-
-    entity: str
-    action: str
-    data: dict[str, Any]
-
-
 class _Version(BaseModel):
     name: str = Field(max_length=256)
     version: int
@@ -40,16 +31,7 @@ class _Version(BaseModel):
     status_code=204,
     responses=openapi.errors(*openapi.BODY_ERRORS, 401, 404, 503),
     openapi_extra={
-        **openapi.json_body(
-            MlflowEvent,
-            examples={
-                "created": {
-                    "entity": "model_version",
-                    "action": "created",
-                    "data": {"name": "churn", "version": "2"},
-                }
-            },
-        ),
+        **openapi.json_body(MlflowEvent, examples={}),
         "parameters": [openapi.header(name, "Set by MLflow.") for name in SIGNED.values()],
         "security": [],
     },

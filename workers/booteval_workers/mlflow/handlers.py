@@ -25,7 +25,7 @@ _RETRIED_STATUSES = (413, 429, 503)
 def queue(store: Store, name: str, number: str) -> None:
     """Have a version evaluated, unless it has been."""
     payload = orjson.dumps([name, number]).decode()
-    calls.schedule(store, "mlflow_start", payload.encode().hex(), payload)
+    calls.schedule(store, "mlflow", payload.encode().hex(), payload)
 
 
 def sweep(store: Store, _: Call) -> None:
@@ -76,7 +76,7 @@ def _submit(store: Store, job: review.Review, payload: str) -> str:
         if request.models and CHAMPION in ids:
             request.models[CHAMPION].dataset = ids[CHAMPION]
         body = request.model_dump_json(exclude_unset=True).encode()
-        return submission.submit(store, owner, body, on_end={"mlflow_end": payload})[0]
+        return submission.submit(store, owner, body, on_end={"mlflow": payload})[0]
     finally:
         for dataset in ids.values():  # the job keeps them until it ends
             datasets.delete(store, owner, dataset)

@@ -154,11 +154,15 @@ class Registry:
             run = self._client.get_logged_model(logged_model[1]).source_run_id
         if not run:
             raise NotLogged("not_logged", f"Version {version.version} has no run.")
-        # Whoever makes an experiment says where its artifacts are, and the client would send credentials there.
-        place = urlsplit(self._client.get_run(run).info.artifact_uri or "")
-        ours = ("", urlsplit(self.settings.mlflow_url).netloc)
-        if place.scheme in ("http", "https", "mlflow-artifacts", "ftp", "sftp") and place.netloc not in ours:
-            raise InputError(
-                "invalid_artifacts", f"The run's artifacts are on another server, {quote(place.hostname)}."
-            )
+        require_own_server(self._client.get_run(run).info.artifact_uri or "", self.settings.mlflow_url)
         return run
+
+
+def require_own_server(artifacts: str, server: str) -> None:
+    """Older servers let anyone place a run's artifacts on another host, which would get the credentials."""
+    place = urlsplit(artifacts)
+    is_server = place.scheme in ("http", "https", "mlflow-artifacts", "ftp", "sftp")
+    if is_server and place.netloc not in ("", urlsplit(server).netloc):
+        raise InputError(
+            "invalid_artifacts", f"The run's artifacts are on another server, {quote(place.hostname)}."
+        )

@@ -16,6 +16,17 @@ if TYPE_CHECKING:
 
 _NOT_IN_A_SPEC = ("data", "dataset", "models", "baseline", "webhook")
 _DECIDE_THE_GATE = ("gate", "method", "confidence_level", "n_resamples", "seed")
+_DEFINE_THE_TEST = {
+    "weight",
+    "count",
+    "cluster",
+    "strata",
+    "block",
+    "slices",
+    "missing",
+    "positive_label",
+    "task",
+}
 _ROW = "booteval row"
 
 
@@ -52,9 +63,11 @@ def prepare(registry: Registry, version: "ModelVersion") -> Review:
                 ) from None
     if champion:
         tables[CHAMPION] = champion.table
-        models[CHAMPION] = _outputs(parsing.validate(PredictionsRequest, champion.spec)) | {
-            "dataset": CHAMPION
-        }
+        reigning = parsing.validate(PredictionsRequest, champion.spec)
+        models[CHAMPION] = _outputs(reigning) | {"dataset": CHAMPION}
+        if settings.mlflow_gate:
+            fields = {k: v for k, v in fields.items() if k not in _DEFINE_THE_TEST}
+            fields |= reigning.model_dump(exclude_unset=True, include=_DEFINE_THE_TEST)
         fields["baseline"] = CHAMPION
         if spec.id is None:
             fields["id"], tables = _ROW, {name: _numbered(table) for name, table in tables.items()}

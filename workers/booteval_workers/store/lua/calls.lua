@@ -1,6 +1,9 @@
 -- Outgoing calls. Taking one only puts its due time off, so a call whose process dies comes due again.
 
-function ops.schedule(a) schedule_call(a.id, a.handler, a.payload, '') end
+function ops.schedule(a)
+  write_even_if_full()
+  schedule_call(a.id, a.handler, a.payload, '')
+end
 
 function ops.take(a)
   write_even_if_full()
