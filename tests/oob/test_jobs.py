@@ -114,6 +114,7 @@ def test_check_names_the_columns_to_load():
         ({"features": ["target"]}, "cannot be a feature"),
         ({"metrics": "mse"}, "is a classifier, but mse is for regression"),
         ({"task": "multilabel"}, "not multilabel"),
+        ({"method": "percentil"}, "percentile"),
         ({"target": [1] * 6}, "one class"),
         ({"target": [0.5, 1, 2, 3, 4, 5]}, "use a regressor"),
         ({"target": [None] * 6}, "empty in every row"),

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from booteval.comparison.gate import check_gate
 from booteval.errors import InputError, quote, quote_all
+from booteval.intervals.methods import require_known
 from booteval.limits import Limits
 from booteval.metrics.registry import stated_metrics
 from booteval.oob import catalogue
@@ -59,6 +60,7 @@ def check_request(request: OutOfBagRequest, rows: int, limits: Limits) -> None:
         detail = f"An out-of-bag job is binary, multiclass or regression, not {request.task}."
         raise InputError("task_mismatch", detail, "/task")
     classifies(request)
+    require_known(request.method)
     check_gate(request, list(learners), has_slices=False)
     if request.resamples and request.count:
         raise InputError(
