@@ -18,7 +18,7 @@ def _figures(table):
     return {
         "Scenarios (ordinary)": f"{len(table)} ({len(ordinary)})",
         "Mean coverage": each(lambda c: f"{c.mean():.1%}"),
-        "Share at 93% or more": each(lambda c: f"{np.mean(c >= 0.93):.0%}"),
+        "Share at 93% or more": each(lambda c: f"{np.mean(c >= 0.93):.1%}"),
         "Lowest coverage": each(lambda c: f"{c.min():.1%}"),
         "Mean shortfall from 95%, in points": each(lambda c: f"{100 * np.maximum(0.95 - c, 0).mean():.2f}"),
         "The same over all scenarios": each(lambda c: f"{100 * np.maximum(0.95 - c, 0).mean():.2f}", table),

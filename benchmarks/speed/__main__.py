@@ -33,6 +33,7 @@ TARGETS = [
     ("RMSE, stationary blocks", 10_000, 10),
     ("RMSE, circular blocks", 10_000, 10),
     ("RMSE, clusters", 10_000, 10),
+    ("RMSE, clusters, against a peer that sums them first", 10_000, 10),
     ("five metrics on ten slices", 10_000, 100),
     (".632+, tutorial data", 100, 100),
     (".632+, breast cancer, scaler and logistic", 569, 20),

@@ -140,6 +140,19 @@ def cluster_sums(c):
     return sums[sizes > 0], sizes[sizes > 0].astype(float)
 
 
+def scipy_on_cluster_rows(c, resamples):
+    """As for any metric: draw clusters, and score their pooled rows."""
+    from scipy.stats import bootstrap
+
+    errors = squared_errors(c)
+    rows = [errors[c["cluster"] == cluster] for cluster in np.unique(c["cluster"])]
+
+    def rmse(drawn):
+        return np.sqrt(np.concatenate([rows[index] for index in drawn.tolist()]).mean())
+
+    return bootstrap((np.arange(len(rows)),), rmse, n_resamples=resamples, method="percentile", rng=0)
+
+
 def calibration_slope(y, score):
     from sklearn.linear_model import LogisticRegression
 

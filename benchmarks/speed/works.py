@@ -147,7 +147,8 @@ TARGETED = {
     "ROC AUC": work("binary", "roc_auc", p.both_modes("roc_auc", *SCORES)),
     "MSE": work("regression", "mse", p.foostrap(p.squared_errors)),
     "accuracy, inline": work("binary", "accuracy", {"the plain NumPy loop": p.numpy_loop}),
-    "RMSE, clusters": work(
+    "RMSE, clusters": work("designed", "rmse", {"SciPy": p.scipy_on_cluster_rows}, cluster="cluster"),
+    "RMSE, clusters, against a peer that sums them first": work(
         "designed",
         "rmse",
         p.scipy(

@@ -87,6 +87,8 @@ def predictions_call(data: Any, fields: Mapping[str, Any]) -> tuple[PredictionsR
 
 def out_of_bag_call(data: Any, fields: Mapping[str, Any]) -> tuple[OutOfBagRequest, Sources]:
     """`data` may be a matrix of features, and `target` and the design's fields may hold their columns."""
+    if hasattr(data, "toarray"):
+        raise InputError("invalid_data", "A sparse matrix is not read. Pass matrix.toarray().", "/data")
     is_matrix = isinstance(data, list) and data and isinstance(data[0], list | tuple)
     if is_matrix or (getattr(data, "ndim", 0) == 2 and not hasattr(data, "columns")):
         data = {"x": data}

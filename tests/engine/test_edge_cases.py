@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
-from booteval import InputError, Limits, evaluate
+from booteval import InputError, Limits, evaluate, out_of_bag
 
 
 def limits(found):
@@ -138,3 +139,8 @@ def test_extreme_magnitudes():
     ].estimate == pytest.approx(0.3)
     models = {name: {"y_pred": size * np.arange(9.0)} for name, size in (("a", 1e-100), ("b", 2e-100))}
     assert evaluate(y_true=np.zeros(9), models=models, metrics=["mse"]).comparisons[0].difference > 0
+
+
+def test_a_sparse_matrix_gets_a_remedy():
+    with pytest.raises(InputError, match="toarray"):
+        out_of_bag(sparse.eye_array(4), target=[0, 1, 0, 1], estimator={"type": "LogisticRegression"})
