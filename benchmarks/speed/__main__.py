@@ -21,6 +21,7 @@ import booteval
 from benchmarks.speed import timing
 from benchmarks.speed.timing import table
 from benchmarks.speed.works import WIDE, WORKS
+from booteval.warmup import warm_up
 from tests import harness
 
 RESULTS = Path(__file__).parents[1] / "results"
@@ -256,6 +257,7 @@ def main():
     )
     parser.add_argument("--only", default="", help="time only the cells whose name holds this text")
     arguments = parser.parse_args()
+    warm_up()
     with (
         tempfile.TemporaryDirectory() as folder,
         harness.serve(Path(folder, "data"), os.cpu_count()) as service,

@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 from benchmarks.speed import data
 from benchmarks.speed.works import WORKS
 
-PEER_SECONDS = 0.7
+PEER_SECONDS = 0.5
 table = lru_cache(maxsize=3)(data.make)
 
 
@@ -27,21 +27,21 @@ def once(action):
     return time.perf_counter() - started
 
 
-def typical(action, seconds=0.4):
-    """The median time of at least one run after a first; a first run of several seconds stands alone."""
+def typical(action, seconds=0.3):
+    """The median time of at least one run after a first; a first run of over 1.5 s stands alone."""
     first = once(action)
-    if first > 2:
+    if first > 1.5:
         return first
     return statistics.median(once(action) for _ in range(max(1, min(round(seconds / first), 101))))
 
 
-def _time_peer(work, peer, rows, resamples):
+def _time_peer(work, peer, rows, resamples, most):
     """(seconds for all resamples, seconds per resample). A slow peer runs two smaller counts, and is scaled."""
     warnings.simplefilter("ignore")
     function, columns = WORKS[work].peers[peer], table(WORKS[work].table, rows)
     function(table(WORKS[work].table, min(rows, 1000)), 4)
     few, few_seconds = 2, once(lambda: function(columns, 2))
-    count = 6
+    count = 6 if few_seconds < 2 else 4
     while True:
         seconds = once(lambda count=count: function(columns, count))
         if count == resamples:
@@ -49,7 +49,7 @@ def _time_peer(work, peer, rows, resamples):
                 min(seconds, typical(lambda: function(columns, resamples))) if seconds < 0.5 else seconds
             )
             return seconds, seconds / resamples
-        if seconds > max(PEER_SECONDS, 1.7 * few_seconds):
+        if count >= most or few_seconds >= 2 or seconds > max(PEER_SECONDS, 1.7 * few_seconds):
             slope = (seconds - few_seconds) / (count - few)
             return seconds + slope * (resamples - count), slope
         count = min(count * (2 if seconds > PEER_SECONDS / 3 else 4), resamples)
@@ -65,12 +65,16 @@ class Peers:
         """(seconds, seconds per resample, name) of the fastest peer that survives."""
         found = []
         for peer in WORKS[work].peers:
-            self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-            try:
-                found.append((*self._pool.submit(_time_peer, work, peer, rows, resamples).result(), peer))
-            except BrokenProcessPool:
-                self._pool = None
-                print(f"{peer} crashed on {work}, {rows} rows", file=sys.stderr)
+            for most in (resamples, 1000, 200):
+                self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+                try:
+                    found.append(
+                        (*self._pool.submit(_time_peer, work, peer, rows, resamples, most).result(), peer)
+                    )
+                    break
+                except BrokenProcessPool:
+                    self._pool = None
+                    print(f"{peer} crashed on {work}, {rows} rows; trying fewer resamples", file=sys.stderr)
         return min(found)
 
     def close(self):

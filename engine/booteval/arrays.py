@@ -20,7 +20,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 def kernel(function: F) -> F:
     """Compile with Numba and cache on disk.
 
-    The cache goes stale when a kernel calls one in another file, so none does. Without `fastmath`,
-    every processor computes the same bits.
+    The cache does not notice a change in another file, so kernels share only `lanes.py` and
+    `resampling/bits.py`. Without `fastmath`, every processor computes the same bits.
     """
     return cast(F, numba.njit(function, nogil=True, cache=True, error_model="numpy"))

@@ -144,3 +144,9 @@ def test_extreme_magnitudes():
 def test_a_sparse_matrix_gets_a_remedy():
     with pytest.raises(InputError, match="toarray"):
         out_of_bag(sparse.eye_array(4), target=[0, 1, 0, 1], estimator={"type": "LogisticRegression"})
+
+
+def test_small_counts_equal_the_repeated_rows():
+    values, count = np.random.default_rng(0).standard_normal(300), 1 + np.arange(300) % 3
+    counted, repeated = evaluate(value=values, count=count), evaluate(value=np.repeat(values, count))
+    assert counted.estimates == repeated.estimates

@@ -14,21 +14,22 @@ from booteval.metrics.scorer import distinct_statistics
 from booteval.metrics.sums import Sums
 from booteval.predictions.data import JobData
 from booteval.predictions.views import list_views
-from booteval.resampling.collapse import collapse
+from booteval.resampling.collapse import collapse, expand
 
 _SECONDS_PER_PASS = 8e-11
 _SECONDS_PER_VALUE = 3e-9
 
 
 class Units:
-    """The job's rows as they are resampled: as they stand, or collapsed into cells."""
+    """The job's rows as they are resampled: as they stand, collapsed into cells, or written out."""
 
     def __init__(self, data: JobData, metrics: Sequence[Metric]) -> None:
         sampling, self.samples, self.slicings = data.sampling, data.samples, data.slicings
         self.runs = list(data.runs.values())
         independent = sampling.cluster is None and sampling.block is None
-        if independent and (cells := collapse(_keys(data, metrics), sampling.rows, sampling.count)):
-            first, count = cells
+        cells = collapse(_keys(data, metrics), sampling.rows, sampling.count) if independent else None
+        if independent and (regrouped := cells or expand(sampling.count)):
+            first, count = regrouped
             stratum = None if sampling.stratum is None else sampling.stratum[first]
             sampling = replace(sampling, rows=len(first), count=count, stratum=stratum)
             self.samples = [replace(sample.take(first), count=count) for sample in self.samples]

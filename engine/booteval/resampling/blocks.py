@@ -8,6 +8,7 @@ import numpy as np
 from booteval.arrays import Array, Counts, Floats, Ints, kernel
 from booteval.errors import InputError
 from booteval.lanes import empty_counts
+from booteval.resampling.bits import uniform
 from booteval.resampling.scheme import JACKKNIFE_GROUPS, Scheme, Spread
 from booteval.schema.request import Block
 
@@ -70,22 +71,25 @@ def _fill_blocks(counts: Counts, rng: np.random.Generator, starts: int, length: 
     n, lanes = counts.shape
     counts[:] = 0
     scale = -1 / math.log1p(-1 / length) if length > 1 else 0.0
+    counter = np.uint64(rng.integers(0, 2**62))
     for lane in range(lanes):
-        left = n
+        left, at_start = n, 0
         while left:
-            start = int(rng.random() * starts)
+            counter += np.uint64(1)
+            start = min(int(uniform(counter) * starts), starts - 1)
             size = min(left, 1 + int(rng.standard_exponential() * scale) if geometric else length)
             left -= size
             end = start + size
-            counts[start, lane] += 1
-            if end >= n:
-                counts[0, lane] += 1
-                end -= n
-            counts[end, lane] += 255
-    for row in range(1, n):
-        before, here = counts[row - 1], counts[row]
+            wraps = end >= n
+            at_start += wraps
+            counts[np.uint64(start), np.uint64(lane)] += 1
+            counts[np.uint64(end - wraps * n), np.uint64(lane)] += 255
+        counts[0, lane] += at_start
+    running = np.zeros(lanes, np.uint8)
+    for row in range(n):
         for lane in range(lanes):
-            here[lane] += before[lane]
+            running[lane] += counts[row, lane]
+            counts[row, lane] = running[lane]
 
 
 def politis_white_length(series: Array) -> float:

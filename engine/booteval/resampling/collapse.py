@@ -11,6 +11,7 @@ _ROWS_PER_CELL = 8  # a cell's counts are floats, eight times the size of a row'
 _FEWEST_ROWS = 200
 _MOST_NUMBERS = 64
 _GLANCE = 512
+_MOST_EXPANDED = 10_000_000
 
 
 def collapse(columns: Iterable[Array], rows: int, count: Floats | None) -> tuple[Array, Floats] | None:
@@ -46,3 +47,10 @@ def collapse(columns: Iterable[Array], rows: int, count: Floats | None) -> tuple
         if len(first) == present:
             break
     return first, sizes[key[first]].astype(np.float64)
+
+
+def expand(count: Floats | None) -> tuple[Array, None] | None:
+    """The reverse, where each row stands for so few that writing them all out is faster; or None."""
+    if count is None or not _FEWEST_ROWS <= count.sum() <= min(_ROWS_PER_CELL * len(count), _MOST_EXPANDED):
+        return None
+    return np.repeat(np.arange(len(count)), count.astype(np.intp)), None

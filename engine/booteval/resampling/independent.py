@@ -7,6 +7,7 @@ import numpy as np
 from booteval.arrays import Array, Counts, Floats, Ints, kernel
 from booteval.errors import InputError
 from booteval.lanes import WIDTH, empty_counts, filled, load, store
+from booteval.resampling.bits import start_counter
 from booteval.resampling.multinomial import fill_multinomial
 from booteval.resampling.scheme import JACKKNIFE_GROUPS, Scheme, Spread
 
@@ -103,7 +104,7 @@ class Clusters(Rows):
 
 def _multinomial(ends: Ints, rng: np.random.Generator, resamples: int) -> Counts:
     counts = empty_counts(int(ends[-1]), resamples)
-    fill_multinomial(counts, ends, np.uint64(rng.bit_generator.random_raw()))
+    fill_multinomial(counts, ends, start_counter(rng))
     return counts
 
 

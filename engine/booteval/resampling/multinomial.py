@@ -12,26 +12,12 @@ import math
 import numpy as np
 
 from booteval.arrays import Array, Counts, Floats, Ints, kernel
+from booteval.resampling.bits import random_bits, uniform
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _TILE = 4096  # counts per pass, so that the random bits stay in the L1 cache
 _LEVELS = 1 << 16
 _LARGEST = 24  # the Poisson mass beyond is below the precision of a double
 _PLAIN_BELOW = 12  # so few units are drawn faster one by one
-
-
-@kernel
-def _random_bits(counter: np.uint64) -> np.uint64:
-    """SplitMix64 (Steele, Lea and Flood 2014), whose outputs do not wait for each other."""
-    z = counter * _GOLDEN
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return z ^ (z >> np.uint64(31))
-
-
-@kernel
-def _uniform(counter: np.uint64) -> float:
-    return (float(_random_bits(counter) >> np.uint64(11)) + 0.5) / 2.0**53
 
 
 @kernel
@@ -59,7 +45,7 @@ def _fill_poisson(flat: Counts, lanes: int, mean: float, counter: np.uint64, tot
     running = np.zeros(tile, np.uint8)  # bytes keep the loop at its full vector width
     for tiles, start in enumerate(range(0, flat.size, tile), 1):
         for i in range(words.size):
-            words[i] = _random_bits(counter + np.uint64(i))
+            words[i] = random_bits(counter + np.uint64(i))
         counter += np.uint64(words.size)
         part = flat[start : start + tile]
         for i in range(part.size):
@@ -75,8 +61,8 @@ def _fill_poisson(flat: Counts, lanes: int, mean: float, counter: np.uint64, tot
 
     at, gap_scale = -1, 1 / math.log1p(-share)
     while True:
-        at += 1 + int(math.log(_uniform(counter)) * gap_scale)
-        redrawn = np.searchsorted(remainder, _uniform(counter + np.uint64(1)))
+        at += 1 + int(math.log(uniform(counter)) * gap_scale)
+        redrawn = np.searchsorted(remainder, uniform(counter + np.uint64(1)))
         counter += np.uint64(2)
         if at >= flat.size:
             return counter
@@ -94,7 +80,7 @@ def _top_up(counts: Counts, totals: Array, counter: np.uint64) -> np.uint64:
             counts[:, lane] = 0
             missing = len(counts)
         while missing:
-            scaled = (_random_bits(counter) >> np.uint64(32)) * n
+            scaled = (random_bits(counter) >> np.uint64(32)) * n
             counter += np.uint64(1)
             if scaled & np.uint64(0xFFFFFFFF) >= unfair:
                 counts[scaled >> np.uint64(32), np.uint64(lane)] += 1

@@ -125,15 +125,17 @@ class Column:
         if (series.dtype.is_numeric() or series.dtype == pl.Boolean) and not series.has_nulls():
             codes, found = distinct(series.to_numpy())
             return codes, found.tolist()
-        known = series.drop_nulls().unique().sort()
-        if series.dtype == pl.String:
-            plain = known.str.normalize("NFKC")  # one text may be encoded in several ways
-            if not plain.equals(known):
-                return Column(series.str.normalize("NFKC"), self.pointer).codes()
-            indices = series.cast(pl.Enum(known)).to_physical()
-        else:
+        known = sorted(value for value in series.unique().to_list() if value is not None)
+        if series.dtype != pl.String:
             indices = series.rank("dense") - 1
-        return indices.cast(pl.Int32).fill_null(-1).to_numpy(), known.to_list()
+        elif all(unicodedata.is_normalized("NFKC", text) for text in known):
+            indices = series.cast(pl.Enum(known)).to_physical()
+        else:  # one text may be encoded in several ways
+            plain = {text: unicodedata.normalize("NFKC", text) for text in known}
+            return Column(series.replace(plain), self.pointer).codes()
+        if indices.has_nulls():
+            indices = indices.cast(pl.Int32).fill_null(-1)
+        return indices.to_numpy().astype(np.int32), known
 
     def groups(self) -> Ints:
         """As `codes`, where every row must belong to a group."""
