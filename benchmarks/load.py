@@ -7,13 +7,14 @@ The targets hold for a scale of 1; a smaller one only shows that the benchmark r
 
 import argparse
 import asyncio
+import multiprocessing
 import os
 import resource
 import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -24,6 +25,7 @@ import psutil
 import redis.asyncio
 from fastapi import FastAPI, Response
 
+from booteval.resampling.independent import Rows
 from tests import harness
 from tests.harness import BOOTEVAL, Caller, rmse_job, scores, small_job, wait_for
 
@@ -183,7 +185,7 @@ def large(folder, scale):
 
 
 def scaling(folder, scale):
-    url, seconds = f"http://127.0.0.1:{harness.free_port()}", []
+    url, seconds = f"http://127.0.0.1:{harness.free_port()}", {40_000: [], 400_000: []}
     with ExitStack() as stack:
         storage = stack.enter_context(
             harness.redis_server(folder, "--appendonly", "yes", "--appendfsync", "always")
@@ -198,14 +200,20 @@ def scaling(folder, scale):
                 harness.run([*BOOTEVAL, "worker", "--workers", 1], folder / f"{count}.log", settings)
             )
             wait_for(lambda count=count: harness.is_ready(url) and api.metric("live_workers") == count, 300)
-            body = rmse_job(api.upload(scores(400_000)), round(100_000 * scale))
-            seconds.append(min(timed(lambda body=body: api.result(body)) for _ in range(2)))
-    yield (
-        f"Speed of two workers ({seconds[1]:.1f} s) over one ({seconds[0]:.1f} s)",
-        seconds[0] / seconds[1],
-        "≥",
-        1.8,
-    )
+            for rows, times in seconds.items():
+                body = rmse_job(api.upload(scores(rows)), round(3e10 / rows * scale))
+                times.append(min(timed(lambda body=body: api.result(body)) for _ in range(2)))
+    for rows, (one, two) in seconds.items():
+        yield f"Speed of two workers ({two:.1f} s) over one ({one:.1f} s), {rows:,} rows", one / two, "≥", 1.8
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(bare_draws, [1, 1]))
+        one, two = (max(pool.map(bare_draws, [round(300 * scale)] * count)) for count in (1, 2))
+    print(f"For comparison, two bare processes that draw counts for 400,000 rows: {2 * one / two:.2f}")
+
+
+def bare_draws(batches):
+    rng = np.random.default_rng(0)
+    return timed(lambda: [Rows(400_000).draw(rng, 64).size for _ in range(batches)])
 
 
 def main():

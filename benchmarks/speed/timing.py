@@ -41,7 +41,9 @@ def _time_peer(work, peer, rows, resamples, most):
     function, columns = WORKS[work].peers[peer], table(WORKS[work].table, rows)
     function(table(WORKS[work].table, min(rows, 1000)), 4)
     few, few_seconds = 2, once(lambda: function(columns, 2))
-    count = 6 if few_seconds < 2 else 4
+    if few_seconds < 2:  # a stall in one short run would be multiplied
+        few_seconds = min(few_seconds, once(lambda: function(columns, 2)))
+    count = resamples if WORKS[work].peer_in_full else 6 if few_seconds < 2 else 4
     while True:
         seconds = once(lambda count=count: function(columns, count))
         if count == resamples:
@@ -50,6 +52,9 @@ def _time_peer(work, peer, rows, resamples, most):
             )
             return seconds, seconds / resamples
         if count >= most or few_seconds >= 2 or seconds > max(PEER_SECONDS, 1.7 * few_seconds):
+            seconds = (
+                min(seconds, once(lambda count=count: function(columns, count))) if seconds < 2 else seconds
+            )
             slope = (seconds - few_seconds) / (count - few)
             return seconds + slope * (resamples - count), slope
         count = min(count * (2 if seconds > PEER_SECONDS / 3 else 4), resamples)
@@ -134,7 +139,7 @@ def command_line(file, fields, *options):
 
 def peer_script(file, work, peer, resamples, per_resample):
     """The script runs as many resamples as fit in a moment, and the rest are added at their measured cost."""
-    count = min(resamples, max(2, round(PEER_SECONDS / per_resample)))
+    count = min(resamples, 200, max(2, round(PEER_SECONDS / per_resample)))
     seconds = _process(sys.executable, "-m", "benchmarks.speed.peers", file, work, peer, count)
     return seconds + per_resample * (resamples - count)
 

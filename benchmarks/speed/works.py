@@ -1,6 +1,6 @@
 """What is timed: a table, the fields of our job, and the peers that do the same."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class Work:
     table: str
     fields: dict
     peers: dict
+    peer_in_full: bool = False
 
     @property
     def fits(self):
@@ -158,12 +159,14 @@ TARGETED = {
         ),
         cluster="cluster",
     ),
-    ".632+, tutorial data": fits("tutorial", LOGISTIC, p.mlxtend(LOGISTIC)),
+    ".632+, tutorial data": replace(fits("tutorial", LOGISTIC, p.mlxtend(LOGISTIC)), peer_in_full=True),
     ".632+, breast cancer, scaler and logistic": fits(
         "breast_cancer", SCALED_LOGISTIC, p.mlxtend(SCALED_LOGISTIC)
     ),
     ".632+, breast cancer, tree": fits("breast_cancer", TREE, p.mlxtend(TREE)),
-    ".632+, breast cancer, forest": fits("breast_cancer", FOREST, p.joblib_loop(FOREST)),
+    ".632+, breast cancer, forest": replace(
+        fits("breast_cancer", FOREST, p.joblib_loop(FOREST)), peer_in_full=True
+    ),
 }
 
 WORKS = WIDE | TARGETED
