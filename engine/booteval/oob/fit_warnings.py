@@ -20,7 +20,9 @@ def collected_warnings() -> Iterator[dict[str, str]]:
     """
     with _lock:
         if not _by_thread:
-            _undo.enter_context(warnings.catch_warnings(action="always"))
+            _undo.enter_context(warnings.catch_warnings())
+            warnings.resetwarnings()  # scikit-learn sets every filter again for each tree of a forest
+            warnings.simplefilter("always")
             _divert()
         caught = _by_thread[threading.get_ident()] = {}
     try:
