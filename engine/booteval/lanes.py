@@ -1,6 +1,6 @@
-"""A Numba value that holds one number for each of 64 resamples, in vector registers.
+"""A Numba value that holds one number for each of many resamples, in vector registers.
 
-A kernel written with it reads like the code for one resample and runs all 64 at once. Arithmetic
+A kernel written with it reads like the code for one resample and runs `LANES` at once. Arithmetic
 works as on a float and mixes with floats. LLVM maps the vector onto whatever registers the processor has.
 """
 
@@ -11,13 +11,16 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, overload, register_model
 
 from booteval.arrays import Counts
 
 WIDTH = 64
-_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+"""The resamples in a batch are a multiple of this, so that a unit's counts fill cache lines."""
+LANES = WIDTH if "+avx512f" in codegen.get_host_cpu_features() else WIDTH // 2
+"""Smaller registers spill less with fewer lanes. Lanes never mix, so their number changes no result."""
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
 def empty_counts(units: int, resamples: int, dtype: type = np.uint8) -> Counts:
@@ -42,7 +45,7 @@ def _vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
         return value
     number = context.cast(builder, value, kind, types.float64)
     first = builder.insert_element(_VECTOR(None), number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
 def _elementwise(emit: Callable[..., Any], *kinds: Any) -> Any:
@@ -53,12 +56,12 @@ def _elementwise(emit: Callable[..., Any], *kinds: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """A pointer to the 64 elements from `matrix[row, first]` on, given as the first three arguments."""
+    """A pointer to the elements from `matrix[row, first]` on, given as the first three arguments."""
     kind = signature.args[0]
     row, first = (context.cast(builder, values[i], signature.args[i], types.intp) for i in (1, 2))
     matrix = context.make_array(kind)(context, builder, values[0])
     pointer = cgutils.get_item_pointer(context, builder, kind, matrix, [row, first])
-    return builder.bitcast(pointer, ir.VectorType(context.get_data_type(kind.dtype), WIDTH).as_pointer())
+    return builder.bitcast(pointer, ir.VectorType(context.get_data_type(kind.dtype), LANES).as_pointer())
 
 
 def _load(_: Any, matrix: Any, row: Any, first: Any) -> Any:
@@ -102,16 +105,16 @@ def _fused(_: Any, a: Any, b: Any, c: Any) -> Any:
     def emit(builder: Any, *vectors: Any) -> Any:
         kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
         return builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, f"llvm.fma.v{WIDTH}f64"), vectors
+            cgutils.get_or_insert_function(builder.module, kind, f"llvm.fma.v{LANES}f64"), vectors
         )
 
     return _elementwise(emit, a, b, c)
 
 
 load = intrinsic(_load)
-"""`load(matrix, row, first)`: 64 columns of a row. Those past the row's end hold meaningless numbers."""
+"""`load(matrix, row, first)`: `LANES` columns of a row. Those past the row's end hold meaningless numbers."""
 store = intrinsic(_store)
-"""`store(matrix, row, first, lanes)`, into a float matrix whose width is a multiple of 64."""
+"""`store(matrix, row, first, lanes)`, into a float matrix whose width is a multiple of `WIDTH`."""
 prefetch = intrinsic(_prefetch)
 """`prefetch(matrix, row, first)`: start fetching what a later `load` needs."""
 filled = intrinsic(_filled)

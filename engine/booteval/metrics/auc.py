@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from booteval.arrays import Array, Bools, Counts, Floats, Ints, kernel
-from booteval.lanes import WIDTH, filled, fused, load, prefetch, store
+from booteval.lanes import LANES, WIDTH, filled, fused, load, prefetch, store
 from booteval.metrics.metric import Arguments, Fields, Metric, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.sums import sum_of_others
@@ -45,7 +45,7 @@ def _entries(positive: Bools, score: Floats, layout: Layout) -> _Entries:
 def _pairs(counts: Counts, entries: _Entries, out: Floats) -> None:
     """Per group: the pairs ordered right, the positives and the negatives."""
     _, unit, mass, positive, ends = entries
-    for first in range(0, counts.shape[1], WIDTH):
+    for first in range(0, counts.shape[1], LANES):
         start = 0
         for group, end in enumerate(ends):
             right = positives = negatives = filled(0)
@@ -68,7 +68,7 @@ def _pairs(counts: Counts, entries: _Entries, out: Floats) -> None:
 def _opposites_below(counts: Counts, entries: _Entries, bucket: Ints, out: Floats) -> None:
     """Per bucket: the pairs of one of its rows with a row of the other class that scores lower."""
     _, unit, mass, positive, ends = entries
-    for first in range(0, counts.shape[1], WIDTH):
+    for first in range(0, counts.shape[1], LANES):
         start = 0
         for end in ends:
             positives = negatives = filled(0)

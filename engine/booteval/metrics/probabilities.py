@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from booteval.arrays import Array, Counts, Floats, Ints, kernel
-from booteval.lanes import WIDTH, filled, fused, if_at_most, load, store
+from booteval.lanes import LANES, WIDTH, filled, fused, if_at_most, load, store
 from booteval.metrics.auc import score_keys
 from booteval.metrics.metric import CLASSIFICATION, Arguments, Fields, Metric, Parameter, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
@@ -61,7 +61,7 @@ def _newton_sums(counts: Counts, unit: Ints, rows: Floats, ends: Ints, fits: Flo
 
     `rows` holds each row's mass, logit and outcome.
     """
-    for first in range(0, counts.shape[1], WIDTH):
+    for first in range(0, counts.shape[1], LANES):
         start = 0
         for group, end in enumerate(ends):
             intercept, slope = load(fits, 2 * group, first), load(fits, 2 * group + 1, first)

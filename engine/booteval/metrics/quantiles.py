@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from booteval.arrays import Counts, Floats, kernel
-from booteval.lanes import WIDTH, filled, fused, if_at_most, load, prefetch, store
+from booteval.lanes import LANES, WIDTH, filled, fused, if_at_most, load, prefetch, store
 from booteval.metrics.metric import Arguments, Fields, Reducer
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
@@ -15,7 +15,7 @@ from booteval.metrics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
 def _locate(counts: Counts, order: Order, q: float, weighted: bool, out: Floats) -> None:
     """Per group: the entries on either side of the quantile, and the total weight."""
     _row, unit, mass, _closes, ends = order
-    for first in range(0, counts.shape[1], WIDTH):
+    for first in range(0, counts.shape[1], LANES):
         start = 0
         for group, end in enumerate(ends):
             total = filled(0)

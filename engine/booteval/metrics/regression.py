@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from booteval.arrays import Counts, Floats, kernel
-from booteval.lanes import WIDTH, filled, fused, load, prefetch, store
+from booteval.lanes import LANES, WIDTH, filled, fused, load, prefetch, store
 from booteval.metrics.metric import Arguments, Fields, Metric, Parameter, Reducer, Summary
 from booteval.metrics.quantiles import quantile_of
 from booteval.metrics.sample import Layout, Sample
@@ -67,17 +67,20 @@ def _correlation(summary: Summary) -> Floats:
 
 
 @kernel
-def _rank_moments(counts: Counts, by_x: Order, by_y: Order, out: Floats) -> None:
+def _rank_moments(counts: Counts, by_x: Order, by_y: Order, scratch: Floats, out: Floats) -> None:
     """The sums of `_pearson_terms` on each resample's own mid-ranks."""
-    x_rank = np.empty((len(by_x.row), WIDTH))
-    for first in range(0, counts.shape[1], WIDTH):
+    x_rank = scratch.reshape(-1, LANES)
+    for first in range(0, counts.shape[1], LANES):
         for second, (row, unit, mass, closes, ends) in enumerate((by_x, by_y)):
             start = 0
             for group, end in enumerate(ends):
                 below = tied = ranks = squares = products = tied_x = filled(0)
                 run_start = start
                 for entry in range(start, end):
-                    prefetch(counts, unit[min(entry + AHEAD, len(unit) - 1)], first)
+                    ahead = min(entry + AHEAD, len(unit) - 1)
+                    prefetch(counts, unit[ahead], first)
+                    for line in range(0, LANES, 8):
+                        prefetch(x_rank, row[ahead], line)
                     count = mass[entry] * load(counts, unit[entry], first)
                     tied += count
                     if second:
@@ -99,7 +102,12 @@ def _rank_moments(counts: Counts, by_x: Order, by_y: Order, out: Floats) -> None
 
 def _ranks(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
     orders = sort_rows(sample.prediction, layout), sort_rows(sample.truth, layout)
-    return lambda counts: run_kernel(_rank_moments, counts, (layout.n_groups, 1, 6), *orders)
+
+    def reduce(counts: Counts) -> Floats:
+        scratch = np.empty((len(sample), WIDTH))  # NumPy asks for huge pages, and Numba does not
+        return run_kernel(_rank_moments, counts, (layout.n_groups, 1, 6), *orders, scratch)
+
+    return reduce
 
 
 _FAMILY: Fields = {"family": "regression", "tasks": ("regression",), "needs": "y_pred"}

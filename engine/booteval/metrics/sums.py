@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from booteval.arrays import Array, Counts, Floats, Ints, kernel
-from booteval.lanes import WIDTH, fused, load, prefetch, store
+from booteval.lanes import LANES, WIDTH, fused, load, prefetch, store
 from booteval.metrics.metric import Arguments, Fields, Metric, Reducer, Statistic, Summary
 from booteval.metrics.sample import Layout, Sample, sort_by_slot
 from booteval.tables.columns import distinct
@@ -101,7 +101,7 @@ def _total_by_unit(unit: Ints, values: Floats, ends: Ints, units: int) -> tuple[
 @kernel
 def _add_up(counts: Counts, unit: Ints, values: Floats, ends: Ints, out: Floats) -> None:
     terms, last = len(values), len(unit) - 1
-    for first in range(0, counts.shape[1], WIDTH):
+    for first in range(0, counts.shape[1], LANES):
         start = 0
         for slot, end in enumerate(ends):
             for tile in range(start, end, _TILE):

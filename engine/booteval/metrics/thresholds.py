@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from booteval.arrays import Array, Bools, Counts, Floats, kernel
-from booteval.lanes import WIDTH, filled, fused, if_at_most, load, prefetch, store
+from booteval.lanes import LANES, WIDTH, filled, fused, if_at_most, load, prefetch, store
 from booteval.metrics.auc import over_classes, score_keys
 from booteval.metrics.metric import Arguments, Fields, Metric, Parameter, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
@@ -19,7 +19,7 @@ _TINY = 1e-300
 def _precision_sum(counts: Counts, order: Order, positive: Bools, _: float, out: Floats) -> None:
     """Per group: average precision, and the positives."""
     _row, unit, mass, closes, ends = order
-    for first in range(0, counts.shape[1], WIDTH):
+    for first in range(0, counts.shape[1], LANES):
         start = 0
         for group, end in enumerate(ends):
             total = tp = tp_before = fp = filled(0)
@@ -43,7 +43,7 @@ def _precision_sum(counts: Counts, order: Order, positive: Bools, _: float, out:
 def _best_threshold(counts: Counts, order: Order, positive: Bools, specificity: float, out: Floats) -> None:
     """Per group: the best recall at that `specificity` or, if it is NaN, the KS distance; and the positives."""
     _row, unit, mass, closes, ends = order
-    for first in range(0, counts.shape[1], WIDTH):
+    for first in range(0, counts.shape[1], LANES):
         start = 0
         for group, end in enumerate(ends):
             positives = negatives = filled(0)

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
 from booteval.arrays import Array, Counts, Floats, Ints, kernel
 from booteval.errors import InputError
 from booteval.lanes import empty_counts
-from booteval.resampling.bits import uniform
+from booteval.resampling.bits import random_bits, start_counter, uniform
 from booteval.resampling.scheme import JACKKNIFE_GROUPS, Scheme, Spread
 from booteval.schema.request import Block
 
 _COSINES_PER_BLOCK = 0.5
 _MIN_COSINES = 4
+_CELLS = 1 << 12
 
 
 class Blocks(Scheme):
@@ -43,10 +45,17 @@ class Blocks(Scheme):
         return self.units * (1e-10 + 6e-9 / self.block_length) + 4e-8
 
     def draw(self, rng: np.random.Generator, resamples: int) -> Counts:
-        counts = empty_counts(self.units, resamples)
+        counts = empty_counts(self.units, -(-resamples // 8) * 8)
         starts = self.units - self.block_length + 1 if self._kind == "moving" else self.units
-        _fill_blocks(counts, rng, starts, self.block_length, self._kind == "stationary")
-        return counts
+        _fill_blocks(counts.view(np.int64), start_counter(rng), starts, self._lengths, self.block_length)
+        return np.ascontiguousarray(counts[:, :resamples])
+
+    @cached_property
+    def _lengths(self) -> Ints:
+        """A block's length in each of equally likely cells; 0 where it takes more random bits to tell."""
+        if self._kind == "stationary":
+            return _geometric_by_cell(self.block_length)
+        return np.full(_CELLS, self.block_length, np.int32)
 
     def _jackknife_groups(self, rng: np.random.Generator) -> Ints:
         return (np.arange(self.units) * min(self.units, JACKKNIFE_GROUPS) // self.units).astype(np.int32)
@@ -66,30 +75,49 @@ class Blocks(Scheme):
 
 
 @kernel
-def _fill_blocks(counts: Counts, rng: np.random.Generator, starts: int, length: int, geometric: bool) -> None:
-    """Mark where each block starts and ends, then add up along time. Bytes wrap, so -1 is 255."""
-    n, lanes = counts.shape
-    counts[:] = 0
-    scale = -1 / math.log1p(-1 / length) if length > 1 else 0.0
-    counter = np.uint64(rng.integers(0, 2**62))
-    for lane in range(lanes):
-        left, at_start = n, 0
-        while left:
-            counter += np.uint64(1)
-            start = min(int(uniform(counter) * starts), starts - 1)
-            size = min(left, 1 + int(rng.standard_exponential() * scale) if geometric else length)
-            left -= size
-            end = start + size
-            wraps = end >= n
-            at_start += wraps
-            counts[np.uint64(start), np.uint64(lane)] += 1
-            counts[np.uint64(end - wraps * n), np.uint64(lane)] += 255
-        counts[0, lane] += at_start
-    running = np.zeros(lanes, np.uint8)
-    for row in range(n):
-        for lane in range(lanes):
-            running[lane] += counts[row, lane]
-            counts[row, lane] = running[lane]
+def _geometric(share: float, mean: int) -> int:
+    """The length that this share of the stationary blocks exceed or reach."""
+    return 1 + int(math.log(share) / math.log1p(-1 / mean)) if mean > 1 else 1
+
+
+@kernel
+def _geometric_by_cell(mean: int) -> Ints:
+    lengths = np.zeros(_CELLS, np.int32)
+    longer = 0
+    for cell in range(_CELLS):
+        shorter = _geometric((cell + 1) / _CELLS, mean)
+        lengths[cell], longer = shorter * (shorter == longer), shorter
+    return lengths
+
+
+@kernel
+def _fill_blocks(words: Array, counter: np.uint64, starts: int, lengths: Ints, mean: int) -> None:
+    """Mark where each block starts and ends, then add up along time.
+
+    A word holds eight resamples' counts, so their marks stay in the cache. A mark of -1 borrows from the next
+    byte, and the sum along time, which is never negative, pays that back.
+    """
+    n = len(words)
+    marks = np.zeros(n, np.int64)
+    for column in range(words.shape[1]):
+        running = 0
+        for one in 1 << np.arange(0, 64, 8):
+            left = n
+            while left:
+                bits = random_bits(counter)
+                start = int(float(np.int64(bits >> np.uint64(12))) / 2.0**52 * starts)
+                cell = bits & np.uint64(_CELLS - 1)
+                length = lengths[cell] or _geometric((cell + uniform(counter + np.uint64(1))) / _CELLS, mean)
+                counter += np.uint64(2)
+                length = min(length, left)
+                left -= length
+                wraps = start + length >= n
+                running += wraps * one
+                marks[np.uint64(start)] += one
+                marks[np.uint64(start + length - wraps * n)] -= one
+        for row in range(n):
+            running += marks[row]
+            words[row, column], marks[row] = running, 0
 
 
 def politis_white_length(series: Array) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from booteval.arrays import Array, Counts, Floats, Ints, kernel
 from booteval.errors import InputError
-from booteval.lanes import WIDTH, empty_counts, filled, load, store
+from booteval.lanes import LANES, WIDTH, empty_counts, filled, load, store
 from booteval.resampling.bits import start_counter
 from booteval.resampling.multinomial import fill_multinomial
 from booteval.resampling.scheme import JACKKNIFE_GROUPS, Scheme, Spread
@@ -110,7 +110,7 @@ def _multinomial(ends: Ints, rng: np.random.Generator, resamples: int) -> Counts
 
 @kernel
 def _add_runs(rows: Counts, ends: Array, cells: Counts) -> None:
-    for first in range(0, cells.shape[1], WIDTH):
+    for first in range(0, cells.shape[1], LANES):
         start = 0
         for cell, end in enumerate(ends):
             total = filled(0)

@@ -16,6 +16,7 @@ from booteval.resampling.bits import random_bits, uniform
 
 _TILE = 4096  # counts per pass, so that the random bits stay in the L1 cache
 _LEVELS = 1 << 16
+_SIGN = np.uint16(1 << 15)  # before AVX-512, vectors compare only signed numbers
 _LARGEST = 24  # the Poisson mass beyond is below the precision of a double
 _PLAIN_BELOW = 12  # so few units are drawn faster one by one
 
@@ -38,22 +39,22 @@ def split_poisson(mean: float) -> tuple[Array, float, Floats]:
 @kernel
 def _fill_poisson(flat: Counts, lanes: int, mean: float, counter: np.uint64, totals: Array) -> np.uint64:
     thresholds, share, remainder = split_poisson(mean)
-    t0, t1, t2, t3, t4, t5 = thresholds
+    t0, t1, t2, t3, t4, t5 = (thresholds ^ _SIGN).view(np.int16)
     tile = min(flat.size, max(1, _TILE // lanes) * lanes)
     words = np.empty(tile // 4 + 1, np.uint64)
     bits = words.view(np.uint16)
-    running = np.zeros(tile, np.uint8)  # bytes keep the loop at its full vector width
+    running = np.zeros(tile, np.int16)
     for tiles, start in enumerate(range(0, flat.size, tile), 1):
         for i in range(words.size):
             words[i] = random_bits(counter + np.uint64(i))
         counter += np.uint64(words.size)
         part = flat[start : start + tile]
         for i in range(part.size):
-            u = bits[i]
-            count = np.uint8((u > t0) + (u > t1) + (u > t2) + (u > t3) + (u > t4) + (u > t5))
+            u = np.int16(bits[i] ^ _SIGN)
+            count = np.int16((u > t0) + (u > t1) + (u > t2) + (u > t3) + (u > t4) + (u > t5))
             part[i] = count
             running[i] += count
-        if tiles % (255 // 6) == 0 or start + tile >= flat.size:
+        if tiles % (2**15 // 6) == 0 or start + tile >= flat.size:
             for row in running.reshape(-1, lanes):
                 for lane in range(lanes):
                     totals[lane] += row[lane]

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from booteval.errors import InputError, quote
 from booteval.limits import Limits
 from booteval.tables.frames import require_shape
+from booteval.tables.texts import few_texts, stripped
 
 MAX_SPREAD = 1_000
 """A nested value with more parts than this, such as an embedding, stays one column."""
@@ -42,16 +43,10 @@ def plain_columns(name: str, values: Any, limits: Limits) -> list[pl.Series]:
         parts = ((f"{name}.{part}", values[part]) for part in values.columns)
         return [column for part in parts for column in plain_columns(*part, limits)]
     if hasattr(values, "isna") and not isinstance(values.dtype, np.dtype):  # pandas' own types
-        return _from_cells(name, values.tolist(), limits)
+        return _from_pandas(name, values, limits)
     if hasattr(values, "__array__"):
         return _from_array(name, np.asarray(values), limits)
     raise _not_a_column(name)
-
-
-def stripped(text: pl.Series) -> pl.Series:
-    """Text without surrounding spaces, and null where nothing is left."""
-    column = pl.first().str.strip_chars()
-    return text.to_frame().select(pl.when(column != "").then(column)).to_series()
 
 
 def _not_a_column(name: str) -> InputError:
@@ -77,12 +72,29 @@ def _from_array(name: str, array: NDArray[Any], limits: Limits) -> list[pl.Serie
         return [pl.Series(name, array.astype("datetime64[us]"))]
     if kind == "m":
         return [pl.Series(name, array / np.timedelta64(1, "s"))]
-    if (
-        kind == "U"
-        and array.astype(array.dtype.newbyteorder("=")).view(np.uint32).max(initial=0) > sys.maxunicode
-    ):
-        raise UnicodeError  # NumPy would make strings of it that Python itself cannot handle
+    if kind == "U":
+        letters = np.ascontiguousarray(array, array.dtype.newbyteorder("=")).view(np.uint32)
+        if letters.max(initial=0) > sys.maxunicode:
+            raise UnicodeError  # NumPy would make strings of it that Python itself cannot handle
+        if few := few_texts(array):
+            return _from_coded(name, *few, limits)
     return _from_cells(name, array.tolist(), limits)
+
+
+def _from_pandas(name: str, values: Any, limits: Limits) -> list[pl.Series]:
+    array = getattr(values, "array", values)
+    if hasattr(array, "categories"):
+        used = array.remove_unused_categories()
+        return _from_coded(name, used.codes, [*used.categories, None], limits)  # a gap's code is -1
+    if array.dtype.type is str:
+        return _from_series(name, pl.Series(array.__arrow_array__()), limits)
+    return _from_cells(name, array.tolist(), limits)
+
+
+def _from_coded(name: str, codes: NDArray[Any], cells: Sequence[Any], limits: Limits) -> list[pl.Series]:
+    columns = _from_cells(name, cells, limits)
+    require_shape(len(codes), len(columns), limits)
+    return [column.gather(codes) for column in columns]
 
 
 def _from_series(name: str, series: pl.Series, limits: Limits) -> list[pl.Series]:

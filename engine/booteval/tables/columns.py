@@ -11,6 +11,7 @@ import polars as pl
 
 from booteval.arrays import Array, Bools, Floats, Ints
 from booteval.errors import InputError, quote, quote_all, suggest
+from booteval.tables.texts import few_texts
 
 MISSING_MARKS = ("", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "-", "?", ".")
 """How an empty cell is spelled, in lower case. These mean missing only among numbers, booleans or dates."""
@@ -125,10 +126,13 @@ class Column:
         if (series.dtype.is_numeric() or series.dtype == pl.Boolean) and not series.has_nulls():
             codes, found = distinct(series.to_numpy())
             return codes, found.tolist()
-        known = sorted(value for value in series.unique().to_list() if value is not None)
+        few = few_texts(series) if series.dtype == pl.String else None
+        known = few[1] if few else sorted(value for value in series.unique().to_list() if value is not None)
         if series.dtype != pl.String:
             indices = series.rank("dense") - 1
         elif all(unicodedata.is_normalized("NFKC", text) for text in known):
+            if few:
+                return few[0].astype(np.int32), known
             indices = series.cast(pl.Enum(known)).to_physical()
         else:  # one text may be encoded in several ways
             plain = {text: unicodedata.normalize("NFKC", text) for text in known}

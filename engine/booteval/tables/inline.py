@@ -14,6 +14,7 @@ from booteval.limits import Limits
 from booteval.tables.cells import plain_columns
 from booteval.tables.frames import assemble, column_name, require_shape
 from booteval.tables.table import Table
+from booteval.tables.texts import few_texts
 
 _BATCH_ROWS = 10_000
 _HASHED_ROWS = 100_000
@@ -87,7 +88,9 @@ def _digest(frame: pl.DataFrame) -> str:
     digest = hashlib.sha256()
     for column in frame.get_columns():
         digest.update(f"{column.name!r} {column.dtype.base_type()} {len(column)}\n".encode())
-        if column.dtype == pl.String or column.null_count():
+        if column.dtype == pl.String and (few := few_texts(column)):
+            digest.update(few[0].tobytes() + to_json(few[1]))
+        elif column.dtype == pl.String or column.null_count():
             values = column.to_physical()
             for start in range(0, len(values), _HASHED_ROWS):
                 digest.update(to_json(values.slice(start, _HASHED_ROWS).to_list()))
