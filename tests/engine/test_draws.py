@@ -2,7 +2,12 @@
 
 import numpy as np
 import pytest
-from arch.bootstrap import optimal_block_length
+from arch.bootstrap import (
+    CircularBlockBootstrap,
+    MovingBlockBootstrap,
+    StationaryBootstrap,
+    optimal_block_length,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal, stats
@@ -108,6 +113,22 @@ def test_blocks_fill_the_series(kind):
     else:
         np.testing.assert_allclose(mean, 1, atol=0.04)
     assert np.corrcoef(counts[50], counts[51])[0, 1] == pytest.approx(0.88, abs=0.025)
+
+
+@pytest.mark.parametrize(
+    ("kind", "peer"),
+    [
+        ("stationary", StationaryBootstrap),
+        ("circular", CircularBlockBootstrap),
+        ("moving", MovingBlockBootstrap),
+    ],
+)
+@pytest.mark.parametrize(("rows", "length"), [(9, 1), (30, 4), (2000, 900)])
+def test_blocks_are_drawn_as_arch_draws_them(kind, peer, rows, length):
+    series = np.sin(np.arange(rows) * 7 / rows) + np.arange(rows) / rows
+    ours = series @ draw(Blocks(Block(scheme=kind, length=length), rows, None, []), 4003)
+    theirs = peer(length, series, seed=1).apply(np.sum, 4000)[:, 0]
+    assert stats.ks_2samp(ours.round(6), theirs.round(6)).pvalue > UNLIKELY
 
 
 @pytest.mark.parametrize("phi", [0.3, 0.6, 0.8])

@@ -249,3 +249,14 @@ def test_paired_datasets_must_agree_on_the_truth(ours, same, other):
     with pytest.raises(InputError, match="row 2") as raised:
         compare(other)
     assert raised.value.code == "truth_differs"
+
+
+def test_naming_another_models_column_does_not_borrow_the_usual_ones():
+    table = {"y_true": TRUTH, "y_pred": TRUTH, "y_score": TRUTH, "rival": PREDICTED}
+    assert evaluate(table, y_score="rival", metrics=["accuracy"]).estimates[0].estimate == pytest.approx(
+        5 / 7
+    )
+    with pytest.raises(InputError, match="y_score may be another model's"):
+        evaluate(table, y_pred="rival", metrics=["roc_auc"])
+    del table["y_score"]
+    assert evaluate(table, y_score="rival", metrics=["accuracy"]).estimates[0].estimate == 1

@@ -114,3 +114,17 @@ def test_one_seed_gives_the_same_numbers_with_one_worker_with_several_and_in_pyt
                     )
                     == local
                 )
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"y_pred": "y_pred", "y_score": "y_score", "metrics": ["roc_auc"]},
+        {"y_score": "y_score", "metrics": ["f1"]},
+        {"y_score": "champion", "metrics": ["f1"], "slices": ["y_pred"]},
+        {"models": {"new": {"y_pred": "y_pred", "y_score": "champion"}}, "metrics": ["f1"]},
+    ],
+)
+def test_an_upload_may_name_columns_that_no_metric_reads(api, pytestconfig, fields):
+    file = pytestconfig.rootpath / "examples/predictions.csv"
+    assert estimate(api, file, **fields) == booteval.evaluate(file, **fields).estimates[0].model_dump()

@@ -59,6 +59,8 @@ class Roles:
             raise InputError("no_data", "Send the rows as data, or the id of an upload as dataset.", "/data")
         self.models = list(models)
         self._needs = {metric.needs for metric in stated_metrics(request)}
+        self._consulted: list[Role] = []
+        """Columns that decide the roles, and so must be loaded even if no metric reads them."""
         self.runs = []
         for name, model in models.items():
             at = "/models/" + name.replace("~", "~0").replace("/", "~1") if request.models else ""
@@ -93,9 +95,9 @@ class Roles:
                     yield table, name, own
 
     def columns(self) -> dict[str, list[str]]:
-        """Every column that the job reads, by table."""
+        """Every column that the job needs, by table."""
         used: dict[str, list[str]] = {table: [] for table in self._names}
-        for role in self.all():
+        for role in (*self.all(), *self._consulted):
             used[role.table] += role.names()
         used[self.base] += self.slices
         used[self.base] += [
@@ -127,9 +129,14 @@ class Roles:
     def _outputs(self, run: Run, table: str, at: str, threshold: float | None) -> dict[str, Role]:
         request = self._request
         stated = {field: getattr(run, field) for field in _OUTPUTS if getattr(run, field) is not None}
-        # Among several models, a column called y_pred need not belong to the one that names only its score.
-        fields = stated if stated and at else _OUTPUTS
-        found = {field: role for field in fields if (role := self._role(table, field, stated.get(field), at))}
+        found = {field: role for field in stated if (role := self._role(table, field, stated[field], at))}
+        # Where the table holds several models, a column called y_pred need not be this one's.
+        usual = {} if stated and at else self._usual(table, at)
+        self._consulted += [*found.values(), *(usual[field] for field in found if field in usual)]
+        if all(
+            set(found[field].names()) == set(usual[field].names()) for field in found.keys() & usual.keys()
+        ):
+            found = usual | found
         wants_value = request.task == "scores" or "value" in self._needs or "value" in stated
         if wants_value or (list(found) == ["value"] and not self._needs and request.task is None):
             if "value" not in found:
@@ -152,8 +159,15 @@ class Roles:
                 del found["y_pred"]
         return found
 
+    def _usual(self, table: str, at: str) -> dict[str, Role]:
+        """The columns that are called as the fields are."""
+        return {field: role for field in _OUTPUTS if (role := self._role(table, field, None, at))}
+
     def _absent(self, field: str, table: str, at: str) -> InputError:
-        detail = f"No column is called {field}. Set {field} to one of {quote_all(self._names[table])}."
+        cause = f"No column is called {field}."
+        if field in self._usual(table, at):
+            cause = f"The column {field} may be another model's."
+        detail = f"{cause} Set {field} to one of {quote_all(self._names[table])}."
         return InputError("unknown_column", detail, f"{at}/{field}")
 
 
