@@ -66,6 +66,10 @@ def _fields(model: BaseModel) -> dict[str, Any]:
 def _spec(estimator: Any) -> Any:
     """An estimator object as its class and its changed parameters, which the service then judges."""
     kind = type(estimator)
+    if kind.__name__.endswith("Encoder"):
+        detail = f"A {kind.__name__} object encodes every column, but the service's takes only text columns."
+        remedy = "Leave it out, give the pipeline as specs, or run it with booteval.out_of_bag, locally."
+        raise InputError("unknown_estimator", f"{detail} {remedy}", "/estimator")
     if kind.__module__.partition(".")[0] not in _LIBRARIES or kind.__name__ == "ColumnTransformer":
         detail = f"A {kind.__name__} cannot be sent to a service. Run it with booteval.out_of_bag, locally."
         raise InputError("unknown_estimator", detail, "/estimator")

@@ -10,7 +10,8 @@ from typer.testing import CliRunner
 
 import booteval
 from booteval.schema.presentable import ExportFormat
-from booteval_service.cli import app, fields
+from booteval_service.cli import app
+from booteval_service.cli.estimators import learners
 from booteval_service.cli.output import Export
 
 
@@ -123,7 +124,14 @@ def test_an_estimator_is_written_as_in_python():
         "alpha": 0.5,
         "shuffle": False,
     }
-    assert fields.learners([text]) == {"estimator": {"type": "MLPClassifier", "params": params}}
+    assert learners([text]) == {"estimator": {"type": "MLPClassifier", "params": params}}
+    nested = (
+        "RFE(estimator=Ridge(alpha=1e-3)) | MLPClassifier(sizes=(5, 5), weight={0: -1}, solver=newton-cg)"
+    )
+    assert [step["params"] for step in learners([nested])["estimator"]] == [
+        {"estimator": {"type": "Ridge", "params": {"alpha": 0.001}}},
+        {"sizes": [5, 5], "weight": {"0": -1}, "solver": "newton-cg"},
+    ]
     assert "is no estimator" in run("out-of-bag training.csv --estimator Ridge(1)").stderr
 
 

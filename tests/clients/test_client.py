@@ -12,7 +12,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.feature_selection import SelectKBest, f_classif
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import booteval
 from booteval.client import ServiceError
@@ -101,6 +101,11 @@ def test_an_estimator_object_is_sent_as_its_parameters(client, pytestconfig):
     remote = client.out_of_bag(path, estimator=estimator, n_resamples=20)
     assert remote == booteval.out_of_bag(path, estimator=spec, n_resamples=20)
     assert remote.per_row().height >= 200
+
+
+def test_an_encoder_object_is_not_swapped_for_one_of_text_columns(client):
+    with pytest.raises(booteval.InputError, match="every column"):
+        client.out_of_bag(SMALL, target="y_true", estimator=make_pipeline(OneHotEncoder(), DummyClassifier()))
 
 
 def test_a_class_of_the_callers_own_is_not_taken_for_its_namesake(client):

@@ -5,9 +5,7 @@ import pytest
 
 @pytest.fixture
 def checkout(tmp_path, monkeypatch, pytestconfig):
-    """A scratch working folder with the examples in it, and their data files at the top too."""
-    examples = shutil.copytree(pytestconfig.rootpath / "examples", tmp_path / "examples")
-    for file in examples.glob("*.csv"):
-        shutil.copy(file, tmp_path)
+    """A scratch working folder with the examples in it."""
+    shutil.copytree(pytestconfig.rootpath / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     return tmp_path

@@ -10,10 +10,12 @@ def example(checkout):
     return lambda name: runpy.run_path(str(checkout / "examples" / f"{name}.py"), run_name="__main__")
 
 
-def test_the_data_files_are_what_their_script_writes(example, checkout):
+def test_the_data_files_are_what_their_script_writes(example, checkout, pytestconfig):
     example("make_data")
     for name in ("predictions.csv", "training.csv"):
-        assert_frame_equal(pl.read_csv(checkout / "examples" / name), pl.read_csv(checkout / name))
+        assert_frame_equal(
+            pl.read_csv(checkout / "examples" / name), pl.read_csv(pytestconfig.rootpath / "examples" / name)
+        )
 
 
 def test_clinical_shows_the_tree_overfitting(example, checkout):

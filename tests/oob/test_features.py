@@ -189,3 +189,26 @@ def test_permutation_importance_matches_theory(rng):
     result = out_of_bag(x, target=y, estimator=RIDGE, metrics="mse", feature_importance=True, n_resamples=50)
     found = [f.importance.mean for f in result.features if f.kind == "permutation"]
     assert found == pytest.approx(2 * np.array([4, 1]) * x.var(axis=0), rel=0.05)
+
+
+@pytest.mark.parametrize("spelling", ["${:,.2f}", "{:.2f} kg", "{:.2f}%", "{:.2f}cm"])
+def test_a_shared_unit_is_dropped(table, spelling):
+    table["age"] = (table["age"] * 20).round(2)
+    spelled = table.assign(age=[None if np.isnan(age) else spelling.format(age) for age in table["age"]])
+    clean, found = (out_of_bag(t, estimator=RIDGE, n_resamples=10).estimates for t in (table, spelled))
+    assert found == clean
+
+
+def test_the_scored_class_is_named_where_none_is_positive(binary):
+    x, y = binary
+    fields = {"estimator": LogisticRegression(), "n_resamples": 10, "feature_importance": True}
+    result = out_of_bag(x, target=np.where(y, "sick", "well"), metrics=["roc_auc"], **fields)
+    assert "'well'" in next(w.message for w in result.warnings if w.code == "positive_assumed")
+    assert result.per_row().drop_nulls().filter(prediction="sick")["score_well"].mean() < 0.5
+
+
+def test_folds_without_a_value_are_counted(binary):
+    x, y = binary
+    fields = {"estimator": LogisticRegression(), "n_resamples": 10, "metrics": ["roc_auc"]}
+    result = out_of_bag(x[:20], target=y[:20], cross_validation=20, **fields)
+    assert "20 of 20 folds" in next(w.message for w in result.warnings if w.code == "undefined_splits")

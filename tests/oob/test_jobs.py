@@ -120,7 +120,7 @@ def test_check_names_the_columns_to_load():
         ({"target": [None] * 6}, "empty in every row"),
         ({"target": list("ababab"), "metrics": "f1"}, "positive_label"),
         ({"estimator": {"type": "LinearSVC"}, "metrics": "log_loss"}, "CalibratedClassifierCV"),
-        ({"estimator": None}, "either an estimator"),
+        ({"estimator": None}, "Set estimator"),
         ({"cluster": "x"}, "left as a feature"),
         ({"gate": [{"metric": "f1", "at_least": 0.5, "every_slice": True}]}, "needs slices"),
         ({"n_resamples": 10**8}, "exceed the limit"),

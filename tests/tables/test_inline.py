@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from booteval.errors import InputError
 from booteval.limits import Limits
+from booteval.tables.columns import Column
 from booteval.tables.frames import is_row_number
 from booteval.tables.inline import from_python
 from booteval.tables.summary import summarize
@@ -171,3 +172,17 @@ ANY_JSON = st.recursive(
 def test_an_odd_column_never_costs_the_others(cells):
     rows = list(range(len(cells)))
     assert columns({"row": rows, "odd": cells})["row"] == rows
+
+
+@pytest.mark.parametrize("late", ["b", "new", " b ", "", None])
+@pytest.mark.parametrize("rows", [5, 2000])
+def test_repeated_texts_read_alike_from_every_container(rows, late):
+    cells = [*(["b", "é"] * rows), late]
+    wanted = [(cell or "").strip() or None for cell in cells]
+    holders = [cells, pl.Series(cells), *(pd.Series(cells, dtype=kind) for kind in ("string", "category"))]
+    holders += [] if late is None else [np.array(cells), np.array(cells * 2).reshape(2, -1).T[:, 0]]
+    tables = [from_python({"text": holder, "row": range(len(cells))}, LIMITS) for holder in holders]
+    assert all(table.frame["text"].to_list() == wanted for table in tables)
+    assert len({table.sha256 for table in tables}) == 1
+    codes, known = Column(tables[0].frame["text"], "").codes()
+    assert [[*known, None][code] for code in codes] == wanted

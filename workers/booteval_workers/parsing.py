@@ -70,6 +70,8 @@ def job_request(document: dict[str, Any]) -> JobRequest:
     if not isinstance(kind, str) or kind not in KINDS:
         detail = f"kind is 'predictions' or 'out_of_bag', not {quote(kind)}.{suggest(str(kind), KINDS)}"
         raise InputError("invalid_request", detail, "/kind")
+    if "kind" not in document and {"estimator", "target"} & document.keys():
+        raise InputError("invalid_request", 'To fit an estimator, add "kind": "out_of_bag".', "/kind")
     return validate(KINDS[kind], document)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from booteval.arrays import Array, Bools, Counts, Floats, Ints, kernel
-from booteval.lanes import LANES, WIDTH, filled, fused, load, prefetch, store
+from booteval.lanes import LANES, filled, fused, load, prefetch, store
 from booteval.metrics.metric import Arguments, Fields, Metric, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.sums import sum_of_others

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from booteval.arrays import Counts, Floats, kernel
-from booteval.lanes import LANES, WIDTH, filled, fused, if_at_most, load, prefetch, store
+from booteval.lanes import LANES, filled, fused, if_at_most, load, prefetch, store
 from booteval.metrics.metric import Arguments, Fields, Reducer
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from booteval.arrays import Array, Bools, Counts, Floats, kernel
-from booteval.lanes import LANES, WIDTH, filled, fused, if_at_most, load, prefetch, store
+from booteval.lanes import LANES, filled, fused, if_at_most, load, prefetch, store
 from booteval.metrics.auc import over_classes, score_keys
 from booteval.metrics.metric import Arguments, Fields, Metric, Parameter, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample

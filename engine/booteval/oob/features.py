@@ -12,12 +12,15 @@ from booteval.errors import InputError, quote
 from booteval.notices import Notices
 from booteval.tables.columns import MISSING_MARKS, Column, date_readings
 from booteval.tables.frames import is_row_number
+from booteval.tables.spelling import settle
 
 MAX_ONE_HOT = 100
 _MOSTLY = 0.9
 _FEW_VALUES = 10
 _SECONDS_PER_DAY = 86_400
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|row|no|nr|number|obs)\.?$)|[a-z](Id|ID|Number)$|^#$")
+_DIGITS = r"[+-]?[0-9]([0-9.,]*[0-9])?"
+_WITH_UNIT = re.compile(r"[$€£¥] ?#|# ?[%$€£¥]|#( [a-z]|\s?[a-z°µ/]{2,6})")
 _DATE_LIKE = r"^\d+[-/.]\d+[-/.]\d+|^\d{4}-\d\d$|[a-z]{3}[ -].*\d\d"
 
 
@@ -110,6 +113,10 @@ def as_numbers(column: Column) -> Floats | None:
         return None
     if found.str.contains(_DATE_LIKE).all() and (days := _text_days(column, stated)) is not None:
         return days
+    units = found.str.replace(_DIGITS, "#").unique()
+    if len(found) > _FEW_VALUES and len(units) == 1 and _WITH_UNIT.fullmatch(units[0]):
+        bare = text.str.extract(f"({_DIGITS})").alias(series.name)
+        return Column(settle([bare], ",")[0], column.pointer, column.rows).numbers()
     try:
         return column.numbers()
     except InputError:

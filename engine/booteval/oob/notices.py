@@ -11,5 +11,7 @@ CODES = {
     "estimator_warning": "The estimator gave another warning. Each kind is reported once.",
     "early_stopping_off": "Early stopping was turned off, since copies of a row would leak across its split.",
     "skipped_resamples": "Some resamples leave no row out. They are left out.",
+    "undefined_splits": "A metric has no value on some folds or hold-out splits. They are left out.",
+    "positive_assumed": "No class is the positive one, so coefficients are signed towards the class named.",
     "never_left_out": "Over 5% of the rows were never left out, so no out-of-bag score reflects them.",
 }

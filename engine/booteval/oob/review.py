@@ -64,6 +64,9 @@ def _review_data(problem: Problem, notices: Notices) -> None:
     splitter, target = problem.splitter, problem.target
     if problem.features:
         problem.features.review(target.values, len(target.labels), notices)
+    if problem.request.feature_importance and target.task == "binary" and target.positive is None:
+        message = f"Any coefficients are signed towards {quote(target.labels[target.scored_class])}."
+        notices.add("positive_assumed", f"{message} Set positive_label to choose the class.")
     if problem.row_numbers:
         message = f"Taken for row numbers, and not used as features: {quote_all(problem.row_numbers)}."
         notices.add("row_number_ignored", message)
@@ -138,3 +141,7 @@ def _review_estimate(estimate: OutOfBagEstimate, used: int, notices: Notices) ->
         notices.add("undefined_resamples", f"{message} They are left out.")
     elif estimate.low == estimate.high:
         notices.add("no_variation", f"{subject} is the same on every resample.")
+    for splits, what in ((estimate.cross_validation, "folds"), (estimate.holdout, "hold-out splits")):
+        if splits and (undefined := splits.scores.count(None)):
+            message = f"{subject} has no value on {undefined:,} of {len(splits.scores):,} {what}"
+            notices.add("undefined_splits", f"{message}, as with one class only. They are left out.")

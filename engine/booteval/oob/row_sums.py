@@ -86,7 +86,8 @@ class RowMeans:
             columns["prediction"], columns["loss"] = bagged.values[0], pooled.mean("squares")
             columns["disagreement"] = np.sqrt(np.maximum(columns["loss"] - pooled.mean("errors") ** 2, 0))
         if bagged.scores is not None and target.task == "binary":
-            columns["score"] = bagged.scores[0]
+            unstated = self.target.positive is None
+            columns[f"score_{target.labels[-1]}" if unstated else "score"] = bagged.scores[0]
         elif bagged.scores is not None:
             columns |= {f"score_{label}": bagged.scores[0, :, k] for k, label in enumerate(target.labels)}
         every = pl.DataFrame(

@@ -102,7 +102,7 @@ class OutOfBagRequest(JobFields, Learner):
             raise ValueError("With models, put estimator or predictions inside each model.")
         for learner in self.learners().values():
             if (learner.estimator is None) == (learner.predictions is None):
-                raise ValueError("Each model takes either an estimator or its own predictions.")
+                raise ValueError("Set estimator, or else send predictions made elsewhere, but not both.")
             if learner.predictions and self.resamples is None:
                 raise ValueError("predictions need the resamples that the models were trained on.")
             if learner.predictions and (self.cross_validation or self.holdout or self.feature_importance):

@@ -14,6 +14,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from booteval_service.cli import fields
+from booteval_service.cli.estimators import learners
 from booteval_service.cli.output import EXIT_CODES, ExportAs, Json, Output, Report, errors_exit
 from booteval_service.cli.servers import ONE_THREAD
 
@@ -149,6 +150,7 @@ def out_of_bag(
     feature_importance: Annotated[
         bool, _option("Add feature importance.", None, "--feature-importance")
     ] = False,
+    method: Method = None,
     confidence_level: ConfidenceLevel = None,
     n_resamples: Resamples = None,
     seed: Seed = None,
@@ -170,9 +172,7 @@ def out_of_bag(
     report: Report = None,
 ) -> None:
     """Fit a model on each resample, and score it on the rows left out."""
-    request = (
-        _request(context.params, spec) | fields.learners(estimator or []) | _stated({"features": features})
-    )
+    request = _request(context.params, spec) | learners(estimator or []) | _stated({"features": features})
     _run("out_of_bag", file, charset, url, request, Output(json, export, report))
 
 

@@ -11,9 +11,6 @@ _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _BOUND = re.compile(rf"(.+?)\s*([<>])=\s*({_NUMBER})")
 _VERSUS = re.compile(rf"(.+?):(better|not[-_]worse)(?::({_NUMBER}))?")
 _LIST_ITEM = re.compile(r"(?:[^,(]|\([^)]*\)?)+")
-_STEP = re.compile(r"\s*(\w+)\s*(?:\((.*)\))?\s*")
-_PARAMETER = re.compile(r"\s*(\w+)\s*=\s*(\[[^\]]*\]|[^,]*?)\s*(?:,|$)")
-_CONSTANTS = {"True": "true", "False": "false", "None": "null"}
 
 
 def spec(path: Path | None) -> dict[str, Any]:
@@ -71,39 +68,3 @@ def model_columns(outputs: dict[str, list[str]]) -> dict[str, Any]:
                 raise typer.BadParameter(f"the model {model!r} has {role} twice.")
             models[model][role] = column or model
     return {"models": models}
-
-
-def learners(values: list[str]) -> dict[str, Any]:
-    """The fields for `--estimator`, whose items are `PIPELINE` or `MODEL=PIPELINE`."""
-    models: dict[str, Any] = {}
-    for value in values:
-        named = re.fullmatch(r"([^=(|]+)=(.+)", value)
-        steps = [_step(step) for step in (named[2] if named else value).split("|")]
-        estimator = steps if len(steps) > 1 else steps[0]
-        if len(values) == 1 and not named:
-            return {"estimator": estimator}
-        model = named[1].strip() if named else steps[-1]["type"]
-        if model in models:
-            detail = f"two models are called {model!r}. Name them, as in 'weak={value}'."
-            raise typer.BadParameter(detail, param_hint="--estimator")
-        models[model] = {"estimator": estimator}
-    return {"models": models} if models else {}
-
-
-def _step(text: str) -> dict[str, Any]:
-    match = _STEP.fullmatch(text)
-    if not match or _PARAMETER.sub("", match[2] or "").strip():
-        detail = f"{text!r} is no estimator. Write it as 'StandardScaler | LogisticRegression(C=0.1)'."
-        raise typer.BadParameter(detail, param_hint="--estimator")
-    return {
-        "type": match[1],
-        "params": {key: _value(value) for key, value in _PARAMETER.findall(match[2] or "")},
-    }
-
-
-def _value(text: str) -> Any:
-    """A number, a constant or a list as JSON or Python spells it; anything else is a word."""
-    try:
-        return json.loads(_CONSTANTS.get(text, text))
-    except ValueError:
-        return float(text) if re.fullmatch(_NUMBER, text) else text.strip("'")
