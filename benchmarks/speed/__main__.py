@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -233,17 +234,21 @@ class Bench:
                 "ms": 1000 * seconds,
             }
         with harness.serve(self.folder / "second", os.cpu_count()) as service:
-            service.stop()
-            yield {
-                "work": "a second start",
-                "ms": 1000 * timing.once(lambda: (service.start(), service.wait_until_ready())),
-            }
-            http, fields = timing.Http(service.url), harness.small_job()
-            times = [timing.once(lambda seed=seed: http.job(fields | {"seed": seed})) for seed in range(10)]
-            yield from (
-                {"work": f"the {nth} job after it", "ms": 1000 * times[i]}
-                for nth, i in (("first", 0), ("tenth", 9))
-            )
+            times = np.median([restart(service) for _ in range(5)], axis=0)
+        for work, index in (
+            ("a second start", 0),
+            ("the first job after it", 1),
+            ("the tenth job after it", 10),
+        ):
+            yield {"work": work, "ms": 1000 * times[index]}
+
+
+def restart(service):
+    """The seconds until the service is ready again, and those of its first ten jobs."""
+    service.stop()
+    start = timing.once(lambda: (service.start(), service.wait_until_ready()))
+    http = timing.Http(service.url)
+    return [start, *(timing.once(partial(http.job, harness.small_job(seed=seed))) for seed in range(10))]
 
 
 def rounded(value):

@@ -11,7 +11,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
-import polars as pl
 from celery import Celery
 from kombu import Queue
 from threadpoolctl import threadpool_limits
@@ -20,7 +19,7 @@ from booteval.warmup import warm_up
 from booteval_workers import logs
 from booteval_workers.runner import Runner
 from booteval_workers.settings import Settings
-from booteval_workers.store import blobs, wake
+from booteval_workers.store import wake
 from booteval_workers.store.connection import PREFIX, RETRY_SECONDS, Store
 from booteval_workers.store.units import Claims
 
@@ -30,6 +29,7 @@ class _Consumer:
         store = Store(settings, patient=True)
         self._claims = Claims(store, name)
         self._runner = Runner(store)
+        self._runner.rehearse()
         self._lanes = lanes
         self._busy = False
 
@@ -93,7 +93,6 @@ def celery_app(settings: Settings, lanes: Sequence[str]) -> "Celery[Any]":
 def run(settings: Settings, name: str, lanes: Sequence[str], on_ready: Callable[[], object]) -> None:
     """Warm up, then serve `lanes` under the lease-holder's `name`."""
     warm_up()
-    blobs.unpack_frame(blobs.pack_frame(pl.DataFrame({"warm": [0.0]})))
     threadpool_limits(1)
     consumer = _Consumer(settings, name, lanes)
     signal.signal(signal.SIGTERM, consumer.drain)

@@ -43,6 +43,11 @@ def enter_child(parent: int, target: Callable[[], None]) -> None:
         sys.exit(1)
 
 
+# CPython maps and unmaps a chunk of its stack at every call that crosses a chunk's end, which costs fits a
+# sixth of their time at an unlucky depth. A frame this large gets a chunk with room for all calls under it.
+enter_child.__code__ = enter_child.__code__.replace(co_stacksize=1 << 14)
+
+
 def resident_bytes(pid: int | None) -> int:
     """The memory that a process holds; 0 once it has gone."""
     try:

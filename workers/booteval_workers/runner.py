@@ -15,9 +15,9 @@ from booteval.schema.job import Problem
 from booteval.steps import SMALL_JOB_SECONDS, SUM, Chunk, Outcome, Plan, merge
 from booteval.tables.inline import from_python
 from booteval.tables.table import INLINE, Table
-from booteval_workers import RELEASE, logs, parsing
+from booteval_workers import RELEASE, logs, parsing, rehearsal
 from booteval_workers.store import blobs
-from booteval_workers.store.connection import Store, milliseconds, require_format
+from booteval_workers.store.connection import FORMAT, Store, milliseconds, require_format
 from booteval_workers.store.datasets import Loader
 from booteval_workers.store.units import Commit, Unit
 
@@ -59,6 +59,12 @@ class Runner:
             cause = InputError("internal_error", detail, status=500)
         self._plans.pop(unit.job, None)
         return Commit("failed", {"problem": Problem.of(cause).model_dump_json(), "code": cause.code})
+
+    def rehearse(self) -> None:
+        """Go through small jobs, and store nothing."""
+        for body in rehearsal.BODIES:
+            for name in ("plan", "files"):
+                self._run(Unit("", name, b"%d" % FORMAT, orjson.dumps({INLINE: []}), None, 0, 0, body))
 
     def rest(self) -> None:
         """Free the plans, as there is nothing to do."""

@@ -18,7 +18,7 @@ from booteval.schema.job import Delivery
 from booteval.tables.inline import from_python
 from booteval.tables.summary import summarize
 from booteval.tables.table import INLINE
-from booteval_workers import parsing, webhooks
+from booteval_workers import parsing, rehearsal, webhooks
 from booteval_workers.store import blobs, datasets, wake
 from booteval_workers.store.connection import Store, milliseconds
 from booteval_workers.store.record import Record
@@ -26,11 +26,6 @@ from booteval_workers.store.record import Record
 # Planning a job that is larger than these would hold up the process that is kept for short jobs.
 SHORT_CELLS = 500_000
 SHORT_BYTES = 1_000_000
-REHEARSALS = (
-    b'{"data": {"y_true": [0, 1], "y_score": [0.2, 0.7]}}',
-    b'{"kind": "out_of_bag", "data": {"x": [1, 2, 3, 4, 5, 6], "y": [0, 1, 0, 1, 1, 0]}, "target": "y",'
-    b' "estimator": {"type": "LogisticRegression"}}',
-)
 
 
 def submit(
@@ -90,7 +85,7 @@ def submit(
 
 def rehearse(store: Store) -> None:
     """Load what the first submission would otherwise wait for."""
-    for body in REHEARSALS:
+    for body in rehearsal.BODIES:
         _, check_values = _check(store, "", parsing.job_request(parsing.decode(body, store.settings)))
         check_values()
     with suppress(redis.RedisError):

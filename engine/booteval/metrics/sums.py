@@ -101,21 +101,23 @@ def _total_by_unit(unit: Ints, values: Floats, ends: Ints, units: int) -> tuple[
 @kernel
 def _add_up(counts: Counts, unit: Ints, values: Floats, ends: Ints, out: Floats) -> None:
     terms, last = len(values), len(unit) - 1
-    for first in range(0, counts.shape[1], LANES):
+    for line in range(0, counts.shape[1], WIDTH):
         start = 0
         for slot, end in enumerate(ends):
             for tile in range(start, end, _TILE):
                 # Two terms share each conversion of the counts; an odd last term pairs with itself.
                 for a in range(0, terms, 2):
                     b = min(a + 1, terms - 1)
-                    sum_a, sum_b = load(out, slot * terms + a, first), load(out, slot * terms + b, first)
-                    for entry in range(tile, min(tile + _TILE, end)):
-                        prefetch(counts, unit[min(entry + _AHEAD, last)], first)
-                        count = load(counts, unit[entry], first)
-                        sum_a = fused(values[a, entry], count, sum_a)
-                        sum_b = fused(values[b, entry], count, sum_b)
-                    store(out, slot * terms + a, first, sum_a)
-                    store(out, slot * terms + b, first, sum_b)
+                    into_a, into_b = slot * terms + a, slot * terms + b
+                    for first in range(line, min(line + WIDTH, counts.shape[1]), LANES):
+                        sum_a, sum_b = load(out, into_a, first), load(out, into_b, first)
+                        for entry in range(tile, min(tile + _TILE, end)):
+                            prefetch(counts, unit[min(entry + _AHEAD, last)], first)
+                            count = load(counts, unit[entry], first)
+                            sum_a = fused(values[a, entry], count, sum_a)
+                            sum_b = fused(values[b, entry], count, sum_b)
+                        store(out, into_a, first, sum_a)
+                        store(out, into_b, first, sum_b)
             start = end
 
 
