@@ -163,3 +163,13 @@ def test_limits_of_time_and_memory_stop_native_code(tmp_path):
         assert api.job(job, wait=60)["error"]["code"] == "time_limit"
         gone([stuck])
         assert api.upload(b"a\n1\n")
+
+
+def test_a_job_that_outgrows_its_estimated_memory_is_stopped(tmp_path):
+    limits = {"BOOTEVAL_MAX_JOB_MEMORY_BYTES": "50000000"}
+    all_distances = {"type": "KNeighborsRegressor", "params": {"metric": "cosine"}}  # a gigabyte at a time
+    body = {"kind": "out_of_bag", "target": "amount", "estimator": all_distances, "n_resamples": 20}
+    with serve(tmp_path, workers=1, env=limits) as running, Caller(running.url) as api:
+        job = api.submit({**body, "dataset": api.upload(scores(15_000))})["id"]
+        assert api.job(job, wait=60)["error"]["code"] == "memory_limit"
+        assert api.result(small_job())
