@@ -24,6 +24,7 @@ def spelled(values, yes, no):
     ("truth", "predicted", "positive"),
     [
         (("Yes", "No"), ("yes", " no"), "YES"),
+        (("Yes", "No"), ("yes.", "No."), "yes"),
         (("1", "0"), ("1.0", "0.0"), None),
         ((1, 0), (True, False), None),
         ((1.0, 0.0), ("True", "FALSE"), None),
@@ -260,3 +261,9 @@ def test_naming_another_models_column_does_not_borrow_the_usual_ones():
         evaluate(table, y_pred="rival", metrics=["roc_auc"])
     del table["y_score"]
     assert evaluate(table, y_score="rival", metrics=["accuracy"]).estimates[0].estimate == 1
+
+
+@pytest.mark.parametrize("typed", ["NORTH", "north."])
+def test_a_slice_that_is_typed_in_two_ways_is_refused(typed):
+    with pytest.raises(InputError, match="Spell them alike"):
+        evaluate(y_true=TRUTH, y_pred=PREDICTED, slices={"region": ["north"] * 6 + [typed]})

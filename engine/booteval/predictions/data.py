@@ -16,6 +16,7 @@ from booteval.predictions.roles import Role, Roles, check_request
 from booteval.resampling.sampling import Sampling
 from booteval.schema.predictions import PredictionsRequest
 from booteval.tables.columns import Column
+from booteval.tables.labels import folded
 from booteval.tables.table import Tables
 
 EMPTY_SLICE = "(missing)"
@@ -127,8 +128,8 @@ def _slicing(column: Column, request: PredictionsRequest, limits: Limits) -> Sli
     spellings: dict[str, str] = {}
     for code, value in enumerate(values):
         is_free_text = isinstance(value, str) and value not in (request.labels or ())
-        if is_free_text and (first := spellings.setdefault(value.casefold(), value)) != value:
-            problem = f"and {quote(first)} differ only in letter case. Spell them alike, or rename one."
+        if is_free_text and (first := spellings.setdefault(folded(value), value)) != value:
+            problem = f"and {quote(first)} differ only in letter case or a full stop. Spell them alike, or rename one."
             column.refuse(group == code, "ambiguous_label", problem)
     whole = all(isinstance(value, float) and value.is_integer() for value in values)
     names = [str(int(v)) if whole else str(v).lower() if isinstance(v, bool) else str(v) for v in values]

@@ -17,12 +17,18 @@ from booteval.tables.columns import BOOLEANS, MISSING_MARKS, Column
 
 Key = int | float | str
 _NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][+-]?\d{1,2})?", re.ASCII)
+_FULL_STOP = re.compile(r"(?<=[^\W\d])\.$")
+
+
+def folded(text: str) -> str:
+    """Text without its letter case, outer spaces and a full stop after a word."""
+    return _FULL_STOP.sub("", unicodedata.normalize("NFKC", text).strip().casefold())
 
 
 def label_key(value: object) -> Key:
-    """What is left of a label without its spelling: 1, 1.0, "1" and True are one, as are "No" and " no"."""
+    """What is left of a label without its spelling: 1, 1.0, "1" and True are one, as are "No" and " no."."""
     if not isinstance(value, int | float):
-        text = unicodedata.normalize("NFKC", str(value)).strip().casefold()
+        text = folded(str(value))
         if text in BOOLEANS or not _NUMBER.fullmatch(text):
             return BOOLEANS.get(text, text)
         value = int(text) if text.lstrip("+-").isdigit() else float(text)
