@@ -95,8 +95,10 @@ def scores(strength):
     return strength * TRUTH + np.random.default_rng(round(10 * strength)).standard_normal(len(TRUTH))
 
 
-def log(client, run, folder, strength, truth=TRUTH, **spec):
-    rows = pl.DataFrame({"id": np.arange(len(truth)), "y_true": truth, "risk": scores(strength)})
+def log(client, run, folder, strength, truth=TRUTH, columns=None, **spec):
+    rows = pl.DataFrame(
+        {"id": np.arange(len(truth)), "y_true": truth, "risk": scores(strength)} | (columns or {})
+    )
     rows.sample(fraction=1, shuffle=True, seed=round(10 * strength)).write_parquet(
         folder / "predictions.parquet"
     )
@@ -178,6 +180,20 @@ def test_the_command_does_the_same_and_a_specs_own_gate_moves_no_alias(mlflow_ur
         capture_output=True,
     )
     assert (refused.returncode, b"BOOTEVAL_MLFLOW_GATE" in refused.stderr) == (2, True)
+
+
+def test_the_champions_file_defines_the_test(mlflow_url, client, tmp_path):
+    def verdict(strength, **spec):
+        version = register(client, "weighted", tmp_path, strength, **spec)
+        command = [*harness.BOOTEVAL, "mlflow", "weighted", version.version]
+        subprocess.run(command, env=harness.environment(settings(mlflow_url)), capture_output=True)
+        return tags(client, version)["verdict"]
+
+    assert verdict(1.0, columns={"w": np.ones(len(TRUTH))}, weight="w") == "pass"
+    easy_rows = (scores(0.2) > 0) == TRUTH
+    assert verdict(0.2, columns={"w": easy_rows}) == "fail"
+    assert verdict(0.2, columns={"label": scores(0.2) > 0}, y_true="label") == "error"
+    assert verdict(2.0, truth=1 - TRUTH, columns={"label": TRUTH}, y_true="label") == "pass"
 
 
 def test_versions_are_judged_against_the_champion(listening, client, tmp_path):

@@ -21,18 +21,23 @@ def mlflow(
     """Evaluate a version in the MLflow registry against its champion, and write the outcome back."""
     output = Output(json, export, report)
     with configured() as settings, errors_exit():
-        from booteval import local
+        from booteval import InputError, local
         from booteval.report.progress import progress_bar
         from booteval.schema.predictions import PredictionsResult
         from booteval_workers.mlflow import review
-        from booteval_workers.mlflow.registry import Registry
+        from booteval_workers.mlflow.registry import NotLogged, Registry
 
         registry = Registry(settings)
         found = registry.version(name, str(version))
         while True:
-            job = review.prepare(registry, found)
-            with progress_bar() as progress:
-                result = local.run(job.request, job.tables, progress, settings)
+            try:
+                job = review.prepare(registry, found)
+                with progress_bar() as progress:
+                    result = local.run(job.request, job.tables, progress, settings)
+            except InputError as error:
+                if not isinstance(error, NotLogged):
+                    review.report_error(registry, found, error)
+                raise
             assert isinstance(result, PredictionsResult)
             if review.conclude(registry, found, result, job.request.metadata):
                 break

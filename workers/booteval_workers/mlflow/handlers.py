@@ -12,7 +12,7 @@ from booteval.errors import InputError
 from booteval.schema.predictions import PredictionsResult
 from booteval_workers import submission
 from booteval_workers.mlflow import review
-from booteval_workers.mlflow.registry import CHAMPION, NotLogged, Registry, tag
+from booteval_workers.mlflow.registry import NotLogged, Registry, tag
 from booteval_workers.store import calls, datasets, jobs
 from booteval_workers.store.calls import Call, GiveUp, TryAgain
 from booteval_workers.store.connection import Store
@@ -58,7 +58,7 @@ def advance(store: Store, call: Call) -> None:
         except InputError as error:
             if isinstance(error, NotLogged) or error.status in _RETRIED_STATUSES:
                 raise TryAgain(error.detail) from None
-            registry.set_tags(version, detail=error.detail, verdict="error")
+            review.report_error(registry, version, error)
 
 
 def _job(store: Store, job_id: str | None) -> Record | None:
@@ -72,9 +72,8 @@ def _submit(store: Store, job: review.Review, payload: str) -> str:
     try:
         for name, table in job.tables.items():
             ids[name] = datasets.add(store, owner, table).id
-        request.dataset = ids[request.dataset or ""]
-        if request.models and CHAMPION in ids:
-            request.models[CHAMPION].dataset = ids[CHAMPION]
+        for holder in (request, *(request.models or {}).values()):
+            holder.dataset = ids[holder.dataset or ""]
         body = request.model_dump_json(exclude_unset=True).encode()
         return submission.submit(store, owner, body, on_end={"mlflow": payload})[0]
     finally:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from booteval.errors import InputError, quote_all
-from booteval.schema.predictions import ModelColumns, PredictionsRequest, PredictionsResult
-from booteval.tables.table import Table
+from booteval.predictions.roles import Roles
+from booteval.schema.predictions import Columns, ModelColumns, PredictionsRequest, PredictionsResult
+from booteval.tables.table import INLINE, Table
 from booteval_workers import parsing
 from booteval_workers.mlflow.registry import CANDIDATE, CHAMPION, Logged, NotLogged, Registry
 
@@ -28,6 +29,7 @@ _DEFINE_THE_TEST = {
     "task",
 }
 _ROW = "booteval row"
+_TRUTH = "booteval y_true"
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ def prepare(registry: Registry, version: "ModelVersion") -> Review:
     rules = spec.gate
     if settings.mlflow_gate:
         fields, rules = {k: v for k, v in fields.items() if k not in _DECIDE_THE_GATE}, settings.mlflow_gate
-    tables, models = {CANDIDATE: candidate.table}, {CANDIDATE: _outputs(spec)}
+    tables, models = {CANDIDATE: candidate.table}, {CANDIDATE: _outputs(spec, CANDIDATE)}
+    base = CANDIDATE
     number = registry.champion(version.name)
     champion: Logged | None = None
     if number not in (None, str(version.version)):
@@ -62,10 +65,12 @@ def prepare(registry: Registry, version: "ModelVersion") -> Review:
                     "no_champion_predictions", f"The champion cannot be compared. {error.detail}"
                 ) from None
     if champion:
-        tables[CHAMPION] = champion.table
         reigning = parsing.validate(PredictionsRequest, champion.spec)
-        models[CHAMPION] = _outputs(reigning) | {"dataset": CHAMPION}
+        models[CHAMPION] = _outputs(reigning, CHAMPION)
+        tables[CANDIDATE], fields["y_true"] = _with_truth(candidate.table, spec, CANDIDATE)
+        tables[CHAMPION], their_truth = _with_truth(champion.table, reigning, CHAMPION)
         if settings.mlflow_gate:
+            base, fields["y_true"] = CHAMPION, their_truth
             fields = {k: v for k, v in fields.items() if k not in _DEFINE_THE_TEST}
             fields |= reigning.model_dump(exclude_unset=True, include=_DEFINE_THE_TEST)
         fields["baseline"] = CHAMPION
@@ -80,12 +85,30 @@ def prepare(registry: Registry, version: "ModelVersion") -> Review:
         "mlflow_champion": number or "",
         "mlflow_gate": "operator" if settings.mlflow_gate else "spec",
     }
-    fields |= {"dataset": CANDIDATE, "models": models, "gate": rules, "metadata": metadata}
+    fields |= {"dataset": base, "models": models, "gate": rules, "metadata": metadata}
     return Review(parsing.validate(PredictionsRequest, fields), tables)
 
 
-def _outputs(spec: PredictionsRequest) -> dict[str, Any]:
-    return spec.model_dump(exclude_unset=True, include=set(ModelColumns.model_fields) - {"dataset"})
+def _outputs(spec: PredictionsRequest, dataset: str) -> dict[str, Any]:
+    return spec.model_dump(exclude_unset=True, include=set(ModelColumns.model_fields)) | {"dataset": dataset}
+
+
+def _with_truth(table: Table, spec: PredictionsRequest, whose: str) -> tuple[Table, Columns | None]:
+    """The table with its true values under the name that both files use, so that the job compares them."""
+    try:
+        truth = Roles(spec, {INLINE: table.frame.columns}).truth
+    except InputError as error:
+        raise InputError(error.code, f"The {whose}'s spec does not fit its file. {error.detail}") from None
+    if truth is None:
+        return table, None
+    names = {} if isinstance(truth.columns, str) else {label: f"{_TRUTH}.{label}" for label in truth.columns}
+    copies = [
+        table.frame[old].alias(new)
+        for old, new in zip(truth.names(), names.values() or [_TRUTH], strict=True)
+    ]
+    return Table(
+        table.frame.with_columns(copies), table.sha256
+    ), _TRUTH if truth.positional else names or _TRUTH
 
 
 def _numbered(table: Table) -> Table:
@@ -118,3 +141,8 @@ def conclude(
         verdict=result.verdict or "none",
     )
     return True
+
+
+def report_error(registry: Registry, version: "ModelVersion", error: InputError) -> None:
+    """Publish why a version has no result."""
+    registry.set_tags(version, detail=error.detail, verdict="error")
