@@ -7,6 +7,7 @@ from booteval.schema.result import Notice
 CODES = {
     "small_class": "A class has under 50 rows, so metrics that depend on it are imprecise.",
     "small_slice": "A slice has under 30 rows. Its estimates carry `small_slice`.",
+    "empty_slice": "All rows of a slice were left out, so no rule with `every_slice` passes.",
     "few_clusters": "There are under 30 clusters, or under 20 blocks' worth of rows.",
     "heavy_tails": "A few rows dominate a loss, or none shows the costly kind of error. The truth may be worse.",
     "undefined_metric": "A metric has no value on these rows, so it is `null`.",

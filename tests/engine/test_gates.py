@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from booteval import InputError, evaluate
+from booteval import InputError, evaluate, sample_size
 
 SCORES = np.arange(200) % 10 < 8  # 0.8, from 0.739 to 0.850
 BETTER = [{"metric": "mean", "versus_baseline": "better"}]
@@ -126,3 +126,18 @@ def test_equal_challengers_rarely_get_through():
 def test_a_rule_that_cannot_be_judged_is_refused(fields):
     with pytest.raises(InputError):
         evaluate(y_true=[0.5, 1], models={"a": {"y_pred": [1, 1]}, "b": {"y_pred": [0, 1]}}, **fields)
+
+
+@pytest.mark.parametrize("gone", [{"y_true": [1, 0] * 100 + [None] * 40}, {"weight": [1] * 200 + [0] * 40}])
+def test_a_slice_whose_rows_are_all_left_out_does_not_pass(gone):
+    fields = {"y_true": [1, 0] * 120, "y_pred": [1, 0] * 120, "slices": {"region": ["n"] * 200 + ["s"] * 40}}
+    rule = {"metric": "accuracy", "at_least": 0.9}
+    result = evaluate(**fields | gone, gate=[rule, rule | {"every_slice": True}])
+    overall, sliced = result.gate[0].rules
+    assert (overall.verdict, sliced.verdict, sliced.slice) == ("pass", "inconclusive", {"region": "s"})
+    assert "empty_slice" in {warning.code for warning in result.warnings}
+
+
+def test_a_sample_size_refuses_a_field_of_another_metric():
+    with pytest.raises(ValueError, match="std is for the metric mean"):
+        sample_size(std=3, margin=0.1)

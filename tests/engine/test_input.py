@@ -267,3 +267,34 @@ def test_naming_another_models_column_does_not_borrow_the_usual_ones():
 def test_a_slice_that_is_typed_in_two_ways_is_refused(typed):
     with pytest.raises(InputError, match="Spell them alike"):
         evaluate(y_true=TRUTH, y_pred=PREDICTED, slices={"region": ["north"] * 6 + [typed]})
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "metric"),
+    [
+        ([1, None, 0], [1, 1, 0], "accuracy"),
+        (["a", None, "b"], ["a", "a", "b"], "accuracy"),
+        ([1e5 + 0.1, 1e5 + 0.5, 1e5 - 1], [1e5 + 0.1, 1e5 - 0.5, 1e5 - 1], "mae"),
+    ],
+)
+def test_a_blanked_or_shifted_truth_differs(ours, theirs, metric):
+    old, new = ({"id": [1, 2, 3], "y_true": truth, "y_pred": theirs} for truth in (theirs, ours))
+    with pytest.raises(InputError, match=r"row 2.*one test set"):
+        evaluate(new, models={"new": {}, "old": {"dataset": old}}, id="id", metrics=[metric])
+
+
+def test_a_rounded_truth_is_the_same():
+    truth = np.random.default_rng(0).standard_normal(50)
+    exact, rounded = ({"id": range(50), "y_true": t, "y_pred": truth / 2} for t in (truth, truth.round(4)))
+    result = evaluate(exact, models={"a": {}, "b": {"dataset": rounded}}, id="id", metrics=["mae"])
+    assert result.comparisons[0].difference == 0
+
+
+def test_a_frame_of_one_column_is_a_column():
+    found = evaluate(y_true=pl.DataFrame({"label": TRUTH}), y_pred=PREDICTED)
+    assert numbers(found) == numbers(evaluate(y_true=TRUTH, y_pred=PREDICTED))
+
+
+def test_booleans_with_a_gap_name_their_slices_as_booleans():
+    result = evaluate(value=[1, 2, 3], slices={"s": [True, False, float("nan")]})
+    assert [e.slice["s"] for e in result.estimates if e.slice] == ["false", "true", "(missing)"]

@@ -1,11 +1,12 @@
 """A predictions job's data, checked: the rows that take part, each model's samples, and the metrics."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from booteval.arrays import Array, Ints
-from booteval.errors import InputError, quote
+from booteval.errors import InputError, quote, quote_all
 from booteval.limits import Limits
 from booteval.metrics import Metric, Sample
 from booteval.metrics.registry import choose_metrics, stated_metrics
@@ -15,6 +16,7 @@ from booteval.predictions.pairing import pair_rows, require_same_truth
 from booteval.predictions.roles import Role, Roles, check_request
 from booteval.resampling.sampling import Sampling
 from booteval.schema.predictions import PredictionsRequest
+from booteval.schema.result import Slice
 from booteval.tables.columns import Column
 from booteval.tables.labels import folded
 from booteval.tables.table import Tables
@@ -91,6 +93,15 @@ class JobData:
         ]
         slices = sum(len(slicing.names) for slicing in self.slicings)
         limits.require("max_slices", slices, "slices", "/slices", _FEWER_SLICES)
+        self.empty_slices: list[Slice] = []
+        """For each sliced column that has one, a slice whose rows were all left out."""
+        for name in roles.slices if kept is not None else ():
+            group, values = Column.of(base, name, "/slices").codes()
+            if len(empty := np.setdiff1d(np.arange(len(values)), group[kept])):
+                names = _slice_names([values[code] for code in empty])
+                self.empty_slices.append({name: names[0]})
+                message = f"No row is left in these slices of {quote(name)}: {quote_all(names)}."
+                self.notices.add("empty_slice", message)
 
     def _complete_rows(self, outputs: Outputs, rows: int, drop: bool) -> Array | None:
         """The rows with a truth and every prediction, or None for all."""
@@ -131,10 +142,14 @@ def _slicing(column: Column, request: PredictionsRequest, limits: Limits) -> Sli
         if is_free_text and (first := spellings.setdefault(folded(value), value)) != value:
             problem = f"and {quote(first)} differ only in letter case or a full stop. Spell them alike, or rename one."
             column.refuse(group == code, "ambiguous_label", problem)
-    whole = all(isinstance(value, float) and value.is_integer() for value in values)
-    names = [str(int(v)) if whole else str(v).lower() if isinstance(v, bool) else str(v) for v in values]
+    names = _slice_names(values)
     if (group < 0).any():
         if EMPTY_SLICE not in names:
             names.append(EMPTY_SLICE)
         group = np.where(group < 0, names.index(EMPTY_SLICE), group).astype(np.int32)
     return Slicing(column.series.name, group, names)
+
+
+def _slice_names(values: list[Any]) -> list[str]:
+    whole = all(isinstance(value, float) and value.is_integer() for value in values)
+    return [str(int(v)) if whole else str(v).lower() if isinstance(v, bool) else str(v) for v in values]

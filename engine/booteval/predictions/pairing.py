@@ -37,19 +37,23 @@ def pair_rows(base: pl.DataFrame, other: pl.DataFrame, id_column: str, dataset: 
 
 
 def require_same_truth(ours: Column, theirs: Column, paired: Bools, dataset: str) -> None:
-    """Ids alone would also pair two different test sets that are both numbered from 1."""
+    """Ids alone would also pair two different test sets that are both numbered from 1.
+
+    A true value that only the other dataset has differs too, or a model could blank the rows that it gets wrong.
+    """
     try:
         first, second = ours.numbers(), theirs.numbers()
         whole = (first == np.rint(first)) & (second == np.rint(second))
-        differs = np.abs(first - second) > np.where(
-            whole, 0, 1e-4 * np.abs(first) + 1e-9
-        )  # a file may be rounded
+        known = first[~np.isnan(first)]
+        rounding = 1e-3 * (known.std() if len(known) else 0) + 1e-7 * np.abs(first)
+        differs = np.abs(first - second) > np.where(whole, 0, rounding)
+        differs |= np.isnan(first) & ~np.isnan(second)
     except InputError:
         keys: dict[object, int] = {}
         coded = [
             np.array([*(keys.setdefault(label_key(value), len(keys)) for value in values), -1])[codes]
             for codes, values in (ours.codes(), theirs.codes())
         ]
-        differs = (coded[0] != coded[1]) & (coded[0] >= 0) & (coded[1] >= 0)
+        differs = (coded[0] != coded[1]) & (coded[1] >= 0)
     problem = f"is not the true value that dataset {quote(dataset)} gives this id. Evaluate all models on one test set."
     ours.refuse(differs & paired, "truth_differs", problem)

@@ -10,7 +10,7 @@ import polars as pl
 from booteval.arrays import Floats
 from booteval.comparison.family import ranking
 from booteval.comparison.gate import Claim, judge, worst
-from booteval.intervals.interval import finite
+from booteval.intervals.interval import finite, undefined
 from booteval.intervals.methods import closed_form
 from booteval.metrics import Scorer
 from booteval.notices import Notices
@@ -43,7 +43,7 @@ def build_outcome(
         return [
             Claim(i, views[v].size.rows, views[v].slice)
             for i, v in zip(intervals, findings.shown, strict=True)
-        ]
+        ] + [Claim(undefined(), 0, empty) for empty in data.empty_slices]
 
     gate = judge(request, models, claims, data.omitted)
     result = PredictionsResult(

@@ -167,7 +167,7 @@ class Roles:
         cause = f"No column is called {field}."
         if field in self._usual(table, at):
             cause = f"The column {field} may be another model's."
-        detail = f"{cause} Set {field} to one of {quote_all(self._names[table])}."
+        detail = f"{cause} Set {f'{at}/{field}'[1:]} to one of {quote_all(self._names[table])}."
         return InputError("unknown_column", detail, f"{at}/{field}")
 
 

@@ -7,6 +7,12 @@ from pydantic import Field, model_validator
 from booteval.schema.base import Input, Level, Output, ProportionMethod
 
 Share = Annotated[float, Field(gt=0, lt=1)]
+_READ_BY = {
+    "std": ("mean",),
+    "prevalence": ("roc_auc",),
+    "disagreement": ("proportion", "accuracy"),
+    "correlation": ("proportion", "accuracy", "roc_auc"),
+}
 
 
 class ProportionRequest(Input):
@@ -56,6 +62,11 @@ class SampleSizeRequest(Input):
     def _one_goal(self) -> Self:
         if (self.margin is None) == (self.difference is None):
             raise ValueError("Give either margin or difference.")
+        for field, metrics in _READ_BY.items():
+            if self.metric not in metrics and getattr(self, field) != type(self).model_fields[field].default:
+                raise ValueError(
+                    f"{field} is for the metric {' or '.join(metrics)}. Set metric, or leave it out."
+                )
         return self
 
 

@@ -40,8 +40,9 @@ def plain_columns(name: str, values: Any, limits: Limits) -> list[pl.Series]:
     if isinstance(values, Sequence) and not isinstance(values, str | bytes):
         return _from_cells(name, values, limits)
     if hasattr(values, "columns"):  # a frame, such as the class probabilities of one model
-        parts = ((f"{name}.{part}", values[part]) for part in values.columns)
-        return [column for part in parts for column in plain_columns(*part, limits)]
+        if len(values.columns) == 1:
+            return plain_columns(name, values[values.columns[0]], limits)
+        return _from_frame(name, values, limits)
     if hasattr(values, "isna") and not isinstance(values.dtype, np.dtype):  # pandas' own types
         return _from_pandas(name, values, limits)
     if hasattr(values, "__array__"):
@@ -81,6 +82,12 @@ def _from_array(name: str, array: NDArray[Any], limits: Limits) -> list[pl.Serie
     return _from_cells(name, array.tolist(), limits)
 
 
+def _from_frame(name: str, frame: Any, limits: Limits) -> list[pl.Series]:
+    return [
+        column for part in frame.columns for column in plain_columns(f"{name}.{part}", frame[part], limits)
+    ]
+
+
 def _from_pandas(name: str, values: Any, limits: Limits) -> list[pl.Series]:
     array = getattr(values, "array", values)
     if hasattr(array, "categories"):
@@ -111,7 +118,7 @@ def _from_series(name: str, series: pl.Series, limits: Limits) -> list[pl.Series
     if dtype == pl.Duration:
         return [series.dt.total_seconds(fractional=True)]
     if isinstance(dtype, pl.Struct) and len(dtype.fields) <= MAX_SPREAD:
-        return plain_columns(name, series.struct.unnest(), limits)
+        return _from_frame(name, series.struct.unnest(), limits)
     if isinstance(dtype, pl.Array):
         return _from_series(name, series.arr.to_list(), limits)
     if isinstance(dtype, pl.List):
@@ -125,7 +132,7 @@ def _from_series(name: str, series: pl.Series, limits: Limits) -> list[pl.Series
 
 def _from_cells(name: str, cells: Sequence[Any], limits: Limits) -> list[pl.Series]:
     types = set(map(type, cells)) - {_NONE}
-    if not any(types <= plain for plain in ({bool, int, float}, {str})):
+    if not any(types <= plain for plain in ({int, float}, {bool}, {str})):
         cells = list(map(_plain_cell, cells))
         types = set(map(type, cells)) - {_NONE}
     if types & set(_NESTED):
