@@ -21,6 +21,7 @@ from booteval.tables.table import Tables
 MANY_ROWS = 100_000
 _BATCH_BYTES = 1 << 19  # about half of an L2 cache
 _BATCH_SECONDS = 0.005
+_USUAL_PROCESSOR = 2  # the parts state their times with AVX-512, and without it they take twice as long
 
 
 class PredictionsPlan:
@@ -49,7 +50,8 @@ class PredictionsPlan:
         per_resample = units.scheme.seconds + sum(part.seconds for part in parts)
         per_curve_resample = sum(curve.seconds + 1e-5 * len(units.samples) for curve in self._curves)
         findings = len(units.runs) * len(data.metrics) * len(units.views)
-        self.seconds = per_resample * (self._n_resamples + 3 * WIDTH) + per_curve_resample * CURVE_RESAMPLES
+        at_best = per_resample * (self._n_resamples + 3 * WIDTH) + per_curve_resample * CURVE_RESAMPLES
+        self.seconds = _USUAL_PROCESSOR * at_best
         stored = (
             len(parts) * findings * self._n_resamples
             + len(units.runs) * len(curves) * len(GRID) * CURVE_RESAMPLES

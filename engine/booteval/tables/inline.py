@@ -95,5 +95,5 @@ def _digest(frame: pl.DataFrame) -> str:
             for start in range(0, len(values), _HASHED_ROWS):
                 digest.update(to_json(values.slice(start, _HASHED_ROWS).to_list()))
         else:
-            digest.update(column.to_numpy().tobytes())
+            digest.update(np.ascontiguousarray(column.to_numpy()).view(np.uint8).data)
     return digest.hexdigest()
