@@ -173,3 +173,9 @@ def test_a_job_that_outgrows_its_estimated_memory_is_stopped(tmp_path):
         job = api.submit({**body, "dataset": api.upload(scores(15_000))})["id"]
         assert api.job(job, wait=60)["error"]["code"] == "memory_limit"
         assert api.result(small_job())
+
+
+def test_limits_below_the_size_of_the_rehearsed_jobs_do_not_stop_the_start(tmp_path):
+    limits = {"BOOTEVAL_MAX_ROWS": "100", "BOOTEVAL_MAX_RESAMPLES": "50"}
+    with serve(tmp_path, workers=1, env=limits) as running, Caller(running.url) as api:
+        assert api.result({"data": {"value": [1, 2, 3]}, "n_resamples": 50})["estimates"][0]["estimate"] == 2

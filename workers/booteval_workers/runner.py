@@ -2,6 +2,7 @@
 
 import zlib
 from collections import OrderedDict
+from contextlib import suppress
 from dataclasses import dataclass
 
 import orjson
@@ -63,8 +64,9 @@ class Runner:
     def rehearse(self) -> None:
         """Go through small jobs, and store nothing."""
         for body in rehearsal.BODIES:
-            for name in ("plan", "files"):
-                self._run(Unit("", name, b"%d" % FORMAT, orjson.dumps({INLINE: []}), None, 0, 0, body))
+            with suppress(InputError):  # the operator's limits may refuse it
+                for name in ("plan", "files"):
+                    self._run(Unit("", name, b"%d" % FORMAT, orjson.dumps({INLINE: []}), None, 0, 0, body))
 
     def rest(self) -> None:
         """Free the plans, as there is nothing to do."""

@@ -86,8 +86,9 @@ def submit(
 def rehearse(store: Store) -> None:
     """Load what the first submission would otherwise wait for."""
     for body in rehearsal.BODIES:
-        _, check_values = _check(store, "", parsing.job_request(parsing.decode(body, store.settings)))
-        check_values()
+        with suppress(InputError):  # the operator's limits may refuse it
+            _, check_values = _check(store, "", parsing.job_request(parsing.decode(body, store.settings)))
+            check_values()
     with suppress(redis.RedisError):
         store.run("intake.replay", {"idempotency": ""})
 
