@@ -43,3 +43,8 @@ def suggest(name: str, known: Iterable[str]) -> str:
     folded = {candidate.casefold(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name[:MAX_QUOTED_LENGTH].casefold(), folded, n=1)
     return f" Did you mean {quote(folded[nearest[0]])}?" if nearest else ""
+
+
+def pointer_step(name: str) -> str:
+    """One step of a JSON pointer, with its leading slash."""
+    return "/" + name.replace("~", "~0").replace("/", "~1")

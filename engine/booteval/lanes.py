@@ -23,6 +23,11 @@ LANES = WIDTH if "+avx512f" in codegen.get_host_cpu_features() else WIDTH // 2
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
+def padded_width(resamples: int) -> int:
+    """The next multiple of `WIDTH`."""
+    return -(-resamples // WIDTH) * WIDTH
+
+
 def empty_counts(units: int, resamples: int, dtype: type = np.uint8) -> Counts:
     """A count matrix that starts on a cache line and has room for `load` to read past its last row."""
     size = units * resamples * np.dtype(dtype).itemsize

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 
 from booteval.schema.result import Notice
 
+SMALL_CLASS = 50
+FEW_CLUSTERS = 30
+FEW_BLOCKS = 20
 CODES = {
     "small_class": "A class has under 50 rows, so metrics that depend on it are imprecise.",
     "small_slice": "A slice has under 30 rows. Its estimates carry `small_slice`.",

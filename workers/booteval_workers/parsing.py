@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import pydantic_core
 from pydantic import BaseModel, ValidationError
 
-from booteval.errors import MAX_QUOTED, MAX_QUOTED_LENGTH, InputError, quote, suggest
+from booteval.errors import MAX_QUOTED, MAX_QUOTED_LENGTH, InputError, pointer_step, quote, suggest
 from booteval.jobs import JobRequest
 from booteval.schema.job import FieldError, Problem
 from booteval.schema.out_of_bag import OutOfBagRequest
@@ -80,9 +80,7 @@ def invalid(faults: Iterable[Mapping[str, Any]], document: object) -> InvalidFie
     found: dict[str, list[str]] = {}
     for fault in faults:
         path = list(_path(fault, document))
-        pointer = "".join(
-            "/" + step[:MAX_QUOTED_LENGTH].replace("~", "~0").replace("/", "~1") for step in path
-        )
+        pointer = "".join(pointer_step(step[:MAX_QUOTED_LENGTH]) for step in path)
         message = fault["msg"].removeprefix("Value error, ")
         found.setdefault(pointer, []).append(message)
         if len(found) > 10 * MAX_QUOTED:

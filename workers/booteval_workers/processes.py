@@ -44,7 +44,7 @@ def enter_child(parent: int, target: Callable[[], None]) -> None:
 
 
 # CPython maps and unmaps a chunk of its stack at every call that crosses a chunk's end, which costs fits a
-# sixth of their time at an unlucky depth. A frame this large gets a chunk with room for all calls under it.
+# tenth of their time at an unlucky depth. A frame this large gets a chunk with room for all calls under it.
 enter_child.__code__ = enter_child.__code__.replace(co_stacksize=1 << 14)
 
 

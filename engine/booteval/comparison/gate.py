@@ -103,9 +103,6 @@ class _Check:
     strict: bool
     all_rows: int
 
-    def _nearest_bound(self) -> float:
-        return min(self.at_least, self.at_most, key=lambda bound: abs(self.claim.interval.estimate - bound))
-
     def p_value(self) -> float:
         """Against the bound that is hardest to tell from the estimate."""
         interval = self.claim.interval

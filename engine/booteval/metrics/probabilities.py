@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from booteval.arrays import Array, Counts, Floats, Ints, kernel
-from booteval.lanes import LANES, WIDTH, filled, fused, if_at_most, load, store
+from booteval.lanes import LANES, filled, fused, if_at_most, load, padded_width, store
 from booteval.metrics.auc import score_keys
 from booteval.metrics.metric import CLASSIFICATION, Arguments, Fields, Metric, Parameter, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
@@ -101,7 +101,7 @@ def _recalibration(free_slope: bool) -> Sweeps:
 
         def solve(counts: Counts, start: Floats) -> Floats:
             resamples = counts.shape[1]
-            padded = np.zeros((len(ends), 2, -(-resamples // WIDTH) * WIDTH))
+            padded = np.zeros((len(ends), 2, padded_width(resamples)))
             fits = padded[..., :resamples]
             fits[:] = start
             for _ in range(_NEWTON_STEPS):

@@ -75,9 +75,9 @@ class Sample:
 
     def size_of(self, members: Bools) -> Size:
         """The size of some of the rows."""
-        part = self.take(np.flatnonzero(members))
         if not members.any():
             return Size(0, 0, 0)
+        part = self.take(np.flatnonzero(members))
         return Size(part.n, part.kish_size, part.n if part.cluster is None else len(np.unique(part.cluster)))
 
     def members(self, label: int | None = None) -> Bools:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from booteval.arrays import Array, Counts, Floats, Ints, kernel
-from booteval.lanes import LANES, WIDTH, fused, load, prefetch, store
+from booteval.lanes import LANES, WIDTH, fused, load, padded_width, prefetch, store
 from booteval.metrics.metric import Arguments, Fields, Metric, Reducer, Statistic, Summary
 from booteval.metrics.sample import Layout, Sample, sort_by_slot
 from booteval.tables.columns import distinct
@@ -61,7 +61,7 @@ class Sums(Statistic):
 
         def reduce(counts: Counts) -> Floats:
             resamples = counts.shape[1]
-            out = np.zeros((n_slots * len(values), -(-resamples // WIDTH) * WIDTH))
+            out = np.zeros((n_slots * len(values), padded_width(resamples)))
             _add_up(counts, unit, values, ends, out)
             return out.reshape(layout.n_groups, terms.n_bins, len(values), -1)[..., :resamples]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from booteval.arrays import Array, Bools, Counts, Floats, Ints
-from booteval.lanes import WIDTH, empty_counts
+from booteval.lanes import empty_counts, padded_width
 from booteval.metrics.metric import Arguments, Reducer, Statistic
 from booteval.metrics.sample import Layout, Sample
 
@@ -82,6 +82,6 @@ def sort_rows(values: Floats, layout: Layout) -> Order:
 def run_kernel(sweep: Callable[..., None], counts: Counts, shape: tuple[int, ...], *inputs: object) -> Floats:
     """Call `sweep(counts, *inputs, out)`, whose `out` has a row for each element of `shape`."""
     resamples = counts.shape[1]
-    out = np.zeros((*shape, -(-resamples // WIDTH) * WIDTH))
+    out = np.zeros((*shape, padded_width(resamples)))
     sweep(counts, *inputs, out.reshape(-1, out.shape[-1]))
     return out[..., :resamples]

@@ -7,7 +7,7 @@ import numpy as np
 
 from booteval.errors import InputError, quote, quote_all
 from booteval.intervals.replicates import Replicates
-from booteval.notices import Notices
+from booteval.notices import FEW_BLOCKS, FEW_CLUSTERS, SMALL_CLASS, Notices
 from booteval.oob.estimates import METHODS
 from booteval.oob.notices import CODES
 from booteval.oob.problem import Problem
@@ -17,9 +17,6 @@ from booteval.schema.out_of_bag import OutOfBagEstimate
 from booteval.schema.result import Notice
 from booteval.steps import Chunk
 
-_SMALL_CLASS = 50
-_FEW_CLUSTERS = 30
-_FEW_BLOCKS = 20
 _FEW_RESAMPLES = 100
 _NOTABLE_SHARE = 0.05
 
@@ -75,12 +72,12 @@ def _review_data(problem: Problem, notices: Notices) -> None:
     if target.classes:
         sizes = np.bincount(target.values, minlength=len(target.labels))
         if small := [
-            label for label, size in zip(target.labels, sizes, strict=True) if 0 < size < _SMALL_CLASS
+            label for label, size in zip(target.labels, sizes, strict=True) if 0 < size < SMALL_CLASS
         ]:
-            notices.add("small_class", f"Classes with under {_SMALL_CLASS} rows: {quote_all(small)}.")
+            notices.add("small_class", f"Classes with under {SMALL_CLASS} rows: {quote_all(small)}.")
     units, (few, what) = (
         splitter.independent_units,
-        (_FEW_BLOCKS, "blocks") if splitter.ordered else (_FEW_CLUSTERS, "clusters"),
+        (FEW_BLOCKS, "blocks") if splitter.ordered else (FEW_CLUSTERS, "clusters"),
     )
     if not splitter.scheme.independent_rows and units < few:
         notices.add("few_clusters", f"The rows make only {units:.0f} {what}, so the intervals are rough.")

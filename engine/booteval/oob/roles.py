@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from booteval.comparison.gate import check_gate
-from booteval.errors import InputError, quote, quote_all
+from booteval.errors import InputError, pointer_step, quote, quote_all
 from booteval.intervals.methods import require_known
 from booteval.limits import Limits
 from booteval.metrics.registry import stated_metrics
@@ -40,7 +40,7 @@ def table_key(request: Design, tables: Mapping[str, object]) -> str:
 
 def pointer_of(request: OutOfBagRequest, model: str) -> str:
     """Where a model's fields are in the request."""
-    return f"/models/{model.replace('~', '~0').replace('/', '~1')}" if request.models else ""
+    return f"/models{pointer_step(model)}" if request.models else ""
 
 
 def is_spec(learner: Learner) -> bool:

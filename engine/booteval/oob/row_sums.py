@@ -1,6 +1,6 @@
 """What the fits that left a row out predict for it: summed chunk by chunk, then averaged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -72,7 +72,7 @@ class RowMeans:
     def frame(self, model: str, source: Array) -> pl.DataFrame:
         """A line per table row, whose copies are pooled. A row that was never left out has no prediction."""
         table_rows, first = np.unique(source, return_index=True)
-        target = Target(self.target.task, self.target.values[first], None, self.target.classes)
+        target = replace(self.target, values=self.target.values[first], weight=None)
         sums = {name: np.add.reduceat(v, first) for name, v in self.sums.items() if name != "losses"}
         pooled = RowMeans(target, sums)
         rows, bagged = pooled.rows, pooled.bagged()
@@ -86,8 +86,8 @@ class RowMeans:
             columns["prediction"], columns["loss"] = bagged.values[0], pooled.mean("squares")
             columns["disagreement"] = np.sqrt(np.maximum(columns["loss"] - pooled.mean("errors") ** 2, 0))
         if bagged.scores is not None and target.task == "binary":
-            unstated = self.target.positive is None
-            columns[f"score_{target.labels[-1]}" if unstated else "score"] = bagged.scores[0]
+            name = f"score_{target.labels[target.scored_class]}" if target.positive is None else "score"
+            columns[name] = bagged.scores[0]
         elif bagged.scores is not None:
             columns |= {f"score_{label}": bagged.scores[0, :, k] for k, label in enumerate(target.labels)}
         every = pl.DataFrame(

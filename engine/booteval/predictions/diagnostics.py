@@ -8,15 +8,12 @@ from booteval.errors import quote, quote_all
 from booteval.intervals.evidence import Evidence
 from booteval.metrics import Sample
 from booteval.metrics.probabilities import of_true_class
-from booteval.notices import Notices
+from booteval.notices import FEW_BLOCKS, FEW_CLUSTERS, SMALL_CLASS, Notices
 from booteval.predictions.findings import Finding, Findings
 from booteval.predictions.scoring import loss_series
 from booteval.schema.predictions import Estimate
 
-SMALL_CLASS = 50
 SMALL_SLICE = 30
-_FEW_CLUSTERS = 30
-_FEW_BLOCKS = 20
 _TAIL_RESAMPLES = 25
 _UNDEFINED_SHARE = 0.05
 _HEAVY_ACCELERATION = 0.05  # a skewness of 0.3·√n
@@ -51,10 +48,10 @@ def check_job(findings: Findings, notices: Notices) -> None:
             "small_slice", f"These slices have under {SMALL_SLICE} rows, which is too few to judge: {names}."
         )
     if scheme.block_length:
-        if scheme.units < _FEW_BLOCKS * scheme.block_length:
+        if scheme.units < FEW_BLOCKS * scheme.block_length:
             message = f"The series is only {scheme.units / scheme.block_length:.0f} blocks long"
             notices.add("few_clusters", f"{message}, so the width of each interval is itself uncertain.")
-    elif not scheme.independent_rows and scheme.units < _FEW_CLUSTERS:
+    elif not scheme.independent_rows and scheme.units < FEW_CLUSTERS:
         notices.add(
             "few_clusters",
             f"There are only {scheme.units} clusters, so the width of each interval is itself uncertain.",

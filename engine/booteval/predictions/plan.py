@@ -5,7 +5,7 @@ import numpy as np
 from booteval.arrays import Floats
 from booteval.errors import InputError, quote_all
 from booteval.intervals.methods import NAMED
-from booteval.lanes import WIDTH
+from booteval.lanes import WIDTH, padded_width
 from booteval.limits import Limits
 from booteval.predictions.curves import CURVE_RESAMPLES, GRID, curve_metrics, with_band
 from booteval.predictions.data import JobData
@@ -89,7 +89,7 @@ class PredictionsPlan:
         if piece == 0:
             return {"leave_outs": np.concatenate(list(map(self._scoring, scheme.jackknife(rng))), axis=-1)}
         wanted = self._resamples_in(piece)
-        counts = scheme.draw(rng, -(-wanted // WIDTH) * WIDTH)
+        counts = scheme.draw(rng, padded_width(wanted))
         found = {"values": self._scoring(counts)}
         if self._studentizer:
             found["errors"] = self._studentizer(counts, rng)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from booteval.comparison.gate import check_gate
-from booteval.errors import InputError, quote, quote_all
+from booteval.errors import InputError, pointer_step, quote, quote_all
 from booteval.intervals.methods import require_known
 from booteval.limits import Limits
 from booteval.metrics.registry import stated_metrics
@@ -63,7 +63,7 @@ class Roles:
         """Columns that decide the roles, and so must be loaded even if no metric reads them."""
         self.runs = []
         for name, model in models.items():
-            at = "/models/" + name.replace("~", "~0").replace("/", "~1") if request.models else ""
+            at = f"/models{pointer_step(name)}" if request.models else ""
             threshold = request.threshold if model.threshold is None else model.threshold
             for index, run in enumerate(model.runs or [model]):
                 pointer = f"{at}/runs/{index}" if model.runs else at

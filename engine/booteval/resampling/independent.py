@@ -6,7 +6,7 @@ import numpy as np
 
 from booteval.arrays import Array, Counts, Floats, Ints, kernel
 from booteval.errors import InputError
-from booteval.lanes import LANES, WIDTH, empty_counts, filled, load, store
+from booteval.lanes import LANES, empty_counts, filled, load, padded_width, store
 from booteval.resampling.bits import start_counter
 from booteval.resampling.multinomial import fill_multinomial
 from booteval.resampling.scheme import JACKKNIFE_GROUPS, Scheme, Spread
@@ -55,7 +55,7 @@ class Cells(Rows):
         return 16 * self.units + (0 if self._direct else self.size)
 
     def draw(self, rng: np.random.Generator, resamples: int) -> Counts:
-        width = -(-resamples // WIDTH) * WIDTH
+        width = padded_width(resamples)
         counts = empty_counts(self.units, resamples if self._direct else width, np.float64)
         if self._direct:
             for start, end in zip((0, *self._ends), self._ends, strict=False):

@@ -106,9 +106,8 @@ def _with_truth(table: Table, spec: PredictionsRequest, whose: str) -> tuple[Tab
         table.frame[old].alias(new)
         for old, new in zip(truth.names(), names.values() or [_TRUTH], strict=True)
     ]
-    return Table(
-        table.frame.with_columns(copies), table.sha256
-    ), _TRUTH if truth.positional else names or _TRUTH
+    y_true = names if names and not truth.positional else _TRUTH
+    return Table(table.frame.with_columns(copies), table.sha256), y_true
 
 
 def _numbered(table: Table) -> Table:
