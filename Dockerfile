@@ -12,6 +12,7 @@ COPY pyproject.toml README.md /src/
 COPY engine /src/engine
 COPY workers /src/workers
 COPY service /src/service
+COPY cli /src/cli
 RUN pip install --no-deps /src && useradd --create-home --uid 10001 booteval
 
 USER 10001

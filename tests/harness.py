@@ -109,7 +109,7 @@ def run(command, log, env=None, url=None):
         running.stop()
 
 
-BOOTEVAL = (sys.executable, "-m", "booteval_service")
+BOOTEVAL = (sys.executable, "-m", "booteval_cli")
 
 
 @contextmanager

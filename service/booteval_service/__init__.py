@@ -1,1 +1,1 @@
-"""The HTTP API, the command line, and the supervisor behind `booteval serve`."""
+"""The HTTP API, and the supervisor behind `booteval serve`."""

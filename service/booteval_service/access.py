@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from starlette.requests import HTTPConnection
 
 from booteval.errors import InputError
-from booteval_workers.settings import ANONYMOUS, Settings
+from booteval_workers.runtime.settings import ANONYMOUS, Settings
 
 COOKIE = "booteval_session"
 SESSION_SECONDS = 12 * 3600

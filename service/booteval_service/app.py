@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import cache, partial
@@ -17,7 +18,7 @@ from booteval_service.backend import Backend
 from booteval_service.gateway import Gateway
 from booteval_service.routes import datasets, health, jobs, mlflow, pages, results, tools
 from booteval_workers import RELEASE, submission
-from booteval_workers.settings import Settings
+from booteval_workers.runtime.settings import Settings
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -27,13 +28,13 @@ def create_app(settings: Settings) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         backend = app.state.backend = Backend(settings)
         listening = asyncio.create_task(backend.watcher.listen())
-        await asyncio.gather(backend.helpers.start(), backend.call(submission.rehearse))
+        await asyncio.gather(backend.subprocesses.start(), backend.call(submission.rehearse))
         with suppress(InputError, redis.RedisError):
             await backend.watcher.read("", "")  # connects
         gc.freeze()  # or a full collection walks every imported object in the middle of a request
         yield
         listening.cancel()
-        backend.helpers.stop()
+        backend.subprocesses.stop()
         await backend.watcher.close()
 
     app = FastAPI(
@@ -54,3 +55,8 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(Gateway, settings=settings)
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
     return app
+
+
+def openapi_text() -> str:
+    """The OpenAPI document as it is committed."""
+    return json.dumps(create_app(Settings.model_construct()).openapi(), indent=1, ensure_ascii=False)

@@ -7,9 +7,9 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from fastapi import Request
 
-from booteval_service.helpers import Helpers
+from booteval_service.offload.subprocesses import Subprocesses
 from booteval_service.watcher import Watcher
-from booteval_workers.settings import Settings
+from booteval_workers.runtime.settings import Settings
 from booteval_workers.store.connection import Store
 
 THREADS = 16
@@ -19,12 +19,12 @@ T = TypeVar("T")
 
 
 class Backend:
-    """The store, the long polls and the helpers."""
+    """The store, the long polls and the subprocesses."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.watcher = Watcher(settings)
-        self.helpers = Helpers(settings)
+        self.subprocesses = Subprocesses(settings)
         self._store = Store(settings)
         self._threads = ThreadPoolExecutor(THREADS)
 

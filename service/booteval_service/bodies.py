@@ -63,7 +63,7 @@ async def parse(request: Request, model: type[parsing.Model]) -> parsing.Model:
 async def spool(request: Request, upload: bool = False) -> AsyncIterator[Path]:
     """The body of an upload, or else inline JSON, as a file in a folder that lasts as long as the block."""
     backend, owner = context(request)
-    with backend.helpers.admit(owner):
+    with backend.subprocesses.admit(owner):
         folder = tempfile.TemporaryDirectory(prefix="booteval-")
         try:
             path = Path(folder.name, "body")

@@ -8,8 +8,8 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from booteval_service import access, problems
-from booteval_workers import logs
-from booteval_workers.settings import Settings
+from booteval_workers.runtime import logs
+from booteval_workers.runtime.settings import Settings
 
 REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 JOB_ID = re.compile(r"job_[0-9a-f]{24}")

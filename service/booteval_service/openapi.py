@@ -4,7 +4,6 @@ Routes read their bodies and hot headers themselves, for speed and for errors th
 describe those with the functions here.
 """
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,7 +17,6 @@ from booteval.schema.job import MlflowEvent, Problem
 from booteval.schema.out_of_bag import OutOfBagRequest, ResamplesRequest
 from booteval.schema.predictions import PredictionsRequest
 from booteval_service import problems
-from booteval_workers.settings import Settings
 
 REFERENCE = "#/components/schemas/{model}"
 REQUESTS = (
@@ -90,14 +88,3 @@ def document(app: FastAPI) -> dict[str, Any]:
     spec["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     spec["security"] = [{"key": []}, {}]
     return spec
-
-
-def text() -> str:
-    """The document as it is committed."""
-    from booteval_service.app import create_app
-
-    return json.dumps(create_app(Settings.model_construct()).openapi(), indent=1, ensure_ascii=False)
-
-
-if __name__ == "__main__":
-    print(text())

@@ -9,7 +9,8 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
 from booteval.errors import InputError
-from booteval_workers import logs, parsing
+from booteval_workers import parsing
+from booteval_workers.runtime import logs
 from booteval_workers.store.connection import is_outage, refusal
 
 MEDIA_TYPE = "application/problem+json"

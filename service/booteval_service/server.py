@@ -6,8 +6,8 @@ import resource
 import socket
 from contextlib import suppress
 
-from booteval_workers import logs
-from booteval_workers.settings import CannotStart, Settings
+from booteval_workers.runtime import logs
+from booteval_workers.runtime.settings import CannotStart, Settings
 
 BACKLOG = 4096
 KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60, so that it closes first
@@ -48,7 +48,7 @@ def run(settings: Settings, listener: socket.socket) -> None:
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 65_536 if hard < 0 else hard), hard))
 
-    os.environ.pop("POLARS_MAX_THREADS", None)  # for the helpers, which parse a file on every core
+    os.environ.pop("POLARS_MAX_THREADS", None)  # for the subprocesses, which parse a file on every core
     app = create_app(settings)
 
     class Server(uvicorn.Server):

@@ -18,8 +18,9 @@ from urllib.parse import quote
 from pydantic import SecretStr
 
 from booteval_service import server
-from booteval_workers import processes, worker
-from booteval_workers.settings import CannotStart, Settings
+from booteval_workers.compute import worker
+from booteval_workers.runtime import processes
+from booteval_workers.runtime.settings import CannotStart, Settings
 
 TICK_SECONDS = 0.05
 LOCK_SECONDS = 3.0

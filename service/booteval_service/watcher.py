@@ -10,7 +10,7 @@ import redis.asyncio
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from booteval_workers.settings import Settings
+from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import jobs
 from booteval_workers.store.connection import CHANGED, PREFIX, RETRY_SECONDS
 from booteval_workers.store.record import FIELDS, Record

@@ -16,7 +16,7 @@ from hatchling.builders.wheel import WheelBuilder
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from booteval_workers.settings import Settings
+from booteval_workers.runtime.settings import Settings
 from harness import (
     Caller,
     accepts,
@@ -124,18 +124,23 @@ def test_a_worker_uses_tls_and_a_password(tmp_path):
         assert not running.parts("redis")
 
 
-def test_the_wheel_holds_every_source_file_and_only_three_packages(tmp_path):
+def test_the_wheel_holds_every_source_file_and_only_four_packages(tmp_path):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(wheel) as archive:
         held = {name for name in archive.namelist() if ".dist-info/" not in name}
     sources = {
         str(file.relative_to(ROOT / folder))
-        for folder in ("engine", "workers", "service")
+        for folder in ("engine", "workers", "service", "cli")
         for file in (ROOT / folder).rglob("*")
         if file.is_file() and "__pycache__" not in file.parts
     }
     assert held == sources
-    assert {name.split("/")[0] for name in held} == {"booteval", "booteval_workers", "booteval_service"}
+    assert {name.split("/")[0] for name in held} == {
+        "booteval",
+        "booteval_workers",
+        "booteval_service",
+        "booteval_cli",
+    }
 
 
 @pytest.mark.parametrize("lock", ["runtime", "dev", "peers"])
@@ -157,6 +162,6 @@ def test_the_docs_list_every_setting():
 
 
 def test_the_command_line_starts_without_the_heavy_libraries():
-    code = "import sys, booteval_service.cli; print(*sys.modules)"
+    code = "import sys, booteval_cli; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"numpy", "polars", "pydantic", "fastapi", "celery", "redis", "httpx"}

@@ -14,7 +14,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from booteval_service import openapi
+from booteval_service.app import openapi_text
 from harness import Caller, scores, serve
 
 DOCUMENT = Path(__file__).parents[2] / "openapi" / "openapi.json"
@@ -36,7 +36,7 @@ print(job.status, job.result.estimates[0].estimate)
 
 
 def test_the_committed_document_is_current():
-    current = DOCUMENT.read_text() == openapi.text() + "\n"
+    current = DOCUMENT.read_text() == openapi_text() + "\n"
     assert current, "run scripts/generate"
 
 

@@ -11,7 +11,7 @@ from booteval.jobs import JobRequest
 from booteval.schema.job import FieldError, Problem
 from booteval.schema.out_of_bag import OutOfBagRequest
 from booteval.schema.predictions import PredictionsRequest
-from booteval_workers.settings import Settings
+from booteval_workers.runtime.settings import Settings
 
 KINDS: dict[str, type[PredictionsRequest | OutOfBagRequest]] = {
     "predictions": PredictionsRequest,

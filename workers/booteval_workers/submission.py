@@ -18,7 +18,7 @@ from booteval.schema.job import Delivery
 from booteval.tables.inline import from_python
 from booteval.tables.summary import summarize
 from booteval.tables.table import INLINE
-from booteval_workers import parsing, rehearsal, webhooks
+from booteval_workers import destinations, parsing, rehearsal
 from booteval_workers.store import blobs, datasets, wake
 from booteval_workers.store.connection import Store, milliseconds
 from booteval_workers.store.record import Record
@@ -37,7 +37,7 @@ def submit(
 ) -> tuple[str, Record]:
     """Queue the job in the JSON `body`. Returns its id and record, or those of the key's first job.
 
-    `on_end` maps names of `calls.HANDLERS` to payloads: each is called once the job has ended.
+    `on_end` maps names of `dispatch.HANDLERS` to payloads: each is called once the job has ended.
     """
     settings = store.settings
     document = parsing.decode(body, settings)
@@ -47,7 +47,7 @@ def submit(
         identity["digest"] = _digest(_canonical(document))
     try:
         request = parsing.job_request(document)
-        calls = {**(on_end or {}), **webhooks.calls_for(request.webhook, owner, settings)}
+        calls = {**(on_end or {}), **destinations.calls_for(request.webhook, owner, settings)}
         record, check_values = _check(store, owner, request)
     except InputError:
         # A retry gets its first job, even if the dataset has been deleted since.

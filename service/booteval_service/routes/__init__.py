@@ -1,1 +1,1 @@
-"""Thin routes over the store, the helpers and the engine."""
+"""Thin routes over the store, the subprocesses and the engine."""

@@ -5,8 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from booteval.schema.job import Dataset
-from booteval_service import bodies, errands, openapi
+from booteval_service import bodies, openapi
 from booteval_service.backend import context
+from booteval_service.offload import uploads
 from booteval_workers.store import datasets
 
 router = APIRouter(tags=["datasets"], responses=openapi.errors(401, 403, 503))
@@ -38,7 +39,7 @@ async def create_dataset(
     backend, owner = context(request)
     content_type = request.headers.get("content-type", "")
     async with bodies.spool(request, upload=True) as path:
-        dataset = await backend.helpers.run(errands.add_dataset, owner, path, content_type, charset)
+        dataset = await backend.subprocesses.run(uploads.add_dataset, owner, path, content_type, charset)
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return dataset
 

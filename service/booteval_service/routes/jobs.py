@@ -11,8 +11,9 @@ from pydantic import Field
 from booteval.schema.job import Job, JobList, Status
 from booteval.schema.out_of_bag import OutOfBagRequest
 from booteval.schema.predictions import PredictionsRequest
-from booteval_service import bodies, errands, openapi
+from booteval_service import bodies, openapi
 from booteval_service.backend import context
+from booteval_service.offload import uploads
 from booteval_workers import submission
 from booteval_workers.store import jobs
 from booteval_workers.store.record import Record
@@ -60,7 +61,7 @@ async def create_job(request: Request) -> Response:
         job_id, record = await backend.call(submission.submit, owner, await bodies.read(request), key)
     else:
         async with bodies.spool(request) as path:
-            job_id, record = await backend.helpers.run(errands.submit, owner, path, key)
+            job_id, record = await backend.subprocesses.run(uploads.submit, owner, path, key)
     request.scope["job_id"] = job_id
     if (seconds := _wait(request)) and not record.finished:
         record = await backend.watcher.wait(owner, job_id, seconds, attrgetter("finished"), record)

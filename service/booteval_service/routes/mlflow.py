@@ -10,7 +10,7 @@ from booteval_service import bodies, openapi
 from booteval_service.access import MLFLOW_EVENTS
 from booteval_service.backend import context
 from booteval_workers import parsing
-from booteval_workers.mlflow import handlers
+from booteval_workers.outbound.mlflow import handlers
 
 router = APIRouter(tags=["integrations"])
 

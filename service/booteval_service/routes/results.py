@@ -7,9 +7,10 @@ from fastapi import APIRouter, Request, Response
 
 from booteval.errors import InputError
 from booteval.schema.presentable import ExportFormat, PlotFormat
-from booteval_service import errands, openapi
+from booteval_service import openapi
 from booteval_service.backend import context
-from booteval_service.errands import FrameFormat
+from booteval_service.offload import renderings
+from booteval_service.offload.renderings import FrameFormat
 from booteval_service.openapi import BINARY, TEXT
 from booteval_workers.store.connection import Store
 
@@ -51,7 +52,7 @@ async def get_rows(request: Request, id: str, format: FrameFormat = "csv") -> Re
 @router.get("/report", responses=openapi.content({"text/html": TEXT}))
 async def get_report(request: Request, id: str) -> Response:
     """One self-contained page."""
-    return Response(await _render(request, errands.report, id), headers=INERT, media_type="text/html")
+    return Response(await _render(request, renderings.report, id), headers=INERT, media_type="text/html")
 
 
 @router.get("/plots/{name}", responses=openapi.content(dict.fromkeys(PLOT_TYPES.values(), BINARY)))
@@ -60,7 +61,7 @@ async def get_plot(request: Request, id: str, name: str, format: PlotFormat = "s
     for suffix in get_args(PlotFormat):
         if name.endswith(f".{suffix}"):
             name, format = name.removesuffix(f".{suffix}"), suffix
-    image = await _render(request, errands.plot, id, name, format)
+    image = await _render(request, renderings.plot, id, name, format)
     return Response(image, headers=INERT, media_type=PLOT_TYPES[format])
 
 
@@ -70,7 +71,7 @@ async def get_plot(request: Request, id: str, name: str, format: PlotFormat = "s
 )
 async def get_export(request: Request, id: str, format: ExportFormat) -> Response:
     """The result for a pull request, a spreadsheet, a tracker, Hugging Face or SageMaker."""
-    body, media_type = await _render(request, errands.export, id, format)
+    body, media_type = await _render(request, renderings.export, id, format)
     return Response(body, headers=INERT, media_type=media_type)
 
 
@@ -84,14 +85,14 @@ async def _download(request: Request, job_id: str, name: str, format: FrameForma
         raise InputError(
             "download_not_ready", "The downloads are still being built. Try again shortly.", status=503
         )
-    body = await _render(request, errands.download, job_id, name, format)
+    body = await _render(request, renderings.download, job_id, name, format)
     disposition = f'attachment; filename="{job_id}-{name}.{format}"'
     return Response(body, headers={"Content-Disposition": disposition}, media_type=FRAME_TYPES[format])
 
 
 async def _render(
     request: Request,
-    errand: Callable[Concatenate[Store, str, str, P], T],
+    function: Callable[Concatenate[Store, str, str, P], T],
     job_id: str,
     *args: P.args,
     **kwargs: P.kwargs,
@@ -100,5 +101,5 @@ async def _render(
     status = (await backend.watcher.read(owner, job_id)).status.decode()
     if status != "succeeded":
         raise InputError("no_result", f"The job has no result: its status is '{status}'.", status=409)
-    with backend.helpers.admit(owner):
-        return await backend.helpers.run(errand, owner, job_id, *args, **kwargs)
+    with backend.subprocesses.admit(owner):
+        return await backend.subprocesses.run(function, owner, job_id, *args, **kwargs)

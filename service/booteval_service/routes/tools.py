@@ -14,8 +14,9 @@ from booteval.schema.calculators import (
 )
 from booteval.schema.catalogue import MetricInfo
 from booteval.schema.out_of_bag import EstimatorInfo, ResamplesRequest, ResamplesResult
-from booteval_service import bodies, errands, openapi
+from booteval_service import bodies, openapi
 from booteval_service.backend import context
+from booteval_service.offload import uploads
 
 router = APIRouter(prefix="/v1", tags=["tools"], responses=openapi.errors(401, 403))
 
@@ -53,7 +54,7 @@ async def resamples(request: Request) -> Response:
     backend, owner = context(request)
     async with bodies.spool(request) as path:
         return Response(
-            await backend.helpers.run(errands.resamples, owner, path), media_type="application/json"
+            await backend.subprocesses.run(uploads.resamples, owner, path), media_type="application/json"
         )
 
 

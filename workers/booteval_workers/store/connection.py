@@ -13,8 +13,8 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from booteval.errors import InputError
-from booteval_workers import logs
-from booteval_workers.settings import Settings
+from booteval_workers.runtime import logs
+from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import record, wake
 
 PREFIX = "booteval:"

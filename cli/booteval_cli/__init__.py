@@ -1,0 +1,22 @@
+"""The `booteval` command. Each module imports what a command needs only when it runs."""
+
+import typer
+
+from booteval_cli import evaluations, jobs, mlflow, servers
+
+app = typer.Typer(
+    help="How good a machine-learning model really is, and how sure that is.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(evaluations.app)
+app.add_typer(servers.app)
+app.add_typer(mlflow.app)
+app.add_typer(jobs.app, name="jobs")
+
+
+def main() -> None:
+    """The console script."""
+    app(prog_name="booteval")

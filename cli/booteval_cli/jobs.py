@@ -1,0 +1,103 @@
+"""`booteval jobs`: the jobs on a service."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, cast
+
+import typer
+
+from booteval_cli import fields
+from booteval_cli.output import ERROR, EXIT_CODES, ExportAs, Json, Output, Report, echo, errors_exit
+
+if TYPE_CHECKING:
+    from booteval.client import Client
+    from booteval.schema.job import Job, Status
+
+UNFINISHED = 4
+
+app = typer.Typer(help="List, show and cancel the jobs on a service.", no_args_is_help=True)
+
+JobId = Annotated[str, typer.Argument(metavar="ID")]
+Url = Annotated[
+    str | None,
+    typer.Option("--url", metavar="URL", help="Default: BOOTEVAL_URL, or else http://127.0.0.1:8000."),
+]
+
+
+@app.command("list")
+def list_jobs(
+    status: Annotated[
+        str | None, typer.Option(help="queued, running, succeeded, failed or canceled.")
+    ] = None,
+    metadata: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only jobs with it.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, help="The most jobs to list.")] = 20,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Your jobs, newest first."""
+    from pydantic_core import to_json
+
+    with _client(url) as client:
+        jobs = list(islice(client.jobs(cast("Status | None", status), fields.pairs(metadata or [])), limit))
+        if json:
+            typer.echo(to_json(jobs, indent=2))
+        else:
+            echo(_table(jobs) if jobs else "There are no jobs.")
+
+
+@app.command(epilog=f"{EXIT_CODES} A job that has not ended gives {UNFINISHED}.")
+def show(
+    job_id: JobId,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait until the job ends.")] = False,
+    url: Url = None,
+    json: Json = False,
+    export: ExportAs = None,
+    report: Report = None,
+) -> None:
+    """A job's result, or how far it has got."""
+    output = Output(json, export, report)
+    with _client(url) as client:
+        job = client.job(job_id)
+        if job.result or job.error or wait:
+            code = output.show(job.result or client.wait(job_id), job.metadata)
+        else:
+            echo(job.model_dump_json(indent=2) if json else _table([job]))
+            code = ERROR if job.done else UNFINISHED
+    raise typer.Exit(code)
+
+
+@app.command()
+def cancel(job_id: JobId, url: Url = None) -> None:
+    """Stop a job. One that has ended stays as it is."""
+    with _client(url) as client:
+        echo(_table([client.cancel(job_id)]))
+
+
+@contextmanager
+def _client(url: str | None) -> Iterator["Client"]:
+    from booteval.client import Client
+
+    with errors_exit(), Client(url) as client:
+        yield client
+
+
+def _table(jobs: list["Job"]) -> str:
+    from booteval.report.text import align
+    from booteval.report.wording import printable
+
+    rows = [
+        [
+            job.id,
+            job.kind,
+            job.status,
+            f"{job.progress.completed / max(job.progress.total, 1):.0%}",
+            f"{job.created_at.astimezone():%Y-%m-%d %H:%M:%S}",
+            printable(" ".join(f"{key}={value}" for key, value in job.metadata.items())),
+        ]
+        for job in jobs
+    ]
+    header = ["Id", "Kind", "Status", "Progress", "Created", "Metadata"]
+    return align(header, rows, [name == "Progress" for name in header])

@@ -1,0 +1,105 @@
+"""`booteval serve`, `api` and `worker`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from booteval_workers.runtime.settings import Settings
+
+app = typer.Typer()
+
+Host = Annotated[str | None, typer.Option(help="The address to listen on. Default: 127.0.0.1.")]
+Port = Annotated[int | None, typer.Option(help="Default: 8000.")]
+Workers = Annotated[int | None, typer.Option(help="Processes that compute. Default: one per core.")]
+DataDir = Annotated[Path | None, typer.Option(help="Where jobs are kept. Default: ~/.local/share/booteval.")]
+
+# Read when the libraries load. Parallelism comes from processes, and idle threads would spin against them.
+ONE_THREAD = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "POLARS_MAX_THREADS",
+)
+
+
+@app.command()
+def serve(host: Host = None, port: Port = None, data_dir: DataDir = None, workers: Workers = None) -> None:
+    """Run the API, the workers and a private Redis on this machine."""
+    with configured(host=host, port=port, data_dir=data_dir, workers=workers) as settings:
+        from booteval_service import supervisor
+
+        supervisor.run(settings)
+
+
+@app.command()
+def api(host: Host = None, port: Port = None) -> None:
+    """Run the API alone, against BOOTEVAL_REDIS_URL."""
+    with configured(host=host, port=port, outside_redis=True) as settings:
+        from booteval_service import server
+
+        server.run(settings, server.listen(settings))
+
+
+@app.command()
+def worker(
+    workers: Workers = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Only test that a worker on this host is ready.")
+    ] = False,
+) -> None:
+    """Run a worker alone, against BOOTEVAL_REDIS_URL."""
+    with configured(workers=workers, outside_redis=True) as settings:
+        if check:
+            raise typer.Exit(0 if _worker_is_ready(settings) else 1)
+        from booteval_workers.compute.worker import run
+
+        run(settings)
+
+
+def _worker_is_ready(settings: "Settings") -> bool:
+    import socket
+
+    from redis import RedisError
+
+    from booteval_workers.store.connection import Store
+
+    with suppress(RedisError):
+        names = Store(settings).run("upkeep.live_workers", {})
+        return any(name.decode().endswith(f"@{socket.gethostname()}") for name in names)
+    return False
+
+
+@contextmanager
+def configured(outside_redis: bool = False, **options: object) -> Iterator["Settings"]:
+    """The settings, with the options that were given; a fault in them ends the command with its message."""
+    os.environ.update(dict.fromkeys(ONE_THREAD, "1"))
+    from pydantic import ValidationError
+    from pydantic_settings import SettingsError
+
+    from booteval_workers.runtime import logs
+    from booteval_workers.runtime.settings import CannotStart, Settings
+
+    try:
+        try:
+            settings = Settings(**{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
+        except ValidationError as error:
+            fault = error.errors()[0]
+            named = "".join(f"BOOTEVAL_{str(name).upper()}: " for name in fault["loc"][:1])
+            raise CannotStart(named + fault["msg"].removeprefix("Value error, ")) from None
+        except SettingsError:  # only this setting is parsed as JSON
+            raise CannotStart("BOOTEVAL_MLFLOW_GATE takes a JSON list of rules.") from None
+        if outside_redis and not settings.redis_url.get_secret_value():
+            raise CannotStart(
+                "Set BOOTEVAL_REDIS_URL, or run `booteval serve`, which starts a Redis of its own."
+            )
+        logs.configure()
+        yield settings
+    except CannotStart as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(2) from None

@@ -1,0 +1,60 @@
+"""A finished job as a download, a report, a plot or an export."""
+
+from typing import Literal
+
+import orjson
+
+from booteval.errors import InputError
+from booteval.schema.out_of_bag import OutOfBagResult
+from booteval.schema.predictions import PredictionsResult
+from booteval.schema.presentable import ExportFormat, PlotFormat
+from booteval_workers.store import blobs, jobs
+from booteval_workers.store.connection import Store
+
+FrameFormat = Literal["csv", "parquet"]
+
+
+def download(store: Store, owner: str, job_id: str, name: str, format: FrameFormat) -> bytes:
+    """A job's `replicates` or `rows`."""
+    from booteval.report.exports import frame_bytes
+
+    key = f"files:{job_id}"
+    has_replicates, present = store.read(key, "replicates", name)
+    if not has_replicates:
+        detail = "This job's downloads are no longer stored (BOOTEVAL_DOWNLOAD_TTL_SECONDS). Submit it again."
+        raise InputError("download_expired", detail, status=410)
+    if not present:
+        raise InputError(
+            "no_rows", "Only an out-of-bag job, or one with runs, has per-row output.", status=404
+        )
+    return frame_bytes(blobs.unpack_frame(*blobs.read(store, key, [name])), format)
+
+
+def report(store: Store, owner: str, job_id: str) -> str:
+    """A job's report."""
+    from booteval.report.page import render_report
+
+    return render_report(*_result(store, owner, job_id))
+
+
+def plot(store: Store, owner: str, job_id: str, name: str, format: PlotFormat) -> bytes:
+    """One of the plots of a job's report."""
+    from booteval.report.plots import render_plot
+
+    return render_plot(_result(store, owner, job_id)[0], name, format)
+
+
+def export(store: Store, owner: str, job_id: str, format: ExportFormat) -> tuple[bytes, str]:
+    """A job's result in another tool's format, and its media type."""
+    from booteval.report import exports
+
+    result, metadata = _result(store, owner, job_id)
+    return exports.export(result, format, metadata)
+
+
+def _result(
+    store: Store, owner: str, job_id: str
+) -> tuple[PredictionsResult | OutOfBagResult, dict[str, str]]:
+    record = jobs.get(store, owner, job_id)
+    model = PredictionsResult if record.kind == b"predictions" else OutOfBagResult
+    return model.model_validate_json(record.result or b""), orjson.loads(record.metadata)

@@ -1,0 +1,159 @@
+import json
+import socket
+import subprocess
+import sys
+from typing import get_args
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import booteval
+from booteval.schema.presentable import ExportFormat
+from booteval_cli import app
+from booteval_cli.estimators import learners
+from booteval_cli.output import Export
+
+
+@pytest.fixture(autouse=True)
+def in_examples(monkeypatch, pytestconfig):
+    monkeypatch.chdir(pytestconfig.rootpath / "examples")
+
+
+def run(words, *more, input=None):
+    return CliRunner().invoke(app, [*words.split(), *map(str, more)], input=input)
+
+
+def test_help_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "booteval_cli", "evaluate", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in loaded
+    assert not loaded & {"numpy", "polars", "pydantic", "httpx", "fastapi"}
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "words"),
+    [
+        ("", 0, "95% interval"),
+        ("--gate accuracy>=0.8", 0, "Verdict: pass"),
+        ("--gate accuracy>=0.95", 1, "Verdict: fail"),
+        ("--gate accuracy>=0.86", 3, "Verdict: inconclusive"),
+        ("--gate accuracy>=0.83 --slice region --every-slice", 3, "Verdict: inconclusive"),
+        ("--y-true truth", 2, "Error: There is no column 'truth'"),
+        ("--confidence-level 95", 2, "confidence_level"),
+        ("--gate accuracy", 2, "is no rule"),
+        ("--every-slice", 2, "needs a --gate"),
+        ("--json --export csv", 2, "either"),
+        ("--report absent/report.html", 2, "no folder"),
+        ("--task regression --y-pred y_score", 0, "rmse"),
+        ("--spec predictions.csv", 2, "is not JSON"),
+        ("--url nowhere", 2, "http://"),
+    ],
+)
+def test_exit_codes(options, code, words):
+    done = run(f"evaluate predictions.csv -n 200 {options}")
+    assert done.exit_code == code
+    assert words in (done.stderr if code == 2 else done.stdout)
+    assert "Traceback" not in done.output
+
+
+def test_the_report_never_replaces_the_data(tmp_path):
+    data = tmp_path / "data.csv"
+    data.write_text("value\n1\n2\n")
+    assert run("evaluate", data, "--report", data).exit_code == 2
+    assert data.read_text() == "value\n1\n2\n"
+
+
+def test_a_service_that_is_not_there_is_an_error():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        done = run("jobs list --url", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+    assert (done.exit_code, "Cannot reach" in done.stderr) == (2, True)
+
+
+def test_a_crash_does_not_read_as_a_failed_gate(monkeypatch):
+    monkeypatch.setattr(booteval, "evaluate", lambda *args, **fields: 1 / 0)
+    done = run("evaluate predictions.csv")
+    assert (done.exit_code, "ZeroDivisionError" in done.stderr) == (2, True)
+
+
+def test_options_become_the_fields_of_the_python_call(tmp_path):
+    (tmp_path / "spec.json").write_text('{"seed": 9, "correction": "none", "metadata": {"title": "Mine"}}')
+    done = run(
+        "evaluate predictions.csv --y-score champion --y-score new=y_score -m roc_auc,fbeta(beta=2) "
+        "-n 200 --seed 0 --baseline champion --gate roc_auc:not_worse:0.01 --strata region "
+        "--metadata run=7 --json",
+        *("--spec", tmp_path / "spec.json", "--report", tmp_path / "report.html"),
+    )
+    expected = booteval.evaluate(
+        "predictions.csv",
+        models={"champion": {"y_score": "champion"}, "new": {"y_score": "y_score"}},
+        metrics=["roc_auc", {"name": "fbeta", "beta": 2}],
+        n_resamples=200,
+        baseline="champion",
+        gate=[{"metric": "roc_auc", "versus_baseline": "not_worse", "margin": 0.01}],
+        strata="region",
+        correction="none",
+    )
+    assert booteval.PredictionsResult.model_validate_json(done.stdout) == expected
+    assert (tmp_path / "report.html").read_text() == expected.report(metadata={"title": "Mine", "run": "7"})
+
+
+def test_standard_input_in_another_charset():
+    content = "day;value\n2024-01-02;0,5\n2024-01-01;1,5\n2024-01-03;1\n2024-01-04;1\n".encode("utf-16")
+    done = run("evaluate - --charset utf-16 --order-by day --block-length 2 --json", input=content)
+    result = json.loads(done.stdout)
+    assert (result["estimates"][0]["estimate"], result["provenance"]["block_length"]) == (1, 2)
+
+
+def test_out_of_bag_compares_pipelines():
+    done = run(
+        "out-of-bag training.csv -n 20 -m accuracy --feature x1 --feature x2 --export flat",
+        *("--estimator", "StandardScaler | LogisticRegression(C=0.1)", "--estimator", "base=DummyClassifier"),
+    )
+    assert json.loads(done.stdout)["base/accuracy/vs_LogisticRegression/difference"] < 0
+
+
+def test_an_estimator_is_written_as_in_python():
+    text = "MLPClassifier(hidden_layer_sizes=[4, 2], solver='sgd', activation=tanh, alpha=.5, shuffle=False)"
+    params = {
+        "hidden_layer_sizes": [4, 2],
+        "solver": "sgd",
+        "activation": "tanh",
+        "alpha": 0.5,
+        "shuffle": False,
+    }
+    assert learners([text]) == {"estimator": {"type": "MLPClassifier", "params": params}}
+    nested = (
+        "RFE(estimator=Ridge(alpha=1e-3)) | MLPClassifier(sizes=(5, 5), weight={0: -1}, solver=newton-cg)"
+    )
+    assert [step["params"] for step in learners([nested])["estimator"]] == [
+        {"estimator": {"type": "Ridge", "params": {"alpha": 0.001}}},
+        {"sizes": [5, 5], "weight": {"0": -1}, "solver": "newton-cg"},
+    ]
+    assert "is no estimator" in run("out-of-bag training.csv --estimator Ridge(1)").stderr
+
+
+def test_every_export_is_offered():
+    assert tuple(Export) == get_args(ExportFormat)
+
+
+def test_a_job_on_a_service_is_run_listed_and_shown(service):
+    words = "evaluate predictions.csv -n 200 --gate f1>=0.95 --metadata test=cli"
+    local, remote = run(words), run(words, "--url", service.url)
+    assert (remote.exit_code, remote.stdout) == (1, local.stdout)
+    (job,) = json.loads(run("jobs list --metadata test=cli --json --url", service.url).stdout)
+    assert job["id"] in run("jobs list --status succeeded --url", service.url).stdout
+    shown = run("jobs show", job["id"], "--url", service.url)
+    assert (shown.exit_code, shown.stdout) == (1, local.stdout)
+
+
+def test_a_job_is_canceled(service, monkeypatch):
+    monkeypatch.setenv("BOOTEVAL_URL", service.url)
+    with booteval.Client() as client:
+        job = client.submit(value=np.arange(20_000.0), n_resamples=1_000_000)
+    assert run("jobs show", job.id).exit_code == 4
+    assert "canceled" in run("jobs cancel", job.id).stdout
+    assert run("jobs show --wait", job.id).exit_code == 2
+    assert run("jobs show job_0").exit_code == 2

@@ -1,0 +1,1 @@
+"""The worker and its Celery processes, which carry out the units of jobs."""

@@ -1,0 +1,149 @@
+"""Carrying out one unit of a job with the engine's three steps."""
+
+import zlib
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import dataclass
+
+import orjson
+import polars as pl
+
+from booteval import jobs
+from booteval.errors import InputError
+from booteval.jobs import JobResult
+from booteval.limits import MIB
+from booteval.schema.job import Problem
+from booteval.steps import SMALL_JOB_SECONDS, SUM, Chunk, Outcome, Plan, merge
+from booteval.tables.inline import from_python
+from booteval.tables.table import INLINE, Table
+from booteval_workers import RELEASE, parsing, rehearsal
+from booteval_workers.runtime import logs
+from booteval_workers.store import blobs
+from booteval_workers.store.connection import FORMAT, Store, milliseconds, require_format
+from booteval_workers.store.datasets import Loader
+from booteval_workers.store.units import Commit, Unit
+
+KEPT_PLANS = 8
+KEPT_TABLE_BYTES = 64 * MIB
+
+
+@dataclass
+class _Planned:
+    plan: Plan[JobResult]
+    identity: str
+    table_bytes: float
+    outcome: Outcome[JobResult] | None = None
+
+
+class Runner:
+    """Runs units one after another, and keeps the plans of the jobs that it is in the middle of."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._loader = Loader(store)
+        self._plans: OrderedDict[str, _Planned] = OrderedDict()
+
+    def run(self, unit: Unit) -> Commit:
+        """What to commit for a unit. An error fails its job: the same input would only raise it again."""
+        try:
+            return self._run(unit)
+        except InputError as error:
+            cause = error
+        except MemoryError:
+            cause = InputError(
+                "memory_limit", "The job ran out of memory. Use fewer rows, models or resamples."
+            )
+        except (Exception, pl.exceptions.PanicException):
+            logs.failure("unit failed", job_id=unit.job, unit=unit.name)
+            detail = (
+                "booteval failed on this job. The operator finds the cause in the log, under the job's id."
+            )
+            cause = InputError("internal_error", detail, status=500)
+        self._plans.pop(unit.job, None)
+        return Commit("failed", {"problem": Problem.of(cause).model_dump_json(), "code": cause.code})
+
+    def rehearse(self) -> None:
+        """Go through small jobs, and store nothing."""
+        for body in rehearsal.BODIES:
+            with suppress(InputError):  # the operator's limits may refuse it
+                for name in ("plan", "files"):
+                    self._run(Unit("", name, b"%d" % FORMAT, orjson.dumps({INLINE: []}), None, 0, 0, body))
+
+    def rest(self) -> None:
+        """Free the plans, as there is nothing to do."""
+        self._plans.clear()
+
+    def _run(self, unit: Unit) -> Commit:
+        if unit.name == "fold":
+            return Commit(
+                "folded",
+                {"through": unit.frontier},
+                {f"fold{unit.frontier}": blobs.pack_chunk(self._sums(unit))},
+            )
+        planned = self._planned(unit)
+        plan, sizes = planned.plan, planned.plan.chunk_sizes
+        whole = unit.plan is None and len(sizes) == 1 and plan.seconds <= SMALL_JOB_SECONDS
+        if not whole and unit.plan != planned.identity.encode():
+            cut = {"chunks": len(sizes), "total": sum(sizes), "milliseconds": milliseconds(plan.seconds)}
+            return Commit("planned", {"plan": planned.identity, **cut})
+        if unit.name.isdigit():
+            return _chunk(plan, int(unit.name))
+        if planned.outcome is None:
+            planned.outcome = plan.finish(
+                merge([plan.run(0)]) if whole else self._parts(unit) | self._sums(unit)
+            )
+        if unit.name == "files":
+            del self._plans[unit.job]
+            return _files(planned.outcome)
+        return Commit(
+            "result", {"total": sum(sizes)}, {"result": planned.outcome.result.model_dump_json().encode()}
+        )
+
+    def _planned(self, unit: Unit) -> _Planned:
+        if unit.job not in self._plans:
+            kept = self._plans.values()
+            while len(kept) >= KEPT_PLANS or sum(planned.table_bytes for planned in kept) > KEPT_TABLE_BYTES:
+                self._plans.popitem(last=False)
+            self._plans[unit.job] = self._plan(unit)
+        self._plans.move_to_end(unit.job)
+        return self._plans[unit.job]
+
+    def _plan(self, unit: Unit) -> _Planned:
+        settings = self._store.settings
+        body = unit.request or next(blobs.read(self._store, f"work:{unit.job}", ["request"]))
+        require_format(unit.format)
+        request = parsing.job_request(parsing.decode(body, settings))
+        tables: dict[str, Table] = {}
+        for key, names in orjson.loads(unit.columns).items():
+            tables[key] = (
+                from_python(request.data, settings) if key == INLINE else self._loader.table(key, names)
+            )
+        request.data = None
+        plan = jobs.plan(request, tables, settings)
+        identity = f"{RELEASE}:{zlib.crc32(repr(list(plan.chunk_sizes)).encode())}"
+        return _Planned(plan, identity, sum(table.frame.estimated_size() for table in tables.values()))
+
+    def _parts(self, unit: Unit) -> Chunk:
+        return self._merged(unit, [f"part{index}" for index in range(unit.frontier)])
+
+    def _sums(self, unit: Unit) -> Chunk:
+        earlier = [f"fold{unit.folded}"] if unit.folded else []
+        return self._merged(unit, earlier + [f"sum{index}" for index in range(unit.folded, unit.frontier)])
+
+    def _merged(self, unit: Unit, names: list[str]) -> Chunk:
+        return merge(map(blobs.unpack_chunk, blobs.read(self._store, f"work:{unit.job}", names)))
+
+
+def _chunk(plan: Plan[JobResult], index: int) -> Commit:
+    """A chunk's sums are stored apart from the rest, so that folding never rewrites what is only joined."""
+    chunk = plan.run(index)
+    sums = blobs.pack_chunk({key: array for key, array in chunk.items() if key.startswith(SUM)})
+    rest = blobs.pack_chunk({key: array for key, array in chunk.items() if not key.startswith(SUM)})
+    arguments = {"size": plan.chunk_sizes[index], "sum_bytes": len(sums)}
+    return Commit("chunk", arguments, {f"sum{index}": sums, f"part{index}": rest})
+
+
+def _files(outcome: Outcome[JobResult]) -> Commit:
+    frames = {"replicates": outcome.replicates, "rows": outcome.rows}
+    packed = {name: blobs.pack_frame(build()) for name, build in frames.items() if build}
+    return Commit("files", {"bytes": sum(map(len, packed.values()))}, packed)

@@ -1,0 +1,1 @@
+"""Calls that leave the service: webhooks, and the MLflow registry."""
