@@ -17,7 +17,7 @@ RUN pip install --no-deps /src && useradd --create-home --uid 10001 booteval
 
 USER 10001
 WORKDIR /home/booteval
-RUN python -c "from booteval.warmup import warm_up; warm_up()"
+RUN python -c "from booteval.api.warmup import warm_up; warm_up()"
 
 EXPOSE 8000
 CMD ["booteval", "api", "--host", "0.0.0.0"]

@@ -6,9 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.coverage.summary import summarize
-from booteval import notices
+from booteval.jobs import notices
+from booteval.jobs.out_of_bag import notices as oob_notices
 from booteval.metrics import catalogue
-from booteval.oob import notices as oob_notices
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -22,7 +22,7 @@ import booteval
 from benchmarks.speed import timing
 from benchmarks.speed.timing import table
 from benchmarks.speed.works import WIDE, WORKS
-from booteval.warmup import warm_up
+from booteval.api.warmup import warm_up
 from tests import harness
 
 RESULTS = Path(__file__).parents[1] / "results"

@@ -214,7 +214,7 @@ def _run(
         data: Any = stack.enter_context(_on_disk(file))
         if charset:
             from booteval.limits import Limits
-            from booteval.tables.files import read_file
+            from booteval.tables.readers.files import read_file
 
             data = read_file(data, Limits(), charset)
         runner = stack.enter_context(booteval.Client(url)) if url else booteval

@@ -11,8 +11,9 @@ from booteval_cli import fields
 from booteval_cli.output import ERROR, EXIT_CODES, ExportAs, Json, Output, Report, echo, errors_exit
 
 if TYPE_CHECKING:
-    from booteval.client import Client
-    from booteval.schema.job import Job, Status
+    from booteval.api.client import Client
+    from booteval.api.results import Job
+    from booteval.schema.job import Status
 
 UNFINISHED = 4
 
@@ -78,7 +79,7 @@ def cancel(job_id: JobId, url: Url = None) -> None:
 
 @contextmanager
 def _client(url: str | None) -> Iterator["Client"]:
-    from booteval.client import Client
+    from booteval.api.client import Client
 
     with errors_exit(), Client(url) as client:
         yield client

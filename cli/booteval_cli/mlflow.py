@@ -21,9 +21,10 @@ def mlflow(
     """Evaluate a version in the MLflow registry against its champion, and write the outcome back."""
     output = Output(json, export, report)
     with configured() as settings, errors_exit():
-        from booteval import InputError, local
+        from booteval import InputError
+        from booteval.api import local
+        from booteval.api.results import PredictionsResult
         from booteval.report.progress import progress_bar
-        from booteval.schema.predictions import PredictionsResult
         from booteval_workers.outbound.mlflow import evaluation
         from booteval_workers.outbound.mlflow.registry import NotLogged, Registry
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from booteval.jobs import JobResult
+    from booteval.api.results import Result
 
 ERROR = 2
 """Also the code of a wrong command line."""
@@ -49,7 +49,7 @@ class Output:
         if self.report and not self.report.parent.is_dir():
             raise typer.BadParameter(f"there is no folder {self.report.parent}.", param_hint="--report")
 
-    def show(self, result: "JobResult", metadata: Mapping[str, str]) -> int:
+    def show(self, result: "Result", metadata: Mapping[str, str]) -> int:
         """Print the result, write the report, and give the exit code."""
         if self.json:
             typer.echo(result.model_dump_json(indent=2).encode())

@@ -4,13 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from booteval.calculators import proportion, sample_size
-    from booteval.client import Client, ServiceError
+    from booteval.api.calculators import proportion, sample_size
+    from booteval.api.client import Client, ServiceError
+    from booteval.api.local import evaluate, out_of_bag
+    from booteval.api.results import OutOfBagResult, PredictionsResult
     from booteval.errors import InputError
     from booteval.limits import Limits
-    from booteval.local import evaluate, out_of_bag
-    from booteval.schema.out_of_bag import OutOfBagResult
-    from booteval.schema.predictions import PredictionsResult
 
 __all__ = [
     "Client",
@@ -26,21 +25,23 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Client": "client",
+    "Client": "api.client",
     "InputError": "errors",
     "Limits": "limits",
-    "OutOfBagResult": "schema.out_of_bag",
-    "PredictionsResult": "schema.predictions",
-    "ServiceError": "client",
-    "evaluate": "local",
-    "out_of_bag": "local",
-    "proportion": "calculators",
-    "sample_size": "calculators",
+    "OutOfBagResult": "api.results",
+    "PredictionsResult": "api.results",
+    "ServiceError": "api.client",
+    "evaluate": "api.local",
+    "out_of_bag": "api.local",
+    "proportion": "api.calculators",
+    "sample_size": "api.calculators",
 }
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts quickly."""
+    if name == "client":
+        return import_module("booteval.client")
     if name not in _HOMES:
         raise AttributeError(f"module 'booteval' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"booteval.{_HOMES[name]}"), name)

@@ -1,7 +1,7 @@
 """The error that every check raises."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 MAX_QUOTED = 10
@@ -12,15 +12,23 @@ class InputError(ValueError):
     """The request or its data cannot be evaluated; `detail` names the cause and the remedy.
 
     `code` is stable, `pointer` is a JSON pointer to the request field at fault, and `status` is the
-    HTTP status of the problem document.
+    HTTP status of the problem document. `faults` holds a pointer and a sentence for each field at fault.
     """
 
-    def __init__(self, code: str, detail: str, pointer: str = "", status: int = 422) -> None:
+    def __init__(
+        self,
+        code: str,
+        detail: str,
+        pointer: str = "",
+        status: int = 422,
+        faults: Sequence[tuple[str, str]] = (),
+    ) -> None:
         super().__init__(code, detail, pointer, status)
         self.code = code
         self.detail = detail
         self.pointer = pointer
         self.status = status
+        self.faults = list(faults) or ([(pointer, detail)] if pointer else [])
 
     def __str__(self) -> str:
         return self.detail

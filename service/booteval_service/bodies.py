@@ -10,6 +10,7 @@ from fastapi import Request
 
 from booteval.errors import InputError
 from booteval.limits import MIB
+from booteval.schema.validation import Model, validate
 from booteval_service.backend import context
 from booteval_workers import parsing
 
@@ -54,9 +55,9 @@ async def read(request: Request) -> bytes:
     )
 
 
-async def parse(request: Request, model: type[parsing.Model]) -> parsing.Model:
+async def parse(request: Request, model: type[Model]) -> Model:
     """The model in a small JSON body."""
-    return parsing.validate(model, parsing.decode(await read(request), context(request)[0].settings))
+    return validate(model, parsing.decode(await read(request), context(request)[0].settings))
 
 
 @asynccontextmanager

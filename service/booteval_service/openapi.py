@@ -12,16 +12,17 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from booteval.intervals.methods import NAMED
+from booteval.jobs.kinds import KINDS
 from booteval.schema.calculators import ProportionRequest, SampleSizeRequest
 from booteval.schema.job import MlflowEvent, Problem
-from booteval.schema.out_of_bag import OutOfBagRequest, ResamplesRequest
-from booteval.schema.predictions import PredictionsRequest
+from booteval.schema.out_of_bag import ResamplesRequest
 from booteval_service import problems
 
 REFERENCE = "#/components/schemas/{model}"
+JOBS = [kind.request for kind in KINDS.values()]
 REQUESTS = (
-    PredictionsRequest,
-    OutOfBagRequest,
+    *JOBS,
     ResamplesRequest,
     ProportionRequest,
     SampleSizeRequest,
@@ -82,6 +83,8 @@ def document(app: FastAPI) -> dict[str, Any]:
         for operation in path.values():
             if "application/json" in operation["responses"].get("422", {}).get("content", {}):
                 del operation["responses"]["422"]  # FastAPI's own, on a route whose parameters are any text
+    for job in JOBS:  # the models know no registry
+        schemas[job.__name__]["properties"]["method"]["enum"] = ["auto", *NAMED]
     for unused in ("HTTPValidationError", "ValidationError"):
         schemas.pop(unused, None)
     spec["components"]["schemas"] = dict(sorted(schemas.items()))

@@ -9,7 +9,8 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
 from booteval.errors import InputError
-from booteval_workers import parsing
+from booteval.schema.job import Problem
+from booteval.schema.validation import invalid
 from booteval_workers.runtime import logs
 from booteval_workers.store.connection import is_outage, refusal
 
@@ -31,15 +32,13 @@ def respond(error: Exception, request_id: str = "") -> Response:
         logs.failure("request failed", request_id=request_id)
         detail = f"booteval failed on this request. The log has the cause, under the request id {request_id}."
         error = InputError("internal_error", detail, status=500)
-    return Response(
-        parsing.problem(error).model_dump_json(), error.status, HEADERS.get(error.status), MEDIA_TYPE
-    )
+    return Response(Problem.of(error).model_dump_json(), error.status, HEADERS.get(error.status), MEDIA_TYPE)
 
 
 async def invalid_parameters(request: Request, error: RequestValidationError) -> Response:
     """A fault in the path or the query."""
     given = {**request.query_params, **request.path_params}
-    return respond(parsing.invalid(error.errors(), given))
+    return respond(invalid(error.errors(), given))
 
 
 async def unrouted(request: Request, error: HTTPException) -> Response:

@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 import booteval
-from booteval.schema.presentable import ExportFormat
+from booteval.schema.result import ExportFormat
 from booteval_cli import app
 from booteval_cli.estimators import learners
 from booteval_cli.output import Export

@@ -10,11 +10,12 @@ from functools import lru_cache
 import orjson
 import redis
 
-from booteval import jobs
 from booteval.errors import InputError
-from booteval.jobs import JobRequest
+from booteval.jobs import kinds
+from booteval.jobs.kinds import job_request
 from booteval.schema.datasets import TableSummary
 from booteval.schema.job import Delivery
+from booteval.schema.kinds import JobRequest
 from booteval.tables.inline import from_python
 from booteval.tables.summary import summarize
 from booteval.tables.table import INLINE
@@ -46,7 +47,7 @@ def submit(
         identity["idempotency"] = _digest(f"{owner}:{idempotency_key}".encode())
         identity["digest"] = _digest(_canonical(document))
     try:
-        request = parsing.job_request(document)
+        request = job_request(document)
         calls = {**(on_end or {}), **destinations.calls_for(request.webhook, owner, settings)}
         record, check_values = _check(store, owner, request)
     except InputError:
@@ -64,7 +65,7 @@ def submit(
         **identity,
         "id": job_id,
         "owner": owner,
-        "datasets": jobs.dataset_ids(request),
+        "datasets": request.dataset_ids(),
         "record": [item for pair in record.items() for item in pair],
         "max_active": settings.max_active_jobs,
         "max_queued": settings.max_queued_jobs,
@@ -87,7 +88,7 @@ def rehearse(store: Store) -> None:
     """Load what the first submission would otherwise wait for."""
     for body in rehearsal.BODIES:
         with suppress(InputError):  # the operator's limits may refuse it
-            _, check_values = _check(store, "", parsing.job_request(parsing.decode(body, store.settings)))
+            _, check_values = _check(store, "", job_request(parsing.decode(body, store.settings)))
             check_values()
     with suppress(redis.RedisError):
         store.run("intake.replay", {"idempotency": ""})
@@ -96,10 +97,10 @@ def rehearse(store: Store) -> None:
 def _check(store: Store, owner: str, request: JobRequest) -> tuple[dict[str, object], Callable[[], object]]:
     """Check the tables' summaries. Gives the job's fields, and the check of its values if all are inline."""
     settings = store.settings
-    summaries = {dataset: _summary(store, owner, dataset) for dataset in jobs.dataset_ids(request)}
+    summaries = {dataset: _summary(store, owner, dataset) for dataset in request.dataset_ids()}
     inline = {} if request.data is None else {INLINE: from_python(request.data, settings)}
     summaries |= {key: summarize(table) for key, table in inline.items()}
-    columns = jobs.check(request, summaries, settings)
+    columns = kinds.check(request, summaries, settings)
     cells = sum(summaries[table].rows * len(names) for table, names in columns.items())
     record = {
         "kind": request.kind,
@@ -109,7 +110,7 @@ def _check(store: Store, owner: str, request: JobRequest) -> tuple[dict[str, obj
         "result_ttl": milliseconds(settings.result_ttl_seconds),
         "download_ttl": milliseconds(settings.download_ttl_seconds),
     }
-    return record, lambda: columns.keys() == inline.keys() and jobs.plan(request, inline, settings)
+    return record, lambda: columns.keys() == inline.keys() and kinds.plan(request, inline, settings)
 
 
 def _canonical(document: object) -> bytes:

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from scipy import special
 
-from booteval.arrays import Floats, kernel
+from booteval.arrays import Floats
 from booteval.intervals.interval import Limits, critical, symmetric, two_sided_p
+from booteval.kernels.compiler import kernel
 from booteval.schema.result import DeLong, McNemar
 
 

@@ -2,10 +2,10 @@
 
 import math
 
-from booteval.arrays import kernel
 from booteval.intervals.effective_size import independent_size
 from booteval.intervals.evidence import Evidence
 from booteval.intervals.interval import Interval, Limits, critical, symmetric
+from booteval.kernels.compiler import kernel
 
 _PRIOR_DF = 10
 _RARE_CLASS_SPREAD = 0.8

@@ -10,9 +10,9 @@ from booteval.errors import InputError, quote, quote_all, suggest
 from booteval.intervals import (
     auc,
     bootstrap,
+    calibration_error,
     dirichlet,
     effective_size,
-    gaps,
     order_statistics,
     proportion,
     skew_t,
@@ -62,7 +62,7 @@ _AUTO: dict[Shape, Callable[[Evidence], Interval]] = {
     "auc": auc.for_auc,
     "correlation": skew_t.for_correlation,
     "quantile": order_statistics.for_quantile,
-    "gaps": gaps.for_gaps,
+    "gaps": calibration_error.for_gaps,
     "smooth": skew_t.for_smooth,
 }
 

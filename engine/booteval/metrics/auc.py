@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Counts, Floats, Ints, kernel
-from booteval.lanes import LANES, filled, fused, load, prefetch, store
+from booteval.arrays import Array, Bools, Counts, Floats, Ints
+from booteval.kernels.compiler import kernel
+from booteval.kernels.lanes import LANES, filled, fused, load, prefetch, store
 from booteval.metrics.metric import Arguments, Fields, Metric, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
-from booteval.metrics.sums import sum_of_others
-from booteval.metrics.sweeps import AHEAD, Sweeps, run_kernel, sort_rows
+from booteval.metrics.statistics.sums import sum_of_others
+from booteval.metrics.statistics.sweeps import AHEAD, Sweeps, run_kernel, sort_rows
 
 
 class _Entries(NamedTuple):

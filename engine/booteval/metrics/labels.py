@@ -10,7 +10,7 @@ import numpy as np
 from booteval.arrays import Array, Bools, Floats
 from booteval.metrics.metric import CLASSIFICATION, WITH_LABELS, Arguments, Fields, Metric, Parameter, Summary
 from booteval.metrics.sample import Sample
-from booteval.metrics.sums import Sums, Terms, mean_of, share_of
+from booteval.metrics.statistics.sums import Sums, Terms, mean_of, share_of
 
 _FAMILY: Fields = {"family": "labels", "needs": "y_pred"}
 

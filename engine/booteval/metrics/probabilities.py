@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
-from booteval.arrays import Array, Counts, Floats, Ints, kernel
-from booteval.lanes import LANES, filled, fused, if_at_most, load, padded_width, store
+from booteval.arrays import Array, Counts, Floats, Ints
+from booteval.kernels.compiler import kernel
+from booteval.kernels.lanes import LANES, filled, fused, if_at_most, load, padded_width, store
 from booteval.metrics.auc import score_keys
 from booteval.metrics.metric import CLASSIFICATION, Arguments, Fields, Metric, Parameter, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
-from booteval.metrics.sums import Sums, Terms, mean_of
-from booteval.metrics.sweeps import Sweeps, run_kernel
+from booteval.metrics.statistics.sums import Sums, Terms, mean_of
+from booteval.metrics.statistics.sweeps import Sweeps, run_kernel
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _NEWTON_STEPS = 40

@@ -52,7 +52,7 @@ def resolve(spec: str | MetricSpec, pointer: str = "/metrics") -> Metric:
     if match := _KEY.fullmatch(name):
         name, stated = match[1], {match[2]: float(match[3]), **stated}
     if name not in REGISTRY:
-        detail = f"There is no metric {quote(name)}.{suggest(name, REGISTRY)} GET /v1/metrics lists them all."
+        detail = f"There is no metric {quote(name)}.{suggest(name, REGISTRY)} The manual lists them all."
         raise InputError("unknown_metric", detail, pointer)
     metric = REGISTRY[name]
     for key, value in stated.items():

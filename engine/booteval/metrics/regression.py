@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
-from booteval.arrays import Counts, Floats, kernel
-from booteval.lanes import LANES, WIDTH, filled, fused, load, prefetch, store
+from booteval.arrays import Counts, Floats
+from booteval.kernels.compiler import kernel
+from booteval.kernels.lanes import LANES, WIDTH, filled, fused, load, prefetch, store
 from booteval.metrics.metric import Arguments, Fields, Metric, Parameter, Reducer, Summary
-from booteval.metrics.quantiles import quantile_of
 from booteval.metrics.sample import Layout, Sample
-from booteval.metrics.sums import Sums, Terms, mean_of
-from booteval.metrics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
+from booteval.metrics.statistics.quantiles import quantile_of
+from booteval.metrics.statistics.sums import Sums, Terms, mean_of
+from booteval.metrics.statistics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
 
 
 def _error(sample: Sample, _: Arguments) -> Floats:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from booteval.arrays import Floats
 from booteval.metrics.metric import Arguments, Fields, Metric, Parameter
-from booteval.metrics.quantiles import quantile_of
 from booteval.metrics.sample import Sample
-from booteval.metrics.sums import mean_of, share_of
+from booteval.metrics.statistics.quantiles import quantile_of
+from booteval.metrics.statistics.sums import mean_of, share_of
 
 
 def _value(sample: Sample, _: Arguments) -> Floats:

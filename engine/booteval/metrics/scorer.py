@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from booteval.arrays import Counts, Floats, Ints
-from booteval.lanes import WIDTH, empty_counts
+from booteval.kernels.lanes import WIDTH, empty_counts
 from booteval.metrics.metric import Metric, Statistic, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.resampling.scheme import Scheme

@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Counts, Floats, kernel
-from booteval.lanes import LANES, filled, fused, if_at_most, load, prefetch, store
+from booteval.arrays import Array, Bools, Counts, Floats
+from booteval.kernels.compiler import kernel
+from booteval.kernels.lanes import LANES, filled, fused, if_at_most, load, prefetch, store
 from booteval.metrics.auc import over_classes, score_keys
 from booteval.metrics.metric import Arguments, Fields, Metric, Parameter, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
-from booteval.metrics.sums import share_of
-from booteval.metrics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
+from booteval.metrics.statistics.sums import share_of
+from booteval.metrics.statistics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
 
 _TINY = 1e-300
 

@@ -8,11 +8,11 @@ from typing import Any, Literal, get_args
 import polars as pl
 
 from booteval.errors import InputError, quote, quote_all
-from booteval.jobs import JobResult
 from booteval.report import wording
 from booteval.report.markdown import render_markdown
 from booteval.report.wording import label_name, model_names, overall, slice_name, slice_of
-from booteval.schema.presentable import ExportFormat
+from booteval.schema.kinds import JobResult
+from booteval.schema.result import ExportFormat
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _SIGNED_NUMBER = r"^[+-][0-9]+(\.[0-9]+)?$"

@@ -6,9 +6,9 @@ from typing import Any
 import polars as pl
 
 from booteval.errors import InputError, quote
-from booteval.jobs import JobResult
 from booteval.report.wording import label_name, slice_name
-from booteval.schema.presentable import Part
+from booteval.schema.kinds import JobResult
+from booteval.schema.result import Part
 
 
 def to_frame(result: JobResult, part: Part) -> pl.DataFrame:

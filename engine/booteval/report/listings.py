@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from booteval.jobs import JobResult
 from booteval.report import wording
 from booteval.report.wording import AnyEstimate, number, p_value, percent, printable, with_interval
+from booteval.schema.kinds import JobResult
 from booteval.schema.out_of_bag import FeatureImportance, OutOfBagEstimate, OutOfBagResult
 from booteval.schema.predictions import Estimate, PredictionsResult
 from booteval.schema.result import Comparison, GateOutcome, RuleOutcome

@@ -4,9 +4,9 @@ import html
 import re
 from collections.abc import Iterable, Mapping
 
-from booteval.jobs import JobResult
 from booteval.report import wording
 from booteval.report.listings import Listing, listings
+from booteval.schema.kinds import JobResult
 
 _MARKUP = re.compile(r"[\\`*\[\]|$~]|(?<![^\W_])_|_(?![^\W_])|^(?:#|[-+](?= |-))|(?<=^\d)[.)](?= )")
 _LINKED = re.compile(r"@(?=\w)|#(?=\d)|:(?=//|\w+:)|www(?=\.)")

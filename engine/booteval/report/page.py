@@ -7,11 +7,11 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from booteval.jobs import JobResult
 from booteval.report import wording
 from booteval.report.drawing import WIDTH, Picture, to_svg
 from booteval.report.listings import Listing, listings
 from booteval.report.plots import MAX_PANELS, panels
+from booteval.schema.kinds import JobResult
 from booteval.schema.out_of_bag import OutOfBagResult
 
 # A section's name is that of its plot and of its table.

@@ -5,16 +5,15 @@ from functools import partial
 from itertools import islice
 
 from booteval.errors import InputError, quote, quote_all
-from booteval.jobs import JobResult
 from booteval.report import wording
 from booteval.report.charts import Row, box, curve_panel, error_bar, histogram, rows_panel
 from booteval.report.drawing import MUTED, Panel, arrange, to_svg
 from booteval.report.listings import by_importance, estimators
 from booteval.report.wording import AnyEstimate, grouped, label_name, overall, slice_name
+from booteval.schema.kinds import JobResult
 from booteval.schema.out_of_bag import OutOfBagResult
 from booteval.schema.predictions import CurveName, Estimate, PredictionsResult
-from booteval.schema.presentable import PlotFormat
-from booteval.schema.result import Comparison, Distribution
+from booteval.schema.result import Comparison, Distribution, PlotFormat
 
 MAX_PANELS = 30
 

@@ -2,9 +2,9 @@
 
 from rich.cells import cell_len
 
-from booteval.jobs import JobResult
 from booteval.report.listings import Listing, listings
 from booteval.report.wording import footnote, headline, printable
+from booteval.schema.kinds import JobResult
 
 
 def render_text(result: JobResult) -> str:

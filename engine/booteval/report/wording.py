@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
-from booteval.jobs import JobResult
 from booteval.schema.base import Label
+from booteval.schema.kinds import JobResult
 from booteval.schema.out_of_bag import OutOfBagEstimate
 from booteval.schema.predictions import Estimate
 from booteval.schema.result import Comparison, Difference, Slice

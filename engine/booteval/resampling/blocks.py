@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from booteval.arrays import Array, Counts, Floats, Ints, kernel
+from booteval.arrays import Array, Counts, Floats, Ints
 from booteval.errors import InputError
-from booteval.lanes import empty_counts
-from booteval.resampling.bits import random_bits, start_counter, uniform
+from booteval.kernels.bits import random_bits, start_counter, uniform
+from booteval.kernels.compiler import kernel
+from booteval.kernels.lanes import empty_counts
 from booteval.resampling.scheme import JACKKNIFE_GROUPS, Scheme, Spread
 from booteval.schema.request import Block
 

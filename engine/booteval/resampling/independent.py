@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from booteval.arrays import Array, Counts, Floats, Ints, kernel
+from booteval.arrays import Array, Counts, Floats, Ints
 from booteval.errors import InputError
-from booteval.lanes import LANES, empty_counts, filled, load, padded_width, store
-from booteval.resampling.bits import start_counter
+from booteval.kernels.bits import start_counter
+from booteval.kernels.compiler import kernel
+from booteval.kernels.lanes import LANES, empty_counts, filled, load, padded_width, store
 from booteval.resampling.multinomial import fill_multinomial
 from booteval.resampling.scheme import JACKKNIFE_GROUPS, Scheme, Spread
 

@@ -11,8 +11,9 @@ import math
 
 import numpy as np
 
-from booteval.arrays import Array, Counts, Floats, Ints, kernel
-from booteval.resampling.bits import random_bits, uniform
+from booteval.arrays import Array, Counts, Floats, Ints
+from booteval.kernels.bits import random_bits, uniform
+from booteval.kernels.compiler import kernel
 
 _TILE = 4096  # counts per pass, so that the random bits stay in the L1 cache
 _LEVELS = 1 << 16

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from booteval.arrays import Counts, Floats, Ints
-from booteval.lanes import WIDTH, empty_counts
+from booteval.kernels.lanes import WIDTH, empty_counts
 
 JACKKNIFE_GROUPS = 128
 """The jackknife leaves out one unit at a time up to this many, and one of this many groups beyond."""

@@ -6,9 +6,9 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from booteval.errors import InputError
-from booteval.jobs import JobResult
 from booteval.schema.base import Output
 from booteval.schema.datasets import TableSummary
+from booteval.schema.kinds import JobResult
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 
@@ -37,7 +37,7 @@ class Problem(Output):
             status=error.status,
             code=error.code,
             detail=error.detail,
-            errors=[FieldError(pointer=error.pointer, detail=error.detail)] if error.pointer else [],
+            errors=[FieldError(pointer=pointer, detail=detail) for pointer, detail in error.faults],
         )
 
 

@@ -51,6 +51,10 @@ class PredictionsRequest(JobFields, ModelColumns):
             raise ValueError("With models, name y_pred, y_score, value or runs inside each model.")
         return self
 
+    def dataset_ids(self) -> list[str]:
+        named = [self.dataset, *(model.dataset for model in (self.models or {}).values())]
+        return [dataset for dataset in dict.fromkeys(named) if dataset]
+
 
 class RunSpread(Output):
     """How several training runs of one model differ."""

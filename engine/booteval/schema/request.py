@@ -9,12 +9,6 @@ from booteval.schema.base import Correction, Input, Label, Level, Name, Task
 InlineData = dict[str, list[Any]] | list[dict[str, Any]]
 
 
-def _list_methods(schema: dict[str, Any]) -> None:
-    from booteval.intervals.methods import NAMED  # the registry loads Numba, which a client does not need
-
-    schema["enum"] = ["auto", *NAMED]
-
-
 class MetricSpec(Input):
     """A metric with parameters, such as `{"name": "fbeta", "beta": 2}`."""
 
@@ -79,6 +73,10 @@ class Design(Input):
             )
         return self
 
+    def dataset_ids(self) -> list[str]:
+        """The uploads that the request names, each once."""
+        return [self.dataset] if self.dataset else []
+
 
 class JobFields(Design):
     """What both kinds of job take."""
@@ -88,7 +86,7 @@ class JobFields(Design):
     labels: list[Label] | None = Field(None, min_length=1, description="Every class, exactly as spelled.")
     metrics: list[Name | MetricSpec] | None = Field(None, min_length=1, max_length=100)
     per_class: bool = False
-    method: Name = Field("auto", json_schema_extra=_list_methods)
+    method: Name = "auto"
     confidence_level: Level = 0.95
     missing: Literal["error", "drop"] = Field("error", description="For a row without a prediction.")
     baseline: Name | None = Field(None, description="The reference model. Default: the first.")

@@ -1,11 +1,15 @@
 """The parts that the results of both kinds of job share."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from booteval.schema.base import Label, Output, Task, Verdict
-from booteval.schema.presentable import Presentable
 
 Slice = dict[str, str]
+Part = Literal["estimates", "comparisons", "ranking", "features"]
+ExportFormat = Literal["markdown", "csv", "flat", "huggingface", "sagemaker"]
+PlotFormat = Literal["svg", "png"]
 
 
 class Notice(Output):
@@ -134,7 +138,7 @@ class Provenance(Output):
     versions: dict[str, str]
 
 
-class ResultFields(Presentable):
+class ResultFields(Output):
     """What both kinds of result hold."""
 
     task: Task

@@ -5,9 +5,9 @@ from typing import Literal
 import orjson
 
 from booteval.errors import InputError
-from booteval.schema.out_of_bag import OutOfBagResult
-from booteval.schema.predictions import PredictionsResult
-from booteval.schema.presentable import ExportFormat, PlotFormat
+from booteval.jobs.kinds import KINDS
+from booteval.schema.kinds import JobResult
+from booteval.schema.result import ExportFormat, PlotFormat
 from booteval_workers.store import blobs, jobs
 from booteval_workers.store.connection import Store
 
@@ -52,9 +52,7 @@ def export(store: Store, owner: str, job_id: str, format: ExportFormat) -> tuple
     return exports.export(result, format, metadata)
 
 
-def _result(
-    store: Store, owner: str, job_id: str
-) -> tuple[PredictionsResult | OutOfBagResult, dict[str, str]]:
+def _result(store: Store, owner: str, job_id: str) -> tuple[JobResult, dict[str, str]]:
     record = jobs.get(store, owner, job_id)
-    model = PredictionsResult if record.kind == b"predictions" else OutOfBagResult
+    model = KINDS[record.kind.decode()].result
     return model.model_validate_json(record.result or b""), orjson.loads(record.metadata)

@@ -10,8 +10,9 @@ from booteval.errors import InputError
 from booteval.limits import MIB
 from booteval.schema.job import Dataset
 from booteval.schema.out_of_bag import ResamplesRequest
-from booteval.tables.files import read_file
+from booteval.schema.validation import validate
 from booteval.tables.inline import from_python
+from booteval.tables.readers.files import read_file
 from booteval.tables.table import INLINE, Table
 from booteval_workers import parsing, submission
 from booteval_workers.runtime.settings import Settings
@@ -87,13 +88,13 @@ def submit(store: Store, owner: str, path: Path, idempotency_key: str | None) ->
 
 def resamples(store: Store, owner: str, path: Path) -> bytes:
     """The resampling plan that a spooled body asks for, as JSON."""
-    from booteval.oob import handout
+    from booteval.jobs.out_of_bag import resample_rows
 
-    request = parsing.validate(ResamplesRequest, parsing.decode(path.read_bytes(), store.settings))
+    request = validate(ResamplesRequest, parsing.decode(path.read_bytes(), store.settings))
     tables: dict[str, Table] = {}
     if request.dataset:
         names = [column.name for column in datasets.get(store, owner, request.dataset).columns]
         tables[request.dataset] = datasets.Loader(store).table(request.dataset, names)
     elif request.data is not None:
         tables[INLINE] = from_python(request.data, store.settings)
-    return handout.resamples(request, tables, store.settings).model_dump_json().encode()
+    return resample_rows.resamples(request, tables, store.settings).model_dump_json().encode()

@@ -9,8 +9,6 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from booteval.schema.job import Job, JobList, Status
-from booteval.schema.out_of_bag import OutOfBagRequest
-from booteval.schema.predictions import PredictionsRequest
 from booteval_service import bodies, openapi
 from booteval_service.backend import context
 from booteval_service.offload import uploads
@@ -49,7 +47,7 @@ EXAMPLES = {
     response_model=Job,
     responses=openapi.errors(*openapi.BODY_ERRORS, 404, 429),
     openapi_extra={
-        **openapi.json_body(PredictionsRequest, OutOfBagRequest, examples=EXAMPLES),
+        **openapi.json_body(*openapi.JOBS, examples=EXAMPLES),
         "parameters": [PREFER, IDEMPOTENCY_KEY],
     },
 )

@@ -6,6 +6,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from booteval.errors import InputError
 from booteval.schema.job import MlflowEvent
+from booteval.schema.validation import validate
 from booteval_service import bodies, openapi
 from booteval_service.access import MLFLOW_EVENTS
 from booteval_service.backend import context
@@ -52,7 +53,7 @@ async def receive_mlflow_event(request: Request) -> None:
         raise InputError(
             "unauthorized", "The signature is wrong, or over five minutes old.", status=401
         ) from None
-    event = parsing.validate(MlflowEvent, parsing.decode(body, backend.settings))
+    event = validate(MlflowEvent, parsing.decode(body, backend.settings))
     if (event.entity, event.action) == ("model_version", "created"):
-        version = parsing.validate(_Version, event.data)
+        version = validate(_Version, event.data)
         await backend.call(handlers.queue, version.name, str(version.version))

@@ -6,7 +6,7 @@ from typing import Concatenate, ParamSpec, TypeVar, get_args
 from fastapi import APIRouter, Request, Response
 
 from booteval.errors import InputError
-from booteval.schema.presentable import ExportFormat, PlotFormat
+from booteval.schema.result import ExportFormat, PlotFormat
 from booteval_service import openapi
 from booteval_service.backend import context
 from booteval_service.offload import renderings

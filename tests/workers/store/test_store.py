@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 from booteval.errors import InputError
-from booteval.steps import Outcome, merge
+from booteval.jobs.steps import Outcome, merge
 from booteval.tables.table import Table
 from booteval_workers import submission
 from booteval_workers.compute import runner
@@ -43,7 +43,7 @@ class ToyPlan:
 
 @pytest.fixture(autouse=True)
 def _toy_plan(monkeypatch):
-    monkeypatch.setattr("booteval.jobs.plan", ToyPlan)
+    monkeypatch.setattr("booteval.jobs.kinds.plan", ToyPlan)
 
 
 class Process:
@@ -286,7 +286,7 @@ def test_inline_data_that_cannot_be_planned_leaves_no_job(store, monkeypatch, on
     def refuse(*_):
         raise InputError("bad_value", "Row 2.")
 
-    monkeypatch.setattr("booteval.jobs.plan", refuse)
+    monkeypatch.setattr("booteval.jobs.kinds.plan", refuse)
     assert (
         refused(submission.submit, store, "ann", json.dumps(small_job()).encode(), "k", on_end) == "bad_value"
     )

@@ -15,7 +15,7 @@ from celery import Celery
 from kombu import Queue
 from threadpoolctl import threadpool_limits
 
-from booteval.warmup import warm_up
+from booteval.api.warmup import warm_up
 from booteval_workers.compute.runner import Runner
 from booteval_workers.runtime import logs
 from booteval_workers.runtime.settings import Settings

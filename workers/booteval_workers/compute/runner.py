@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import orjson
 import polars as pl
 
-from booteval import jobs
 from booteval.errors import InputError
-from booteval.jobs import JobResult
+from booteval.jobs import kinds
+from booteval.jobs.kinds import job_request
+from booteval.jobs.steps import SMALL_JOB_SECONDS, SUM, Chunk, Outcome, Plan, merge
 from booteval.limits import MIB
 from booteval.schema.job import Problem
-from booteval.steps import SMALL_JOB_SECONDS, SUM, Chunk, Outcome, Plan, merge
+from booteval.schema.kinds import JobResult
 from booteval.tables.inline import from_python
 from booteval.tables.table import INLINE, Table
 from booteval_workers import RELEASE, parsing, rehearsal
@@ -112,14 +113,14 @@ class Runner:
         settings = self._store.settings
         body = unit.request or next(blobs.read(self._store, f"work:{unit.job}", ["request"]))
         require_format(unit.format)
-        request = parsing.job_request(parsing.decode(body, settings))
+        request = job_request(parsing.decode(body, settings))
         tables: dict[str, Table] = {}
         for key, names in orjson.loads(unit.columns).items():
             tables[key] = (
                 from_python(request.data, settings) if key == INLINE else self._loader.table(key, names)
             )
         request.data = None
-        plan = jobs.plan(request, tables, settings)
+        plan = kinds.plan(request, tables, settings)
         identity = f"{RELEASE}:{zlib.crc32(repr(list(plan.chunk_sizes)).encode())}"
         return _Planned(plan, identity, sum(table.frame.estimated_size() for table in tables.values()))
 

@@ -33,9 +33,9 @@ NEEDLESS_BEATS = 3
 IDLE_BYTES = 512 * MIB
 """What a pool process holds apart from its job."""
 SHARED_IMPORTS = (
-    "booteval.predictions.plan",
-    "booteval.oob.plan",
-    "booteval.oob.catalogue",
+    "booteval.jobs.predictions.plan",
+    "booteval.jobs.out_of_bag.plan",
+    "booteval.jobs.out_of_bag.estimators.catalogue",
     "scipy.special",
     "celery.worker.consumer",
     "kombu.transport.redis",

@@ -15,8 +15,8 @@ import polars as pl
 import redis
 
 from booteval.errors import InputError
+from booteval.jobs.steps import Chunk
 from booteval.limits import MIB
-from booteval.steps import Chunk
 from booteval_workers.store.connection import Store
 
 PIECE_BYTES = 4 * MIB

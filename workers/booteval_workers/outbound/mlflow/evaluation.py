@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from booteval.api.results import PredictionsResult
 from booteval.errors import InputError, quote_all
-from booteval.predictions.roles import Roles
-from booteval.schema.predictions import Columns, ModelColumns, PredictionsRequest, PredictionsResult
+from booteval.jobs.predictions.roles import Roles
+from booteval.schema.predictions import Columns, ModelColumns, PredictionsRequest
+from booteval.schema.validation import validate
 from booteval.tables.table import INLINE, Table
-from booteval_workers import parsing
 from booteval_workers.outbound.mlflow.registry import CANDIDATE, CHAMPION, Logged, NotLogged, Registry
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def prepare(registry: Registry, version: "ModelVersion") -> VersionJob:
         raise InputError(
             "invalid_request", f"A spec describes one model's file, so it takes no {quote_all(stray)}."
         )
-    spec = parsing.validate(PredictionsRequest, candidate.spec)
+    spec = validate(PredictionsRequest, candidate.spec)
     fields = spec.model_dump(exclude_unset=True, exclude=set(ModelColumns.model_fields))
     rules = spec.gate
     if settings.mlflow_gate:
@@ -65,7 +66,7 @@ def prepare(registry: Registry, version: "ModelVersion") -> VersionJob:
                     "no_champion_predictions", f"The champion cannot be compared. {error.detail}"
                 ) from None
     if champion:
-        reigning = parsing.validate(PredictionsRequest, champion.spec)
+        reigning = validate(PredictionsRequest, champion.spec)
         models[CHAMPION] = _outputs(reigning, CHAMPION)
         tables[CANDIDATE], fields["y_true"] = _with_truth(candidate.table, spec, CANDIDATE)
         tables[CHAMPION], their_truth = _with_truth(champion.table, reigning, CHAMPION)
@@ -86,7 +87,7 @@ def prepare(registry: Registry, version: "ModelVersion") -> VersionJob:
         "mlflow_gate": "operator" if settings.mlflow_gate else "spec",
     }
     fields |= {"dataset": base, "models": models, "gate": rules, "metadata": metadata}
-    return VersionJob(parsing.validate(PredictionsRequest, fields), tables)
+    return VersionJob(validate(PredictionsRequest, fields), tables)
 
 
 def _outputs(spec: PredictionsRequest, dataset: str) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 
 import orjson
 
+from booteval.api.results import PredictionsResult
 from booteval.errors import InputError
-from booteval.schema.predictions import PredictionsResult
 from booteval_workers import submission
 from booteval_workers.outbound.mlflow import evaluation
 from booteval_workers.outbound.mlflow.registry import NotLogged, Registry, tag

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from booteval.api.results import PredictionsResult
 from booteval.errors import InputError, quote
-from booteval.schema.predictions import PredictionsResult
-from booteval.tables.files import read_file
+from booteval.tables.readers.files import read_file
 from booteval.tables.table import Table
 from booteval_workers import parsing
 from booteval_workers.runtime.settings import Settings

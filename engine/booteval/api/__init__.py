@@ -1,0 +1,1 @@
+"""The Python interface: local calls, the client, and results with their conveniences."""

@@ -1,0 +1,131 @@
+"""The calls that need no data: an interval for a proportion, and the rows that a study needs."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from booteval.errors import InputError
+from booteval.intervals.auc import newcombe_variance
+from booteval.intervals.interval import Interval, critical
+from booteval.intervals.proportion import NAMED, corrected_wilson, wilson
+from booteval.schema.calculators import (
+    ProportionRequest,
+    ProportionResult,
+    SampleSizeRequest,
+    SampleSizeResult,
+)
+from booteval.schema.validation import validate
+
+_MOST_ROWS = 10**12
+_EXACT_POWER_ROWS = 20_000
+
+
+def proportion(request: ProportionRequest | None = None, /, **fields: Any) -> ProportionResult:
+    """An interval for `successes` in `n` trials. Takes a request, or its fields."""
+    request = request or validate(ProportionRequest, fields)
+    method = "wilson_corrected" if request.method == "auto" else request.method
+    estimate = request.successes / request.n
+    limits = NAMED.get(method, corrected_wilson)(estimate, request.n)
+    low, high = Interval(estimate, method, limits, 0, 1).at(1 - request.confidence_level)
+    return ProportionResult(estimate=estimate, low=low, high=high, method=method)
+
+
+def sample_size(request: SampleSizeRequest | None = None, /, **fields: Any) -> SampleSizeResult:
+    """The rows needed for a `margin`, or to detect a paired `difference`. Takes a request, or its fields."""
+    request = request or validate(SampleSizeRequest, fields)
+    level = f"{request.confidence_level:.4g}"
+    if request.margin is not None:
+        method, half_width, margin = *_half_width(request), request.margin
+        rows = _fewest(lambda n: half_width(n) <= margin)
+        message = f"{rows:,} rows give an interval of about ± {margin:g} at the level {level}."
+    else:
+        method, power = _power(request, request.difference or 0)
+        rows = _fewest(lambda n: power(n) >= request.power)
+        goal = f"a difference of {request.difference:g} with power {request.power:g}"
+        message = f"{rows:,} rows detect {goal} at the level {level}."
+    return SampleSizeResult(rows=rows, method=method, message=message)
+
+
+def _fewest(enough: Callable[[int], bool]) -> int:
+    if not enough(_MOST_ROWS):
+        raise InputError("limit_exceeded", "That takes over 10¹² rows. Allow a larger margin or difference.")
+    too_few, rows = 1, 2
+    while not enough(rows):
+        too_few, rows = rows, 2 * rows
+    while rows - too_few > 1:
+        middle = (too_few + rows) // 2
+        too_few, rows = (too_few, middle) if enough(middle) else (middle, rows)
+    return rows
+
+
+def _stated(request: SampleSizeRequest, field: str) -> float:
+    value: float | None = getattr(request, field)
+    if value is None:
+        raise InputError("invalid_request", f"Sizing a study of {request.metric} needs {field}.", f"/{field}")
+    return value
+
+
+def _auc_variance(auc: float, prevalence: float, n: int) -> float:
+    positives, negatives = n * prevalence, n * (1 - prevalence)
+    return newcombe_variance(float(auc), positives, negatives) if min(positives, negatives) >= 2 else math.inf
+
+
+def _half_width(request: SampleSizeRequest) -> tuple[str, Callable[[int], float]]:
+    alpha = 1 - request.confidence_level
+    if request.metric == "mean":
+        std = _stated(request, "std")
+        return "student_t", lambda n: critical(alpha, n - 1) * std / math.sqrt(n)
+    if request.metric == "roc_auc":
+        auc = min(max(_stated(request, "expected"), 0.001), 0.999)
+        return "newcombe", lambda n: critical(alpha) * math.sqrt(_auc_variance(auc, request.prevalence, n))
+    p = 0.5 if request.expected is None else request.expected
+    return "wilson", lambda n: float(np.ptp(wilson(p, n)(alpha))) / 2
+
+
+def _power(request: SampleSizeRequest, delta: float) -> tuple[str, Callable[[int], float]]:
+    alpha = 1 - request.confidence_level
+    if request.metric == "mean":
+        std = _stated(request, "std")
+        return "paired_t", lambda n: float(
+            special.stdtr(n - 1, delta * math.sqrt(n) / std - critical(alpha, n - 1))
+        )
+    worse = _stated(request, "expected") if request.metric == "roc_auc" else request.expected
+    if worse is not None and worse + delta > 1:
+        raise InputError(
+            "invalid_request", "expected, the baseline's value, plus difference exceeds 1.", "/difference"
+        )
+    if request.metric == "roc_auc":
+        aucs = (worse or 0, (worse or 0) + delta)
+
+        def auc_power(n: int) -> float:
+            a, b = (_auc_variance(auc, request.prevalence, n) for auc in aucs)
+            variance = a + b - 2 * request.correlation * math.sqrt(a * b)
+            df = n * min(request.prevalence, 1 - request.prevalence) - 1
+            return (
+                float(special.ndtr(delta / math.sqrt(variance) - critical(alpha, df))) if variance > 0 else 0
+            )
+
+        return "newcombe", auc_power
+    disagreement = request.disagreement
+    if disagreement is None:
+        p = max(0.5 - delta / 2, 0) if worse is None else worse
+        q = min(p + delta, 1)
+        covariance = request.correlation * math.sqrt(p * (1 - p) * q * (1 - q))
+        disagreement = max(p + q - 2 * (p * q + covariance), q - p)
+    if delta > disagreement + 1e-12:
+        raise InputError("invalid_request", "difference cannot exceed disagreement.", "/difference")
+    return "tango", lambda n: _tango_power(n, disagreement, delta, critical(alpha))
+
+
+def _tango_power(n: int, disagreement: float, delta: float, z: float) -> float:
+    """The chance that gains − losses exceeds z·√(gains + losses): exact, or Connor's (1987) for many rows."""
+    if n > _EXACT_POWER_ROWS:
+        spread = math.sqrt(max(disagreement - delta**2, 1e-300))
+        return float(special.ndtr((delta * math.sqrt(n) - z * math.sqrt(disagreement)) / spread))
+    discordant = np.arange(n + 1)
+    chance = np.diff(special.bdtr(discordant, n, min(disagreement, 1)), prepend=0)
+    too_few_gains = np.minimum(np.floor((discordant + z * np.sqrt(discordant)) / 2), discordant)
+    return float(chance @ special.bdtrc(too_few_gains, discordant, min((1 + delta / disagreement) / 2, 1)))

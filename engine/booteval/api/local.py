@@ -1,0 +1,143 @@
+"""The kinds of job as Python functions, on this machine's cores."""
+
+import os
+import sys
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, cast
+
+from threadpoolctl import ThreadpoolController
+
+from booteval.api.arguments import Sources, call, read_source
+from booteval.api.results import OutOfBagResult, PredictionsResult, Result, presentable
+from booteval.errors import InputError, quote
+from booteval.jobs import kinds
+from booteval.jobs.steps import Chunk, Plan, merge
+from booteval.limits import Limits
+from booteval.schema.kinds import JobRequest
+from booteval.tables.table import Tables
+
+Progress = Callable[[int, int], object]
+
+_PROCESSES_ABOVE_SECONDS = 4.0
+_OWN_MACHINE = Limits(max_job_cost_seconds=1e9, max_job_memory_bytes=1 << 36)
+
+
+def evaluate(
+    data: Any = None, *, progress: Progress | None = None, limits: Limits = _OWN_MACHINE, **fields: Any
+) -> PredictionsResult:
+    """Intervals, comparisons and verdicts for predictions that were already made.
+
+    `data` is a path, a data frame, a mapping of columns or a list of rows. The `fields` are those of a
+    predictions job, and any that names a column may hold the column itself:
+
+        evaluate(y_true=[1, 0, 1], y_pred=[1, 0, 0], metrics=["accuracy"])
+
+    `progress` is called with the resamples completed and their total. Bad input raises `InputError`.
+    """
+    return cast(PredictionsResult, run(*call("predictions", data, fields), progress, limits))
+
+
+def out_of_bag(
+    data: Any = None, *, progress: Progress | None = None, limits: Limits = _OWN_MACHINE, **fields: Any
+) -> OutOfBagResult:
+    """How a model fitted on all rows will do on new data, from fits on resamples of them.
+
+    As `evaluate`, with the fields of an out-of-bag job. `estimator` may be any scikit-learn-compatible object:
+
+        out_of_bag(X, target=y, estimator=LogisticRegression())
+    """
+    return cast(OutOfBagResult, run(*call("out_of_bag", data, fields), progress, limits))
+
+
+def run(request: JobRequest, sources: Sources, progress: Progress | None, limits: Limits) -> Result:
+    """The three steps of a job, which give the very numbers that the service gives."""
+    for dataset in request.dataset_ids():
+        if dataset not in sources:
+            raise InputError(
+                "no_data", f"The upload {quote(dataset)} is on a server. Use booteval.Client.", "/dataset"
+            )
+    tables = {key: read_source(source, limits) for key, source in sources.items()}
+    with _one_thread():
+        plan = kinds.plan(request, tables, limits)
+    with _one_thread():  # planning may have loaded another BLAS
+        chunks = _chunks(plan, request, tables, limits)
+        outcome = plan.finish(merge(_reported(chunks, plan, progress) if progress else chunks))
+    return presentable(outcome.result).attach(outcome.replicates, outcome.rows)
+
+
+def _reported(chunks: Iterator[Chunk], plan: Plan[Any], progress: Progress) -> Iterator[Chunk]:
+    completed, total = 0, sum(plan.chunk_sizes)
+    progress(completed, total)
+    for chunk, size in zip(chunks, plan.chunk_sizes, strict=True):
+        completed += size
+        progress(completed, total)
+        yield chunk
+
+
+def _chunks(plan: Plan[Any], request: JobRequest, tables: Tables, limits: Limits) -> Iterator[Chunk]:
+    """In index order. Kernels run in threads; fits hold the interpreter's lock, so slow ones get processes."""
+    indices = range(len(plan.chunk_sizes))
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if len(indices) == 1 or cores == 1:
+        yield from map(plan.run, indices)
+    elif plan.holds_interpreter and plan.seconds > _PROCESSES_ABOVE_SECONDS:
+        from joblib import Parallel, delayed
+
+        job = uuid.uuid4()
+        tasks = (delayed(_run_in_process)(job, request, tables, limits, index) for index in indices)
+        yield from Parallel(cores, return_as="generator", max_nbytes=None)(tasks)
+    else:
+        pool = ThreadPoolExecutor(cores, initializer=_limit_openmp)
+        try:
+            yield from pool.map(plan.run, indices)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+_process_plan: dict[uuid.UUID, Plan[Any]] = {}
+
+
+def _run_in_process(job: uuid.UUID, request: JobRequest, tables: Tables, limits: Limits, index: int) -> Chunk:
+    if job not in _process_plan:
+        _process_plan.clear()
+        with _one_thread():
+            _process_plan[job] = kinds.plan(request, tables, limits)
+    with _one_thread():
+        return _process_plan[job].run(index)
+
+
+@lru_cache(maxsize=1)
+def _libraries(_modules_loaded: int) -> Any:
+    """Finding the thread pools takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()
+
+
+def _limit_openmp() -> None:
+    """OpenMP's limit belongs to the thread that sets it, and ends with it."""
+    _libraries(len(sys.modules)).limit(limits=1, user_api="openmp")
+
+
+_callers_lock = threading.Lock()
+_callers = 0
+_limiters: list[Any] = []
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """BLAS on one thread, as in the workers, until the last of any concurrent callers is done."""
+    global _callers
+    with _callers_lock:
+        _callers += 1
+        _limiters.append(_libraries(len(sys.modules)).limit(limits=1))
+    try:
+        yield
+    finally:
+        with _callers_lock:
+            _callers -= 1
+            while _limiters and not _callers:
+                _limiters.pop().restore_original_limits()

@@ -1,0 +1,97 @@
+"""What the client sends: a request as JSON, and data inline or as a file."""
+
+import inspect
+import io
+import math
+import os
+from typing import IO, Any
+
+from pydantic import BaseModel
+
+from booteval.errors import InputError
+from booteval.limits import MIB, Limits
+from booteval.schema.kinds import JobRequest
+from booteval.tables.inline import from_python
+from booteval.tables.readers.files import open_file
+from booteval.tables.table import Table
+
+MAX_INLINE_CELLS = 50_000
+
+_LIBRARIES = {"sklearn", "lightgbm", "xgboost"}
+_WITHOUT_EFFECT = {"n_jobs", "verbose", "cache_size", "memory"}
+_NO_LIMITS = Limits(
+    max_rows=2**62, max_columns=2**62, max_decompressed_bytes=2**62
+)  # the service has its own
+
+
+def table_of(data: Any) -> Table:
+    """Data in memory, as the service will see it."""
+    return from_python(data, _NO_LIMITS)
+
+
+def inline_columns(table: Table) -> dict[str, list[Any]] | None:
+    """The columns, if they are few and free of the dates, NaN and infinities that JSON cannot spell."""
+    frame = table.frame
+    if frame.height * frame.width > MAX_INLINE_CELLS or frame.estimated_size() > MIB:
+        return None
+    if any(c.dtype.is_temporal() or (c.dtype.is_float() and not c.is_finite().all()) for c in frame):
+        return None
+    return frame.to_dict(as_series=False)
+
+
+def file_of(data: Any) -> IO[bytes]:
+    """The file at a path, or else data in memory as Arrow."""
+    if isinstance(data, str | os.PathLike):
+        return open_file(data)
+    file = io.BytesIO()
+    table_of(data).frame.write_ipc(file, compression="zstd")
+    return file
+
+
+def request_fields(request: JobRequest) -> dict[str, Any]:
+    """The fields that the caller set, without the data."""
+    body = _fields(request) | {"kind": request.kind}
+    if request.models:
+        body["models"] = {name: _fields(model) for name, model in request.models.items()}
+    return body
+
+
+def _fields(model: BaseModel) -> dict[str, Any]:
+    given = model.model_dump(exclude_unset=True, exclude={"data", "estimator", "models"})
+    if (estimator := getattr(model, "estimator", None)) is not None:
+        given["estimator"] = _spec(estimator) if hasattr(estimator, "fit") else estimator
+    return given
+
+
+def _spec(estimator: Any) -> Any:
+    """An estimator object as its class and its changed parameters, which the service then judges."""
+    kind = type(estimator)
+    if kind.__name__.endswith("Encoder"):
+        detail = f"A {kind.__name__} object encodes every column, but the service's takes only text columns."
+        remedy = "Leave it out, give the pipeline as specs, or run it with booteval.out_of_bag, locally."
+        raise InputError("unknown_estimator", f"{detail} {remedy}", "/estimator")
+    if kind.__module__.partition(".")[0] not in _LIBRARIES or kind.__name__ == "ColumnTransformer":
+        detail = f"A {kind.__name__} cannot be sent to a service. Run it with booteval.out_of_bag, locally."
+        raise InputError("unknown_estimator", detail, "/estimator")
+    if kind.__name__ == "Pipeline":
+        return [_spec(step) for _, step in estimator.steps if step not in (None, "passthrough")]
+    bases = (inspect.signature(base.__init__).parameters.values() for base in reversed(kind.__mro__))  # type: ignore[misc]
+    defaults = {parameter.name: repr(parameter.default) for parameters in bases for parameter in parameters}
+    params = {
+        name: _parameter(value)
+        for name, value in estimator.get_params(deep=False).items()
+        if name not in _WITHOUT_EFFECT and repr(value) != defaults.get(name)
+    }
+    return {"type": kind.__name__, "params": params}
+
+
+def _parameter(value: Any) -> Any:
+    if hasattr(value, "fit"):
+        return _spec(value)
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if value == math.inf:
+        return "inf"
+    if inspect.isfunction(value) and value.__module__.startswith("sklearn."):
+        return value.__name__
+    return value

@@ -1,0 +1,30 @@
+"""Compile or load every kernel, and import what jobs need, so that the first job is as fast as the tenth."""
+
+from typing import Any
+
+import numpy as np
+
+from booteval.api.local import evaluate
+from booteval.metrics import REGISTRY
+
+
+def warm_up() -> None:
+    """Run a tiny job of every kind, on rows and on cells, whose counts have different types."""
+    from booteval.jobs.out_of_bag.warmup import warm_up as warm_up_fits
+
+    rng = np.random.default_rng(0)
+    numbers, truth = rng.random(24), np.arange(24) % 2
+    tasks: dict[str, dict[str, Any]] = {
+        "binary": {"y_true": truth, "y_score": numbers},
+        "multiclass": {"y_true": np.arange(24) % 3, "y_score": rng.dirichlet(np.ones(3), 24)},
+        "regression": {"y_true": numbers, "y_pred": numbers**2},
+    }
+    for task, columns in tasks.items():
+        passes = {metric.statistic: name for name, metric in REGISTRY.items() if task in metric.tasks}
+        for count in (None, 1 + truth):
+            evaluate(**columns, metrics=list(passes.values()), count=count, n_resamples=64)
+    models = {name: {"y_score": rng.random(24)} for name in "ab"}
+    slices = {"slice": np.array(["a", "b", "c"] * 8)}
+    evaluate(y_true=truth, models=models, slices=slices, block={}, n_resamples=64).model_dump_json()
+    evaluate(y_true=truth, models=models, slices=slices, count=1 + truth, n_resamples=64)
+    warm_up_fits()

@@ -1,0 +1,1 @@
+"""The kinds of job, and the steps, warnings and result parts that they share."""

@@ -1,0 +1,83 @@
+"""The table of the kinds of job, from which the routes, the client and the local calls follow."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+from booteval.errors import InputError, quote, quote_all, suggest
+from booteval.jobs.steps import Plan
+from booteval.limits import Limits
+from booteval.schema.datasets import TableSummary
+from booteval.schema.kinds import JobRequest, JobResult
+from booteval.schema.out_of_bag import OutOfBagRequest, OutOfBagResult
+from booteval.schema.predictions import PredictionsRequest, PredictionsResult
+from booteval.schema.validation import validate
+from booteval.tables.table import Tables
+
+DEFAULT_KIND = "predictions"
+
+
+class Steps(NamedTuple):
+    """A kind's own `check` and `plan`."""
+
+    check: Callable[[Any, Mapping[str, TableSummary], Limits], dict[str, list[str]]]
+    plan: Callable[[Any, Tables, Limits], Plan[JobResult]]
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of job."""
+
+    request: type[JobRequest]
+    result: type[JobResult]
+    steps: Callable[[], Steps]
+    """Imports them. That takes up to a second, which a client and the other kinds are spared."""
+
+
+@cache
+def _predictions() -> Steps:
+    from booteval.jobs.predictions import plan, roles
+
+    return Steps(roles.check_predictions, plan.PredictionsPlan)
+
+
+@cache
+def _out_of_bag() -> Steps:
+    from booteval.jobs.out_of_bag import plan, roles
+
+    return Steps(roles.check_out_of_bag, plan.OutOfBagPlan)
+
+
+KINDS = {
+    "predictions": Kind(PredictionsRequest, PredictionsResult, _predictions),
+    "out_of_bag": Kind(OutOfBagRequest, OutOfBagResult, _out_of_bag),
+}
+
+
+def kind_named(name: object) -> Kind:
+    """The kind that a request names."""
+    if not isinstance(name, str) or name not in KINDS:
+        detail = f"kind is one of {quote_all(KINDS)}, not {quote(name)}.{suggest(str(name), KINDS)}"
+        raise InputError("invalid_request", detail, "/kind")
+    return KINDS[name]
+
+
+def job_request(document: dict[str, Any]) -> JobRequest:
+    """The request in decoded JSON, or in the fields of a Python call."""
+    kind = kind_named(document.get("kind", DEFAULT_KIND))
+    foreign = document.keys() - kind.request.model_fields.keys()
+    for name, other in KINDS.items() if "kind" not in document else ():
+        if own := sorted(foreign & other.request.model_fields.keys()):
+            raise InputError("invalid_request", f'To use {own[0]}, add "kind": "{name}".', "/kind")
+    return validate(kind.request, document)
+
+
+def check(request: JobRequest, summaries: Mapping[str, TableSummary], limits: Limits) -> dict[str, list[str]]:
+    """Refuse what the request and its tables' summaries reveal, and name the columns each table must load."""
+    return KINDS[request.kind].steps().check(request, summaries, limits)
+
+
+def plan(request: JobRequest, tables: Tables, limits: Limits) -> Plan[JobResult]:
+    """Check the data, resolve the defaults and cut the work into chunks."""
+    return KINDS[request.kind].steps().plan(request, tables, limits)

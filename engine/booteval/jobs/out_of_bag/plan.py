@@ -1,0 +1,168 @@
+"""An out-of-bag job as chunks of fits: on the full data, the resamples, the folds and the hold-outs."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+
+from booteval.jobs.out_of_bag import row_sums
+from booteval.jobs.out_of_bag.estimators.trainer import Trainer
+from booteval.jobs.out_of_bag.importance import KINDS, Importances
+from booteval.jobs.out_of_bag.learner import Batch
+from booteval.jobs.out_of_bag.result import finish
+from booteval.jobs.out_of_bag.roles import table_key
+from booteval.jobs.out_of_bag.scoring import VIEWS, group_influence, no_information, score_rows, score_splits
+from booteval.jobs.out_of_bag.setup import read_problem
+from booteval.jobs.out_of_bag.splits import HOLDOUT_REPEATS, PAIRING, Splits
+from booteval.jobs.steps import SUM, Chunk, Outcome, cut, merge
+from booteval.limits import Limits
+from booteval.metrics.scorer import distinct_statistics
+from booteval.schema.out_of_bag import OutOfBagRequest, OutOfBagResult
+from booteval.tables.table import Tables
+
+_BATCH_CELLS = 1 << 15  # predictions in a batch, which then stays in the cache
+
+
+class OutOfBagPlan:
+    """Fits are numbered: -1 for the full data, and from 0 for the rest."""
+
+    holds_interpreter: ClassVar[bool] = True
+
+    def __init__(self, request: OutOfBagRequest, tables: Tables, limits: Limits) -> None:
+        self.problem = problem = read_problem(request, tables[table_key(request, tables)].frame, limits)
+        self._tables = tables
+        self._resamples = range(problem.n_resamples)
+        self._folds = range(self._resamples.stop, self._resamples.stop + (request.cross_validation or 0))
+        self._holdouts = range(
+            self._folds.stop, self._folds.stop + (HOLDOUT_REPEATS if request.holdout else 0)
+        )
+        self._batch = max(1, _BATCH_CELLS // problem.splitter.rows // max(1, len(problem.target.labels) // 4))
+
+        fits = self._holdouts.stop + 1
+        self.seconds = fits * self._seconds_per_fit()
+        remedy = "Use fewer resamples, rows or features, or a smaller model."
+        limits.require(
+            "max_job_cost_seconds", self.seconds, "seconds of estimated work", "/n_resamples", remedy
+        )
+        limits.require("max_job_memory_bytes", self._memory(), "bytes of estimated memory", "", remedy)
+        self._chunks = [range(part.start - 1, part.stop - 1) for part in cut(fits, self.seconds)]
+        self.chunk_sizes = [len(_overlap(chunk, self._resamples)) for chunk in self._chunks]
+
+    def _seconds_per_fit(self) -> float:
+        problem = self.problem
+        rows, sample = problem.splitter.rows, problem.target.sample(problem.target.blank(1, scores=False))
+        passes = sum(
+            m.statistic.passes(sample, 0) for m in distinct_statistics(problem.metrics) if not m.is_mean
+        )
+        scoring = rows * (1e-8 + 3e-9 * len(problem.metrics) + 4e-8 * passes)
+        scoring *= 1 if len(problem.learners) == 1 else 3
+        seconds = sum(learner.cost.seconds + scoring for learner in problem.learners.values())
+        if problem.request.feature_importance and problem.features:
+            features, width = len(problem.features.columns), int(problem.features.widths.sum())
+            shuffling = len(problem.learners) * (3e-4 + 3e-9 * rows * features * width)
+            seconds += shuffling + 0.02 * features * seconds
+        return seconds
+
+    def _memory(self) -> float:
+        problem = self.problem
+        rows, classes, models = problem.splitter.rows, len(problem.target.labels), len(problem.learners)
+        fitting = max(learner.cost.bytes for learner in problem.learners.values())
+        per_row = 24 * models * (3 + 2 * classes + len(problem.metrics)) + 300 + 64 * classes
+        per_resample = len(problem.metrics) * len(VIEWS)
+        if problem.request.feature_importance and problem.features:
+            per_resample += 2 * len(KINDS) * len(problem.features.columns)
+        longest = max(map(len, problem.request.resamples or ()), default=0)
+        return (
+            fitting * max(1, longest / rows)
+            + rows * per_row
+            + 24 * models * problem.n_resamples * per_resample
+        )
+
+    def run(self, index: int) -> Chunk:
+        return merge(self._pieces(self._chunks[index]))
+
+    def finish(self, merged: Chunk) -> Outcome[OutOfBagResult]:
+        return finish(self.problem, merged, self._tables)
+
+    def _pieces(self, fits: range) -> Iterator[Chunk]:
+        request, splitter, target = self.problem.request, self.problem.splitter, self.problem.target
+        classes = target.values if target.classes else None
+        if -1 in fits:
+            yield from self._full_fits()
+        for own, numbers in self._batches(fits, self._resamples):
+            given = request.resamples and request.resamples[own.start : own.stop]
+            yield from self._resample_fits(
+                splitter.given(given) if given else splitter.resamples(own), numbers
+            )
+        for own, numbers in self._batches(fits, self._folds):
+            yield from self._split_fits(
+                "cross_validation", splitter.folds(len(self._folds), own, classes), numbers
+            )
+        for own, numbers in self._batches(fits, self._holdouts):
+            yield from self._split_fits(
+                "holdout", splitter.holdouts(request.holdout or 0, own, classes), numbers
+            )
+
+    def _batches(self, fits: range, kind: range) -> Iterator[tuple[range, range]]:
+        """The fits of one kind in batches: numbered within that kind, and within the job."""
+        wanted = _overlap(fits, kind)
+        for start in range(0, len(wanted), self._batch):
+            numbers = wanted[start : start + self._batch]
+            yield range(numbers.start - kind.start, numbers.stop - kind.start), numbers
+
+    def _full_fits(self) -> Iterator[Chunk]:
+        problem = self.problem
+        for model, learner in enumerate(problem.learners.values()):
+            batch = learner.fit_all_rows(problem.needs_scores)
+            rng = np.random.default_rng([problem.splitter.seed, PAIRING])
+            yield _remarks(batch, model) | {
+                f"{model}:apparent": score_rows(problem.target, problem.metrics, batch.predicted)[:, 0],
+                f"{model}:no_information": no_information(
+                    problem.target, problem.metrics, batch.predicted, rng
+                ),
+            }
+
+    def _resample_fits(self, splits: Splits, numbers: range) -> Iterator[Chunk]:
+        problem, shares = self.problem, splits.test.mean(axis=1)
+        yield {"shares": shares}
+        for model, learner in enumerate(problem.learners.values()):
+            visit = None
+            if problem.request.feature_importance and isinstance(learner, Trainer):
+                visit = Importances(problem, learner.inputs, splits, numbers)
+            batch = learner.fit(splits, numbers, problem.needs_scores, visit)
+            used = (shares > 0) & splits.train.any(axis=1)
+            used[list(batch.failures)] = False
+            scored = Splits(splits.train, splits.test & used[:, None])
+            scores, losses = score_splits(problem.target, problem.metrics, batch.predicted, scored)
+            scores[~used] = np.nan
+            yield _remarks(batch, model) | {f"{model}:scores": scores, f"{model}:used": used}
+            yield row_sums.add_up(problem.target, batch.predicted, scored.test, losses, model)
+            if len(problem.learners) > 1 and not problem.splitter.ordered:
+                groups = problem.splitter.groups
+                moved = group_influence(problem.target, problem.metrics, batch.predicted, scored.test, groups)
+                yield {f"{SUM}influence:{model}": moved}
+            if visit:
+                yield {f"{model}:importance": visit.values}
+
+    def _split_fits(self, kind: str, splits: Splits, numbers: range) -> Iterator[Chunk]:
+        problem = self.problem
+        for model, learner in enumerate(problem.learners.values()):
+            batch = learner.fit(splits, numbers, problem.needs_scores)
+            scores = score_splits(problem.target, problem.metrics, batch.predicted, splits)[0][:, :, 0]
+            scores[list(batch.failures)] = np.nan
+            yield _remarks(batch, model) | {f"{model}:{kind}": scores}
+
+
+def _overlap(first: range, second: range) -> range:
+    return range(max(first.start, second.start), min(first.stop, second.stop))
+
+
+def _remarks(batch: Batch, model: int) -> Chunk:
+    """Each distinct error with how often it was raised, and each kind of warning with a message."""
+    remarks: Chunk = {}
+    if batch.failures:
+        errors, times = np.unique(list(batch.failures.values()), return_counts=True)
+        remarks |= {f"{model}:errors": errors, f"{model}:error_times": times}
+    if batch.warnings:
+        remarks[f"{model}:warnings"] = np.array(list(batch.warnings.items()))
+    return remarks

@@ -1,0 +1,155 @@
+"""A predictions job's data, checked: the rows that take part, each model's samples, and the metrics."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from booteval.arrays import Array, Ints
+from booteval.errors import InputError, quote, quote_all
+from booteval.jobs.notices import Notices
+from booteval.jobs.predictions.outputs import OutputReader, Outputs
+from booteval.jobs.predictions.pairing import pair_rows, require_same_truth
+from booteval.jobs.predictions.roles import Role, Roles, check_request
+from booteval.limits import Limits
+from booteval.metrics import Metric, Sample
+from booteval.metrics.registry import choose_metrics, stated_metrics
+from booteval.resampling.sampling import Sampling
+from booteval.schema.predictions import PredictionsRequest
+from booteval.schema.result import Slice
+from booteval.tables.columns import Column
+from booteval.tables.labels import folded
+from booteval.tables.table import Tables
+
+EMPTY_SLICE = "(missing)"
+_FEWER_SLICES = "Slice by columns with fewer distinct values."
+
+
+@dataclass(frozen=True)
+class Slicing:
+    """One column's slices: each row's, and their names."""
+
+    column: str
+    group: Ints
+    names: list[str]
+
+
+class JobData:
+    """Everything that is read from the tables."""
+
+    def __init__(self, request: PredictionsRequest, tables: Tables, limits: Limits) -> None:
+        roles = Roles(request, {key: table.frame.columns for key, table in tables.items()})
+        check_request(request, roles, limits)
+        base, drop = tables[roles.base].frame, request.missing == "drop"
+        partners = {
+            key: pair_rows(base, tables[key].frame, request.id or "", key, drop) for key in roles.paired
+        }
+
+        for key, ours, theirs in roles.repeated_truth():
+            other = Column.of(tables[key].frame, theirs, "/id", partners[key])
+            require_same_truth(Column.of(base, ours, "/y_true"), other, partners[key] >= 0, key)
+
+        def column(role: Role, name: str) -> Column:
+            return Column.of(tables[role.table].frame, name, role.pointer, partners.get(role.table))
+
+        outputs = OutputReader(request, roles, column, stated_metrics(request), limits).read()
+        for run in roles.runs:
+            if run.table in partners and (absent := partners[run.table] < 0).any():
+                role = next(iter(run.outputs.values()))
+                outputs.gaps.append((run.model, column(role, role.names()[0]), absent))
+        self.notices = Notices()
+        self.omitted: set[str] = set()
+        """The models that lack predictions for some rows."""
+        for key, rows in partners.items():
+            if extra := tables[key].frame.height - np.count_nonzero(rows >= 0):
+                self.omitted |= {run.model for run in roles.runs if run.table == roles.base}
+                message = (
+                    f"{extra:,} rows of dataset {quote(key)} have no partner in the one that holds the truth."
+                )
+                self.notices.add("dropped_rows", f"{message} They were left out.")
+        self.sampling = Sampling.read(request, base, self._complete_rows(outputs, base.height, drop))
+        kept = self.sampling.kept
+        self.labels, self.positive = outputs.labels, outputs.positive
+        self.samples: list[Sample] = [
+            replace(
+                s if kept is None else s.take(kept), weight=self.sampling.weight, count=self.sampling.count
+            )
+            for s in outputs.samples
+        ]
+        self.runs = {
+            name: [i for i, run in enumerate(roles.runs) if run.model == name] for name in roles.models
+        }
+        """Each model's places in `samples`."""
+        self.thresholds = [None if "y_pred" in run.outputs else run.cut for run in roles.runs]
+        """For each run whose labels come from its scores, the score from which a row is positive."""
+        metrics = choose_metrics(request, self.samples[0], outputs.available, outputs.positive is not None)
+        if not metrics:
+            raise InputError("metric_unsuited", "No metric suits all the models. Name one.", "/metrics")
+        if len(self.labels or ()) == 1:  # the second class has no name
+            metrics = [metric for metric in metrics if not metric.label]
+        self.metrics: list[Metric] = [replace(m, **f) if (f := m.adapt(self.samples)) else m for m in metrics]
+        self.slicings = [
+            _slicing(Column.of(base, name, "/slices", kept), request, limits) for name in roles.slices
+        ]
+        slices = sum(len(slicing.names) for slicing in self.slicings)
+        limits.require("max_slices", slices, "slices", "/slices", _FEWER_SLICES)
+        self.empty_slices: list[Slice] = []
+        """For each sliced column that has one, a slice whose rows were all left out."""
+        for name in roles.slices if kept is not None else ():
+            group, values = Column.of(base, name, "/slices").codes()
+            if len(empty := np.setdiff1d(np.arange(len(values)), group[kept])):
+                names = _slice_names([values[code] for code in empty])
+                self.empty_slices.append({name: names[0]})
+                message = f"No row is left in these slices of {quote(name)}: {quote_all(names)}."
+                self.notices.add("empty_slice", message)
+
+    def _complete_rows(self, outputs: Outputs, rows: int, drop: bool) -> Array | None:
+        """The rows with a truth and every prediction, or None for all."""
+        if not outputs.gaps:
+            return None
+        has_truth = np.ones(rows, np.bool_)
+        for model, _, missing in outputs.gaps:
+            if model is None:
+                has_truth &= ~missing
+        complete = has_truth.copy()
+        for model, column, missing in outputs.gaps:
+            if model is not None and (lacking := missing & has_truth).any():
+                if not drop:
+                    problem = 'is no prediction. Fill it in, or set missing to "drop" to leave such rows out.'
+                    column.refuse(lacking, "missing_prediction", problem)
+                self.omitted.add(model)
+                complete &= ~lacking
+                message = (
+                    f"Column {quote(column.series.name)} of {quote(model)} lacks {lacking.sum():,} rows."
+                )
+                self.notices.add("dropped_rows", f"{message} They were left out for all models.")
+        if not complete.any():
+            raise InputError("no_rows", "No row has both a true value and a prediction.", "/data")
+        if not has_truth.all():
+            self.notices.add(
+                "missing_truth", f"{rows - has_truth.sum():,} rows have no true value and were left out."
+            )
+        return np.flatnonzero(complete)
+
+
+def _slicing(column: Column, request: PredictionsRequest, limits: Limits) -> Slicing:
+    group, values = column.codes()
+    what = f"slices of {quote(column.series.name)}"
+    limits.require("max_slices", len(values), what, "/slices", _FEWER_SLICES)
+    spellings: dict[str, str] = {}
+    for code, value in enumerate(values):
+        is_free_text = isinstance(value, str) and value not in (request.labels or ())
+        if is_free_text and (first := spellings.setdefault(folded(value), value)) != value:
+            problem = f"and {quote(first)} differ only in letter case or a full stop. Spell them alike, or rename one."
+            column.refuse(group == code, "ambiguous_label", problem)
+    names = _slice_names(values)
+    if (group < 0).any():
+        if EMPTY_SLICE not in names:
+            names.append(EMPTY_SLICE)
+        group = np.where(group < 0, names.index(EMPTY_SLICE), group).astype(np.int32)
+    return Slicing(column.series.name, group, names)
+
+
+def _slice_names(values: list[Any]) -> list[str]:
+    whole = all(isinstance(value, float) and value.is_integer() for value in values)
+    return [str(int(v)) if whole else str(v).lower() if isinstance(v, bool) else str(v) for v in values]

@@ -1,0 +1,117 @@
+"""The three steps of a predictions job."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from booteval.arrays import Floats
+from booteval.errors import InputError, quote_all
+from booteval.intervals.methods import NAMED
+from booteval.jobs.predictions.curves import CURVE_RESAMPLES, GRID, curve_metrics, with_band
+from booteval.jobs.predictions.data import JobData
+from booteval.jobs.predictions.inference import Findings
+from booteval.jobs.predictions.result import build_outcome
+from booteval.jobs.predictions.scoring import Scoring, Units
+from booteval.jobs.predictions.studentizing import Studentizer
+from booteval.jobs.provenance import provenance
+from booteval.jobs.steps import Chunk, Outcome, cut
+from booteval.kernels.lanes import WIDTH, padded_width
+from booteval.limits import Limits
+from booteval.schema.predictions import PredictionsRequest, PredictionsResult
+from booteval.tables.table import Tables
+
+MANY_ROWS = 100_000
+_BATCH_BYTES = 1 << 19  # about half of an L2 cache
+_BATCH_SECONDS = 0.005
+_USUAL_PROCESSOR = 2  # the parts state their times with AVX-512, and without it they take twice as long
+
+
+class PredictionsPlan:
+    """The work comes in pieces, each with its own seed: the jackknife, then the batches of resamples."""
+
+    holds_interpreter: ClassVar[bool] = False
+
+    def __init__(self, request: PredictionsRequest, tables: Tables, limits: Limits) -> None:
+        self._request, self._data = request, JobData(request, tables, limits)
+        data = self._data
+        if request.method != "auto" and not any(map(NAMED[request.method].suits, data.metrics)):
+            detail = f"{request.method} suits none of the metrics {quote_all(m.key for m in data.metrics)}."
+            raise InputError(
+                "method_unsuited", f"{detail} Leave method out, or choose one such as bca.", "/method"
+            )
+        curves = curve_metrics(request.curves, data.samples[0])
+        self._units = units = Units(data, [*data.metrics, *curves])
+        self._scoring = Scoring(units, data.metrics)
+        self._curves = [Scoring(units, [curve], sliced=False) for curve in curves]
+        studentize = (
+            request.method == "studentized" and not request.block and len(units.runs) == len(units.samples)
+        )
+        self._studentizer = Studentizer(units, data.metrics) if studentize else None
+        self._n_resamples = request.n_resamples or (10_000 if data.sampling.rows <= MANY_ROWS else 2_000)
+        self._provenance = provenance(request, tables, units.scheme, self._n_resamples)
+
+        parts: list[Scoring | Studentizer] = [self._scoring, *filter(None, [self._studentizer])]
+        per_resample = units.scheme.seconds + sum(part.seconds for part in parts)
+        per_curve_resample = sum(curve.seconds + 1e-5 * len(units.samples) for curve in self._curves)
+        findings = len(units.runs) * len(data.metrics) * len(units.views)
+        at_best = per_resample * (self._n_resamples + 3 * WIDTH) + per_curve_resample * CURVE_RESAMPLES
+        self.seconds = _USUAL_PROCESSOR * at_best
+        stored = (
+            len(parts) * findings * self._n_resamples
+            + len(units.runs) * len(curves) * len(GRID) * CURVE_RESAMPLES
+        )
+        memory = (
+            32 * stored + units.scheme.bytes * WIDTH + sum(part.bytes for part in (*parts, *self._curves))
+        )
+        remedy = "Ask for fewer resamples, metrics, models or slices."
+        limits.require(
+            "max_job_cost_seconds", self.seconds + findings * 1e-3, "estimated seconds", "", remedy
+        )
+        limits.require("max_job_memory_bytes", memory, "estimated bytes of memory", "", remedy)
+
+        # Small problems take many resamples at once. An odd number of cache lines keeps rows in different sets.
+        fitting = min(
+            _BATCH_BYTES / (units.scheme.bytes + 8 * self._scoring.slots), _BATCH_SECONDS / per_resample
+        )
+        self._width = WIDTH * (int(fitting / WIDTH) | 1)
+        self._chunks = cut(1 + -(-self._n_resamples // self._width), self.seconds)
+        self.chunk_sizes = [sum(map(self._resamples_in, pieces)) for pieces in self._chunks]
+
+    def _resamples_in(self, piece: int) -> int:
+        return min(self._width, self._n_resamples - (piece - 1) * self._width) if piece else 0
+
+    def run(self, index: int) -> Chunk:
+        """Each array has one row per resample, or per column of the jackknife."""
+        parts: dict[str, list[Floats]] = {}
+        for piece in self._chunks[index]:
+            for key, values in self._piece(piece).items():
+                parts.setdefault(key, []).append(np.moveaxis(values, -1, 0))
+        return {key: np.concatenate(arrays) for key, arrays in parts.items()}
+
+    def _piece(self, piece: int) -> dict[str, Floats]:
+        rng, scheme = np.random.default_rng([self._request.seed, piece]), self._units.scheme
+        if piece == 0:
+            return {"leave_outs": np.concatenate(list(map(self._scoring, scheme.jackknife(rng))), axis=-1)}
+        wanted = self._resamples_in(piece)
+        counts = scheme.draw(rng, padded_width(wanted))
+        found = {"values": self._scoring(counts)}
+        if self._studentizer:
+            found["errors"] = self._studentizer(counts, rng)
+        if (left := CURVE_RESAMPLES - (piece - 1) * self._width) > 0:
+            found |= {f"curve {i}": curve(counts[:, :left])[:, 0] for i, curve in enumerate(self._curves)}
+        return {key: values[..., :wanted] for key, values in found.items()}
+
+    def finish(self, merged: Chunk) -> Outcome[PredictionsResult]:
+        """Intervals, comparisons, verdicts and warnings from all resamples."""
+        drawn = {key: np.ascontiguousarray(np.moveaxis(values, 0, -1)) for key, values in merged.items()}
+        if self._studentizer:
+            observed = self._studentizer.on_the_data(drawn["values"])
+            drawn["errors"] = np.concatenate([observed[..., None], drawn["errors"]], axis=-1)
+        findings = Findings(self._request, self._data, self._units, self._scoring, drawn)
+        alpha = 1 - self._request.confidence_level
+        curves = [
+            with_band(curve, self._data, model, drawn[f"curve {i}"][index], alpha)
+            for index, model in enumerate(self._data.runs)
+            for i, curve in enumerate(self._curves)
+        ]
+        return build_outcome(findings, curves, self._provenance)

@@ -1,0 +1,156 @@
+"""All of a job's metrics, models and slices as one function of counts, which is what pairs them."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from booteval.arrays import Array, Counts, Floats
+from booteval.jobs.predictions.data import JobData
+from booteval.jobs.predictions.subsets import list_views
+from booteval.kernels.lanes import WIDTH
+from booteval.metrics import Metric, Sample, Scorer
+from booteval.metrics.scorer import distinct_statistics
+from booteval.metrics.statistics.sums import Sums
+from booteval.resampling.collapse import collapse, expand
+
+_SECONDS_PER_PASS = 8e-11
+_SECONDS_PER_VALUE = 3e-9
+
+
+class Units:
+    """The job's rows as they are resampled: as they stand, collapsed into cells, or written out."""
+
+    def __init__(self, data: JobData, metrics: Sequence[Metric]) -> None:
+        sampling, self.samples, self.slicings = data.sampling, data.samples, data.slicings
+        self.runs = list(data.runs.values())
+        independent = sampling.cluster is None and sampling.block is None
+        cells = collapse(_keys(data, metrics), sampling.rows, sampling.count) if independent else None
+        if independent and (regrouped := cells or expand(sampling.count)):
+            first, count = regrouped
+            stratum = None if sampling.stratum is None else sampling.stratum[first]
+            sampling = replace(sampling, rows=len(first), count=count, stratum=stratum)
+            self.samples = [replace(sample.take(first), count=count) for sample in self.samples]
+            self.slicings = [replace(slicing, group=slicing.group[first]) for slicing in self.slicings]
+        self.scheme = sampling.scheme(
+            loss for sample in data.samples for loss in loss_series(sample, data.metrics)
+        )
+        if not independent:
+            cluster = (
+                np.arange(sampling.rows, dtype=np.int32)
+                if self.scheme.unit_of_row is None
+                else self.scheme.unit_of_row
+            )
+            self.samples = [replace(sample, cluster=cluster) for sample in self.samples]
+        self.views = list_views(self.samples[0], self.scheme, self.slicings)
+
+
+def _keys(data: JobData, metrics: Sequence[Metric]) -> Iterator[Array]:
+    """The columns in which rows must agree to be interchangeable. The truth, which models share, comes once."""
+    yield from (column for column in (data.sampling.weight, data.sampling.stratum) if column is not None)
+    yield from (slicing.group for slicing in data.slicings)
+    seen: dict[int, Array] = {}
+    for sample in data.samples:
+        for metric in distinct_statistics(metrics):
+            for column in metric.statistic.reads(sample, metric.arguments):
+                if id(column) not in seen:
+                    yield seen.setdefault(id(column), column)
+
+
+def loss_series(sample: Sample, metrics: Sequence[Metric]) -> Iterator[Floats]:
+    """Per-row series whose dependence the metrics inherit: their losses, or else the model's errors."""
+    series: Array
+    for metric in distinct_statistics(metrics):
+        if metric.loss is not None:
+            series = metric.loss(sample, metric.arguments)
+            if metric.shape == "quantile":
+                series = series <= np.quantile(series, metric.arguments.get("q", 0.5))
+        elif sample.task == "regression":
+            series = (sample.prediction - sample.truth) ** 2
+        elif metric.needs == "y_pred":
+            series = (sample.prediction != sample.truth).reshape(len(sample), -1).mean(axis=1)
+        else:
+            member, score = sample.one_versus_rest()[0]
+            class_means = np.bincount(member, score, 2) / np.maximum(np.bincount(member, None, 2), 1)
+            series = np.where(member, score - class_means[1], class_means[0] - score)
+        yield series.astype(np.float64, copy=False)
+
+
+class Scoring:
+    """Maps counts to `[models, metrics, views, resamples]`. A model's value is the mean over its runs."""
+
+    def __init__(self, units: Units, metrics: Sequence[Metric], sliced: bool = True) -> None:
+        self._units, self.metrics = units, metrics
+        self._slicings = units.slicings if sliced else []
+        self._lock = threading.Lock()
+
+    @property
+    def scorers(self) -> list[list[Scorer]]:
+        """By run, then for all rows and for each sliced column. They are built on first use."""
+        with self._lock:
+            return self._scorers
+
+    @cached_property
+    def _scorers(self) -> list[list[Scorer]]:
+        groups = [None, *(slicing.group for slicing in self._slicings)]
+        return [
+            [
+                Scorer(sample, self.metrics, g, scheme=self._units.scheme, with_rest=g is not None)
+                for g in groups
+            ]
+            for sample in self._units.samples
+        ]
+
+    @cached_property
+    def run_estimates(self) -> Floats:
+        """`[runs, metrics, views]` on the data themselves."""
+        return np.array(
+            [np.concatenate([scorer.estimates for scorer in run], axis=1) for run in self.scorers]
+        )
+
+    def __call__(self, counts: Counts) -> Floats:
+        by_run = [np.concatenate([scorer(counts) for scorer in run], axis=1) for run in self.scorers]
+        return np.array(
+            [
+                np.mean([by_run[i] for i in runs], axis=0) if runs[1:] else by_run[runs[0]]
+                for runs in self._units.runs
+            ]
+        )
+
+    @property
+    def slots(self) -> int:
+        """About how many numbers one resample yields on the way."""
+        views = 1 + 2 * sum(len(slicing.names) for slicing in self._slicings)
+        classes, whole = (
+            self._units.samples[0].n_classes,
+            [m for m in self.metrics if m.label is None and not m.is_mean],
+        )
+        return views * (
+            len(self.metrics) + sum(classes * (classes + 3 if m.statistic.by_pair else 3) for m in whole)
+        )
+
+    @property
+    def seconds(self) -> float:
+        """About how long one resample takes to score."""
+        sample, units = self._units.samples[0], self._units.scheme.units
+        work = 0.0
+        for metric in distinct_statistics(self.metrics):
+            summed_first = isinstance(metric.statistic, Sums)
+            for rests in (0, *(len(slicing.names) for slicing in self._slicings)):
+                entries = (
+                    min(len(sample), units * (1 + rests) * max(sample.n_classes, 1))
+                    if summed_first
+                    else len(sample)
+                )
+                work += entries * metric.statistic.passes(sample, rests)
+        return len(self._units.samples) * (work * _SECONDS_PER_PASS + self.slots * _SECONDS_PER_VALUE)
+
+    @property
+    def bytes(self) -> float:
+        """About how much memory the scorers hold, and a batch needs beside its counts."""
+        sample, passes = self._units.samples[0], distinct_statistics(self.metrics)
+        per_row = 20 * len(passes) * max(sample.score[:1].size, 1) * (1 + len(self._slicings))
+        scratch = max(metric.statistic.scratch_bytes for metric in passes)
+        return len(sample) * (per_row * len(self._units.samples) + scratch) + 32 * WIDTH * self.slots

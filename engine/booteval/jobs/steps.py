@@ -1,0 +1,74 @@
+"""Every job is three pure steps: plan, run each chunk, finish.
+
+A plan depends only on the request and its tables, so any process can rebuild it and run any chunk.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Chunk = dict[str, NDArray[Any]]
+"""Numeric or fixed-width text arrays. Keys that start with `SUM` are added, the rest concatenated."""
+
+SUM = "sum:"
+SMALL_JOB_SECONDS = 0.05
+CHUNK_SECONDS = 0.5
+MIN_CHUNKS = 8
+
+ResultT_co = TypeVar("ResultT_co", covariant=True)
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[ResultT_co]):
+    """A finished job. The two downloads are built only when called for."""
+
+    result: ResultT_co
+    replicates: Callable[[], pl.DataFrame]
+    rows: Callable[[], pl.DataFrame] | None = None
+
+
+class Plan(Protocol[ResultT_co]):
+    """A checked request, cut into chunks."""
+
+    holds_interpreter: ClassVar[bool]
+    """Whether chunks run mostly in Python, so that only processes run several at once."""
+
+    @property
+    def chunk_sizes(self) -> Sequence[int]:
+        """The resamples in each chunk, which is what progress counts. A chunk of other work has 0."""
+
+    @property
+    def seconds(self) -> float:
+        """The estimated processor time of all chunks, from the sizes alone."""
+
+    def run(self, index: int) -> Chunk:
+        """Compute one chunk. Several threads may do so at once."""
+
+    def finish(self, merged: Chunk) -> Outcome[ResultT_co]:
+        """Turn `merge` of all chunks, in index order, into the result."""
+
+
+def merge(chunks: Iterable[Chunk]) -> Chunk:
+    """Fold chunks from the left, so merging a prefix early changes no bit of the answer."""
+    sums: Chunk = {}
+    parts: dict[str, list[NDArray[Any]]] = {}
+    for chunk in chunks:
+        for key, array in chunk.items():
+            if key.startswith(SUM):
+                sums[key] = sums[key] + array if key in sums else array
+            else:
+                parts.setdefault(key, []).append(array)
+    return sums | {key: np.concatenate(arrays) if arrays[1:] else arrays[0] for key, arrays in parts.items()}
+
+
+def cut(pieces: int, seconds: float) -> list[range]:
+    """Share `pieces` of equal work, which take `seconds` in all, among chunks."""
+    wanted = 1 if seconds <= SMALL_JOB_SECONDS else max(MIN_CHUNKS, math.ceil(seconds / CHUNK_SECONDS))
+    n_chunks = min(pieces, wanted)
+    return [range(*ends) for ends in pairwise(pieces * i // n_chunks for i in range(n_chunks + 1))]

@@ -1,0 +1,1 @@
+"""Statistics: the passes over the rows that metrics are formulas on."""

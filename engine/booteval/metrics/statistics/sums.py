@@ -1,0 +1,170 @@
+"""Statistics that are sums of per-row terms: the terms are made once, and a resample is counts × terms."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from booteval.arrays import Array, Counts, Floats, Ints
+from booteval.kernels.compiler import kernel
+from booteval.kernels.lanes import LANES, WIDTH, fused, load, padded_width, prefetch, store
+from booteval.metrics.metric import Arguments, Fields, Metric, Reducer, Statistic, Summary
+from booteval.metrics.sample import Layout, Sample, sort_by_slot
+from booteval.tables.columns import distinct
+
+_TILE = 256  # rows of counts that stay in the L1 cache while each pair of terms passes over them
+_AHEAD = 24
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Entries to add up, bin by bin. By default each row is one entry, and there is one bin."""
+
+    values: Sequence[Array | float]
+    bin: Array | None = None
+    n_bins: int = 1
+    row: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Sums(Statistic):
+    """`[groups, bins, terms, resamples]`."""
+
+    terms: Callable[[Sample, Arguments], Terms]
+    keys: Callable[[Sample, Arguments], Sequence[Array]] | None = None
+    cost: float = 1.0
+    per_unit: Callable[[Floats], Floats] | None = None
+    """Turns each unit's totals into the terms that are added up."""
+
+    def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
+        terms = self.terms(sample, arguments)
+        rows = np.arange(len(sample), dtype=np.int32) if terms.row is None else terms.row
+        n_slots = layout.n_groups * terms.n_bins
+        order: Array | slice = slice(None)
+        ends = np.array([len(rows)], np.int32)
+        if n_slots > 1:
+            slot: Any = 0 if terms.bin is None else terms.bin
+            if layout.group is not None:
+                slot = layout.group[rows].astype(np.int64) * terms.n_bins + slot
+            order, ends = sort_by_slot(slot, n_slots)
+            rows = rows[order]
+        values = np.empty((len(terms.values), len(rows)))
+        for into, term in zip(values, terms.values, strict=True):
+            into[:] = term[order] if isinstance(term, np.ndarray) else term
+        if layout.mass is not None:
+            values *= layout.mass[rows]
+        unit = layout.units_of(rows)
+        if len(layout.observed) < len(sample):
+            unit, values, ends = _total_by_unit(unit, values, ends, len(layout.observed))
+        if self.per_unit:
+            values = self.per_unit(values)
+
+        def reduce(counts: Counts) -> Floats:
+            resamples = counts.shape[1]
+            out = np.zeros((n_slots * len(values), padded_width(resamples)))
+            _add_up(counts, unit, values, ends, out)
+            return out.reshape(layout.n_groups, terms.n_bins, len(values), -1)[..., :resamples]
+
+        return reduce
+
+    def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
+        reduce = self.prepare(sample, layout, arguments)
+
+        def with_rest(counts: Counts) -> Floats:
+            inside = reduce(counts)
+            return np.concatenate([inside, sum_of_others(inside)])
+
+        return with_rest
+
+    def reads(self, sample: Sample, arguments: Arguments) -> Sequence[Array]:
+        return self.keys(sample, arguments) if self.keys else super().reads(sample, arguments)
+
+    def passes(self, sample: Sample, rests: int) -> float:
+        return self.cost * (sample.n_classes if sample.task == "multilabel" else 1)
+
+
+def sum_of_others(sums: Floats) -> Floats:
+    """For each group, the sum of all the others. Rounding cannot make it negative or an empty sum nonzero."""
+    others: Floats = sums.sum(axis=0) - sums
+    return others
+
+
+def _total_by_unit(unit: Ints, values: Floats, ends: Ints, units: int) -> tuple[Ints, Floats, Ints]:
+    """Add up each cluster's entries first, so that a resample costs clusters and not rows."""
+    slot = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
+    entry, keys = distinct(slot * units + unit)
+    totals = np.array([np.bincount(entry, term, len(keys)) for term in values], np.float64)
+    ends = np.cumsum(np.bincount(keys // units, minlength=len(ends)), dtype=np.int32)
+    return (keys % units).astype(np.int32), totals, ends
+
+
+@kernel
+def _add_up(counts: Counts, unit: Ints, values: Floats, ends: Ints, out: Floats) -> None:
+    terms, last = len(values), len(unit) - 1
+    for line in range(0, counts.shape[1], WIDTH):
+        start = 0
+        for slot, end in enumerate(ends):
+            for tile in range(start, end, _TILE):
+                # Two terms share each conversion of the counts; an odd last term pairs with itself.
+                for a in range(0, terms, 2):
+                    b = min(a + 1, terms - 1)
+                    into_a, into_b = slot * terms + a, slot * terms + b
+                    for first in range(line, min(line + WIDTH, counts.shape[1]), LANES):
+                        sum_a, sum_b = load(out, into_a, first), load(out, into_b, first)
+                        for entry in range(tile, min(tile + _TILE, end)):
+                            prefetch(counts, unit[min(entry + _AHEAD, last)], first)
+                            count = load(counts, unit[entry], first)
+                            sum_a = fused(values[a, entry], count, sum_a)
+                            sum_b = fused(values[b, entry], count, sum_b)
+                        store(out, into_a, first, sum_a)
+                        store(out, into_b, first, sum_b)
+            start = end
+
+
+def mean_of(
+    loss: Callable[[Sample, Arguments], Floats], link: Callable[[Floats], Floats] = lambda mean: mean
+) -> Fields:
+    """The fields of a `Metric` that is `link` of the weighted mean of a per-row loss."""
+    if loss not in _MEANS:
+        _MEANS[loss] = Sums(lambda *given: Terms([1.0, loss(*given)]), keys=lambda *given: [loss(*given)])
+    return {
+        "statistic": _MEANS[loss],
+        "formula": lambda summary: link(summary.values[:, 0, 1] / summary.values[:, 0, 0]),
+        "loss": loss,
+        "link": link,
+    }
+
+
+def share_of(hit: Callable[[Sample, Arguments], Floats]) -> Fields:
+    """As `mean_of`, for a loss that is 0 or 1."""
+    return mean_of(hit) | {"shape": "proportion", "trials": total_weight}
+
+
+def total_weight(summary: Summary) -> Floats:
+    """The denominator of a mean."""
+    return summary.values[:, 0, 0]
+
+
+_MEANS: dict[object, Sums] = {}
+"""Metrics of one loss, such as MSE and RMSE, share one statistic."""
+
+
+def standard_error_of(metric: Metric) -> Metric:
+    """The linearised standard error of a mean, as a metric: what studentizing divides by."""
+    loss = metric.loss
+    assert loss is not None
+
+    def terms(sample: Sample, arguments: Arguments) -> Terms:
+        values = loss(sample, arguments)
+        return Terms([1.0, values - values.mean()])
+
+    def formula(summary: Summary) -> Floats:
+        w, a, ww, wa, aa = np.moveaxis(summary.values[:, 0], 1, 0)
+        mean = a / w
+        squares = aa - 2 * mean * wa + mean * mean * ww
+        error: Floats = np.sqrt(np.where(squares > 1e-12 * aa, squares, 0)) / w
+        return error
+
+    statistic = Sums(terms, per_unit=lambda t: np.stack([t[0], t[1], t[0] ** 2, t[0] * t[1], t[1] ** 2]))
+    return replace(metric, statistic=statistic, formula=formula)

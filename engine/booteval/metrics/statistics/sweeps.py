@@ -1,0 +1,87 @@
+"""Statistics that are no sums: the rows are sorted once, and a resample is one pass in that order."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from booteval.arrays import Array, Bools, Counts, Floats, Ints
+from booteval.kernels.lanes import empty_counts, padded_width
+from booteval.metrics.metric import Arguments, Reducer, Statistic
+from booteval.metrics.sample import Layout, Sample
+
+AHEAD = 24
+"""How many entries ahead a kernel fetches the counts, which lie in another order."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sweeps(Statistic):
+    """A statistic with its own pass over the counts."""
+
+    build: Callable[[Sample, Layout, Arguments], Reducer]
+    keys: Callable[[Sample, Arguments], Sequence[Array]] | None = None
+    cost: float = 2.0
+    scratch_bytes: int = 0
+    by_pair: bool = False
+
+    def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
+        return self.build(sample, layout, arguments)
+
+    def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
+        """The rest of a group is all rows, with that group's counts set to 0."""
+        inside = self.build(sample, layout, arguments)
+        rows = np.arange(len(sample))
+        grouped, ends = layout.by_group(rows)
+
+        def per_row(counts: Counts) -> Counts:
+            copy = empty_counts(len(sample), counts.shape[1], counts.dtype.type)
+            return np.take(counts, layout.units_of(rows), axis=0, out=copy, mode="clip")
+
+        whole = self.build(sample, Layout(per_row(layout.observed), mass=layout.mass), arguments)
+
+        def reduce(counts: Counts) -> Floats:
+            by_row, parts = per_row(counts), [inside(counts)]
+            for members in np.split(grouped, ends[:-1]):
+                held = by_row[members]
+                by_row[members] = 0
+                parts.append(whole(by_row))
+                by_row[members] = held
+            return np.concatenate(parts)
+
+        return reduce
+
+    def reads(self, sample: Sample, arguments: Arguments) -> Sequence[Array]:
+        return self.keys(sample, arguments) if self.keys else super().reads(sample, arguments)
+
+    def passes(self, sample: Sample, rests: int) -> float:
+        return self.cost * (1 + rests) * (sample.n_classes if sample.score.ndim == 2 else 1)
+
+
+class Order(NamedTuple):
+    """Entries in rising order of a value, group by group."""
+
+    row: Ints
+    unit: Ints
+    mass: Floats
+    closes: Bools
+    """Whether the entry is the last of its run of equal values."""
+    ends: Ints
+
+
+def sort_rows(values: Floats, layout: Layout) -> Order:
+    """Sort the rows by group, then by value."""
+    rows, ends = layout.by_group(np.argsort(values).astype(np.int32))
+    ordered = values[rows]
+    closes = np.ones(len(rows), np.bool_)
+    np.not_equal(ordered[1:], ordered[:-1], out=closes[:-1])
+    closes[ends - 1] = True
+    return Order(rows, layout.units_of(rows), layout.mass_of(rows), closes, ends)
+
+
+def run_kernel(sweep: Callable[..., None], counts: Counts, shape: tuple[int, ...], *inputs: object) -> Floats:
+    """Call `sweep(counts, *inputs, out)`, whose `out` has a row for each element of `shape`."""
+    resamples = counts.shape[1]
+    out = np.zeros((*shape, padded_width(resamples)))
+    sweep(counts, *inputs, out.reshape(-1, out.shape[-1]))
+    return out[..., :resamples]

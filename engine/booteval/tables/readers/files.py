@@ -1,0 +1,183 @@
+"""A file to a table. The format is found from the content, never from the name."""
+
+import bz2
+import errno
+import gzip
+import hashlib
+import lzma
+import re
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from io import BufferedReader
+from os import PathLike
+from pathlib import Path
+from typing import Any, TextIO
+
+import polars as pl
+
+from booteval.errors import InputError, quote, quote_all
+from booteval.limits import MIB, Limits
+from booteval.tables.frames import FEWER_COLUMNS, require_bytes
+from booteval.tables.readers.delimited import read_delimited
+from booteval.tables.readers.json_files import read_json
+from booteval.tables.readers.numpy_files import read_npy, read_npz
+from booteval.tables.table import Table
+
+SEND_INSTEAD = "Send CSV, TSV, JSON, JSON Lines, Parquet, Arrow, .npz or .xlsx."
+
+_COMPRESSIONS: dict[bytes, tuple[str, Callable[[Path], Any]]] = {
+    rb"\x1f\x8b": ("gzip", gzip.open),
+    rb"BZh[1-9]1AY": ("bzip2", bz2.open),
+    rb"\xfd7zXZ\x00": ("xz", lzma.open),
+}
+_ARROW = rb"PAR1[\x00-\x1f]|ARROW1\x00|\xff\xff\xff\xff"
+_UNSUPPORTED = {
+    rb"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
+    rb"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    rb"\x89HDF": "HDF5",
+    rb"%PDF-": "a PDF",
+    rb"(?i)\s*<(!doctype|html|\?xml)": "a web page or XML",
+    rb"version https://git-lfs": "a Git LFS pointer to the data",
+}
+_PICKLE = rb"\x80[\x02-\x05]|c(copy_?reg|pandas|numpy|sklearn)[\w.]*\n\w+\n|\([dl]p[01]\n"
+_JSON = re.compile(r"""\s*(?:(?://|```).*\n\s*)?(\{\s*["'}]|\[\s*[\[\]{"0-9])""")
+
+
+def read_file(path: str | PathLike[str], limits: Limits, charset: str | None = None) -> Table:
+    """Read a file of any supported format. Text is UTF-8 unless `charset` names another."""
+    path = Path(path)
+    with open_file(path) as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    return Table(_read(path, limits, charset, layers=2), sha256)
+
+
+def open_file(path: str | PathLike[str]) -> BufferedReader:
+    """A file that the caller named, open for reading."""
+    try:
+        return Path(path).open("rb")
+    except OSError as error:
+        raise InputError("unreadable_file", f"Cannot read {str(path)!r}: {error.strerror}.") from None
+
+
+def _read(path: Path, limits: Limits, charset: str | None, layers: int) -> pl.DataFrame:
+    """`layers` is how many compressed files may still be inside one another."""
+    require_bytes(path.stat().st_size, limits)
+    with path.open("rb") as file:
+        start = file.read(4096)
+    for magic, (name, unpack) in _COMPRESSIONS.items():
+        if re.match(magic, start):
+            with _reading(name), unpack(path) as stream:
+                return _read_packed(stream, limits, charset, layers)
+    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        with _reading("zip, .xlsx or .npz"), zipfile.ZipFile(path) as archive:
+            return _read_archive(path, archive, limits, charset, layers)
+    if re.match(_ARROW, start):
+        from booteval.tables.readers.arrow_files import read_arrow, read_parquet
+
+        name, read = ("Parquet", read_parquet) if start.startswith(b"PAR1") else ("Arrow", read_arrow)
+        with _reading(name):
+            return read(path, limits)
+    if start.startswith(b"\x93NUMPY"):
+        with _reading(".npy"):
+            return read_npy(path, limits)
+    if re.match(_PICKLE, start):
+        raise _pickle()
+    for magic, name in _UNSUPPORTED.items():
+        if re.match(magic, start):
+            raise _unsupported(f"The file is {name}.")
+    with _reading("text"):
+        return _read_text(path, limits, charset)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    """Parsers fail on damaged bytes with errors of every class."""
+    try:
+        yield
+    except InputError:
+        raise
+    except MemoryError:
+        detail = (
+            f"Reading the file takes more memory than there is. It is damaged or too large. {FEWER_COLUMNS}"
+        )
+        raise InputError("limit_exceeded", detail) from None
+    except (Exception, pl.exceptions.PanicException) as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise
+        detail = f"The file starts as {name}, but it is damaged or cut short. Save or copy it again."
+        raise InputError("damaged_file", detail) from error
+
+
+def _read_packed(stream: Any, limits: Limits, charset: str | None, layers: int) -> pl.DataFrame:
+    if not layers:
+        raise _unsupported("The file is compressed several times over.")
+    with tempfile.TemporaryDirectory(prefix="booteval-") as folder:
+        path = Path(folder, "unpacked")
+        with path.open("wb") as file:
+            while block := stream.read(MIB):
+                require_bytes(file.tell() + len(block), limits)
+                file.write(block)
+        return _read(path, limits, charset, layers - 1)
+
+
+def _read_archive(
+    path: Path, archive: zipfile.ZipFile, limits: Limits, charset: str | None, layers: int
+) -> pl.DataFrame:
+    require_bytes(sum(member.file_size for member in archive.infolist()), limits)
+    names = [
+        name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")
+    ]
+    if "xl/workbook.xml" in names:
+        from booteval.tables.readers.workbook import read_workbook
+
+        return read_workbook(path, archive, limits)
+    if all(name.endswith(".npy") for name in names):
+        return read_npz(archive, limits)
+    if any(name.endswith(".pkl") for name in names):  # as torch.save writes
+        raise _pickle()
+    if len(names) > 1:
+        raise _unsupported(f"The file is an archive of several files: {quote_all(names)}.")
+    if archive.getinfo(names[0]).flag_bits & 1:
+        raise _unsupported("The file is an archive with a password.")
+    with archive.open(names[0]) as stream:
+        return _read_packed(stream, limits, charset, layers)
+
+
+def _read_text(path: Path, limits: Limits, charset: str | None) -> pl.DataFrame:
+    encoding = "utf-8-sig" if (charset or "utf8").lower().replace("-", "") == "utf8" else charset
+
+    def open_text() -> TextIO:
+        return path.open(encoding=encoding)
+
+    try:
+        open_text().close()
+    except (LookupError, ValueError):
+        detail = f"{quote(charset)} is not a charset. Examples are utf-8, utf-16 and windows-1252."
+        raise InputError("unknown_charset", detail) from None
+    try:
+        with open_text() as file:
+            start = file.read(4096)
+        if start.count("\x00") > 1:  # UTF-16 and most binary formats
+            raise UnicodeError
+        return (read_json if _JSON.match(start) else read_delimited)(open_text, limits)
+    except UnicodeError:
+        raise InputError(
+            "wrong_charset",
+            f"The file is not {quote(charset) if charset else 'UTF-8'} text. Save it as UTF-8, or name its "
+            f"charset, such as windows-1252 or utf-16. If it is not text: {SEND_INSTEAD}",
+        ) from None
+
+
+def _unsupported(what: str) -> InputError:
+    return InputError("unsupported_format", f"{what} {SEND_INSTEAD}", status=415)
+
+
+def _pickle() -> InputError:
+    return InputError(
+        "pickle_refused",
+        "The file is a pickle, which could run code when read. Send the predictions as CSV or Parquet "
+        "(frame.to_parquet(path)), or describe the model as an estimator in an out_of_bag job.",
+        status=415,
+    )
