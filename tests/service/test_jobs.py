@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import polars as pl
 import pytest
 
-from booteval.schema.job import Job, JobList
+from booteval.api.results import Job
+from booteval.schema.job import JobList
 from harness import problem, rmse_job, scores, small_job, wait_for
 
 CSV = b"y_true,y_pred,note\n1,1,a\n0,1,\n1,1,c\n0,0,d\n"

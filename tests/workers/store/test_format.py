@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from booteval.api.results import Job
 from booteval.errors import InputError
-from booteval.schema.job import Job
 from booteval_service.offload import renderings
 from booteval_workers.compute.runner import Runner
 from booteval_workers.store import calls, datasets, jobs
