@@ -7,8 +7,7 @@ import polars as pl
 
 from benchmarks.coverage.summary import summarize
 from booteval.jobs import notices
-from booteval.jobs.out_of_bag import notices as oob_notices
-from booteval.metrics import catalogue
+from booteval.metrics.registry import catalogue
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -51,9 +50,7 @@ def metrics():
 
 def warnings():
     rows = [[f"`{code}`", meaning] for code, meaning in notices.CODES.items()]
-    return table(
-        ["Code", "Meaning"], rows + [[f"`{c}`", f"Out-of-bag: {m}"] for c, m in oob_notices.CODES.items()]
-    )
+    return table(["Code", "Meaning"], rows)
 
 
 def coverage():

@@ -17,6 +17,7 @@ from booteval.jobs.kinds import KINDS
 from booteval.schema.calculators import ProportionRequest, SampleSizeRequest
 from booteval.schema.job import MlflowEvent, Problem
 from booteval.schema.out_of_bag import ResamplesRequest
+from booteval.tasks.registry import TASKS
 from booteval_service import problems
 
 REFERENCE = "#/components/schemas/{model}"
@@ -85,6 +86,7 @@ def document(app: FastAPI) -> dict[str, Any]:
                 del operation["responses"]["422"]  # FastAPI's own, on a route whose parameters are any text
     for job in JOBS:  # the models know no registry
         schemas[job.__name__]["properties"]["method"]["enum"] = ["auto", *NAMED]
+        schemas[job.__name__]["properties"]["task"]["anyOf"][0]["enum"] = list(TASKS)
     for unused in ("HTTPValidationError", "ValidationError"):
         schemas.pop(unused, None)
     spec["components"]["schemas"] = dict(sorted(schemas.items()))

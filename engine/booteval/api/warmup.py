@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from booteval.api.local import evaluate
-from booteval.metrics import REGISTRY
+from booteval.metrics.registry import REGISTRY
 
 
 def warm_up() -> None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from booteval.comparison.family import baseline_of, correction_factors
+from booteval.comparison.corrections import baseline_of, correction_factors
 from booteval.errors import InputError, quote
 from booteval.intervals.interval import Interval, finite
 from booteval.metrics.registry import resolve

@@ -2,16 +2,14 @@
 
 import math
 
+from booteval.intervals.constants import AUC_PRIOR_DF, AUC_RARE_CLASS_SPREAD
 from booteval.intervals.effective_size import independent_size
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, Limits, critical, symmetric
+from booteval.intervals.interval import Interval, LimitsAt, critical, symmetric
 from booteval.kernels.compiler import kernel
 
-_PRIOR_DF = 10
-_RARE_CLASS_SPREAD = 0.8
 
-
-def delong(e: Evidence) -> Limits | None:
+def delong(e: Evidence) -> LimitsAt | None:
     """DeLong's interval, which takes the rows as independent and unweighted."""
     terms = e.delong_terms
     return None if terms is None else symmetric(e.estimate, math.sqrt(float(terms @ terms)))
@@ -63,10 +61,10 @@ def for_auc(e: Evidence) -> Interval:
 
     def limit(alpha: float, end: float) -> float:
         toward_chance = (end == 0) == (e.estimate > 0.5)
-        prior = 1 + _RARE_CLASS_SPREAD * imbalance * toward_chance
-        pooled = (df * ratio + _PRIOR_DF * prior) / (df + _PRIOR_DF)
+        prior = 1 + AUC_RARE_CLASS_SPREAD * imbalance * toward_chance
+        pooled = (df * ratio + AUC_PRIOR_DF * prior) / (df + AUC_PRIOR_DF)
         scale = max(
-            critical(alpha) ** 2 * pooled, critical(alpha, df + _PRIOR_DF if e.plain else df) ** 2 * ratio
+            critical(alpha) ** 2 * pooled, critical(alpha, df + AUC_PRIOR_DF if e.plain else df) ** 2 * ratio
         )
         return _score_limit(e.estimate, end, scale, positives, negatives)
 

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from booteval.intervals.constants import CLEAR_GAP, FOLDED_VARIANCE
 from booteval.intervals.evidence import Evidence
 from booteval.intervals.interval import Interval, critical
 from booteval.metrics.probabilities import calibration_rows
 
 _DRAWS = 1000
-_CLEAR_GAP = 1.5
 
 
 def for_gaps(e: Evidence) -> Interval:
@@ -35,9 +35,9 @@ def for_gaps(e: Evidence) -> Interval:
     variances = variances[e.statistic[:, 0] > 0] + 1 / e.size.kish**2 / bins
     gaps = gaps[e.statistic[:, 0] > 0]
     if not e.scheme.independent_rows:
-        variances *= max(e.spread.variance / (variances.sum() * 0.6), 1)
+        variances *= max(e.spread.variance / (variances.sum() * FOLDED_VARIANCE), 1)
     errors = np.sqrt(variances)
-    centres = np.where(gaps > _CLEAR_GAP * errors, gaps, 0)
+    centres = np.where(gaps > CLEAR_GAP * errors, gaps, 0)
     noise = np.random.default_rng(e.seed).standard_normal((_DRAWS, len(gaps))) * errors
     excess = np.abs(centres + noise).sum(axis=1) - centres.sum()
     bias, deviation = float(excess.mean()), float(excess.std())

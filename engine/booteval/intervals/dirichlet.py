@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from booteval.intervals.constants import LARGE_CELL
 from booteval.intervals.effective_size import for_bounded
 from booteval.intervals.evidence import Evidence
 from booteval.intervals.interval import Interval, critical
@@ -10,13 +11,12 @@ from booteval.metrics.metric import Summary
 
 _DRAWS = 4000
 _SMALLEST_ALPHA = 0.005  # further out, too few draws are left, and the arms grow like a normal's
-_LARGE_CELL = 100
 
 
 def for_table(e: Evidence) -> Interval:
     """With two classes and a small cell: the metric's posterior under Jeffreys' prior on the 2 × 2 table."""
     outcomes = e.statistic[:-1, 0].reshape(-1, 3)
-    if len(outcomes) != 2 or e.statistic[-1, 0] or not e.plain or outcomes.min() >= _LARGE_CELL:
+    if len(outcomes) != 2 or e.statistic[-1, 0] or not e.plain or outcomes.min() >= LARGE_CELL:
         return for_bounded(e)
     (both_first, only_predicted, only_true), (both_second, _, _) = outcomes
     cells = np.array([both_first, only_predicted, only_true, both_second])

@@ -5,14 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from booteval.intervals.constants import FEW_EVENTS, MAXIMUM_BIAS
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, Limits, mapped, span, symmetric
+from booteval.intervals.interval import Interval, LimitsAt, mapped, span, symmetric
 from booteval.intervals.proportion import corrected_wilson, wilson
-from booteval.metrics import Scorer
 from booteval.metrics.sample import Size
-
-_FEW_EVENTS = 5
-_TRUE_BIAS = 2.2
+from booteval.metrics.scorer import Scorer
 
 
 def independent_size(e: Evidence, size: Size) -> float:
@@ -29,7 +27,7 @@ def effective_size(e: Evidence, p: float, variance: float) -> float:
     return min(p * (1 - p) / variance, max(e.denominator.kish, 1) * min(e.scheme.n_strata, 4))
 
 
-def _wilson(e: Evidence, p: float, slope: float = 1) -> Limits:
+def _wilson(e: Evidence, p: float, slope: float = 1) -> LimitsAt:
     """For a proportion `p` that changes `slope` times as fast as the metric."""
     if e.plain:
         return corrected_wilson(p, e.denominator.rows)
@@ -57,7 +55,7 @@ def for_bounded(e: Evidence, bias_factor: float = 1) -> Interval:
     low, width = e.metric.low, e.metric.high - e.metric.low
     p, variance = min(max((e.estimate - low) / width, 0), 1), e.spread.variance / width**2
     if (events := (trials := unweighted_trials(e)) * p * (1 - p)) > 0:
-        variance += max(p * (1 - p) / trials - variance, 0) * min(_FEW_EVENTS / events, 1)
+        variance += max(p * (1 - p) / trials - variance, 0) * min(FEW_EVENTS / events, 1)
     size = p * (1 - p) / variance if variance > 0 and 0 < p < 1 else _size_without_variation(e)
     unbiased = min(max(p - bias_factor * e.bias / width, 0), 1)
     limits = span(corrected_wilson(p, size, e.spread.df), wilson(unbiased, size, e.spread.df))
@@ -69,8 +67,8 @@ def for_maximum(e: Evidence) -> Interval:
     if not e.spread.variance > 0:
         return for_bounded(e)
     # Wilson's interval cannot reach 0, where the bias is largest.
-    reaching_zero = symmetric(e.estimate - _TRUE_BIAS * e.bias, math.sqrt(e.spread.variance), e.spread.df)
-    return e.interval("debiased", span(for_bounded(e, _TRUE_BIAS).limits, reaching_zero))
+    reaching_zero = symmetric(e.estimate - MAXIMUM_BIAS * e.bias, math.sqrt(e.spread.variance), e.spread.df)
+    return e.interval("debiased", span(for_bounded(e, MAXIMUM_BIAS).limits, reaching_zero))
 
 
 def unweighted_trials(e: Evidence) -> float:

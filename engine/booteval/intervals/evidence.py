@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from booteval.arrays import Floats
-from booteval.intervals.interval import Interval, Limits
+from booteval.intervals.interval import Interval, LimitsAt
 from booteval.intervals.replicates import Replicates
-from booteval.metrics import Metric, Sample
 from booteval.metrics.auc import delong_terms
-from booteval.metrics.sample import Size
+from booteval.metrics.metric import Metric
+from booteval.metrics.sample import Sample, Size
 from booteval.resampling.scheme import Scheme, Spread
 
 
@@ -93,9 +93,13 @@ class Evidence:
         """Of an AUC."""
         return delong_terms(self.sample(), self.metric.label or 0)
 
-    def interval(self, method: str, limits: Limits) -> Interval:
+    def interval(self, method: str, limits: LimitsAt) -> Interval:
         """These limits around the estimate, kept in the metric's range."""
         return Interval(self.estimate, method, limits, self.metric.low, self.metric.high)
+
+    def from_mean(self, mean: float) -> float:
+        """The metric's value at a limit for the mean that it is a function of."""
+        return float(self.metric.link.forward(np.array(max(mean, self.metric.low))))
 
     def on_scale(self, function: Callable[[Floats], Floats]) -> "Evidence":
         """The same evidence about a function of the metric."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from scipy import special
 
-Limits = Callable[[float], tuple[float, float]]
+LimitsAt = Callable[[float], tuple[float, float]]
 """From alpha, which is 1 − the confidence level, to the lower and upper limit."""
 
 _LARGEST_Z = 12.0
@@ -33,10 +33,10 @@ class Interval:
 
     estimate: float
     method: str
-    limits: Limits
+    limits: LimitsAt
     floor: float = -math.inf
     ceiling: float = math.inf
-    proven: Limits | None = None
+    proven: LimitsAt | None = None
     """Where the data are too few for the limits to reach every level: limits that open up instead."""
 
     def for_decisions(self) -> "Interval":
@@ -76,7 +76,7 @@ def undefined(method: str = "none") -> Interval:
     return Interval(math.nan, method, lambda _: (math.nan, math.nan))
 
 
-def span(*parts: Limits) -> Limits:
+def span(*parts: LimitsAt) -> LimitsAt:
     """From the lowest to the highest limit of several."""
 
     def limits(alpha: float) -> tuple[float, float]:
@@ -86,7 +86,7 @@ def span(*parts: Limits) -> Limits:
     return limits
 
 
-def mapped(limits: Limits, function: Callable[[float], float]) -> Limits:
+def mapped(limits: LimitsAt, function: Callable[[float], float]) -> LimitsAt:
     """Limits through a monotone function."""
 
     def through(alpha: float) -> tuple[float, float]:
@@ -96,7 +96,7 @@ def mapped(limits: Limits, function: Callable[[float], float]) -> Limits:
     return through
 
 
-def symmetric(estimate: float, error: float, df: float = math.inf) -> Limits:
+def symmetric(estimate: float, error: float, df: float = math.inf) -> LimitsAt:
     """The estimate ± so many standard errors."""
 
     def limits(alpha: float) -> tuple[float, float]:

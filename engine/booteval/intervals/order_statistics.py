@@ -17,8 +17,8 @@ from booteval.intervals.interval import Interval, critical, two_sided_p
 def _distribution(e: Evidence) -> tuple[Floats, Floats]:
     """The sorted values, and the share of the weight up to and including each."""
     sample = e.sample()
-    assert e.metric.loss is not None
-    values = e.metric.loss(sample, e.metric.arguments)
+    assert e.metric.ranked is not None
+    values = e.metric.ranked(sample, e.metric.arguments)
     if sample.mass is None:
         return np.sort(values), np.arange(1, len(values) + 1) / len(values)
     order = np.argsort(values)

@@ -5,15 +5,15 @@ from collections.abc import Callable
 
 from scipy import special
 
-from booteval.intervals.interval import Limits, critical, symmetric
+from booteval.intervals.interval import LimitsAt, critical, symmetric
 
 
-def wald(p: float, n: float) -> Limits:
+def wald(p: float, n: float) -> LimitsAt:
     """The estimate ± z standard errors."""
     return symmetric(p, math.sqrt(p * (1 - p) / n))
 
 
-def wilson(p: float, n: float, df: float = math.inf) -> Limits:
+def wilson(p: float, n: float, df: float = math.inf) -> LimitsAt:
     """Wilson's score interval, with Student's t where the size is itself estimated."""
 
     def limits(alpha: float) -> tuple[float, float]:
@@ -24,7 +24,7 @@ def wilson(p: float, n: float, df: float = math.inf) -> Limits:
     return limits
 
 
-def corrected_wilson(p: float, n: float, df: float = math.inf) -> Limits:
+def corrected_wilson(p: float, n: float, df: float = math.inf) -> LimitsAt:
     """Wilson's interval with a Poisson limit for the first few events (Brown, Cai and DasGupta 2001, 4.1.1)."""
     plain, few = wilson(p, n, df), (2 if n <= 50 else 3) + 1e-6
 
@@ -39,7 +39,7 @@ def corrected_wilson(p: float, n: float, df: float = math.inf) -> Limits:
     return limits
 
 
-def agresti_coull(p: float, n: float) -> Limits:
+def agresti_coull(p: float, n: float) -> LimitsAt:
     """Wald's interval after adding z² / 2 successes and as many failures."""
 
     def limits(alpha: float) -> tuple[float, float]:
@@ -49,7 +49,7 @@ def agresti_coull(p: float, n: float) -> Limits:
     return limits
 
 
-def clopper_pearson(p: float, n: float) -> Limits:
+def clopper_pearson(p: float, n: float) -> LimitsAt:
     """The exact interval."""
     hits, misses = p * n, (1 - p) * n
     return lambda alpha: (
@@ -58,7 +58,7 @@ def clopper_pearson(p: float, n: float) -> Limits:
     )
 
 
-def jeffreys(p: float, n: float) -> Limits:
+def jeffreys(p: float, n: float) -> LimitsAt:
     """The equal-tailed posterior interval under Jeffreys' prior."""
     a, b = p * n + 0.5, (1 - p) * n + 0.5
     return lambda alpha: (
@@ -67,7 +67,7 @@ def jeffreys(p: float, n: float) -> Limits:
     )
 
 
-NAMED: dict[str, Callable[[float, float], Limits]] = {
+NAMED: dict[str, Callable[[float, float], LimitsAt]] = {
     "normal": wald,
     "wilson": wilson,
     "agresti_coull": agresti_coull,

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, Limits, critical, mapped
+from booteval.intervals.interval import Interval, LimitsAt, critical, mapped
 
 
-def skew_t(e: Evidence) -> Limits:
+def skew_t(e: Evidence) -> LimitsAt:
     """To second order, BCa and the bootstrap-t both put a limit at θ − b + σ(t + γ/6 + (a + γ/6) t²).
 
     Here b, σ and γ are the bootstrap's bias, deviation and skewness, and a is the acceleration. The
@@ -38,11 +38,7 @@ def for_smooth(e: Evidence) -> Interval:
     """On the scale of the mean, where the metric is a function of one."""
     if not e.spread.variance > 0:
         return without_variation(e)
-    metric = e.metric
-    limits = mapped(
-        skew_t(e.on_scale(metric.unlink)), lambda mean: float(metric.link(np.array(max(mean, metric.low))))
-    )
-    return e.interval("skew_t", limits)
+    return e.interval("skew_t", mapped(skew_t(e.on_scale(e.metric.link.back)), e.from_mean))
 
 
 def for_correlation(e: Evidence) -> Interval:

@@ -1,6 +1,7 @@
 """The area under the ROC curve: the share of pairs of a positive and a negative row that the score orders right."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from booteval.arrays import Array, Bools, Counts, Floats, Ints
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, filled, fused, load, prefetch, store
-from booteval.metrics.metric import Arguments, Fields, Metric, Reducer, Summary
+from booteval.metrics.labels import ABSENT_CLASS
+from booteval.metrics.metric import Arguments, Metric, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import sum_of_others
 from booteval.metrics.statistics.sweeps import AHEAD, Sweeps, run_kernel, sort_rows
@@ -121,24 +123,26 @@ class _Pairs(Sweeps):
         return super().passes(sample, min(rests, 2))
 
 
-def _areas(pairs: Floats) -> Floats:
+def _areas(summary: Summary) -> Floats:
+    pairs = summary.values
     total = pairs[:, :, 1] * pairs[:, :, 2]
     return np.where(total > 0, np.clip(pairs[:, :, 0] / total, 0, 1), np.nan)
 
 
-def over_classes(summary: Summary, values: Floats, positives: Floats, present: Bools) -> Floats:
-    """Of per-class `values`: one class's, or the mean over the classes `present` in the data themselves."""
-    if summary.sample.task == "binary" or summary.metric.label is not None:
-        return values[:, summary.metric.label or 0]
-    weights = positives if summary.metric.name.endswith("_weighted") else present
+def over_classes(summary: Summary, values: Floats, weighted: bool = False) -> Floats:
+    """Of per-class `values`: the only class's, or the mean over the classes that the data themselves hold.
+
+    A `weighted` mean goes by the classes' positives, which the statistic holds second.
+    """
+    if summary.sample.score.ndim == 1:
+        return values[:, 0]
+    weights = summary.values[:, :, 1] if weighted else summary.observed[:, :, 1] > 0
     mean: Floats = np.where(weights > 0, values * weights, 0).sum(axis=1) / weights.sum(axis=1)
     return mean
 
 
-def _auc(summary: Summary) -> Floats:
-    return over_classes(
-        summary, _areas(summary.values), summary.values[:, :, 1], summary.observed[:, :, 1] > 0
-    )
+def _auc(summary: Summary, weighted: bool = False) -> Floats:
+    return over_classes(summary, _areas(summary), weighted)
 
 
 def _one_versus_one(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
@@ -161,13 +165,11 @@ def _one_versus_one(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
     return reduce
 
 
-def _hand_till(summary: Summary) -> Floats:
+def _hand_till(summary: Summary, weighted: bool = False) -> Floats:
     weight, observed = (np.einsum("gkkr->gkr", table) for table in (summary.values, summary.observed))
     pairs = (observed[:, :, None] * observed[:, None] > 0) & ~np.eye(weight.shape[1], dtype=bool)[..., None]
     areas = np.clip(1 - summary.values / (weight[:, :, None] * weight[:, None]), 0, 1)
-    shares = (
-        pairs * (weight[:, :, None] + weight[:, None]) if summary.metric.name.endswith("_weighted") else pairs
-    )
+    shares = pairs * (weight[:, :, None] + weight[:, None]) if weighted else pairs
     mean: Floats = np.where(pairs, areas * shares, 0).sum(axis=(1, 2)) / shares.sum(axis=(1, 2))
     return mean
 
@@ -178,7 +180,7 @@ def delong_terms(sample: Sample, label: int) -> Floats | None:
     It is the row's placement, the share of the other class on its right side, less the AUC and scaled.
     There are none for weighted rows, or with under two rows in a class.
     """
-    positive, score = sample.one_versus_rest()[label]
+    positive, score = sample.against_rest(label)
     if sample.weight is not None:
         return None
     count = np.ones(len(score)) if sample.count is None else sample.count
@@ -216,48 +218,47 @@ def score_keys(sample: Sample, _: Arguments) -> list[Array]:
     return [sample.truth, sample.score]
 
 
-_FAMILY: Fields = {"family": "scores", "needs": "y_score"}
-_BY_CLASS: Fields = _FAMILY | {"statistic": _Pairs(_one_versus_rest, score_keys, cost=1.5), "formula": _auc}
-_AVERAGE: Fields = _BY_CLASS | {
-    "tasks": ("multiclass", "multilabel"),
-    "shape": "bounded",
-    "per_class": "roc_auc",
-}
-_BY_PAIR: Fields = _FAMILY | {
-    "tasks": ("multiclass",),
-    "shape": "bounded",
-    "statistic": Sweeps(_one_versus_one, score_keys, cost=4, by_pair=True),
-    "formula": _hand_till,
-}
+of_scores = partial(Metric, family="scores", needs="y_score", shape="ranked", undefined_since=ABSENT_CLASS)
+_by_class = partial(
+    of_scores,
+    tasks=("multiclass", "multilabel"),
+    statistic=_Pairs(_one_versus_rest, score_keys, cost=1.5),
+    per_class="roc_auc",
+)
+_by_pair = partial(
+    of_scores, tasks=("multiclass",), statistic=Sweeps(_one_versus_one, score_keys, cost=4, by_pair=True)
+)
 
 METRICS = [
-    Metric(
+    _by_class(
         "roc_auc",
         "ROC AUC",
         "The chance that a positive row scores above a negative one; ties count half.",
         tasks=("binary",),
+        formula=_auc,
+        each_class=_areas,
         shape="auc",
-        **_BY_CLASS,
+        symmetric=True,
     ),
-    Metric(
-        "roc_auc_ovr", "ROC AUC, one vs rest", "The mean AUC of each class against the others.", **_AVERAGE
+    _by_class(
+        "roc_auc_ovr", "ROC AUC, one vs rest", "The mean AUC of each class against the others.", formula=_auc
     ),
-    Metric(
+    _by_class(
         "roc_auc_ovr_weighted",
         "ROC AUC, one vs rest, weighted",
         "`roc_auc_ovr` with the classes weighted by their true rows.",
-        **_AVERAGE,
+        formula=partial(_auc, weighted=True),
     ),
-    Metric(
+    _by_pair(
         "roc_auc_ovo",
         "ROC AUC, one vs one",
         "The mean AUC of each pair of classes (Hand and Till).",
-        **_BY_PAIR,
+        formula=_hand_till,
     ),
-    Metric(
+    _by_pair(
         "roc_auc_ovo_weighted",
         "ROC AUC, one vs one, weighted",
         "`roc_auc_ovo` with the pairs weighted by their true rows.",
-        **_BY_PAIR,
+        formula=partial(_hand_till, weighted=True),
     ),
 ]

@@ -1,24 +1,32 @@
 """Metrics of predicted labels. Most are formulas on each class's true and false positives and negatives."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from booteval.arrays import Array, Bools, Floats
-from booteval.metrics.metric import CLASSIFICATION, WITH_LABELS, Arguments, Fields, Metric, Parameter, Summary
+from booteval.metrics.metric import (
+    CLASSIFICATION,
+    WITH_LABELS,
+    Arguments,
+    Formula,
+    Metric,
+    Parameter,
+    Summary,
+)
 from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.sums import Sums, Terms, mean_of, share_of
 
-_FAMILY: Fields = {"family": "labels", "needs": "y_pred"}
+ABSENT_CLASS = "a class is absent or never predicted"
+_metric = partial(Metric, family="labels", needs="y_pred", undefined_since=ABSENT_CLASS)
 
 
 def _outcome_terms(sample: Sample, _: Arguments) -> Terms:
     """Bins 3k, 3k + 1 and 3k + 2 hold class k's TP, FP and FN. Multilabel rows are counted in a last bin."""
     truth, prediction, rows = sample.truth, sample.prediction, np.arange(len(sample))
-    if sample.task == "multilabel":
+    if sample.truth.ndim == 2:
         row, label = np.nonzero(truth | prediction)
         bins = [3 * label + ~truth[row, label] + 2 * ~prediction[row, label], rows * 0 + 3 * sample.n_classes]
         members = [row, rows]
@@ -28,10 +36,10 @@ def _outcome_terms(sample: Sample, _: Arguments) -> Terms:
     return Terms([1.0], np.concatenate(bins), 3 * sample.n_classes + 1, np.concatenate(members))
 
 
-OUTCOMES = Sums(_outcome_terms, keys=lambda sample, _: [sample.truth, sample.prediction], cost=1.5)
+CONFUSION = Sums(_outcome_terms, keys=lambda sample, _: [sample.truth, sample.prediction], cost=1.5)
 
 
-class Outcomes(NamedTuple):
+class Confusion(NamedTuple):
     """Each `[groups, classes, resamples]`."""
 
     tp: Floats
@@ -40,10 +48,10 @@ class Outcomes(NamedTuple):
     total: Floats
 
     @classmethod
-    def of(cls, sums: Floats, sample: Sample, only: int | None = None) -> "Outcomes":
-        """Unpack the `OUTCOMES` statistic, for all classes or `only` one."""
+    def of(cls, sums: Floats, sample: Sample, only: int | None = None) -> "Confusion":
+        """Unpack the `CONFUSION` statistic, for all classes or `only` one."""
         tp, fp, fn = (sums[:, kind:-1:3, 0] for kind in range(3))
-        total = sums[:, -1:, 0] if sample.task == "multilabel" else (tp + fn).sum(axis=1, keepdims=True)
+        total = sums[:, -1:, 0] if sample.truth.ndim == 2 else (tp + fn).sum(axis=1, keepdims=True)
         chosen = slice(None) if only is None else slice(only, only + 1)
         return cls(tp[:, chosen], fp[:, chosen], fn[:, chosen], total)
 
@@ -54,37 +62,41 @@ class Outcomes(NamedTuple):
         return np.where(rest > 1e-13 * self.total, rest, 0)
 
 
-Fraction = Callable[[Outcomes, Arguments], tuple[Floats, Floats]]
+Fraction = Callable[[Confusion, Arguments], tuple[Floats, Floats]]
 
 
-def _fbeta(o: Outcomes, arguments: Arguments) -> tuple[Floats, Floats]:
+def _fbeta(o: Confusion, arguments: Arguments) -> tuple[Floats, Floats]:
     square = arguments.get("beta", 1) ** 2
     return (1 + square) * o.tp, (1 + square) * o.tp + square * o.fn + o.fp
 
 
-def _jaccard(o: Outcomes, _: Arguments) -> tuple[Floats, Floats]:
+def _jaccard(o: Confusion, _: Arguments) -> tuple[Floats, Floats]:
     return o.tp, o.tp + o.fp + o.fn
 
 
 def _of_one_class(fraction: Fraction, summary: Summary) -> tuple[Floats, Floats]:
     label = summary.sample.positive if summary.metric.label is None else summary.metric.label
-    above, below = fraction(Outcomes.of(summary.values, summary.sample, label), summary.metric.arguments)
+    above, below = fraction(Confusion.of(summary.values, summary.sample, label), summary.metric.arguments)
     return above[:, 0], below[:, 0]
+
+
+def _denominator(fraction: Fraction, summary: Summary) -> Floats:
+    return _of_one_class(fraction, summary)[1]
 
 
 def _counted_rows(fraction: Fraction, sample: Sample, metric: Metric) -> Bools:
     true, predicted = (
         sample.members(metric.label),
-        replace(sample, truth=sample.prediction).members(metric.label),
+        sample.with_columns(y_true=sample.prediction).members(metric.label),
     )
     kinds = np.array([true & predicted, ~true & predicted, true & ~predicted, np.ones(len(true))], np.float64)
-    each_row = Outcomes(*kinds)
+    each_row = Confusion(*kinds)
     return fraction(each_row, metric.arguments)[1] > 0
 
 
 def _per_class(fraction: Fraction, summary: Summary) -> tuple[Floats, Floats]:
     """Each class's value and its true weight. As in scikit-learn, 0 / 0 scores 0 inside an average."""
-    outcomes = Outcomes.of(summary.values, summary.sample)
+    outcomes = Confusion.of(summary.values, summary.sample)
     above, below = fraction(outcomes, summary.metric.arguments)
     return np.where(below > 0, above / below, 0), outcomes.tp + outcomes.fn
 
@@ -92,7 +104,7 @@ def _per_class(fraction: Fraction, summary: Summary) -> tuple[Floats, Floats]:
 def _macro(fraction: Fraction, summary: Summary, predicted_too: bool = True) -> Floats:
     """The classes are those of the data themselves; a resample that lacks a true one is undefined."""
     values, support = _per_class(fraction, summary)
-    observed = Outcomes.of(summary.observed, summary.sample)
+    observed = Confusion.of(summary.observed, summary.sample)
     true = observed.tp + observed.fn > 0
     included = true | (observed.fp > 0) if predicted_too else true
     mean = (values * included).sum(axis=1) / included.sum(axis=1)
@@ -101,7 +113,7 @@ def _macro(fraction: Fraction, summary: Summary, predicted_too: bool = True) -> 
 
 def _macro_trials(fraction: Fraction, summary: Summary) -> Floats:
     """A mean of K proportions is worth K² / Σ (1 / trials)."""
-    _, below = fraction(Outcomes.of(summary.values, summary.sample), summary.metric.arguments)
+    _, below = fraction(Confusion.of(summary.values, summary.sample), summary.metric.arguments)
     inverse = np.divide(1, below, where=below > 0, out=np.zeros(below.shape))
     trials: Floats = (below > 0).sum(axis=1) ** 2 / np.maximum(inverse.sum(axis=1), 1e-300)
     return trials
@@ -114,62 +126,68 @@ def _weighted(fraction: Fraction, summary: Summary) -> Floats:
 
 
 def _micro(fraction: Fraction, summary: Summary) -> Floats:
-    o = Outcomes.of(summary.values, summary.sample)
+    o = Confusion.of(summary.values, summary.sample)
     tp, fp, fn = (part.sum(axis=1) for part in (o.tp, o.fp, o.fn))
-    pooled = Outcomes(tp, fp, fn, o.total[:, 0] * summary.sample.n_classes)
+    pooled = Confusion(tp, fp, fn, o.total[:, 0] * summary.sample.n_classes)
     above, below = fraction(pooled, summary.metric.arguments)
     return above / below
 
 
 def _with_averages(
-    name: str, title: str, description: str, fraction: Fraction, **fields: Any
+    name: str,
+    title: str,
+    description: str,
+    fraction: Fraction,
+    shape: str = "proportion",
+    proportion: Fraction | None = None,
+    parameters: Mapping[str, Parameter] | None = None,
 ) -> list[Metric]:
-    """A metric of the positive class, and its three averages over all classes."""
-    common: Fields = _FAMILY | {"statistic": OUTCOMES, "per_class": name, "shape": "proportion"} | fields
-    single = Metric(
+    """A metric of the positive class, and its three averages over all classes.
+
+    `proportion` is the fraction of rows on which its interval rests, where there is one.
+    """
+    common = partial(_metric, statistic=CONFUSION, per_class=name, parameters=parameters or {})
+
+    def averaged(
+        kind: str, average: Callable[[Fraction, Summary], Floats], how: str, trials: Formula | None = None
+    ) -> Metric:
+        return common(
+            f"{name}_{kind}",
+            f"{title}, {kind}",
+            f"`{name}` {how}.",
+            tasks=WITH_LABELS,
+            formula=partial(average, fraction),
+            shape="table",
+            trials=trials,
+        )
+
+    single = common(
         name,
         title,
         description,
         tasks=("binary",),
         formula=lambda summary: np.divide(*_of_one_class(fraction, summary)),
+        each_class=lambda s: np.divide(*fraction(Confusion.of(s.values, s.sample), s.metric.arguments)),
+        shape=shape,
+        trials=proportion and partial(_denominator, proportion),
+        counted=proportion and partial(_counted_rows, proportion),
         needs_positive=True,
-        **common,
     )
-    if single.shape != "table":
-        counted = (
-            _jaccard if single.shape == "f1" else fraction
-        )  # F1's interval is the Jaccard index's, mapped
-        single = replace(
-            single,
-            trials=lambda summary: _of_one_class(counted, summary)[1],
-            counted=partial(_counted_rows, counted),
-        )
-
-    of_all: Fields = common | {"shape": "table"}
-
-    def averaged(kind: str, average: Callable[[Fraction, Summary], Floats], how: str) -> Metric:
-        return Metric(
-            f"{name}_{kind}",
-            f"{title}, {kind}",
-            f"`{name}` {how}.",
-            tasks=WITH_LABELS,
-            formula=lambda summary: average(fraction, summary),
-            **of_all,
-        )
-
     return [
         single,
-        replace(
-            averaged("macro", _macro, "averaged over the classes"), trials=partial(_macro_trials, fraction)
-        ),
+        averaged("macro", _macro, "averaged over the classes", partial(_macro_trials, fraction)),
         averaged("weighted", _weighted, "averaged over the classes, by their true rows"),
         averaged("micro", _micro, "on the counts of all classes together"),
     ]
 
 
+def _proportions(name: str, title: str, description: str, fraction: Fraction) -> list[Metric]:
+    return _with_averages(name, title, description, fraction, proportion=fraction)
+
+
 def _agreement(summary: Summary) -> tuple[Floats, Floats, Floats, Floats]:
     """The share of correct rows, and that expected by chance: truth with prediction, and each with itself."""
-    o = Outcomes.of(summary.values, summary.sample)
+    o = Confusion.of(summary.values, summary.sample)
     true, predicted = o.tp + o.fn, o.tp + o.fp
     true, predicted = true / true.sum(axis=1, keepdims=True), predicted / predicted.sum(axis=1, keepdims=True)
     return (o.tp / o.total).sum(axis=1), (true * predicted).sum(1), (true**2).sum(1), (predicted**2).sum(1)
@@ -196,42 +214,41 @@ def _wrong_share(sample: Sample, _: Arguments) -> Array:
     return wrong.mean(axis=1) if wrong.ndim == 2 else wrong
 
 
-def _recall(o: Outcomes, _: Arguments) -> tuple[Floats, Floats]:
+def _recall(o: Confusion, _: Arguments) -> tuple[Floats, Floats]:
     return o.tp, o.tp + o.fn
 
 
-_TABLE: Fields = _FAMILY | {"tasks": CLASSIFICATION, "statistic": OUTCOMES, "shape": "table"}
+_of_table = partial(_metric, tasks=CLASSIFICATION, statistic=CONFUSION, shape="table")
 
 METRICS = [
-    Metric(
+    _metric(
         "accuracy",
         "Accuracy",
         "The share of rows predicted correctly; with several labels, correct in all of them.",
         tasks=WITH_LABELS,
-        **_FAMILY | share_of(_correct),
+        **share_of(_correct),
     ),
-    Metric(
+    _metric(
         "error_rate",
         "Error rate",
         "1 − accuracy.",
         tasks=WITH_LABELS,
         direction="lower",
-        **_FAMILY | share_of(lambda sample, arguments: ~_correct(sample, arguments)),
+        **share_of(lambda sample, arguments: ~_correct(sample, arguments)),
     ),
-    Metric(
+    _of_table(
         "balanced_accuracy",
         "Balanced accuracy",
         "The mean recall of the classes that occur in the truth.",
         formula=lambda summary: _macro(_recall, summary, predicted_too=False),
         trials=partial(_macro_trials, _recall),
         per_class="recall",
-        **_TABLE,
     ),
-    *_with_averages("precision", "Precision", "TP / (TP + FP).", lambda o, _: (o.tp, o.tp + o.fp)),
-    *_with_averages("recall", "Recall", "TP / (TP + FN); also called sensitivity.", _recall),
-    *_with_averages("specificity", "Specificity", "TN / (TN + FP).", lambda o, _: (o.tn, o.tn + o.fp)),
-    *_with_averages("npv", "Negative predictive value", "TN / (TN + FN).", lambda o, _: (o.tn, o.tn + o.fn)),
-    *_with_averages("f1", "F1", "2 TP / (2 TP + FP + FN).", _fbeta, shape="f1"),
+    *_proportions("precision", "Precision", "TP / (TP + FP).", lambda o, _: (o.tp, o.tp + o.fp)),
+    *_proportions("recall", "Recall", "TP / (TP + FN); also called sensitivity.", _recall),
+    *_proportions("specificity", "Specificity", "TN / (TN + FP).", lambda o, _: (o.tn, o.tn + o.fp)),
+    *_proportions("npv", "Negative predictive value", "TN / (TN + FN).", lambda o, _: (o.tn, o.tn + o.fn)),
+    *_with_averages("f1", "F1", "2 TP / (2 TP + FP + FN).", _fbeta, "f1", proportion=_jaccard),
     *_with_averages(
         "fbeta",
         "F-beta",
@@ -240,23 +257,22 @@ METRICS = [
         shape="table",
         parameters={"beta": Parameter(1, 0, 1000)},
     ),
-    *_with_averages("jaccard", "Jaccard", "TP / (TP + FP + FN).", _jaccard),
-    Metric(
+    *_proportions("jaccard", "Jaccard", "TP / (TP + FP + FN).", _jaccard),
+    _of_table(
         "mcc",
         "Matthews correlation",
         "The correlation of truth and prediction; 0 for a constant prediction.",
         formula=_mcc,
         low=-1,
-        **_TABLE,
     ),
-    Metric("cohen_kappa", "Cohen's kappa", "Agreement beyond chance.", formula=_kappa, low=-1, **_TABLE),
-    Metric(
+    _of_table("cohen_kappa", "Cohen's kappa", "Agreement beyond chance.", formula=_kappa, low=-1),
+    _metric(
         "hamming_loss",
         "Hamming loss",
         "The share of labels predicted wrongly.",
         tasks=WITH_LABELS,
         direction="lower",
-        shape="bounded",
-        **_FAMILY | mean_of(_wrong_share),
+        shape="label_share",
+        **mean_of(_wrong_share),
     ),
 ]

@@ -3,28 +3,24 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TypedDict
+
+import numpy as np
 
 from booteval.arrays import Array, Bools, Counts, Floats
 from booteval.metrics.sample import Layout, Sample
-from booteval.schema.base import Task
 from booteval.schema.catalogue import Direction, Need
 
 Reducer = Callable[[Counts], Floats]
 """Counts to `[groups, ..., resamples]`."""
 Arguments = Mapping[str, float]
 
-Fields = dict[str, Any]
-"""Some of a `Metric`'s fields, which a family shares."""
+RowValues = Callable[[Sample, Arguments], Floats]
+Formula = Callable[["Summary"], Floats]
 
-Shape = Literal[
-    "proportion", "f1", "table", "bounded", "maximum", "auc", "correlation", "quantile", "gaps", "smooth"
-]
-"""How a metric's estimates are distributed, which decides its default interval."""
-
-CLASSIFICATION: tuple[Task, ...] = ("binary", "multiclass")
-WITH_LABELS: tuple[Task, ...] = ("binary", "multiclass", "multilabel")
+CLASSIFICATION = ("binary", "multiclass")
+WITH_LABELS = ("binary", "multiclass", "multilabel")
 
 
 class Statistic(ABC):
@@ -43,9 +39,9 @@ class Statistic(ABC):
     def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
         """As `prepare`; the groups are followed by the rows outside each group."""
 
-    def reads(self, sample: Sample, arguments: Arguments) -> Sequence[Array]:
+    def distinguishing(self, sample: Sample, arguments: Arguments) -> Sequence[Array]:
         """Rows that agree in these columns are interchangeable."""
-        return [column for column in (sample.truth, sample.prediction, sample.score) if len(column)]
+        return list(sample.columns.values())
 
     @abstractmethod
     def passes(self, sample: Sample, rests: int) -> float:
@@ -72,6 +68,24 @@ class Parameter:
     whole: bool = False
 
 
+@dataclass(frozen=True)
+class Link:
+    """A rising function of a mean, and its inverse."""
+
+    forward: Callable[[Floats], Floats]
+    back: Callable[[Floats], Floats]
+
+
+IDENTITY = Link(np.asarray, np.asarray)
+
+
+class Computed(TypedDict):
+    """The fields of a `Metric` that say how it is computed."""
+
+    statistic: Statistic
+    formula: Formula
+
+
 @dataclass(frozen=True, eq=False)
 class Metric:
     """One entry of the registry. A request's arguments, and a class, bind a copy of it."""
@@ -79,30 +93,47 @@ class Metric:
     name: str
     title: str
     description: str
+    _: KW_ONLY
     family: str
-    tasks: tuple[Task, ...]
+    """Its heading in the catalogue."""
+    tasks: tuple[str, ...]
     needs: Need
+    """The model output that it reads."""
+    reads: tuple[str, ...] = ()
+    """Further columns of numbers that it reads, under their names in the table."""
     statistic: Statistic
-    formula: Callable[[Summary], Floats]
+    formula: Formula
     """`[groups, resamples]`, with NaN where the metric is undefined."""
-    shape: Shape = "smooth"
+    shape: str = "smooth"
+    """How its estimates are distributed: a key of `intervals.shapes.SHAPES`."""
     direction: Direction = "higher"
     low: float = 0.0
     high: float = 1.0
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
-    loss: Callable[[Sample, Arguments], Floats] | None = None
-    """Per-row values, where the metric is `link` of their weighted mean, or a quantile of them."""
-    link: Callable[[Floats], Floats] = lambda mean: mean
-    unlink: Callable[[Floats], Floats] = lambda value: value
-    trials: Callable[[Summary], Floats] | None = None
+    undefined_since: str = "the rows do not determine it"
+
+    loss: RowValues | None = None
+    """Per-row values, where the metric is `link` of their weighted mean."""
+    link: Link = IDENTITY
+    ranked: RowValues | None = None
+    """Per-row values, where the metric is their quantile."""
+    two_moments: bool = False
+    """Whether it depends on truth and prediction only through their means, variances and covariance."""
+    trials: Formula | None = None
     """A proportion's denominator; for another bounded metric, the trials that it is worth at most."""
     counted: Callable[[Sample, "Metric"], Bools] | None = None
     """The rows in a proportion's denominator, where they are not all rows."""
+
     needs_positive: bool = False
+    symmetric: bool = False
+    """Of a metric of scores: whether it is the same whichever of two classes is positive."""
     per_class: str | None = None
     """The metric whose classes this one averages or picks from."""
-    adapt: Callable[[Sequence[Sample]], Fields] = lambda _: {}
-    """Fields that depend on the job's data."""
+    each_class: Formula | None = None
+    """`[groups, classes, resamples]`: the formula for every class at once."""
+    adapt: Callable[["Metric", Sequence[Sample]], "Metric"] = lambda metric, _: metric
+    """The metric as it is on a job's data."""
+
     arguments: Arguments = field(default_factory=dict)
     label: int | None = None
 
@@ -115,7 +146,7 @@ class Metric:
     @property
     def is_mean(self) -> bool:
         """Whether the metric is `link` of the weighted mean of `loss`."""
-        return self.loss is not None and self.shape != "quantile"
+        return self.loss is not None
 
     @property
     def bounded(self) -> bool:

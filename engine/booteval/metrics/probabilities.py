@@ -1,6 +1,8 @@
 """Metrics of predicted probabilities: proper losses, and calibration."""
 
 import math
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from booteval.arrays import Array, Counts, Floats, Ints
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, filled, fused, if_at_most, load, padded_width, store
 from booteval.metrics.auc import score_keys
-from booteval.metrics.metric import CLASSIFICATION, Arguments, Fields, Metric, Parameter, Reducer, Summary
+from booteval.metrics.metric import CLASSIFICATION, Arguments, Metric, Parameter, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import Sums, Terms, mean_of
 from booteval.metrics.statistics.sweeps import Sweeps, run_kernel
@@ -20,7 +22,7 @@ _CONVERGED = 1e-6  # the step after one this small is below 1e-11
 
 def of_true_class(sample: Sample) -> Floats:
     """The probability that each row gives to its true class."""
-    if sample.task == "binary":
+    if sample.score.ndim == 1:
         return np.where(sample.truth == sample.positive, sample.score, 1 - sample.score)
     return np.take_along_axis(sample.score, sample.truth[:, None], axis=1)[:, 0]
 
@@ -31,7 +33,7 @@ def _log_loss(sample: Sample, _: Arguments) -> Floats:
 
 def _brier(sample: Sample, _: Arguments) -> Floats:
     own = of_true_class(sample)
-    if sample.task == "binary":
+    if sample.score.ndim == 1:
         return (1 - own) ** 2
     loss: Floats = (1 - own) ** 2 + np.maximum(np.einsum("ij,ij->i", sample.score, sample.score) - own**2, 0)
     return loss
@@ -39,7 +41,7 @@ def _brier(sample: Sample, _: Arguments) -> Floats:
 
 def calibration_rows(sample: Sample, bins: int) -> tuple[Array, Floats, Array]:
     """Each row's outcome, probability and bin. With several classes, those of the most probable one."""
-    if sample.task == "binary":
+    if sample.score.ndim == 1:
         outcome, probability = sample.truth == sample.positive, sample.score
     else:
         outcome, probability = sample.truth == sample.score.argmax(axis=1), sample.score.max(axis=1)
@@ -133,57 +135,50 @@ def _recalibration(free_slope: bool) -> Sweeps:
     return Sweeps(build, score_keys, cost=40)
 
 
-_FAMILY: Fields = {"family": "probabilities", "needs": "probabilities", "direction": "lower"}
-_CALIBRATION: Fields = _FAMILY | {
-    "tasks": ("binary",),
-    "direction": "neither",
-    "low": -math.inf,
-    "high": math.inf,
-}
+_metric = partial(
+    Metric, family="probabilities", needs="probabilities", tasks=CLASSIFICATION, direction="lower"
+)
+_calibration = partial(_metric, tasks=("binary",), direction="neither", low=-math.inf, high=math.inf)
 
 METRICS = [
-    Metric(
+    _metric(
         "log_loss",
         "Log loss",
         "The mean of −ln p of the true class, with p clipped at machine precision.",
-        tasks=CLASSIFICATION,
         high=-math.log(_EPSILON),
-        **_FAMILY | mean_of(_log_loss),
+        symmetric=True,
+        **mean_of(_log_loss),
     ),
-    Metric(
+    _metric(
         "brier",
         "Brier score",
         "The mean squared error of the probability; with several classes, summed over them.",
-        tasks=CLASSIFICATION,
         high=2,
-        adapt=lambda samples: {"high": 1} if samples[0].task == "binary" else {},
-        **_FAMILY | mean_of(_brier),
+        adapt=lambda metric, samples: replace(metric, high=1) if samples[0].score.ndim == 1 else metric,
+        symmetric=True,
+        **mean_of(_brier),
     ),
-    Metric(
+    _metric(
         "ece",
         "Expected calibration error",
         "The mean gap between probability and outcome in `bins` equal bins; with several classes, of the top one.",
-        tasks=CLASSIFICATION,
         statistic=Sums(_gap_terms, keys=score_keys),
         formula=_ece,
-        shape="gaps",
+        shape="calibration_error",
         parameters={"bins": Parameter(10, 0, 101, whole=True)},
-        **_FAMILY,
     ),
-    Metric(
+    _calibration(
         "calibration_slope",
         "Calibration slope",
         "The slope of a logistic regression of the outcome on the logit; 1 is ideal.",
         statistic=_recalibration(free_slope=True),
         formula=lambda summary: summary.values[:, 1],
-        **_CALIBRATION,
     ),
-    Metric(
+    _calibration(
         "calibration_intercept",
         "Calibration intercept",
         "The intercept of that regression with its slope held at 1; 0 is ideal.",
         statistic=_recalibration(free_slope=False),
         formula=lambda summary: summary.values[:, 0],
-        **_CALIBRATION,
     ),
 ]

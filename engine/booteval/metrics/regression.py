@@ -1,13 +1,14 @@
 """Metrics of a predicted number."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from booteval.arrays import Counts, Floats
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, WIDTH, filled, fused, load, prefetch, store
-from booteval.metrics.metric import Arguments, Fields, Metric, Parameter, Reducer, Summary
+from booteval.metrics.metric import Arguments, Link, Metric, Parameter, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.quantiles import quantile_of
 from booteval.metrics.statistics.sums import Sums, Terms, mean_of
@@ -111,67 +112,79 @@ def _ranks(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
     return reduce
 
 
-_FAMILY: Fields = {"family": "regression", "tasks": ("regression",), "needs": "y_pred"}
-_LOSS: Fields = _FAMILY | {"direction": "lower", "high": math.inf}
-_SIGNED: Fields = _LOSS | {"direction": "neither", "low": -math.inf}
-_CORRELATION: Fields = _FAMILY | {"formula": _correlation, "shape": "correlation", "low": -1}
+_metric = partial(Metric, family="regression", tasks=("regression",), needs="y_pred")
+_loss = partial(_metric, direction="lower", high=math.inf)
 
 METRICS = [
-    Metric("mse", "Mean squared error", "The mean of (prediction − truth)².", **_LOSS | mean_of(_squared)),
-    Metric(
+    _loss(
+        "mse",
+        "Mean squared error",
+        "The mean of (prediction − truth)².",
+        two_moments=True,
+        **mean_of(_squared),
+    ),
+    _loss(
         "rmse",
         "Root mean squared error",
         "The root of `mse`.",
-        unlink=np.square,
-        **_LOSS | mean_of(_squared, np.sqrt),
+        two_moments=True,
+        **mean_of(_squared, Link(np.sqrt, np.square)),
     ),
-    Metric("mae", "Mean absolute error", "The mean size of the error.", **_LOSS | mean_of(_absolute)),
-    Metric(
+    _loss("mae", "Mean absolute error", "The mean size of the error.", **mean_of(_absolute)),
+    _loss(
         "mean_error",
         "Mean error",
         "The mean of prediction − truth; 0 is ideal.",
-        **_SIGNED | mean_of(_error),
+        direction="neither",
+        low=-math.inf,
+        two_moments=True,
+        **mean_of(_error),
     ),
-    Metric(
+    _loss(
         "median_absolute_error",
         "Median absolute error",
         "The median size of the error.",
-        **_LOSS | quantile_of(_absolute),
+        **quantile_of(_absolute),
     ),
-    Metric(
+    _loss(
         "mape",
         "Mean absolute percentage error",
         "The mean size of the error as a fraction of the truth's.",
-        **_LOSS | mean_of(_relative),
+        **mean_of(_relative),
     ),
-    Metric(
+    _metric(
         "r2",
         "R²",
         "1 − `mse` / the variance of the truth.",
         statistic=Sums(_r2_terms, cost=2),
         formula=_r2,
         low=-math.inf,
-        **_FAMILY,
+        two_moments=True,
     ),
-    Metric(
+    _metric(
         "pearson",
         "Pearson correlation",
         "The correlation of prediction and truth.",
         statistic=Sums(_pearson_terms, cost=3),
-        **_CORRELATION,
+        formula=_correlation,
+        shape="linear_correlation",
+        low=-1,
+        two_moments=True,
     ),
-    Metric(
+    _metric(
         "spearman",
         "Spearman correlation",
         "The correlation of their ranks.",
         statistic=Sweeps(_ranks, cost=15, scratch_bytes=8 * WIDTH),
-        **_CORRELATION,
+        formula=_correlation,
+        shape="correlation",
+        low=-1,
     ),
-    Metric(
+    _loss(
         "pinball",
         "Pinball loss",
         "The loss of a forecast of the quantile `alpha`.",
         parameters={"alpha": Parameter(0.5, 0, 1)},
-        **_LOSS | mean_of(_pinball),
+        **mean_of(_pinball),
     ),
 ]

@@ -2,45 +2,43 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from booteval.arrays import Floats
-from booteval.metrics.metric import Arguments, Fields, Metric, Parameter
+from booteval.metrics.metric import Arguments, Metric, Parameter
 from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.quantiles import quantile_of
 from booteval.metrics.statistics.sums import mean_of, share_of
 
 
 def _value(sample: Sample, _: Arguments) -> Floats:
-    return sample.prediction
+    return sample["value"]
 
 
-def _as_proportion(samples: Sequence[Sample]) -> Fields:
-    pass_or_fail = all(((s.prediction == 0) | (s.prediction == 1)).all() for s in samples)
-    return share_of(_value) | {"low": 0, "high": 1} if pass_or_fail else {}
+def _as_proportion(metric: Metric, samples: Sequence[Sample]) -> Metric:
+    pass_or_fail = all(((s["value"] == 0) | (s["value"] == 1)).all() for s in samples)
+    return replace(metric, low=0, high=1, **share_of(_value)) if pass_or_fail else metric
 
 
-_FAMILY: Fields = {
-    "family": "per-row scores",
-    "tasks": ("scores",),
-    "needs": "value",
-    "low": -math.inf,
-    "high": math.inf,
-}
+_metric = partial(
+    Metric, family="per-row scores", tasks=("scores",), needs="value", low=-math.inf, high=math.inf
+)
 
 METRICS = [
-    Metric(
+    _metric(
         "mean",
         "Mean",
         "The mean score; a proportion where every score is 0 or 1.",
         adapt=_as_proportion,
-        **_FAMILY | mean_of(_value),
+        **mean_of(_value),
     ),
-    Metric("median", "Median", "The median score.", **_FAMILY | quantile_of(_value)),
-    Metric(
+    _metric("median", "Median", "The median score.", **quantile_of(_value)),
+    _metric(
         "quantile",
         "Quantile",
         "The quantile `q` of the scores.",
         parameters={"q": Parameter(0.5, 0, 1)},
-        **_FAMILY | quantile_of(_value),
+        **quantile_of(_value),
     ),
 ]

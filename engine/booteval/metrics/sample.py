@@ -1,15 +1,15 @@
 """What a metric reads: one model's rows, and how those rows lie among units and groups."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from booteval.arrays import Array, Bools, Counts, Floats, Ints
-from booteval.schema.base import Task
 
 _ABSENT: Array = np.empty(0)
-_ROW_FIELDS = ("truth", "prediction", "score")
 
 
 @dataclass(frozen=True)
@@ -25,20 +25,13 @@ class Size:
 
 @dataclass(frozen=True)
 class Sample:
-    """One model's rows. A column that the model lacks is empty.
+    """One model's rows, as named columns. A column that the model lacks reads as empty.
 
-    | task | truth | prediction | score |
-    | binary | class index | class index | of the positive class |
-    | multiclass | class index | class index | `[rows, classes]` |
-    | multilabel | bool `[rows, classes]` | the same | `[rows, classes]` |
-    | regression | number | number | |
-    | scores | | the row's value | |
+    Classes are indices. With several labels per row, `y_true` and `y_pred` are bool `[rows, classes]`.
+    `y_score` is the positive class's score, or else `[rows, classes]`.
     """
 
-    task: Task
-    truth: Array = field(default_factory=lambda: _ABSENT)
-    prediction: Array = field(default_factory=lambda: _ABSENT)
-    score: Array = field(default_factory=lambda: _ABSENT)
+    columns: Mapping[str, Array]
     n_classes: int = 0
     positive: int = 1
     weight: Floats | None = None
@@ -47,12 +40,32 @@ class Sample:
     """Each row's cluster or point in time, where rows are not independent."""
 
     def __len__(self) -> int:
-        return max(len(self.truth), len(self.prediction))
+        return len(next(iter(self.columns.values())))
+
+    def __getitem__(self, name: str) -> Array:
+        return self.columns.get(name, _ABSENT)
+
+    @property
+    def truth(self) -> Array:
+        return self["y_true"]
+
+    @property
+    def prediction(self) -> Array:
+        return self["y_pred"]
+
+    @property
+    def score(self) -> Array:
+        return self["y_score"]
+
+    def with_columns(self, **columns: Array) -> "Sample":
+        """The sample with these columns added or replaced."""
+        return replace(self, columns={**self.columns, **columns})
 
     def take(self, rows: Array) -> "Sample":
         """Some of the rows."""
-        columns = {name: getattr(self, name) for name in (*_ROW_FIELDS, "weight", "count", "cluster")}
-        return replace(self, **{name: v[rows] for name, v in columns.items() if v is not None and len(v)})
+        design: list[Any] = [None if v is None else v[rows] for v in (self.weight, self.count, self.cluster)]
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return Sample(columns, self.n_classes, self.positive, *design)
 
     @cached_property
     def mass(self) -> Floats | None:
@@ -83,21 +96,25 @@ class Sample:
     def members(self, label: int | None = None) -> Bools:
         """The rows that truly belong to a class, by default the positive one."""
         label = self.positive if label is None else label
-        members: Bools = self.truth[:, label] if self.task == "multilabel" else self.truth == label
+        members: Bools = self.truth[:, label] if self.truth.ndim == 2 else self.truth == label
         return members
 
     def class_sizes(self) -> Array:
         """The rows that truly belong to each class."""
-        if self.task == "multilabel":
+        if self.truth.ndim == 2:
             sizes: Array = self.truth.sum(axis=0) if self.count is None else self.count @ self.truth
             return sizes
         return np.bincount(self.truth, self.count, self.n_classes)
 
-    def one_versus_rest(self) -> list[tuple[Array, Floats]]:
-        """For each class that has a score: which rows belong to it, and that score."""
-        if self.task == "binary":
-            return [(self.members(), self.score)]
-        return [(self.members(k), self.score[:, k]) for k in range(self.n_classes)]
+    def against_rest(self, label: int | None = None) -> tuple[Bools, Floats]:
+        """Which rows belong to a class, and its score. Where there is one score, the class is the positive one."""
+        if self.score.ndim == 1:
+            return self.members(), self.score
+        return self.members(label or 0), self.score[:, label or 0]
+
+    def one_versus_rest(self) -> list[tuple[Bools, Floats]]:
+        """`against_rest` for each class that has a score."""
+        return [self.against_rest(k) for k in range(self.score[:1].size)]
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,12 @@ class Scorer:
             )
             for metric in distinct_statistics(metrics)
         }
+        self._batches: dict[object, list[int]] = {}
+        """The places of the metrics that one call of a formula gives: a metric's classes, or else one."""
+        for place, metric in enumerate(metrics):
+            at_once = metric.label is not None and metric.each_class
+            self._batches.setdefault((at_once, _key(metric)) if at_once else place, []).append(place)
+        self._labels = np.array([metric.label or 0 for metric in metrics])
         self._observed = self._reduce(observed)
         self.estimates: Floats = self._apply(self._observed)[..., 0]
         """`[metrics, groups]` on the data themselves."""
@@ -79,12 +85,17 @@ class Scorer:
             return {key: reduce(counts) for key, reduce in self._reducers.items()}
 
     def _apply(self, statistics: dict[_Key, Floats]) -> Floats:
-        with np.errstate(all="ignore"):
-            values = np.array(
-                [
-                    metric.formula(Summary(statistics[key], self._observed[key], self._sample, metric))
-                    for metric, key in zip(self._metrics, map(_key, self._metrics), strict=True)
-                ]
-            )
+        values = None
+        for places in self._batches.values():
+            metric = self._metrics[places[0]]
+            summary = Summary(statistics[key := _key(metric)], self._observed[key], self._sample, metric)
+            with np.errstate(all="ignore"):
+                if metric.label is not None and metric.each_class:
+                    found = metric.each_class(summary)[:, self._labels[places]].swapaxes(0, 1)
+                else:
+                    found = metric.formula(summary)[None]
+            values = np.empty((len(self._metrics), *found.shape[1:])) if values is None else values
+            values[places] = found
+        assert values is not None
         values[np.isinf(values)] = np.nan
         return values

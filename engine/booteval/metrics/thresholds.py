@@ -7,8 +7,8 @@ import numpy as np
 from booteval.arrays import Array, Bools, Counts, Floats
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, filled, fused, if_at_most, load, prefetch, store
-from booteval.metrics.auc import over_classes, score_keys
-from booteval.metrics.metric import Arguments, Fields, Metric, Parameter, Reducer, Summary
+from booteval.metrics.auc import of_scores, over_classes, score_keys
+from booteval.metrics.metric import Arguments, Computed, Parameter, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import share_of
 from booteval.metrics.statistics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
@@ -73,7 +73,7 @@ def _best_threshold(counts: Counts, order: Order, positive: Bools, specificity: 
             start = end
 
 
-def _down_the_scores(sweep: Callable[..., None], cost: float) -> Fields:
+def _down_the_scores(sweep: Callable[..., None], cost: float) -> Computed:
     """The fields of a metric whose kernel passes each class's rows from the highest score to the lowest."""
 
     def build(sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
@@ -85,16 +85,9 @@ def _down_the_scores(sweep: Callable[..., None], cost: float) -> Fields:
             [run_kernel(sweep, counts, (layout.n_groups, 2), *i) for i in inputs], 1
         )
 
-    def formula(summary: Summary) -> Floats:
-        return over_classes(
-            summary, summary.values[:, :, 0], summary.values[:, :, 1], summary.observed[:, :, 1] > 0
-        )
-
     return {
-        "family": "scores",
-        "needs": "y_score",
         "statistic": Sweeps(build, score_keys, cost),
-        "formula": formula,
+        "formula": lambda summary: over_classes(summary, summary.values[:, :, 0]),
     }
 
 
@@ -113,17 +106,17 @@ def _in_top_k(sample: Sample, arguments: Arguments) -> Array:
 
 
 METRICS = [
-    Metric(
+    of_scores(
         "average_precision",
         "Average precision",
         "The precision at each positive row's score, averaged; with several classes, their mean.",
         tasks=("binary", "multiclass", "multilabel"),
-        shape="bounded",
         trials=_twice_the_positives,
         per_class="average_precision",
+        each_class=lambda summary: summary.values[:, :, 0],
         **_down_the_scores(_precision_sum, cost=3),
     ),
-    Metric(
+    of_scores(
         "ks",
         "Kolmogorov-Smirnov distance",
         "The largest gap between the two classes' distributions of the score.",
@@ -131,22 +124,19 @@ METRICS = [
         shape="maximum",
         **_down_the_scores(_best_threshold, cost=5),
     ),
-    Metric(
+    of_scores(
         "recall_at_specificity",
         "Recall at a specificity",
         "The best recall among the thresholds that reach `specificity`.",
         tasks=("binary",),
-        shape="bounded",
         parameters={"specificity": Parameter(0.9, 0, 1)},
         **_down_the_scores(_best_threshold, cost=4),
     ),
-    Metric(
+    of_scores(
         "top_k_accuracy",
         "Top-k accuracy",
         "The share of rows whose class is among the `k` with the highest scores.",
-        family="scores",
         tasks=("multiclass",),
-        needs="y_score",
         parameters={"k": Parameter(2, 0, 1e6, whole=True)},
         **share_of(_in_top_k),
     ),

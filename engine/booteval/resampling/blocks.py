@@ -14,8 +14,7 @@ from booteval.kernels.lanes import empty_counts
 from booteval.resampling.scheme import JACKKNIFE_GROUPS, Scheme, Spread
 from booteval.schema.request import Block
 
-_COSINES_PER_BLOCK = 0.5
-_MIN_COSINES = 4
+_COSINES_PER_BLOCK, _MIN_COSINES = 0.5, 4  # set by trial on the time series of benchmarks/coverage
 _CELLS = 1 << 12
 
 

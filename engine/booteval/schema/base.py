@@ -10,7 +10,6 @@ from booteval.errors import quote, suggest
 Name = Annotated[str, Field(min_length=1, max_length=256)]
 Label = StrictBool | StrictInt | StrictFloat | str
 Level = Annotated[float, Field(ge=0.5, le=0.9999)]
-Task = Literal["binary", "multiclass", "multilabel", "regression", "scores"]
 Verdict = Literal["pass", "fail", "inconclusive"]
 ProportionMethod = Literal["auto", "normal", "wilson", "clopper_pearson", "agresti_coull", "jeffreys"]
 Correction = Literal["holm", "bonferroni", "fdr_bh", "none"]

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from booteval.schema.base import Output, Task
+from booteval.schema.base import Output
 
 Direction = Literal["higher", "lower", "neither"]
 Need = Literal["y_pred", "y_score", "probabilities", "value"]
@@ -16,7 +16,7 @@ class MetricInfo(Output):
     name: str
     title: str
     family: str
-    tasks: list[Task]
+    tasks: list[str]
     needs: Need = Field(description="The model output that it reads.")
     direction: Direction = Field(description="Which values are better.")
     low: float | None = Field(description="The bottom of its range; null if there is none.")

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, SkipValidation, model_validator
 
-from booteval.schema.base import Correction, Input, Label, Level, Name, Task
+from booteval.schema.base import Correction, Input, Label, Level, Name
 
 InlineData = dict[str, list[Any]] | list[dict[str, Any]]
 
@@ -81,7 +81,7 @@ class Design(Input):
 class JobFields(Design):
     """What both kinds of job take."""
 
-    task: Task | None = Field(None, description="Default: inferred from the metrics and columns.")
+    task: Name | None = Field(None, description="Default: inferred from the metrics and columns.")
     positive_label: Label | None = None
     labels: list[Label] | None = Field(None, min_length=1, description="Every class, exactly as spelled.")
     metrics: list[Name | MetricSpec] | None = Field(None, min_length=1, max_length=100)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from booteval.schema.base import Label, Output, Task, Verdict
+from booteval.schema.base import Label, Output, Verdict
 
 Slice = dict[str, str]
 Part = Literal["estimates", "comparisons", "ranking", "features"]
@@ -141,7 +141,7 @@ class Provenance(Output):
 class ResultFields(Output):
     """What both kinds of result hold."""
 
-    task: Task
+    task: str
     rows: int
     positive_label: Label | None = None
     labels: list[Label] | None = None

@@ -4,9 +4,9 @@ import asyncio
 
 from fastapi import APIRouter, Request, Response
 
-from booteval import metrics
 from booteval.api import calculators
 from booteval.jobs.out_of_bag.estimators import catalogue as estimators
+from booteval.metrics import registry as metrics
 from booteval.schema.calculators import (
     ProportionRequest,
     ProportionResult,

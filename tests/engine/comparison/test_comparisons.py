@@ -12,7 +12,7 @@ from statsmodels.stats.power import TTestPower
 
 import booteval
 from booteval import InputError, evaluate
-from booteval.comparison.paired_tests import tango
+from booteval.intervals.paired_tests import tango
 
 LABEL_METRICS = ["accuracy", "f1", "mcc", "roc_auc", "brier", "average_precision"]
 

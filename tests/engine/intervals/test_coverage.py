@@ -6,19 +6,20 @@ from scipy import stats
 from sklearn import metrics as sk
 
 import booteval
-from benchmarks.coverage.grid import DIFFERENCES, GRID, SINGLE
+from benchmarks.coverage.grid import GRID
 from benchmarks.coverage.simulate import describe, score, simulate
 
-SUBSET = {
-    "a strong model on 30 rows": SINGLE[2],
-    "rare classes": SINGLE[24],
-    "ten clusters": SINGLE[54],
-    "a time series": SINGLE[60],
-    "a difference": DIFFERENCES[0],
-}
+CELLS = {str(cell): cell for cell in GRID}
+SUBSET = [
+    "binary, prevalence 0.5, AUC 0.99; 30 rows",
+    "4 classes, strength 2.0, decay 0.4; 150 rows",
+    "regression, normal errors of size 0.5; 10 clusters of 10, correlation 0.3",
+    "regression, normal errors of size 0.5; 300 rows, autocorrelation 0.8, stationary blocks",
+    "binary, prevalence 0.5, AUC 0.8; 30 rows; versus binary, prevalence 0.5, AUC 0.9, alike 0.5",
+]
 
 
-@pytest.mark.parametrize("cell", SUBSET.values(), ids=SUBSET)
+@pytest.mark.parametrize("cell", [CELLS[name] for name in SUBSET], ids=SUBSET)
 def test_the_default_covers_where_percentiles_do_not(cell):
     outcomes = simulate(cell, "auto", 0.95, 200)
     ordinary = [
@@ -31,9 +32,17 @@ def test_the_default_covers_where_percentiles_do_not(cell):
     assert np.mean(percentile) < np.mean(default) >= 0.93
 
 
-@pytest.mark.parametrize(("index", "metric"), [(3, "brier"), (3, "roc_auc"), (34, "r2"), (36, "mse")])
-def test_the_studys_bca_is_scipys(index, metric):
-    call = SINGLE[index].sample(np.random.default_rng(index)) | {"metrics": [metric]}
+@pytest.mark.parametrize(
+    ("name", "metric"),
+    [
+        ("binary, prevalence 0.3, AUC 0.8; 50 rows", "brier"),
+        ("binary, prevalence 0.3, AUC 0.8; 50 rows", "roc_auc"),
+        ("regression, normal errors of size 1.0; 60 rows", "r2"),
+        ("regression, t5 errors of size 0.5; 30 rows", "mse"),
+    ],
+)
+def test_the_studys_bca_is_scipys(name, metric):
+    call = CELLS[name].sample(np.random.default_rng(3)) | {"metrics": [metric]}
     statistic = {
         "brier": lambda y, p, axis: ((y - p) ** 2).mean(axis),
         "mse": lambda y, p, axis: ((y - p) ** 2).mean(axis),
@@ -52,7 +61,7 @@ def test_the_studys_bca_is_scipys(index, metric):
 
 
 def test_the_studys_truth_is_the_worlds():
-    cell = SINGLE[1]
+    cell = CELLS["binary, prevalence 0.5, AUC 0.9; 30 rows"]
     truths = dict(zip(cell.metrics, (found["truth"] for found in describe(cell)), strict=True))
     call = cell.sample(np.random.default_rng(0), type(cell.design)(200_000))
     assert truths["roc_auc"] == pytest.approx(cell.world.auc, abs=0.002)

@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 import booteval
 from booteval import Limits
 from booteval.api.arguments import call, read_source
+from booteval.api.results import presentable
 from booteval.jobs import kinds
 from booteval.jobs.steps import SUM, cut, merge
 
@@ -31,6 +32,7 @@ def test_chunks_may_run_anywhere_in_any_order():
     backwards = {index: plan_of(**fields).run(index) for index in reversed(indices)}
     early = merge(backwards[index] for index in indices[:3])
     result = plan_of(**fields).finish(merge([early, *(backwards[index] for index in indices[3:])])).result
+    result = presentable(result)
     assert len(indices) >= 8
     assert result == booteval.evaluate(**fields)
     assert result != booteval.evaluate(**fields, seed=1)

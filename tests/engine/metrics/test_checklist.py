@@ -1,13 +1,16 @@
 """The checklist that every metric in the registry passes, on every task that it serves."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from metric_cases import make, oracle, spec
 from sklearn import metrics as sk
 
 import booteval
-from booteval.metrics import REGISTRY, Sample, Scorer, catalogue
-from booteval.metrics.registry import resolve
+from booteval.metrics.registry import REGISTRY, catalogue, resolve
+from booteval.metrics.sample import Sample
+from booteval.metrics.scorer import Scorer
 from booteval.schema.request import MetricSpec
 
 CASES = [
@@ -48,11 +51,10 @@ def test_equals_an_independent_value(metric, task):
 @every_metric
 def test_counts_equal_repeated_rows_in_each_slice_and_its_rest(metric, task):
     columns, group = make(task, rows=240), (np.arange(240) % 3).astype(np.int32)
-    arrays = {"truth": "y_true", "prediction": "value" if task == "scores" else "y_pred", "score": "y_score"}
-    given = {field: columns[name] for field, name in arrays.items() if name in columns}
+    given = dict(columns)
     if task == "multilabel":
-        given |= {field: given[field].astype(bool) for field in ("truth", "prediction")}
-    sample = Sample(task, **given, n_classes={"binary": 2, "multiclass": 4, "multilabel": 3}.get(task, 0))
+        given |= {field: given[field].astype(bool) for field in ("y_true", "y_pred")}
+    sample = Sample(given, n_classes={"binary": 2, "multiclass": 4, "multilabel": 3}.get(task, 0))
     counts = np.random.default_rng(1).poisson(1.0, (240, 70)).astype(np.uint8)
     values = Scorer(sample, [resolve(MetricSpec(**spec(metric)))], group, with_rest=True)(counts)[0]
     for view, members, column in [(1, group == 1, 0), (5, group != 2, 69)]:
@@ -144,3 +146,18 @@ def test_large_offsets_do_not_cancel():
         assert estimates(REGISTRY[name], "regression", columns)[0].estimate == pytest.approx(
             oracle(REGISTRY[name], columns)
         )
+
+
+def test_a_thousand_classes_take_one_call_of_each_formula():
+    calls, recall, truth = [], REGISTRY["recall"], np.arange(3000) % 1000
+
+    def counted(summary):
+        calls.append(summary)
+        return recall.each_class(summary)
+
+    sample = Sample({"y_true": truth, "y_pred": np.where(np.arange(3000) < 500, 999, truth)}, 1000)
+    scorer = Scorer(sample, [replace(recall, each_class=counted, label=k) for k in range(1000)])
+    np.testing.assert_allclose(
+        scorer.estimates[:, 0], sk.recall_score(truth, sample.prediction, average=None)
+    )
+    assert len(calls) == 1

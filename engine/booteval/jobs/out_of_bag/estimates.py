@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from booteval.arrays import Floats
-from booteval.intervals.interval import Interval, Limits, critical, mapped, span, symmetric
+from booteval.intervals.constants import OUT_OF_BAG_NOISE, OUT_OF_BAG_ROWS
+from booteval.intervals.differences import unseen_discord
+from booteval.intervals.interval import Interval, LimitsAt, mapped, span, symmetric
 from booteval.intervals.proportion import wilson
 from booteval.intervals.replicates import Replicates
-from booteval.metrics import Metric
+from booteval.intervals.shapes import SHAPES
+from booteval.metrics.metric import Metric
 
-METHODS = ("auto", "percentile", "normal")
-_ROWS, _NOISE = 1.5, 1 / 3  # a row also acts through the fits that it trains, so it counts more than once
+METHODS = ("percentile", "normal")
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def blend(metric: Metric, apparent: float, leave_one_out: float, no_information:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Scores:
     """A score, or the difference of two models' scores: its estimates, and its value on each resample."""
 
     estimate: float
@@ -66,7 +68,10 @@ class Evidence:
         share = float(self.shares[~np.isnan(self.replicates.values)].mean())
         corrected = share / (1 - share) * self.replicates.std**2
         if self.influence is not None:
-            corrected = min(corrected, _ROWS * float(self.influence @ self.influence) + _NOISE * corrected)
+            corrected = min(
+                corrected,
+                OUT_OF_BAG_ROWS * float(self.influence @ self.influence) + OUT_OF_BAG_NOISE * corrected,
+            )
         return math.sqrt(corrected + self.replicates.std**2 / self.replicates.n_valid)
 
     @property
@@ -74,14 +79,14 @@ class Evidence:
         return max(1, min(self.units, self.replicates.n_valid) - 1)
 
 
-def score_interval(metric: Metric, e: Evidence, method: str, smallest: float) -> Interval:
+def score_interval(metric: Metric, e: Scores, method: str, smallest: float) -> Interval:
     """From the limits around the .632+ estimate to those around the leave-one-out one, which is pessimistic.
 
     `smallest` is the number of trials to assume where no resample differs from another.
     """
     low, high, error = metric.low, metric.high, e.standard_error
 
-    def around(centre: float) -> Limits:
+    def around(centre: float) -> LimitsAt:
         if metric.bounded:
             width = high - low
             p, middle = (min(max((value - low) / width, 0), 1) for value in (centre, e.replicates.mean))
@@ -94,25 +99,23 @@ def score_interval(metric: Metric, e: Evidence, method: str, smallest: float) ->
         return mapped(ratio, lambda log: bound + (centre - bound) * math.exp(min(log, 100)))
 
     limits = span(around(e.estimate), around(e.leave_one_out))
-    if metric.shape == "gaps":  # noise only ever adds to a gap, so small test sets cannot rule out 0
+    if SHAPES[metric.shape].only_biased_up:
         limits = span(limits, lambda _: (low, low))
     return _named(e, method, limits, low, high)
 
 
-def difference_interval(metric: Metric, e: Evidence, method: str) -> Interval:
+def difference_interval(metric: Metric, e: Scores, method: str) -> Interval:
     """As `score_interval`, on paired scores. It is at least Tango's for labels that never differ."""
     width = metric.high - metric.low
     counted = metric.bounded and (metric.needs == "y_pred" or e.standard_error == 0)
 
-    def least(alpha: float) -> tuple[float, float]:
-        half = 1 / (1 + e.units / critical(alpha) ** 2) if counted else 0
-        return e.estimate - half, e.estimate + half
-
     around = (symmetric(centre, e.standard_error, e.df) for centre in (e.estimate, e.leave_one_out))
-    return _named(e, method, span(*around, least), -width, width)
+    return _named(
+        e, method, span(*around, unseen_discord(e.estimate, e.units, width if counted else 0)), -width, width
+    )
 
 
-def _named(e: Evidence, method: str, default: Limits, low: float, high: float) -> Interval:
+def _named(e: Scores, method: str, default: LimitsAt, low: float, high: float) -> Interval:
     estimate = math.nan if math.isnan(e.standard_error) else e.estimate
     if method == "percentile":
         return Interval(estimate, method, e.replicates.percentiles, low, high)

@@ -70,7 +70,7 @@ class Features:
             for j, column in enumerate(self.columns)
         )
 
-    def review(self, target: Array, classes: int, notices: Notices) -> None:
+    def warn(self, target: Array, classes: int, notices: Notices) -> None:
         """Warn of features that look like an id or like a copy of the target."""
         remedy = "Leave it out of features unless it is known before the target."
         for j, column in enumerate(self.columns):

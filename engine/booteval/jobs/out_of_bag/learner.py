@@ -5,10 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from booteval.arrays import Floats
-from booteval.jobs.out_of_bag.estimators.cost import Cost
 from booteval.jobs.out_of_bag.splits import Splits
 from booteval.jobs.out_of_bag.target import Predicted
 from booteval.schema.catalogue import Need
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    bytes: float
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Batch:
     warnings: dict[str, str] = field(default_factory=dict)
 
 
-class Learner(Protocol):
+class Fitter(Protocol):
     """An estimator, or predictions made elsewhere."""
 
     @property

@@ -12,7 +12,7 @@ from booteval.jobs.out_of_bag.learner import Batch
 from booteval.jobs.out_of_bag.result import finish
 from booteval.jobs.out_of_bag.roles import table_key
 from booteval.jobs.out_of_bag.scoring import VIEWS, group_influence, no_information, score_rows, score_splits
-from booteval.jobs.out_of_bag.setup import read_problem
+from booteval.jobs.out_of_bag.setup import read_setup
 from booteval.jobs.out_of_bag.splits import HOLDOUT_REPEATS, PAIRING, Splits
 from booteval.jobs.steps import SUM, Chunk, Outcome, cut, merge
 from booteval.limits import Limits
@@ -29,14 +29,14 @@ class OutOfBagPlan:
     holds_interpreter: ClassVar[bool] = True
 
     def __init__(self, request: OutOfBagRequest, tables: Tables, limits: Limits) -> None:
-        self.problem = problem = read_problem(request, tables[table_key(request, tables)].frame, limits)
+        self.setup = setup = read_setup(request, tables[table_key(request, tables)].frame, limits)
         self._tables = tables
-        self._resamples = range(problem.n_resamples)
+        self._resamples = range(setup.n_resamples)
         self._folds = range(self._resamples.stop, self._resamples.stop + (request.cross_validation or 0))
         self._holdouts = range(
             self._folds.stop, self._folds.stop + (HOLDOUT_REPEATS if request.holdout else 0)
         )
-        self._batch = max(1, _BATCH_CELLS // problem.splitter.rows // max(1, len(problem.target.labels) // 4))
+        self._batch = max(1, _BATCH_CELLS // setup.splitter.rows // max(1, len(setup.target.labels) // 4))
 
         fits = self._holdouts.stop + 1
         self.seconds = fits * self._seconds_per_fit()
@@ -49,43 +49,41 @@ class OutOfBagPlan:
         self.chunk_sizes = [len(_overlap(chunk, self._resamples)) for chunk in self._chunks]
 
     def _seconds_per_fit(self) -> float:
-        problem = self.problem
-        rows, sample = problem.splitter.rows, problem.target.sample(problem.target.blank(1, scores=False))
+        setup = self.setup
+        rows, sample = setup.splitter.rows, setup.target.sample(setup.target.blank(1, scores=False))
         passes = sum(
-            m.statistic.passes(sample, 0) for m in distinct_statistics(problem.metrics) if not m.is_mean
+            m.statistic.passes(sample, 0) for m in distinct_statistics(setup.metrics) if not m.is_mean
         )
-        scoring = rows * (1e-8 + 3e-9 * len(problem.metrics) + 4e-8 * passes)
-        scoring *= 1 if len(problem.learners) == 1 else 3
-        seconds = sum(learner.cost.seconds + scoring for learner in problem.learners.values())
-        if problem.request.feature_importance and problem.features:
-            features, width = len(problem.features.columns), int(problem.features.widths.sum())
-            shuffling = len(problem.learners) * (3e-4 + 3e-9 * rows * features * width)
+        scoring = rows * (1e-8 + 3e-9 * len(setup.metrics) + 4e-8 * passes)
+        scoring *= 1 if len(setup.learners) == 1 else 3
+        seconds = sum(learner.cost.seconds + scoring for learner in setup.learners.values())
+        if setup.request.feature_importance and setup.features:
+            features, width = len(setup.features.columns), int(setup.features.widths.sum())
+            shuffling = len(setup.learners) * (3e-4 + 3e-9 * rows * features * width)
             seconds += shuffling + 0.02 * features * seconds
         return seconds
 
     def _memory(self) -> float:
-        problem = self.problem
-        rows, classes, models = problem.splitter.rows, len(problem.target.labels), len(problem.learners)
-        fitting = max(learner.cost.bytes for learner in problem.learners.values())
-        per_row = 24 * models * (3 + 2 * classes + len(problem.metrics)) + 300 + 64 * classes
-        per_resample = len(problem.metrics) * len(VIEWS)
-        if problem.request.feature_importance and problem.features:
-            per_resample += 2 * len(KINDS) * len(problem.features.columns)
-        longest = max(map(len, problem.request.resamples or ()), default=0)
+        setup = self.setup
+        rows, classes, models = setup.splitter.rows, len(setup.target.labels), len(setup.learners)
+        fitting = max(learner.cost.bytes for learner in setup.learners.values())
+        per_row = 24 * models * (3 + 2 * classes + len(setup.metrics)) + 300 + 64 * classes
+        per_resample = len(setup.metrics) * len(VIEWS)
+        if setup.request.feature_importance and setup.features:
+            per_resample += 2 * len(KINDS) * len(setup.features.columns)
+        longest = max(map(len, setup.request.resamples or ()), default=0)
         return (
-            fitting * max(1, longest / rows)
-            + rows * per_row
-            + 24 * models * problem.n_resamples * per_resample
+            fitting * max(1, longest / rows) + rows * per_row + 24 * models * setup.n_resamples * per_resample
         )
 
     def run(self, index: int) -> Chunk:
         return merge(self._pieces(self._chunks[index]))
 
     def finish(self, merged: Chunk) -> Outcome[OutOfBagResult]:
-        return finish(self.problem, merged, self._tables)
+        return finish(self.setup, merged, self._tables)
 
     def _pieces(self, fits: range) -> Iterator[Chunk]:
-        request, splitter, target = self.problem.request, self.problem.splitter, self.problem.target
+        request, splitter, target = self.setup.request, self.setup.splitter, self.setup.target
         classes = target.values if target.classes else None
         if -1 in fits:
             yield from self._full_fits()
@@ -111,44 +109,42 @@ class OutOfBagPlan:
             yield range(numbers.start - kind.start, numbers.stop - kind.start), numbers
 
     def _full_fits(self) -> Iterator[Chunk]:
-        problem = self.problem
-        for model, learner in enumerate(problem.learners.values()):
-            batch = learner.fit_all_rows(problem.needs_scores)
-            rng = np.random.default_rng([problem.splitter.seed, PAIRING])
+        setup = self.setup
+        for model, learner in enumerate(setup.learners.values()):
+            batch = learner.fit_all_rows(setup.needs_scores)
+            rng = np.random.default_rng([setup.splitter.seed, PAIRING])
             yield _remarks(batch, model) | {
-                f"{model}:apparent": score_rows(problem.target, problem.metrics, batch.predicted)[:, 0],
-                f"{model}:no_information": no_information(
-                    problem.target, problem.metrics, batch.predicted, rng
-                ),
+                f"{model}:apparent": score_rows(setup.target, setup.metrics, batch.predicted)[:, 0],
+                f"{model}:no_information": no_information(setup.target, setup.metrics, batch.predicted, rng),
             }
 
     def _resample_fits(self, splits: Splits, numbers: range) -> Iterator[Chunk]:
-        problem, shares = self.problem, splits.test.mean(axis=1)
+        setup, shares = self.setup, splits.test.mean(axis=1)
         yield {"shares": shares}
-        for model, learner in enumerate(problem.learners.values()):
+        for model, learner in enumerate(setup.learners.values()):
             visit = None
-            if problem.request.feature_importance and isinstance(learner, Trainer):
-                visit = Importances(problem, learner.inputs, splits, numbers)
-            batch = learner.fit(splits, numbers, problem.needs_scores, visit)
+            if setup.request.feature_importance and isinstance(learner, Trainer):
+                visit = Importances(setup, learner.inputs, splits, numbers)
+            batch = learner.fit(splits, numbers, setup.needs_scores, visit)
             used = (shares > 0) & splits.train.any(axis=1)
             used[list(batch.failures)] = False
             scored = Splits(splits.train, splits.test & used[:, None])
-            scores, losses = score_splits(problem.target, problem.metrics, batch.predicted, scored)
+            scores, losses = score_splits(setup.target, setup.metrics, batch.predicted, scored)
             scores[~used] = np.nan
             yield _remarks(batch, model) | {f"{model}:scores": scores, f"{model}:used": used}
-            yield row_sums.add_up(problem.target, batch.predicted, scored.test, losses, model)
-            if len(problem.learners) > 1 and not problem.splitter.ordered:
-                groups = problem.splitter.groups
-                moved = group_influence(problem.target, problem.metrics, batch.predicted, scored.test, groups)
+            yield row_sums.add_up(setup.target, batch.predicted, scored.test, losses, model)
+            if len(setup.learners) > 1 and not setup.splitter.ordered:
+                groups = setup.splitter.groups
+                moved = group_influence(setup.target, setup.metrics, batch.predicted, scored.test, groups)
                 yield {f"{SUM}influence:{model}": moved}
             if visit:
                 yield {f"{model}:importance": visit.values}
 
     def _split_fits(self, kind: str, splits: Splits, numbers: range) -> Iterator[Chunk]:
-        problem = self.problem
-        for model, learner in enumerate(problem.learners.values()):
-            batch = learner.fit(splits, numbers, problem.needs_scores)
-            scores = score_splits(problem.target, problem.metrics, batch.predicted, splits)[0][:, :, 0]
+        setup = self.setup
+        for model, learner in enumerate(setup.learners.values()):
+            batch = learner.fit(splits, numbers, setup.needs_scores)
+            scores = score_splits(setup.target, setup.metrics, batch.predicted, splits)[0][:, :, 0]
             scores[list(batch.failures)] = np.nan
             yield _remarks(batch, model) | {f"{model}:{kind}": scores}
 

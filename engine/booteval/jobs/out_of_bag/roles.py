@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from booteval.comparison.gate import check_gate
 from booteval.errors import InputError, pointer_step, quote, quote_all
-from booteval.intervals.methods import require_known
+from booteval.intervals.methods import require_method
+from booteval.jobs.out_of_bag.estimates import METHODS
 from booteval.jobs.out_of_bag.estimators import catalogue
 from booteval.jobs.out_of_bag.estimators.specs import build_steps
 from booteval.jobs.out_of_bag.splits import DEFAULT_RESAMPLES
@@ -16,6 +17,8 @@ from booteval.schema.out_of_bag import EstimatorSpec, Learner, OutOfBagRequest
 from booteval.schema.request import Design
 from booteval.tables.columns import find
 from booteval.tables.table import INLINE
+from booteval.tasks.registry import TASKS, possible_tasks
+from booteval.tasks.task import Task
 
 
 def check_out_of_bag(
@@ -56,11 +59,8 @@ def check_request(request: OutOfBagRequest, rows: int, limits: Limits) -> None:
     learners = request.learners()
     limits.require("max_models", len(learners), "models", "/models")
     limits.require("max_resamples", resample_count(request), "resamples", "/n_resamples")
-    if request.task in ("multilabel", "scores"):
-        detail = f"An out-of-bag job is binary, multiclass or regression, not {request.task}."
-        raise InputError("task_mismatch", detail, "/task")
-    classifies(request)
-    require_known(request.method)
+    possible(request)
+    require_method(request.method, METHODS)
     check_gate(request, list(learners), has_slices=False)
     if request.resamples and request.count:
         raise InputError(
@@ -79,23 +79,22 @@ def check_request(request: OutOfBagRequest, rows: int, limits: Limits) -> None:
             raise InputError("unequal_lengths", detail, f"{pointer_of(request, name)}/predictions/resamples")
 
 
-def classifies(request: OutOfBagRequest) -> bool | None:
-    """Whether the target holds classes, by all that the request says; None if only the data can tell."""
-    signs: dict[bool, str] = {}
+def possible(request: OutOfBagRequest) -> list[Task]:
+    """The tasks that suit the request's metrics and its estimators."""
+    suited = possible_tasks(request, stated_metrics(request))
+    tasks = [task for task in suited if task.fitted_by]
+    if not tasks:
+        fitted = " or ".join(name for name, task in TASKS.items() if task.fitted_by)
+        raise InputError("task_mismatch", f"An out-of-bag job is {fitted}, not {suited[0].name}.", "/task")
     for name, learner in request.learners().items():
         if (kind := _kind_of(learner)) in ("classifier", "regressor"):
-            signs.setdefault(kind == "classifier", f"{quote(name)} is a {kind}")
-    if request.task:
-        signs.setdefault(request.task != "regression", f"the task is {request.task}")
-    for metric in stated_metrics(request):
-        if metric.tasks != ("scores",):
-            signs.setdefault(
-                "regression" not in metric.tasks, f"{metric.name} is for {metric.tasks[0]} tasks"
-            )
-    if len(signs) > 1:
-        first, second = signs.values()
-        raise InputError("task_mismatch", f"The request does not fit together: {first}, but {second}.")
-    return next(iter(signs), None)
+            suited, tasks = tasks, [task for task in tasks if task.fitted_by == kind]
+            if not tasks:
+                detail = (
+                    f"{quote(name)} is a {kind}, but the rest of the request is for a {suited[0].name} task."
+                )
+                raise InputError("task_mismatch", detail)
+    return tasks
 
 
 def _kind_of(learner: Learner) -> str | None:

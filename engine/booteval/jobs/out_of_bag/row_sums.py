@@ -85,7 +85,7 @@ class RowMeans:
         elif bagged.values is not None:
             columns["prediction"], columns["loss"] = bagged.values[0], pooled.mean("squares")
             columns["disagreement"] = np.sqrt(np.maximum(columns["loss"] - pooled.mean("errors") ** 2, 0))
-        if bagged.scores is not None and target.task == "binary":
+        if bagged.scores is not None and target.one_score:
             name = f"score_{target.labels[target.scored_class]}" if target.positive is None else "score"
             columns[name] = bagged.scores[0]
         elif bagged.scores is not None:

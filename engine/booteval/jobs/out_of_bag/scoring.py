@@ -10,18 +10,19 @@ from booteval.arrays import Array, Bools, Floats
 from booteval.jobs.out_of_bag.splits import Splits
 from booteval.jobs.out_of_bag.target import Predicted, Target
 from booteval.kernels.lanes import WIDTH, empty_counts
-from booteval.metrics import Metric, Sample, Scorer
+from booteval.metrics.metric import IDENTITY, Metric
+from booteval.metrics.sample import Sample
+from booteval.metrics.scorer import Scorer
 
 VIEWS = ("out_of_bag", "in_bag", "all_rows")
 """The rows that each fit is scored on."""
 
 _PAIRS = 1 << 16  # of a true value and a prediction, for the no-information score
-_OF_TWO_MOMENTS = ("mse", "rmse", "r2", "pearson", "mean_error")
 
 
 def has_row_loss(metric: Metric) -> bool:
     """Whether the metric is the plain mean of a loss per row, and no function of that mean."""
-    return metric.is_mean and bool(metric.link(np.full(1, 0.25)) == 0.25)
+    return metric.is_mean and metric.link is IDENTITY
 
 
 def score_splits(
@@ -39,7 +40,7 @@ def score_splits(
             tested = losses * test
             sums = np.stack([tested @ weight, (losses * splits.train) @ weight, losses @ weight], axis=1)
             with np.errstate(invalid="ignore"):
-                scores[:, m] = metric.link(sums / totals)
+                scores[:, m] = metric.link.forward(sums / totals)
             if has_row_loss(metric):
                 row_losses.append(tested.sum(axis=0))
     if others := [m for m, metric in enumerate(metrics) if not metric.is_mean]:
@@ -89,7 +90,7 @@ def no_information(
     def stand_in(metric: Metric) -> str:
         if target.classes:
             return "labels" if metric.needs == "y_pred" else "scores"
-        return "moments" if metric.name in _OF_TWO_MOMENTS else "permutations"
+        return "moments" if metric.two_moments else "permutations"
 
     values = np.empty(len(metrics))
     for kind in dict.fromkeys(map(stand_in, metrics)):
@@ -97,9 +98,7 @@ def no_information(
             pairs = _permutations(sample, weight, rng)
         elif kind == "moments":
             sides = _two_points(sample.truth, weight), _two_points(sample.prediction, weight)
-            pairs = _crossed(
-                sides[0], np.ones(2), Sample("regression", prediction=sides[1], weight=np.ones(2))
-            )
+            pairs = _crossed(sides[0], np.ones(2), Sample({"y_pred": sides[1]}, weight=np.ones(2)))
         else:
             shares = np.bincount(sample.truth, weight).astype(float)
             classes = np.flatnonzero(shares).astype(np.int32)
@@ -116,14 +115,15 @@ def _crossed(truths: Array, shares: Floats, outputs: Sample) -> Sample:
     rows = len(outputs.weight)
     repeated = outputs.take(np.tile(np.arange(rows), len(truths)))
     return replace(
-        repeated, truth=np.repeat(truths, rows), weight=np.outer(shares, outputs.weight).reshape(-1)
+        repeated.with_columns(y_true=np.repeat(truths, rows)),
+        weight=np.outer(shares, outputs.weight).reshape(-1),
     )
 
 
 def _label_margin(sample: Sample, weight: Floats) -> Sample:
     shares = np.bincount(sample.prediction, weight).astype(float)
     labels = np.flatnonzero(shares).astype(np.int32)
-    return replace(sample, truth=labels, prediction=labels, score=np.empty(0), weight=shares[labels])
+    return replace(sample, columns={"y_pred": labels}, weight=shares[labels])
 
 
 def _some_scores(sample: Sample, weight: Floats, rng: np.random.Generator) -> Sample:
@@ -145,8 +145,6 @@ def _permutations(sample: Sample, weight: Floats, rng: np.random.Generator) -> S
     shifts = np.arange(min(rows, math.ceil(_PAIRS / rows)))
     partner = rng.permutation(rows)[(np.arange(rows) + shifts[:, None]) % rows]
     return Sample(
-        "regression",
-        np.tile(sample.truth, len(shifts)),
-        sample.prediction[partner].reshape(-1),
+        {"y_true": np.tile(sample.truth, len(shifts)), "y_pred": sample.prediction[partner].reshape(-1)},
         weight=(weight * weight[partner]).reshape(-1),
     )

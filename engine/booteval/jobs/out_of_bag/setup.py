@@ -1,27 +1,26 @@
 """A request resolved against its table: the rows, the target, the learners and the metrics."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from booteval.errors import InputError, quote
+from booteval.jobs.metric_choice import choose_metrics
 from booteval.jobs.out_of_bag import roles
 from booteval.jobs.out_of_bag.estimators.fitting import Template
 from booteval.jobs.out_of_bag.estimators.specs import build_steps
 from booteval.jobs.out_of_bag.estimators.trainer import Trainer, from_object, from_steps
-from booteval.jobs.out_of_bag.features import Features, as_numbers, numbers_rows
-from booteval.jobs.out_of_bag.learner import Learner
+from booteval.jobs.out_of_bag.features import Features, numbers_rows
+from booteval.jobs.out_of_bag.learner import Fitter
 from booteval.jobs.out_of_bag.splits import Splitter
 from booteval.jobs.out_of_bag.supplied import Supplied
 from booteval.jobs.out_of_bag.target import Target
 from booteval.limits import Limits
-from booteval.metrics import Metric
-from booteval.metrics.registry import choose_metrics
+from booteval.metrics.metric import Metric
 from booteval.schema.out_of_bag import OutOfBagRequest
 from booteval.tables.columns import Column
+from booteval.tasks.reading import Reading, Role, RunRoles
 
-_SYMMETRIC = ("roc_auc", "brier", "log_loss")  # of scores, and the same whichever class is positive
 _REMEDIES = {
     "y_pred": "predicted labels. Send y_pred, or set threshold",
     "y_score": "scores, which it does not give. Choose another metric",
@@ -31,14 +30,14 @@ _REMEDIES = {
 
 
 @dataclass(frozen=True)
-class Problem:
+class Setup:
     request: OutOfBagRequest
     splitter: Splitter
     target: Target
     features: Features | None
     row_numbers: list[str]
     """Columns that would have been features."""
-    learners: dict[str, Learner]
+    learners: dict[str, Fitter]
     metrics: list[Metric]
 
     @property
@@ -50,7 +49,7 @@ class Problem:
         return roles.resample_count(self.request)
 
 
-def read_problem(request: OutOfBagRequest, frame: pl.DataFrame, limits: Limits) -> Problem:
+def read_setup(request: OutOfBagRequest, frame: pl.DataFrame, limits: Limits) -> Setup:
     roles.check_request(request, frame.height, limits)
     names = roles.feature_names(request, frame.columns)
     splitter = Splitter(request, frame, request.target, limits)
@@ -58,10 +57,7 @@ def read_problem(request: OutOfBagRequest, frame: pl.DataFrame, limits: Limits) 
         detail = f"{splitter.scheme.units} rows, clusters or points in time are too few for so many folds."
         raise InputError("too_few_rows", detail, "/cross_validation")
     column = Column.of(frame, request.target, "/target", splitter.sampling.kept)
-    classify = roles.classifies(request)
-    classify = _holds_classes(request, column) if classify is None else classify
-    target = Target.read(request, column, classify, splitter.sampling.weight, limits)
-
+    target = Target.read(roles.possible(request), _reading(request, column, limits), splitter.sampling.weight)
     row_numbers = [] if request.features else [name for name in names if numbers_rows(frame[name])]
     features = None
     if names:
@@ -77,36 +73,32 @@ def read_problem(request: OutOfBagRequest, frame: pl.DataFrame, limits: Limits) 
         )
 
     learners = {name: _learner(request, name, features, target, splitter) for name in request.learners()}
-    return Problem(
+    return Setup(
         request, splitter, target, features, row_numbers, learners, _metrics(request, target, learners)
     )
 
 
-def _holds_classes(request: OutOfBagRequest, column: Column) -> bool:
-    """Where the request does not tell: text holds classes, as do two whole numbers."""
-    numbers = as_numbers(column)
-    if numbers is None or request.labels or request.positive_label is not None:
-        return True
-    if (numbers != np.rint(numbers)).any():
-        return False
-    found = set(numbers.tolist())
+def _reading(request: OutOfBagRequest, target: Column, limits: Limits) -> Reading:
+    """The target, and any predictions for it that were sent and may show whether it holds amounts."""
+    columns, runs = {"/target": target}, []
     sent = [own.full.y_pred or [] for learner in request.learners().values() if (own := learner.predictions)]
-    if len(found) <= 2:
-        return True
-    if sent and not found.issuperset(sent[0]):
-        return False
-    detail = f"Column {quote(column.series.name)} may hold classes or amounts. Set task, or name the metrics."
-    raise InputError("task_required", detail, "/task")
+    if sent and any(isinstance(value, float) and not value.is_integer() for value in sent[0]):
+        columns["/predictions"] = Column(
+            pl.Series("y_pred", sent[0], pl.Float64, strict=False), "/predictions"
+        )
+        runs.append(RunRoles("", "", {"y_pred": Role("", "y_pred", "/predictions")}))
+    truth = {"y_true": Role("", target.series.name, "/target")}
+    return Reading(request, truth, runs, lambda role, _: columns[role.pointer], [], limits)
 
 
 def _learner(
     request: OutOfBagRequest, name: str, features: Features | None, target: Target, splitter: Splitter
-) -> Learner:
+) -> Fitter:
     own, pointer = request.learners()[name], roles.pointer_of(request, name)
     threshold = request.threshold if own.threshold is None else own.threshold
-    learner: Learner
+    learner: Fitter
     if threshold is not None:
-        if target.task != "binary" or target.classes is None:
+        if not target.one_score or target.classes is None:
             raise InputError("invalid_threshold", "threshold is for binary tasks.", f"{pointer}/threshold")
         if target.positive is None:
             raise target.classes.ask_for_positive("threshold")
@@ -128,17 +120,19 @@ def _learner(
     return learner
 
 
-def _metrics(request: OutOfBagRequest, target: Target, learners: dict[str, Learner]) -> list[Metric]:
+def _metrics(request: OutOfBagRequest, target: Target, learners: dict[str, Fitter]) -> list[Metric]:
     available = frozenset.intersection(*(learner.outputs for learner in learners.values()))
-    sample = target.sample(target.blank(1, scores=False))
-    metrics = choose_metrics(request, sample, available, target.positive is not None)
+    sample = target.sample(target.blank(1, scores=bool(target.classes)))
+    metrics = choose_metrics(request, target.task, [sample], available, target.positive is not None)
     for metric in metrics:
+        if metric.reads:
+            raise InputError(
+                "metric_unsuited", f"{metric.name} reads further columns, which fits do not give.", "/metrics"
+            )
         for name in (name for name, learner in learners.items() if metric.needs not in learner.outputs):
             detail = f"For {metric.name}, {quote(name)} needs {_REMEDIES[metric.needs]}."
             raise InputError("missing_output", detail, "/metrics")
-        one_sided = metric.needs_positive or (metric.needs != "y_pred" and metric.name not in _SYMMETRIC)
-        if one_sided and target.task == "binary" and target.classes and target.positive is None:
+        one_sided = metric.needs_positive or (metric.needs != "y_pred" and not metric.symmetric)
+        if one_sided and target.one_score and target.classes and target.positive is None:
             raise target.classes.ask_for_positive(metric.name)
-    if not metrics:
-        raise InputError("missing_output", "The models' outputs have no metric in common.", "/models")
-    return [replace(metric, **metric.adapt([sample])) for metric in metrics]
+    return metrics

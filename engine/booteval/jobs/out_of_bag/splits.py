@@ -8,7 +8,6 @@ import polars as pl
 
 from booteval.arrays import Array, Bools, Floats
 from booteval.errors import InputError, quote
-from booteval.jobs.out_of_bag.estimators.inner_splits import deal_folds
 from booteval.jobs.out_of_bag.features import as_numbers
 from booteval.kernels.lanes import WIDTH
 from booteval.limits import Limits
@@ -161,6 +160,14 @@ class Splitter:
         before = np.pad(np.cumsum(trained, axis=1, dtype=np.int32), ((0, 0), (1, 0)))
         clear: Bools = before[:, self._windows[0]] == before[:, self._windows[1]]
         return clear
+
+
+def deal_folds(kinds: Array, folds: int, rng: np.random.Generator) -> Array:
+    """A random fold for each unit, with each kind of unit spread evenly over the folds."""
+    order = np.lexsort((rng.random(len(kinds)), kinds))
+    assigned = np.empty(len(kinds), np.intp)
+    assigned[order] = np.arange(len(kinds)) % folds
+    return assigned
 
 
 def _target_series(column: Column) -> Floats:

@@ -6,8 +6,7 @@ import numpy as np
 
 from booteval.arrays import Array, Floats
 from booteval.errors import InputError, quote, quote_all
-from booteval.jobs.out_of_bag.estimators.cost import Cost
-from booteval.jobs.out_of_bag.learner import Batch, Visit
+from booteval.jobs.out_of_bag.learner import Batch, Cost, Visit
 from booteval.jobs.out_of_bag.splits import Splits, Splitter
 from booteval.jobs.out_of_bag.target import Predicted, Target
 from booteval.schema.base import Label
@@ -96,7 +95,7 @@ class Supplied:
         return self._of_rows(np.array([index[label] for label in given], np.int32), pointer)
 
     def _scores(self, output: FitOutput, pointer: str) -> Floats:
-        classes, given, binary = self.target.classes, output.y_score or [], self.target.task == "binary"
+        classes, given, binary = self.target.classes, output.y_score or [], self.target.one_score
         if classes is None:
             raise InputError("invalid_predictions", "A regression's predictions go in y_pred.", pointer)
         if isinstance(given, list) and binary:

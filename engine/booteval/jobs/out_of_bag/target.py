@@ -1,5 +1,6 @@
 """The column to predict, and what fits predict for it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,12 +8,14 @@ import numpy as np
 
 from booteval.arrays import Array, Floats
 from booteval.errors import InputError, quote
-from booteval.limits import Limits
-from booteval.metrics import Sample
-from booteval.schema.base import Label, Task
-from booteval.schema.out_of_bag import OutOfBagRequest
-from booteval.tables.columns import Column
-from booteval.tables.labels import Classes, LabelColumn
+from booteval.metrics.sample import Sample
+from booteval.schema.base import Label
+from booteval.tables.labels import Classes
+from booteval.tasks.binary import Binary
+from booteval.tasks.class_columns import ClassColumns
+from booteval.tasks.reading import Reading
+from booteval.tasks.registry import recognise
+from booteval.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -47,24 +50,21 @@ class Target:
     positive: int | None = None
 
     @classmethod
-    def read(
-        cls, request: OutOfBagRequest, column: Column, classify: bool, weight: Floats | None, limits: Limits
-    ) -> "Target":
-        if not classify:
-            return cls("regression", column.numbers(), weight)
-        labels = LabelColumn.read(column, limits, "To predict a number, use a regressor.")
-        classes = Classes([labels], request.labels)
-        values, count = classes.encode(labels), len(classes.labels)
-        name = quote(column.series.name)
-        if values.min() == values.max():
-            raise InputError(
-                "one_class", f"Column {name} holds one class, so there is nothing to learn.", "/target"
-            )
-        if request.task == "binary" and count > 2:
-            raise InputError("task_mismatch", f"The task is binary, but {name} has {count} classes.", "/task")
-        if count > 2 or request.task == "multiclass":
-            return cls("multiclass", values, weight, classes)
-        return cls("binary", values, weight, classes, classes.positive(request.positive_label))
+    def read(cls, tasks: Sequence[Task], reading: Reading, weight: Floats | None) -> "Target":
+        """The target of whichever of the `tasks` the columns have."""
+        task = recognise(tasks, reading)
+        true = task.target(reading)
+        if not true.n_classes:
+            return cls(task, true.truth, weight)
+        if true.truth.min() == true.truth.max():
+            detail = f"Column {quote(reading.truth.columns)} holds one class, so there is nothing to learn."
+            raise InputError("one_class", detail, "/target")
+        return cls(task, true.truth, weight, reading.once(ClassColumns).classes, reading.positive)
+
+    @property
+    def one_score(self) -> bool:
+        """Whether a model's score is that of one class."""
+        return isinstance(self.task, Binary)
 
     @property
     def labels(self) -> list[Label]:
@@ -84,7 +84,7 @@ class Target:
     def blank(self, fits: int, scores: bool) -> Predicted:
         """Room for a batch's predictions."""
         shape = (fits, len(self.values))
-        per_class = (len(self.labels),) if self.task == "multiclass" else ()
+        per_class = (len(self.labels),) if self.classes and not self.one_score else ()
         return Predicted(np.zeros(shape, self.values.dtype), np.zeros(shape + per_class) if scores else None)
 
     def at_threshold(self, scores: Floats, threshold: float) -> Array:
@@ -94,13 +94,12 @@ class Target:
         """The fits' predictions for `rows`, one fit after the other."""
         some = predicted.values if predicted.values is not None else predicted.scores
         assert some is not None
+        columns = {"y_true": np.tile(self.values[rows], len(some))}
+        for name, output in (("y_pred", predicted.values), ("y_score", predicted.scores)):
+            if output is not None:
+                columns[name] = output.reshape(-1, *output.shape[2:])
         return Sample(
-            self.task,
-            truth=np.tile(self.values[rows], len(some)),
-            prediction=np.empty(0) if predicted.values is None else predicted.values.reshape(-1),
-            score=np.empty(0)
-            if predicted.scores is None
-            else predicted.scores.reshape(-1, *predicted.scores.shape[2:]),
+            columns,
             n_classes=len(self.labels),
             positive=self.scored_class,
             weight=None if self.weight is None else np.tile(self.weight[rows], len(some)),

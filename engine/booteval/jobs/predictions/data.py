@@ -7,19 +7,20 @@ import numpy as np
 
 from booteval.arrays import Array, Ints
 from booteval.errors import InputError, quote, quote_all
+from booteval.jobs.metric_choice import choose_metrics
 from booteval.jobs.notices import Notices
-from booteval.jobs.predictions.outputs import OutputReader, Outputs
 from booteval.jobs.predictions.pairing import pair_rows, require_same_truth
-from booteval.jobs.predictions.roles import Role, Roles, check_request
+from booteval.jobs.predictions.roles import Roles, check_request
 from booteval.limits import Limits
-from booteval.metrics import Metric, Sample
-from booteval.metrics.registry import choose_metrics, stated_metrics
+from booteval.metrics.sample import Sample
 from booteval.resampling.sampling import Sampling
 from booteval.schema.predictions import PredictionsRequest
 from booteval.schema.result import Slice
 from booteval.tables.columns import Column
 from booteval.tables.labels import folded
 from booteval.tables.table import Tables
+from booteval.tasks.reading import Reading, Role
+from booteval.tasks.registry import recognise
 
 EMPTY_SLICE = "(missing)"
 _FEWER_SLICES = "Slice by columns with fewer distinct values."
@@ -52,11 +53,18 @@ class JobData:
         def column(role: Role, name: str) -> Column:
             return Column.of(tables[role.table].frame, name, role.pointer, partners.get(role.table))
 
-        outputs = OutputReader(request, roles, column, stated_metrics(request), limits).read()
+        reading = Reading(request, roles.shared, roles.runs, column, roles.metrics, limits)
+        self.task = recognise(roles.tasks, reading)
+        samples = [
+            sample.with_columns(
+                **{name: reading.numbers(run.model, role) for name, role in run.further.items()}
+            )
+            for sample, run in zip(self.task.read(reading), roles.runs, strict=True)
+        ]
         for run in roles.runs:
             if run.table in partners and (absent := partners[run.table] < 0).any():
                 role = next(iter(run.outputs.values()))
-                outputs.gaps.append((run.model, column(role, role.names()[0]), absent))
+                reading.gaps.append((run.model, column(role, role.names()[0]), absent))
         self.notices = Notices()
         self.omitted: set[str] = set()
         """The models that lack predictions for some rows."""
@@ -67,14 +75,14 @@ class JobData:
                     f"{extra:,} rows of dataset {quote(key)} have no partner in the one that holds the truth."
                 )
                 self.notices.add("dropped_rows", f"{message} They were left out.")
-        self.sampling = Sampling.read(request, base, self._complete_rows(outputs, base.height, drop))
+        self.sampling = Sampling.read(request, base, self._complete_rows(reading, base.height, drop))
         kept = self.sampling.kept
-        self.labels, self.positive = outputs.labels, outputs.positive
+        self.labels, self.positive = reading.labels, reading.positive
         self.samples: list[Sample] = [
             replace(
                 s if kept is None else s.take(kept), weight=self.sampling.weight, count=self.sampling.count
             )
-            for s in outputs.samples
+            for s in samples
         ]
         self.runs = {
             name: [i for i, run in enumerate(roles.runs) if run.model == name] for name in roles.models
@@ -82,12 +90,10 @@ class JobData:
         """Each model's places in `samples`."""
         self.thresholds = [None if "y_pred" in run.outputs else run.cut for run in roles.runs]
         """For each run whose labels come from its scores, the score from which a row is positive."""
-        metrics = choose_metrics(request, self.samples[0], outputs.available, outputs.positive is not None)
-        if not metrics:
-            raise InputError("metric_unsuited", "No metric suits all the models. Name one.", "/metrics")
+        available = reading.available(samples)
+        self.metrics = choose_metrics(request, self.task, self.samples, available, self.positive is not None)
         if len(self.labels or ()) == 1:  # the second class has no name
-            metrics = [metric for metric in metrics if not metric.label]
-        self.metrics: list[Metric] = [replace(m, **f) if (f := m.adapt(self.samples)) else m for m in metrics]
+            self.metrics = [metric for metric in self.metrics if not metric.label]
         self.slicings = [
             _slicing(Column.of(base, name, "/slices", kept), request, limits) for name in roles.slices
         ]
@@ -103,16 +109,16 @@ class JobData:
                 message = f"No row is left in these slices of {quote(name)}: {quote_all(names)}."
                 self.notices.add("empty_slice", message)
 
-    def _complete_rows(self, outputs: Outputs, rows: int, drop: bool) -> Array | None:
+    def _complete_rows(self, reading: Reading, rows: int, drop: bool) -> Array | None:
         """The rows with a truth and every prediction, or None for all."""
-        if not outputs.gaps:
+        if not reading.gaps:
             return None
         has_truth = np.ones(rows, np.bool_)
-        for model, _, missing in outputs.gaps:
+        for model, _, missing in reading.gaps:
             if model is None:
                 has_truth &= ~missing
         complete = has_truth.copy()
-        for model, column, missing in outputs.gaps:
+        for model, column, missing in reading.gaps:
             if model is not None and (lacking := missing & has_truth).any():
                 if not drop:
                     problem = 'is no prediction. Fill it in, or set missing to "drop" to leave such rows out.'
@@ -126,9 +132,7 @@ class JobData:
         if not complete.any():
             raise InputError("no_rows", "No row has both a true value and a prediction.", "/data")
         if not has_truth.all():
-            self.notices.add(
-                "missing_truth", f"{rows - has_truth.sum():,} rows have no true value and were left out."
-            )
+            self.notices.without_truth(int(rows - has_truth.sum()))
         return np.flatnonzero(complete)
 
 

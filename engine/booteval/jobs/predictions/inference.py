@@ -1,4 +1,4 @@
-"""One finding per model, metric and view: its evidence and its interval, each worked out when first needed."""
+"""One inference per model, metric and subset: its evidence and its interval, each worked out when first needed."""
 
 import math
 from collections.abc import Mapping
@@ -6,17 +6,20 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from booteval.arrays import Floats
+from booteval.intervals.differences import Pair
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval
-from booteval.intervals.methods import interval_for
+from booteval.intervals.interval import Interval, finite, symmetric
+from booteval.intervals.methods import default, default_difference, named, named_difference
+from booteval.intervals.shapes import SHAPES
+from booteval.jobs.conclusions import Contrast
 from booteval.jobs.predictions.data import JobData
-from booteval.jobs.predictions.runs import with_run_variance
+from booteval.jobs.predictions.runs import run_variance, with_run_variance
 from booteval.jobs.predictions.scoring import Scoring, Units
 from booteval.schema.predictions import PredictionsRequest
 
 
 @dataclass(frozen=True)
-class Finding:
+class Inference:
     """The evidence about one estimate, and the value of each of the model's runs."""
 
     evidence: Evidence
@@ -26,12 +29,12 @@ class Finding:
     @cached_property
     def default(self) -> Interval:
         """By `auto`, from the rows alone."""
-        return interval_for(self.evidence, "auto")
+        return default(self.evidence)
 
     @cached_property
     def from_rows(self) -> Interval:
         """By the request's method, from the rows alone."""
-        return self.default if self.method == "auto" else interval_for(self.evidence, self.method)
+        return named(self.evidence, self.method) or self.default
 
     @cached_property
     def interval(self) -> Interval:
@@ -43,9 +46,19 @@ class Finding:
         """The interval that a gate judges."""
         return with_run_variance(self.from_rows.for_decisions(), self.runs)
 
+    def minus(self, other: "Inference", correlated: bool = True) -> Pair:
+        """This estimate and another, for their difference."""
+        return Pair(
+            self.evidence,
+            other.evidence,
+            lambda: (self.default, other.default),
+            correlated and not SHAPES[self.evidence.metric.shape].stepped,
+            len(self.runs) == len(other.runs) == 1,
+        )
 
-class Findings:
-    """All findings of a job."""
+
+class Inferences:
+    """All inferences of a job, which are its `Scoreboard`."""
 
     def __init__(
         self,
@@ -58,32 +71,52 @@ class Findings:
         self.request, self.data, self.units = request, data, units
         self.alpha = 1 - request.confidence_level
         self.values = drawn["values"]
-        """`[models, metrics, views, resamples]`."""
-        self.shown = [index for index, view in enumerate(units.views) if view.slice or not index]
-        """The views that a result lists: all rows and the slices."""
+        """`[models, metrics, subsets, resamples]`."""
+        self.shown = [index for index, subset in enumerate(units.subsets) if subset.slice or not index]
+        """The subsets that a result lists: all rows and the slices."""
+        self.models, self.metrics = list(data.runs), data.metrics
+        self.parts = [(units.subsets[index].slice, units.subsets[index].size.rows) for index in self.shown]
         self._scoring, self._drawn = scoring, drawn
-        self._found: dict[tuple[str, int, int], Finding] = {}
+        self._found: dict[tuple[str, int, int], Inference] = {}
 
-    def at(self, model: str, metric: int, view: int) -> Finding:
-        """The finding for a model's name, and a metric's and a view's index."""
-        if (model, metric, view) not in self._found:
-            self._found[model, metric, view] = self._find(model, metric, view)
-        return self._found[model, metric, view]
+    def at(self, model: str, metric: int, subset: int) -> Inference:
+        """The inference for a model's name, and a metric's and a subset's index."""
+        if (model, metric, subset) not in self._found:
+            self._found[model, metric, subset] = self._find(model, metric, subset)
+        return self._found[model, metric, subset]
 
-    def _find(self, model: str, metric_index: int, view_index: int) -> Finding:
-        runs, metric, view = (
+    def decisive(self, model: str, metric: int, part: int) -> Interval:
+        return self.at(model, metric, self.shown[part]).decisive
+
+    def resampled(self, metric: int) -> Floats:
+        return self.values[:, metric, 0]
+
+    def contrast(self, model: str, baseline: str, metric: int, part: int) -> Contrast:
+        first, second = (self.at(name, metric, self.shown[part]) for name in (model, baseline))
+        pair, method = first.minus(second), self.request.method
+        e, tests = pair.e, SHAPES[first.evidence.metric.shape].tests(pair, self.alpha)
+        if test := tests.get(method):  # the named method is a test of its own
+            interval = e.interval(method, symmetric(e.estimate, test.standard_error))
+        else:
+            interval = named_difference(e, method) or default_difference(pair)
+        error = math.sqrt(e.replicates.std**2 + run_variance(first.runs) + run_variance(second.runs))
+        details = {"standard_error": finite(error), "bootstrap": e.replicates.describe(self.alpha)}
+        return Contrast(with_run_variance(interval, first.runs, second.runs), details | tests)
+
+    def _find(self, model: str, metric_index: int, subset_index: int) -> Inference:
+        runs, metric, subset = (
             self.data.runs[model],
             self.data.metrics[metric_index],
-            self.units.views[view_index],
+            self.units.subsets[subset_index],
         )
-        where = list(self.data.runs).index(model), metric_index, view_index
-        by_run = self._scoring.run_estimates[runs, metric_index, view_index]
-        summaries = [self._scoring.scorers[run][view.scorer].summary(metric) for run in runs]
+        where = list(self.data.runs).index(model), metric_index, subset_index
+        by_run = self._scoring.run_estimates[runs, metric_index, subset_index]
+        summaries = [self._scoring.scorers[run][subset.scorer].summary(metric) for run in runs]
         sample, scheme, trials = self.units.samples[runs[0]], self.units.scheme, math.nan
         if metric.trials:
-            trials = sum(float(metric.trials(summary)[view.group, 0]) for summary in summaries) / len(runs)
-        if len(runs) > 1 and metric.shape == "quantile":  # a mean of quantiles is no order statistic
-            metric = replace(metric, shape="smooth")
+            trials = sum(float(metric.trials(summary)[subset.group, 0]) for summary in summaries) / len(runs)
+        if len(runs) > 1 and (shape := SHAPES[metric.shape].of_runs):
+            metric = replace(metric, shape=shape)
         alike = scheme.independent_rows and scheme.n_strata == 1 and sample.weight is None
         evidence = Evidence(
             metric=metric,
@@ -91,12 +124,12 @@ class Findings:
             values=self.values[where],
             leave_outs=self._drawn["leave_outs"][where],
             scheme=scheme,
-            size=view.size,
-            statistic=summaries[0].observed[view.group, ..., 0],
-            sample=cache(lambda: view.select(sample)),
+            size=subset.size,
+            statistic=summaries[0].observed[subset.group, ..., 0],
+            sample=cache(lambda: subset.select(sample)),
             trials=trials,
             plain=alike and len(runs) == 1,
             errors=self._drawn["errors"][where] if "errors" in self._drawn else None,
             seed=self.request.seed,
         )
-        return Finding(evidence, by_run, self.request.method)
+        return Inference(evidence, by_run, self.request.method)

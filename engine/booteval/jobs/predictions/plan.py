@@ -5,11 +5,10 @@ from typing import ClassVar
 import numpy as np
 
 from booteval.arrays import Floats
-from booteval.errors import InputError, quote_all
-from booteval.intervals.methods import NAMED
-from booteval.jobs.predictions.curves import CURVE_RESAMPLES, GRID, curve_metrics, with_band
+from booteval.intervals.methods import methods_for, require_method
+from booteval.jobs.predictions.curves import CURVE_RESAMPLES, curve_metrics, with_band
 from booteval.jobs.predictions.data import JobData
-from booteval.jobs.predictions.inference import Findings
+from booteval.jobs.predictions.inference import Inferences
 from booteval.jobs.predictions.result import build_outcome
 from booteval.jobs.predictions.scoring import Scoring, Units
 from booteval.jobs.predictions.studentizing import Studentizer
@@ -17,6 +16,7 @@ from booteval.jobs.provenance import provenance
 from booteval.jobs.steps import Chunk, Outcome, cut
 from booteval.kernels.lanes import WIDTH, padded_width
 from booteval.limits import Limits
+from booteval.metrics.curves import GRID
 from booteval.schema.predictions import PredictionsRequest, PredictionsResult
 from booteval.tables.table import Tables
 
@@ -34,12 +34,8 @@ class PredictionsPlan:
     def __init__(self, request: PredictionsRequest, tables: Tables, limits: Limits) -> None:
         self._request, self._data = request, JobData(request, tables, limits)
         data = self._data
-        if request.method != "auto" and not any(map(NAMED[request.method].suits, data.metrics)):
-            detail = f"{request.method} suits none of the metrics {quote_all(m.key for m in data.metrics)}."
-            raise InputError(
-                "method_unsuited", f"{detail} Leave method out, or choose one such as bca.", "/method"
-            )
-        curves = curve_metrics(request.curves, data.samples[0])
+        require_method(request.method, methods_for(data.metrics))
+        curves = curve_metrics(request.curves, data.task.name, data.samples[0])
         self._units = units = Units(data, [*data.metrics, *curves])
         self._scoring = Scoring(units, data.metrics)
         self._curves = [Scoring(units, [curve], sliced=False) for curve in curves]
@@ -53,11 +49,11 @@ class PredictionsPlan:
         parts: list[Scoring | Studentizer] = [self._scoring, *filter(None, [self._studentizer])]
         per_resample = units.scheme.seconds + sum(part.seconds for part in parts)
         per_curve_resample = sum(curve.seconds + 1e-5 * len(units.samples) for curve in self._curves)
-        findings = len(units.runs) * len(data.metrics) * len(units.views)
+        inferences = len(units.runs) * len(data.metrics) * len(units.subsets)
         at_best = per_resample * (self._n_resamples + 3 * WIDTH) + per_curve_resample * CURVE_RESAMPLES
         self.seconds = _USUAL_PROCESSOR * at_best
         stored = (
-            len(parts) * findings * self._n_resamples
+            len(parts) * inferences * self._n_resamples
             + len(units.runs) * len(curves) * len(GRID) * CURVE_RESAMPLES
         )
         memory = (
@@ -65,7 +61,7 @@ class PredictionsPlan:
         )
         remedy = "Ask for fewer resamples, metrics, models or slices."
         limits.require(
-            "max_job_cost_seconds", self.seconds + findings * 1e-3, "estimated seconds", "", remedy
+            "max_job_cost_seconds", self.seconds + inferences * 1e-3, "estimated seconds", "", remedy
         )
         limits.require("max_job_memory_bytes", memory, "estimated bytes of memory", "", remedy)
 
@@ -107,11 +103,11 @@ class PredictionsPlan:
         if self._studentizer:
             observed = self._studentizer.on_the_data(drawn["values"])
             drawn["errors"] = np.concatenate([observed[..., None], drawn["errors"]], axis=-1)
-        findings = Findings(self._request, self._data, self._units, self._scoring, drawn)
+        inferences = Inferences(self._request, self._data, self._units, self._scoring, drawn)
         alpha = 1 - self._request.confidence_level
         curves = [
             with_band(curve, self._data, model, drawn[f"curve {i}"][index], alpha)
             for index, model in enumerate(self._data.runs)
             for i, curve in enumerate(self._curves)
         ]
-        return build_outcome(findings, curves, self._provenance)
+        return build_outcome(inferences, curves, self._provenance)

@@ -5,45 +5,34 @@ from dataclasses import dataclass
 
 from booteval.comparison.gate import check_gate
 from booteval.errors import InputError, pointer_step, quote, quote_all
-from booteval.intervals.methods import require_known
+from booteval.intervals.methods import require_method
 from booteval.limits import Limits
+from booteval.metrics.curves import CURVES
 from booteval.metrics.registry import stated_metrics
 from booteval.resampling.sampling import design_columns
 from booteval.schema.datasets import TableSummary
 from booteval.schema.predictions import Columns, ModelColumns, PredictionsRequest, Run
 from booteval.tables.columns import find, look_up
 from booteval.tables.table import INLINE
+from booteval.tasks.reading import Role, RunRoles
+from booteval.tasks.registry import TASKS, possible_tasks
+from booteval.tasks.task import Task
 
-_OUTPUTS = ("y_pred", "y_score", "value")
-
-
-@dataclass(frozen=True)
-class Role:
-    """The column that a request field stands for, or its column per label."""
-
-    table: str
-    columns: Columns
-    pointer: str
-    positional: bool = False
-    """Whether the keys only number the columns of an array."""
-
-    def names(self) -> list[str]:
-        return [self.columns] if isinstance(self.columns, str) else list(self.columns.values())
+_OUTPUTS = tuple(dict.fromkeys(field for task in TASKS.values() for field in task.outputs))
+_SHARED = tuple(dict.fromkeys(field for task in TASKS.values() for field in task.shared))
 
 
 @dataclass(frozen=True)
-class RunRoles:
-    """The outputs of one trained model that the job reads, by field name."""
+class _Offer:
+    """What one trained model has to offer, before the task and the metrics choose from it."""
 
     model: str
     table: str
-    outputs: dict[str, Role]
+    at: str
     threshold: float | None
-
-    @property
-    def cut(self) -> float:
-        """The score from which a row is positive."""
-        return 0.5 if self.threshold is None else self.threshold
+    stated: dict[str, Role]
+    found: dict[str, Role]
+    """The stated outputs, and those that go by their fields' names."""
 
 
 class Roles:
@@ -58,21 +47,20 @@ class Roles:
         if self.base not in names:
             raise InputError("no_data", "Send the rows as data, or the id of an upload as dataset.", "/data")
         self.models = list(models)
-        self._needs = {metric.needs for metric in stated_metrics(request)}
+        self.metrics = [*stated_metrics(request), *(CURVES[name] for name in request.curves)]
         self._consulted: list[Role] = []
         """Columns that decide the roles, and so must be loaded even if no metric reads them."""
-        self.runs = []
+        offers = []
         for name, model in models.items():
             at = f"/models{pointer_step(name)}" if request.models else ""
             threshold = request.threshold if model.threshold is None else model.threshold
             for index, run in enumerate(model.runs or [model]):
                 pointer = f"{at}/runs/{index}" if model.runs else at
-                outputs = self._outputs(run, model.dataset or self.base, pointer, threshold)
-                self.runs.append(RunRoles(name, model.dataset or self.base, outputs, threshold))
-        self.of_scores = all("value" in run.outputs for run in self.runs)
-        self.truth = None if self.of_scores else self._role(self.base, "y_true", request.y_true, "")
-        if self.truth is None and not self.of_scores:
-            find(names[self.base], "y_true", "/y_true")
+                offers.append(self._offer(name, run, model.dataset or self.base, pointer, threshold))
+        self.tasks = self._tasks(offers)
+        """Those that the request and the names leave possible. They have the same shared columns."""
+        self.runs = list(map(self._chosen, offers))
+        self.shared = {field: self._required(field) for field in self.tasks[0].shared}
         self.slices = list(dict.fromkeys(find(names[self.base], name, "/slices") for name in request.slices))
         self.paired = sorted({role.table for role in self.all()} - {self.base})
         if self.paired and request.id is None:
@@ -81,16 +69,16 @@ class Roles:
             )
 
     def all(self) -> Iterator[Role]:
-        """The truth and every model's outputs."""
-        yield from [self.truth] if self.truth else []
+        """The shared columns and every model's."""
+        yield from self.shared.values()
         for run in self.runs:
-            yield from run.outputs.values()
+            yield from (*run.outputs.values(), *run.further.values())
 
     def repeated_truth(self) -> Iterator[tuple[str, str, str]]:
         """Where a paired table holds the truth too: that table, the base table's column and its own."""
         for table in self.paired:
             outputs = {name for role in self.all() if role.table == table for name in role.names()}
-            for name in self.truth.names() if self.truth else ():
+            for name in (name for role in self.shared.values() for name in role.names()):
                 if (own := look_up(self._names[table], name)) and own not in outputs:
                     yield table, name, own
 
@@ -126,38 +114,57 @@ class Roles:
             )
         return Role(table, find(names, stated, pointer), pointer) if stated else None
 
-    def _outputs(self, run: Run, table: str, at: str, threshold: float | None) -> dict[str, Role]:
-        request = self._request
-        stated = {field: getattr(run, field) for field in _OUTPUTS if getattr(run, field) is not None}
-        found = {field: role for field in stated if (role := self._role(table, field, stated[field], at))}
+    def _required(self, field: str) -> Role:
+        role = self._role(self.base, field, getattr(self._request, field), "")
+        return role or Role(self.base, find(self._names[self.base], field, f"/{field}"), f"/{field}")
+
+    def _offer(self, model: str, run: Run, table: str, at: str, threshold: float | None) -> _Offer:
+        named = {field: columns for field in _OUTPUTS if (columns := getattr(run, field)) is not None}
+        stated = {field: role for field in named if (role := self._role(table, field, named[field], at))}
         # Where the table holds several models, a column called y_pred need not be this one's.
         usual = {} if stated and at else self._usual(table, at)
-        self._consulted += [*found.values(), *(usual[field] for field in found if field in usual)]
-        if all(
-            set(found[field].names()) == set(usual[field].names()) for field in found.keys() & usual.keys()
-        ):
-            found = usual | found
-        wants_value = request.task == "scores" or "value" in self._needs or "value" in stated
-        if wants_value or (list(found) == ["value"] and not self._needs and request.task is None):
-            if "value" not in found:
-                raise self._absent("value", table, at)
-            if not isinstance(found["value"].columns, str):
-                raise InputError("invalid_data", "value must be one number per row.", f"{at}/value")
-            return {"value": found["value"]}
-        found.pop("value", None)
-        if threshold is not None and "y_score" in found and "y_pred" not in stated:
-            found.pop("y_pred", None)
-        wants_score = bool(self._needs & {"y_score", "probabilities"} or request.curves)
-        if wants_score and "y_score" not in found:
-            raise self._absent("y_score", table, at)
-        if not found:
-            raise self._absent("y_pred", table, at)
-        if request.metrics and "y_pred" in found:
-            if not wants_score:
-                found.pop("y_score", None)
-            elif "y_pred" not in self._needs and not request.per_class:
-                del found["y_pred"]
-        return found
+        both = stated.keys() & usual.keys()
+        self._consulted += [*stated.values(), *(usual[field] for field in stated if field in both)]
+        replaced = any(set(stated[field].names()) != set(usual[field].names()) for field in both)
+        return _Offer(model, table, at, threshold, stated, stated if replaced else usual | stated)
+
+    def _tasks(self, offers: Sequence[_Offer]) -> list[Task]:
+        tasks = possible_tasks(self._request, stated_metrics(self._request))
+        stated = [(field, role.pointer) for offer in offers for field, role in offer.stated.items()]
+        stated += [(field, f"/{field}") for field in _SHARED if getattr(self._request, field) is not None]
+        for field, pointer in stated:
+            if not (using := [task for task in tasks if field in (*task.shared, *task.outputs)]):
+                takes = " and ".join((*tasks[0].shared, *tasks[0].outputs))
+                detail = f"A {tasks[0].name} task takes {takes}, so {field} would go unused."
+                raise InputError(
+                    "unused_field", f"{detail} Leave it out, or change the task or the metrics.", pointer
+                )
+            tasks = using
+        first = next((task for task in tasks if offers[0].found.keys() & task.outputs), tasks[0])
+        return [task for task in tasks if task.shared == first.shared]
+
+    def _chosen(self, offer: _Offer) -> RunRoles:
+        request, needs = self._request, {metric.needs for metric in self.metrics}
+        fields = [field for task in self.tasks for field in task.outputs]
+        found = {field: role for field, role in offer.found.items() if field in fields}
+        wants_score = bool(needs & {"y_score", "probabilities"})
+        if not found or (wants_score and "y_score" not in found):
+            raise self._absent("y_score" if wants_score else fields[0], offer.table, offer.at)
+        if offer.threshold is not None and "y_score" in found and "y_pred" not in offer.stated:
+            unread = "y_pred"
+        elif not request.metrics or "y_pred" not in found:
+            unread = ""
+        elif not wants_score:
+            unread = "y_score"
+        else:
+            unread = "" if "y_pred" in needs or request.per_class else "y_pred"
+        further = {
+            name: Role(offer.table, find(self._names[offer.table], name, "/metrics"), "/metrics")
+            for metric in self.metrics
+            for name in metric.reads
+        }
+        outputs = {field: role for field, role in found.items() if field != unread}
+        return RunRoles(offer.model, offer.table, outputs, offer.threshold, further)
 
     def _usual(self, table: str, at: str) -> dict[str, Role]:
         """The columns that are called as the fields are."""
@@ -175,7 +182,9 @@ def check_request(request: PredictionsRequest, roles: Roles, limits: Limits) -> 
     """Refuse what the request alone reveals."""
     limits.require("max_models", len(roles.runs), "models and runs", "/models")
     limits.require("max_resamples", request.n_resamples or 0, "resamples", "/n_resamples")
-    require_known(request.method)
+    for role in roles.all():
+        limits.require("max_classes", len(role.names()), "labels", role.pointer)
+    require_method(request.method)
     check_gate(request, roles.models, bool(roles.slices))
 
 

@@ -1,16 +1,15 @@
 """Several training runs of one model: the variation between them, their ensemble, and where they disagree."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Floats
+from booteval.arrays import Floats
 from booteval.intervals.interval import Interval, critical, finite
 from booteval.jobs.predictions.data import JobData
-from booteval.metrics import Sample
+from booteval.metrics.sample import Sample
 from booteval.schema.predictions import RunSpread
 
 
@@ -54,31 +53,9 @@ def run_spread(runs: Floats, row_variance: float, ensemble: float) -> RunSpread:
 
 
 def ensemble_of(data: JobData, model: str) -> Sample:
-    """The runs averaged: their scores and numbers; for labels the averaged score decides, or else a vote."""
-    runs = [data.samples[index] for index in data.runs[model]]
-    first, threshold = runs[0], data.thresholds[data.runs[model][0]]
-    if all(len(run.score) for run in runs):
-        first = replace(first, score=np.mean([run.score for run in runs], axis=0))
-    if not all(len(run.prediction) for run in runs):
-        return first
-    if not first.n_classes:
-        return replace(first, prediction=np.mean([run.prediction for run in runs], axis=0))
-    if threshold is None or first.score is runs[0].score:
-        return replace(first, prediction=_vote([run.prediction for run in runs]))
-    if first.task == "multiclass":
-        return replace(first, prediction=first.score.argmax(axis=1).astype(np.int32))
-    above = first.score >= threshold
-    return replace(
-        first, prediction=above if first.task == "multilabel" else (above == first.positive).astype(np.int32)
-    )
-
-
-def _vote(predictions: Sequence[Array]) -> Array:
-    """The most frequent prediction; in a tie, the earliest run's."""
-    stacked = np.array(predictions)
-    votes = np.array([(stacked == prediction).sum(axis=0) for prediction in stacked])
-    winner: Array = np.take_along_axis(stacked, votes.argmax(axis=0)[None], axis=0)[0]
-    return winner
+    """A model's runs as one."""
+    runs = data.runs[model]
+    return data.task.ensemble([data.samples[index] for index in runs], data.thresholds[runs[0]])
 
 
 def disagreement_table(data: JobData) -> pl.DataFrame:
@@ -92,8 +69,8 @@ def disagreement_table(data: JobData) -> pl.DataFrame:
             continue
         runs, ensemble = [data.samples[index] for index in indices], ensemble_of(data, model)
         has_labels = ensemble.n_classes > 0 and all(len(run.prediction) for run in runs)
-        field = "score" if ensemble.n_classes and not has_labels else "prediction"
-        outputs, combined = np.array([getattr(run, field) for run in runs]), getattr(ensemble, field)
+        field = next(name for name in data.task.outputs if all(name in run.columns for run in runs))
+        outputs, combined = np.array([run[field] for run in runs]), ensemble[field]
         apart = (outputs != combined).mean(axis=0) if has_labels else outputs.std(axis=0, ddof=1)
         columns: dict[str, object] = {
             "row": np.arange(len(ensemble)) if kept is None else kept,

@@ -9,10 +9,11 @@ import numpy as np
 
 from booteval.arrays import Array, Counts, Floats
 from booteval.jobs.predictions.data import JobData
-from booteval.jobs.predictions.subsets import list_views
+from booteval.jobs.predictions.subsets import list_subsets
 from booteval.kernels.lanes import WIDTH
-from booteval.metrics import Metric, Sample, Scorer
-from booteval.metrics.scorer import distinct_statistics
+from booteval.metrics.metric import Metric
+from booteval.metrics.sample import Sample
+from booteval.metrics.scorer import Scorer, distinct_statistics
 from booteval.metrics.statistics.sums import Sums
 from booteval.resampling.collapse import collapse, expand
 
@@ -34,9 +35,7 @@ class Units:
             sampling = replace(sampling, rows=len(first), count=count, stratum=stratum)
             self.samples = [replace(sample.take(first), count=count) for sample in self.samples]
             self.slicings = [replace(slicing, group=slicing.group[first]) for slicing in self.slicings]
-        self.scheme = sampling.scheme(
-            loss for sample in data.samples for loss in loss_series(sample, data.metrics)
-        )
+        self.scheme = sampling.scheme(loss for sample in data.samples for loss in loss_series(data, sample))
         if not independent:
             cluster = (
                 np.arange(sampling.rows, dtype=np.int32)
@@ -44,7 +43,7 @@ class Units:
                 else self.scheme.unit_of_row
             )
             self.samples = [replace(sample, cluster=cluster) for sample in self.samples]
-        self.views = list_views(self.samples[0], self.scheme, self.slicings)
+        self.subsets = list_subsets(self.samples[0], self.scheme, self.slicings)
 
 
 def _keys(data: JobData, metrics: Sequence[Metric]) -> Iterator[Array]:
@@ -54,32 +53,27 @@ def _keys(data: JobData, metrics: Sequence[Metric]) -> Iterator[Array]:
     seen: dict[int, Array] = {}
     for sample in data.samples:
         for metric in distinct_statistics(metrics):
-            for column in metric.statistic.reads(sample, metric.arguments):
+            for column in metric.statistic.distinguishing(sample, metric.arguments):
                 if id(column) not in seen:
                     yield seen.setdefault(id(column), column)
 
 
-def loss_series(sample: Sample, metrics: Sequence[Metric]) -> Iterator[Floats]:
+def loss_series(data: JobData, sample: Sample) -> Iterator[Floats]:
     """Per-row series whose dependence the metrics inherit: their losses, or else the model's errors."""
     series: Array
-    for metric in distinct_statistics(metrics):
-        if metric.loss is not None:
+    for metric in distinct_statistics(data.metrics):
+        if metric.loss:
             series = metric.loss(sample, metric.arguments)
-            if metric.shape == "quantile":
-                series = series <= np.quantile(series, metric.arguments.get("q", 0.5))
-        elif sample.task == "regression":
-            series = (sample.prediction - sample.truth) ** 2
-        elif metric.needs == "y_pred":
-            series = (sample.prediction != sample.truth).reshape(len(sample), -1).mean(axis=1)
+        elif metric.ranked:
+            series = metric.ranked(sample, metric.arguments)
+            series = series <= np.quantile(series, metric.arguments.get("q", 0.5))
         else:
-            member, score = sample.one_versus_rest()[0]
-            class_means = np.bincount(member, score, 2) / np.maximum(np.bincount(member, None, 2), 1)
-            series = np.where(member, score - class_means[1], class_means[0] - score)
+            series = data.task.errors(sample, metric)
         yield series.astype(np.float64, copy=False)
 
 
 class Scoring:
-    """Maps counts to `[models, metrics, views, resamples]`. A model's value is the mean over its runs."""
+    """Maps counts to `[models, metrics, subsets, resamples]`. A model's value is the mean over its runs."""
 
     def __init__(self, units: Units, metrics: Sequence[Metric], sliced: bool = True) -> None:
         self._units, self.metrics = units, metrics
@@ -105,7 +99,7 @@ class Scoring:
 
     @cached_property
     def run_estimates(self) -> Floats:
-        """`[runs, metrics, views]` on the data themselves."""
+        """`[runs, metrics, subsets]` on the data themselves."""
         return np.array(
             [np.concatenate([scorer.estimates for scorer in run], axis=1) for run in self.scorers]
         )
@@ -122,12 +116,12 @@ class Scoring:
     @property
     def slots(self) -> int:
         """About how many numbers one resample yields on the way."""
-        views = 1 + 2 * sum(len(slicing.names) for slicing in self._slicings)
+        subsets = 1 + 2 * sum(len(slicing.names) for slicing in self._slicings)
         classes, whole = (
             self._units.samples[0].n_classes,
             [m for m in self.metrics if m.label is None and not m.is_mean],
         )
-        return views * (
+        return subsets * (
             len(self.metrics) + sum(classes * (classes + 3 if m.statistic.by_pair else 3) for m in whole)
         )
 

@@ -5,7 +5,7 @@ import numpy as np
 from booteval.arrays import Counts, Floats
 from booteval.jobs.predictions.scoring import Scoring, Units
 from booteval.kernels.lanes import WIDTH
-from booteval.metrics import Metric
+from booteval.metrics.metric import Metric
 from booteval.metrics.statistics.sums import standard_error_of
 
 
@@ -37,7 +37,7 @@ class Studentizer:
 
     def __call__(self, counts: Counts, rng: np.random.Generator) -> Floats:
         errors = np.empty(
-            (len(self._units.runs), len(self._is_mean), len(self._units.views), counts.shape[1])
+            (len(self._units.runs), len(self._is_mean), len(self._units.subsets), counts.shape[1])
         )
         if self._closed:
             errors[:, self._is_mean] = self._closed(counts)

@@ -7,15 +7,14 @@ import numpy as np
 
 from booteval.arrays import Ints
 from booteval.jobs.predictions.data import Slicing
-from booteval.metrics import Sample
-from booteval.metrics.sample import Size
+from booteval.metrics.sample import Sample, Size
 from booteval.resampling.scheme import Scheme
 from booteval.schema.result import Slice
 from booteval.tables.columns import distinct
 
 
 @dataclass(frozen=True)
-class View:
+class Subset:
     """One group of rows. `scorer` and `group` say where its values come from."""
 
     size: Size
@@ -23,21 +22,21 @@ class View:
     group: int = 0
     slice: Slice | None = None
     rest: int | None = None
-    """For a slice, the index of the view of the remaining rows."""
+    """For a slice, the index of the subset of the remaining rows."""
     members: tuple[Ints, int, bool] | None = None
-    """Each row's slice, this slice, and whether the view is inside it."""
+    """Each row's slice, this slice, and whether the subset is inside it."""
 
     def select(self, sample: Sample) -> Sample:
-        """The view's rows of a sample."""
+        """The subset's rows of a sample."""
         if self.members is None:
             return sample
         group, which, inside = self.members
         return sample.take(np.flatnonzero((group == which) == inside))
 
 
-def list_views(sample: Sample, scheme: Scheme, slicings: Sequence[Slicing]) -> list[View]:
+def list_subsets(sample: Sample, scheme: Scheme, slicings: Sequence[Slicing]) -> list[Subset]:
     """All rows; then for each sliced column its slices, followed by their rests."""
-    views = [View(Size(sample.n, sample.kish_size, scheme.size))]
+    subsets = [Subset(Size(sample.n, sample.kish_size, scheme.size))]
     for scorer, slicing in enumerate(slicings, 1):
         group, n = slicing.group, len(slicing.names)
         squares = (
@@ -57,12 +56,12 @@ def list_views(sample: Sample, scheme: Scheme, slicings: Sequence[Slicing]) -> l
             units = np.concatenate(
                 [np.bincount(in_slice, None, n), scheme.units - np.bincount(in_slice, alone, n)]
             )
-        first = len(views)
+        first = len(subsets)
         for index in range(2 * n):
             kish = min(max(float(mass[index] ** 2 / (square[index] or 1)), 1), float(rows[index]))
             size = Size(int(rows[index]), kish, int(units[index]))
             name, rest = (
                 ({slicing.column: slicing.names[index]}, first + n + index) if index < n else (None, None)
             )
-            views.append(View(size, scorer, index, name, rest, (group, index % n, index < n)))
-    return views
+            subsets.append(Subset(size, scorer, index, name, rest, (group, index % n, index < n)))
+    return subsets

@@ -1,13 +1,11 @@
 """Quantiles of a per-row value."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from booteval.arrays import Counts, Floats
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, filled, fused, if_at_most, load, prefetch, store
-from booteval.metrics.metric import Arguments, Fields, Reducer
+from booteval.metrics.metric import Arguments, Computed, Reducer, RowValues
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
 
@@ -40,8 +38,15 @@ def _locate(counts: Counts, order: Order, q: float, weighted: bool, out: Floats)
             start = end
 
 
-def quantile_of(value: Callable[[Sample, Arguments], Floats]) -> Fields:
-    """The fields of a `Metric` that is quantile `q`, by default the median, of a per-row value.
+class Quantile(Computed):
+    """The fields of a `Metric` that is a quantile."""
+
+    shape: str
+    ranked: RowValues
+
+
+def quantile_of(value: RowValues) -> Quantile:
+    """Quantile `q`, by default the median, of a per-row value.
 
     Without weights it interpolates as NumPy and SciPy do. With weights it is the averaged inverse of
     the distribution function, as in scikit-learn. The two agree on the median.
@@ -67,5 +72,5 @@ def quantile_of(value: Callable[[Sample, Arguments], Floats]) -> Fields:
         "statistic": statistic,
         "formula": lambda summary: summary.values,
         "shape": "quantile",
-        "loss": value,
+        "ranked": value,
     }

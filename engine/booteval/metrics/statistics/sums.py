@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,18 @@ import numpy as np
 from booteval.arrays import Array, Counts, Floats, Ints
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, WIDTH, fused, load, padded_width, prefetch, store
-from booteval.metrics.metric import Arguments, Fields, Metric, Reducer, Statistic, Summary
+from booteval.metrics.metric import (
+    IDENTITY,
+    Arguments,
+    Computed,
+    Formula,
+    Link,
+    Metric,
+    Reducer,
+    RowValues,
+    Statistic,
+    Summary,
+)
 from booteval.metrics.sample import Layout, Sample, sort_by_slot
 from booteval.tables.columns import distinct
 
@@ -77,11 +89,11 @@ class Sums(Statistic):
 
         return with_rest
 
-    def reads(self, sample: Sample, arguments: Arguments) -> Sequence[Array]:
-        return self.keys(sample, arguments) if self.keys else super().reads(sample, arguments)
+    def distinguishing(self, sample: Sample, arguments: Arguments) -> Sequence[Array]:
+        return self.keys(sample, arguments) if self.keys else super().distinguishing(sample, arguments)
 
     def passes(self, sample: Sample, rests: int) -> float:
-        return self.cost * (sample.n_classes if sample.task == "multilabel" else 1)
+        return self.cost * (sample.n_classes if sample.truth.ndim == 2 else 1)
 
 
 def sum_of_others(sums: Floats) -> Floats:
@@ -122,32 +134,44 @@ def _add_up(counts: Counts, unit: Ints, values: Floats, ends: Ints, out: Floats)
             start = end
 
 
-def mean_of(
-    loss: Callable[[Sample, Arguments], Floats], link: Callable[[Floats], Floats] = lambda mean: mean
-) -> Fields:
-    """The fields of a `Metric` that is `link` of the weighted mean of a per-row loss."""
-    if loss not in _MEANS:
-        _MEANS[loss] = Sums(lambda *given: Terms([1.0, loss(*given)]), keys=lambda *given: [loss(*given)])
+class Mean(Computed):
+    """The fields of a `Metric` that is a mean."""
+
+    loss: RowValues
+    link: Link
+
+
+class Share(Mean):
+    """The fields of a `Metric` that is a share of the rows."""
+
+    shape: str
+    trials: Formula
+
+
+def mean_of(loss: RowValues, link: Link = IDENTITY) -> Mean:
+    """`link` of the weighted mean of a per-row loss."""
     return {
-        "statistic": _MEANS[loss],
-        "formula": lambda summary: link(summary.values[:, 0, 1] / summary.values[:, 0, 0]),
+        "statistic": _mean_statistic(loss),
+        "formula": lambda summary: link.forward(summary.values[:, 0, 1] / summary.values[:, 0, 0]),
         "loss": loss,
         "link": link,
     }
 
 
-def share_of(hit: Callable[[Sample, Arguments], Floats]) -> Fields:
+def share_of(hit: RowValues) -> Share:
     """As `mean_of`, for a loss that is 0 or 1."""
-    return mean_of(hit) | {"shape": "proportion", "trials": total_weight}
+    return {**mean_of(hit), "shape": "proportion", "trials": total_weight}
+
+
+@lru_cache(maxsize=256)
+def _mean_statistic(loss: RowValues) -> Sums:
+    """Metrics of one loss, such as MSE and RMSE, share one statistic."""
+    return Sums(lambda *given: Terms([1.0, loss(*given)]), keys=lambda *given: [loss(*given)])
 
 
 def total_weight(summary: Summary) -> Floats:
     """The denominator of a mean."""
     return summary.values[:, 0, 0]
-
-
-_MEANS: dict[object, Sums] = {}
-"""Metrics of one loss, such as MSE and RMSE, share one statistic."""
 
 
 def standard_error_of(metric: Metric) -> Metric:

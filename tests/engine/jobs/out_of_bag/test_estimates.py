@@ -10,7 +10,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from booteval import out_of_bag
 from booteval.jobs.out_of_bag.estimates import blend
-from booteval.metrics import REGISTRY
+from booteval.metrics.registry import REGISTRY
 
 LOGISTIC = {"type": "LogisticRegression"}
 ONE_NN = {"type": "KNeighborsClassifier", "params": {"n_neighbors": 1}}
@@ -190,15 +190,13 @@ def test_heavy_tails_are_named(regression):
 
 def test_named_methods(binary):
     x, y = binary
-    auto, percentile, normal, bca = (
+    auto, percentile, normal = (
         out_of_bag(x, target=y, estimator=LOGISTIC, metrics="accuracy", method=method)
-        for method in ("auto", "percentile", "normal", "bca")
+        for method in ("auto", "percentile", "normal")
     )
     spread, found = auto.estimates[0].out_of_bag, normal.estimates[0]
     assert (percentile.estimates[0].low, percentile.estimates[0].high) == (spread.low, spread.high)
     assert found.high - found.estimate == pytest.approx(1.959964 * found.standard_error)
-    assert bca.estimates == auto.estimates
-    assert "method_replaced" in [w.code for w in bca.warnings]
 
 
 def test_per_row_output(regression, draw):

@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks import oob_coverage
 from booteval import InputError, Limits, out_of_bag
+from booteval.api.results import presentable
 from booteval.jobs import kinds
 from booteval.jobs.steps import SUM, merge
 from booteval.schema.out_of_bag import OutOfBagRequest
@@ -88,7 +89,7 @@ def test_any_plan_can_run_any_chunk_in_any_order(binary):
     chunks = [plan(data, **fields).run(index) for index in reversed(range(len(first.chunk_sizes)))]
     assert all(array.dtype.kind in "biufU" for chunk in chunks for array in chunk.values())
     found = first.finish(merge(reversed(chunks))).result
-    assert found == out_of_bag(data, **fields) != out_of_bag(data, **fields, seed=1)
+    assert presentable(found) == out_of_bag(data, **fields) != out_of_bag(data, **fields, seed=1)
 
 
 def test_a_chunk_holds_nothing_per_row_and_resample(rng):
@@ -113,11 +114,11 @@ def test_check_names_the_columns_to_load():
     [
         ({"target": "outcome"}, "no column 'outcome'"),
         ({"features": ["target"]}, "cannot be a feature"),
-        ({"metrics": "mse"}, "is a classifier, but mse is for regression"),
+        ({"metrics": "mse"}, "is a classifier, but the rest of the request is for a regression"),
         ({"task": "multilabel"}, "not multilabel"),
         ({"method": "percentil"}, "percentile"),
         ({"target": [1] * 6}, "one class"),
-        ({"target": [0.5, 1, 2, 3, 4, 5]}, "use a regressor"),
+        ({"target": [0.5, 1, 2, 3, 4, 5]}, "or a regressor"),
         ({"target": [None] * 6}, "empty in every row"),
         ({"target": list("ababab"), "metrics": "f1"}, "positive_label"),
         ({"estimator": {"type": "LinearSVC"}, "metrics": "log_loss"}, "CalibratedClassifierCV"),

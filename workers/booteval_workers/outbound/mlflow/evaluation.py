@@ -97,7 +97,7 @@ def _outputs(spec: PredictionsRequest, dataset: str) -> dict[str, Any]:
 def _with_truth(table: Table, spec: PredictionsRequest, whose: str) -> tuple[Table, Columns | None]:
     """The table with its true values under the name that both files use, so that the job compares them."""
     try:
-        truth = Roles(spec, {INLINE: table.frame.columns}).truth
+        truth = Roles(spec, {INLINE: table.frame.columns}).shared.get("y_true")
     except InputError as error:
         raise InputError(error.code, f"The {whose}'s spec does not fit its file. {error.detail}") from None
     if truth is None:

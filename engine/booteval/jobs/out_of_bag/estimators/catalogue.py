@@ -158,10 +158,10 @@ ENTRIES = {name: entry for entry in _ENTRIES for name in entry.names.split()}
 _TRANSFORMERS = {"scaler", "expansion", "imputer", "encoder", "reduction", "selection"}
 _CLASSIFIER_MARKS = ("Classifier", "Logistic", "Discriminant", "NB", "SVC")
 
-Role = Literal["classifier", "regressor", "transformer"]
+Purpose = Literal["classifier", "regressor", "transformer"]
 
 
-def role(name: str) -> Role:
+def role(name: str) -> Purpose:
     if ENTRIES[name].family in _TRANSFORMERS:
         return "transformer"
     return "classifier" if any(mark in name for mark in _CLASSIFIER_MARKS) else "regressor"

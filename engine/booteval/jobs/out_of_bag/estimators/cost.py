@@ -4,20 +4,14 @@ They decide how a job is cut into chunks and whether it is refused, so the order
 """
 
 import math
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 from booteval.jobs.out_of_bag.estimators.catalogue import ENTRIES
+from booteval.jobs.out_of_bag.learner import Cost
 
 _CALL = 4e-4  # scikit-learn's overhead per fit
 _NODE_BYTES = 64
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    bytes: float
 
 
 def fit_cost(estimator: Any, rows: int, width: float, classes: int) -> Cost:

@@ -115,9 +115,7 @@ class EstimatorFit:
             (len(own), len(target.labels)), min(own.min(), 0.0)
         )  # a class it never saw ranks last
         every[:, self.classes] = own
-        return Predicted(
-            values[None], (every[:, target.scored_class] if target.task == "binary" else every)[None]
-        )
+        return Predicted(values[None], (every[:, target.scored_class] if target.one_score else every)[None])
 
     def own_importance(self) -> OwnImportance | None:
         model = getattr(self.estimator, "best_estimator_", self.estimator)

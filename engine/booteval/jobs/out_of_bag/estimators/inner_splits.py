@@ -6,16 +6,9 @@ from typing import Any
 import numpy as np
 
 from booteval.arrays import Array
+from booteval.jobs.out_of_bag.splits import deal_folds
 
 DEFAULT_FOLDS = 5
-
-
-def deal_folds(kinds: Array, folds: int, rng: np.random.Generator) -> Array:
-    """A random fold for each unit, with each kind of unit spread evenly over the folds."""
-    order = np.lexsort((rng.random(len(kinds)), kinds))
-    assigned = np.empty(len(kinds), np.intp)
-    assigned[order] = np.arange(len(kinds)) % folds
-    return assigned
 
 
 class GroupedFolds:

@@ -13,14 +13,14 @@ from sklearn.pipeline import make_pipeline
 from booteval.arrays import Array, Floats
 from booteval.errors import InputError, quote
 from booteval.jobs.out_of_bag.estimators.catalogue import ENTRIES
-from booteval.jobs.out_of_bag.estimators.cost import Cost, batched_cost, fit_cost
+from booteval.jobs.out_of_bag.estimators.cost import batched_cost, fit_cost
 from booteval.jobs.out_of_bag.estimators.fit_warnings import collected_warnings
 from booteval.jobs.out_of_bag.estimators.fitting import Template, from_coefficients
 from booteval.jobs.out_of_bag.estimators.inner_splits import parts
 from booteval.jobs.out_of_bag.estimators.inputs import FrameInputs, Inputs, MatrixInputs
 from booteval.jobs.out_of_bag.estimators.linear import LinearSolver, Solution, linear_model, probabilities
 from booteval.jobs.out_of_bag.features import Features
-from booteval.jobs.out_of_bag.learner import Batch, Fit, OwnImportance, Visit
+from booteval.jobs.out_of_bag.learner import Batch, Cost, Fit, OwnImportance, Visit
 from booteval.jobs.out_of_bag.splits import FITS, Splits
 from booteval.jobs.out_of_bag.target import Predicted, Target
 from booteval.schema.catalogue import Need
@@ -205,7 +205,7 @@ class Trainer:
         if not scores and self.threshold is None:
             return Predicted(values)
         output = probabilities if solver.model.logistic else np.asarray
-        if self.target.task == "binary":
+        if self.target.one_score:
             own = output(decisions if self.target.scored_class else -decisions)[:, 0]
         else:
             own = (np.hstack([output(-decisions), output(decisions)]) if single else output(decisions)).mT

@@ -9,7 +9,7 @@ import numpy as np
 from booteval.arrays import Floats
 from booteval.errors import InputError, quote, quote_all
 from booteval.intervals.interval import Interval, finite
-from booteval.metrics import Metric
+from booteval.metrics.metric import Metric
 from booteval.schema.base import Correction
 from booteval.schema.request import JobFields
 from booteval.schema.result import Difference, Ranking

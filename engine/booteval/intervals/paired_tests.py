@@ -6,12 +6,12 @@ import numpy as np
 from scipy import special
 
 from booteval.arrays import Floats
-from booteval.intervals.interval import Limits, critical, symmetric, two_sided_p
+from booteval.intervals.interval import LimitsAt, critical, symmetric, two_sided_p
 from booteval.kernels.compiler import kernel
 from booteval.schema.result import DeLong, McNemar
 
 
-def tango(gains: float, losses: float, n: float, df: float = math.inf) -> Limits:
+def tango(gains: float, losses: float, n: float, df: float = math.inf) -> LimitsAt:
     """The score interval for (gains − losses) / n, a paired difference of proportions (Tango 1998)."""
 
     def limits(alpha: float) -> tuple[float, float]:

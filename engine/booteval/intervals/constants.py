@@ -1,0 +1,42 @@
+"""The tuned constants of the default intervals, each with its source or its evidence.
+
+"The grid" is the scenarios of `benchmarks/coverage`. A constant set on it was chosen there by trial, and has
+no other source.
+"""
+
+AUC_PRIOR_DF = 10
+"""How many degrees of freedom Newcombe's variance counts for beside the data's. Set on the grid."""
+
+AUC_RARE_CLASS_SPREAD = 0.8
+"""How much larger an AUC's variance may be than a few rows of a rare class show.
+
+Set on the grid's worlds whose positive scores are spread two to three times as widely as the negative ones.
+"""
+
+FEW_EVENTS = 5
+"""Below so many expected events a variance is unreliable: the usual rule for a normal approximation (Cochran 1954)."""
+
+MAXIMUM_BIAS = 2.2
+"""The true bias of a maximum over thresholds, in units of the bootstrap's estimate of it.
+
+The bootstrap is inconsistent for such a maximum. Set on the grid's `ks` scenarios.
+"""
+
+CLEAR_GAP = 1.5
+"""In standard errors: a calibration bin's gap that is taken as real. Set on the grid's `ece` scenarios."""
+
+FOLDED_VARIANCE = 0.6
+"""The share of a gap's variance that its absolute value keeps: from 1 − 2/π around 0, to 1 far from it."""
+
+LARGE_CELL = 100
+"""From so many rows in each cell of a 2 × 2 table, half a row of prior no longer matters. Set on the grid."""
+
+CLOSE_MODELS = 0.5
+"""The correlation from which a difference of ranked scores is taken from the paired resamples. Set on the grid."""
+
+OUT_OF_BAG_ROWS, OUT_OF_BAG_NOISE = 1.5, 1 / 3
+"""In the variance of an out-of-bag difference: the weights of the scored rows, and of the noise of single fits.
+
+A row also acts through the fits that it trains, so it counts more than once. Set on the settings of
+`benchmarks/oob_coverage.py`, with other seeds.
+"""

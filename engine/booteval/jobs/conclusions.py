@@ -1,0 +1,97 @@
+"""What every kind of job concludes from its intervals: comparisons, a ranking and verdicts."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Protocol, TypedDict
+
+from booteval.arrays import Floats
+from booteval.comparison.corrections import differences, pairs_of, ranking
+from booteval.comparison.gate import Claim, judge, worst
+from booteval.intervals.interval import Interval, undefined
+from booteval.metrics.metric import Metric
+from booteval.schema.base import Verdict
+from booteval.schema.request import JobFields
+from booteval.schema.result import Comparison, GateOutcome, Ranking, Slice
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """One model minus another: the interval, and the other fields of its `Comparison`."""
+
+    interval: Interval
+    details: dict[str, Any]
+
+
+class Scoreboard(Protocol):
+    """A job's intervals. A metric goes by its index, and so does a part: 0 is all rows, and the slices follow."""
+
+    @property
+    def models(self) -> Sequence[str]: ...
+
+    @property
+    def metrics(self) -> Sequence[Metric]: ...
+
+    @property
+    def parts(self) -> Sequence[tuple[Slice | None, int]]:
+        """Each part's slice and its rows."""
+
+    def decisive(self, model: str, metric: int, part: int) -> Interval:
+        """The interval that a gate judges."""
+
+    def contrast(self, model: str, baseline: str, metric: int, part: int) -> Contrast: ...
+
+    def resampled(self, metric: int) -> Floats:
+        """`[models, resamples]`, on all rows."""
+
+
+class Conclusions(TypedDict):
+    """Fields of a result."""
+
+    comparisons: list[Comparison]
+    ranking: list[Ranking]
+    gate: list[GateOutcome]
+    verdict: Verdict | None
+
+
+def conclude(
+    request: JobFields, board: Scoreboard, omitted: Collection[str] = (), empty_slices: Sequence[Slice] = ()
+) -> Conclusions:
+    """The `omitted` models lack some rows, and the `empty_slices` have none left. Neither can pass.
+
+    A metric's comparisons on all rows are one family for the correction, and those on slices another.
+    """
+    whole = {metric.key: index for index, metric in enumerate(board.metrics) if metric.label is None}
+    pairs, parts, contrast = pairs_of(request, board.models), board.parts, cache(board.contrast)
+    comparisons = []
+    for key, metric in whole.items() if pairs else ():
+        for among in (range(1), range(1, len(parts))):
+            family = [(model, baseline, metric, part) for model, baseline in pairs for part in among]
+            found = differences(
+                [contrast(*each).interval for each in family],
+                1 - request.confidence_level,
+                request.correction,
+            )
+            for (model, baseline, _, part), difference in zip(family, found, strict=True):
+                details = vars(difference) | contrast(model, baseline, metric, part).details
+                comparisons.append(
+                    Comparison(model=model, baseline=baseline, metric=key, slice=parts[part][0], **details)
+                )
+
+    def claims(model: str, key: str, baseline: str | None) -> list[Claim]:
+        def interval(part: int) -> Interval:
+            if baseline is None:
+                return board.decisive(model, whole[key], part)
+            return contrast(model, baseline, whole[key], part).interval
+
+        found = [Claim(interval(part), rows, where) for part, (where, rows) in enumerate(parts)]
+        return found + [Claim(undefined(), 0, empty) for empty in empty_slices]
+
+    gate = judge(request, board.models, claims, omitted)
+    ranks = [r for i in whole.values() for r in ranking(board.metrics[i], board.models, board.resampled(i))]
+    return {
+        "comparisons": comparisons,
+        "ranking": ranks,
+        "gate": gate,
+        "verdict": worst(o.verdict for o in gate),
+    }

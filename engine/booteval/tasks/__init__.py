@@ -1,0 +1,1 @@
+"""The tasks. Each file that lists `TASKS` adds its own, and the registry finds it."""

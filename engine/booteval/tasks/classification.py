@@ -1,0 +1,69 @@
+"""What the tasks that predict classes share."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from booteval.arrays import Array, Bools, Floats
+from booteval.errors import InputError, quote
+from booteval.metrics.metric import Metric
+from booteval.metrics.sample import Sample
+from booteval.tasks.reading import Reading, RunRoles
+from booteval.tasks.task import Task
+
+
+class Classification(Task):
+    """A model gives labels, scores or both."""
+
+    outputs = ("y_pred", "y_score")
+
+    @abstractmethod
+    def decide(self, sample: Sample, threshold: float) -> Array:
+        """The labels that a sample's scores give."""
+
+    def ensemble(self, runs: Sequence[Sample], threshold: float | None) -> Sample:
+        """The averaged score decides, or else a vote."""
+        mean = runs[0]
+        if scored := all(len(run.score) for run in runs):
+            mean = mean.with_columns(y_score=np.mean([run.score for run in runs], axis=0))
+        if not all(len(run.prediction) for run in runs):
+            return mean
+        if scored and threshold is not None:
+            return mean.with_columns(y_pred=self.decide(mean, threshold))
+        return mean.with_columns(y_pred=_vote([run.prediction for run in runs]))
+
+    def errors(self, sample: Sample, metric: Metric) -> Array:
+        if metric.needs == "y_pred":
+            wrong: Array = (sample.prediction != sample.truth).reshape(len(sample), -1).mean(axis=1)
+            return wrong
+        member, score = sample.against_rest()
+        class_means = np.bincount(member, score, 2) / np.maximum(np.bincount(member, None, 2), 1)
+        margin: Array = np.where(member, score - class_means[1], class_means[0] - score)
+        return margin
+
+    def at_threshold(self, reading: Reading, run: RunRoles, sample: Sample) -> Sample:
+        """A sample of scores with its labels, unless there is no telling where the classes divide."""
+        score = sample.score
+        if run.threshold is not None or not outside_unit_range(score).any():
+            return sample.with_columns(y_pred=self.decide(sample, run.cut))
+        if reading.needs("y_pred"):
+            detail = (
+                f"The scores of {quote(run.model)} run from {np.nanmin(score):g} to {np.nanmax(score):g}, so 0.5 "
+                "need not divide the classes. Set threshold to the score from which a row is positive."
+            )
+            raise InputError("threshold_required", detail, "/threshold")
+        return sample
+
+
+def outside_unit_range(score: Floats) -> Bools:
+    """Where a score can be no probability."""
+    return (score < 0) | (score > 1)
+
+
+def _vote(predictions: Sequence[Array]) -> Array:
+    """The most frequent prediction; in a tie, the earliest run's."""
+    stacked = np.array(predictions)
+    votes = np.array([(stacked == prediction).sum(axis=0) for prediction in stacked])
+    winner: Array = np.take_along_axis(stacked, votes.argmax(axis=0)[None], axis=0)[0]
+    return winner

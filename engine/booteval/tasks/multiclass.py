@@ -1,0 +1,58 @@
+"""Choosing one of several classes."""
+
+import numpy as np
+
+from booteval.arrays import Array, Floats
+from booteval.errors import InputError
+from booteval.metrics.sample import Sample
+from booteval.tasks.class_columns import ClassColumns
+from booteval.tasks.classification import Classification
+from booteval.tasks.reading import Reading
+
+
+class Multiclass(Classification):
+    """There is a score for each class."""
+
+    name = "multiclass"
+    defaults = ("accuracy", "balanced_accuracy", "f1_macro", "roc_auc_ovr", "log_loss")
+    order = 40
+    fitted_by = "classifier"
+    by_class = "binary"
+
+    def recognises(self, reading: Reading) -> bool:
+        return True
+
+    def target(self, reading: Reading) -> Sample:
+        columns = reading.once(ClassColumns)
+        return Sample({"y_true": columns.truth()}, columns.count)
+
+    def read(self, reading: Reading) -> list[Sample]:
+        true, columns, samples = self.target(reading), reading.once(ClassColumns), []
+        for index, run in enumerate(reading.runs):
+            sample = true.with_columns(y_score=_scores(reading, index)) if "y_score" in run.outputs else true
+            labels = columns.prediction(index) if "y_pred" in run.outputs else self.decide(sample, run.cut)
+            samples.append(sample.with_columns(y_pred=labels))
+        return samples
+
+    def decide(self, sample: Sample, threshold: float) -> Array:
+        labels: Array = sample.score.argmax(axis=1).astype(np.int32)
+        return labels
+
+
+def _scores(reading: Reading, index: int) -> Floats:
+    columns = reading.once(ClassColumns)
+    names = columns.score_names(index, range(len(columns.classes.labels)))
+    if len(names) < 2:
+        pointer = reading.runs[index].outputs["y_score"].pointer
+        raise InputError(
+            "invalid_columns", "A multiclass task needs scores for two classes or more.", pointer
+        )
+    score = np.column_stack([columns.score(index, name) for name in names])
+    off = np.abs(score.sum(axis=1) - 1) > 0.015 + 0.0005 * len(names)  # each may be rounded to three digits
+    columns.improbable(
+        index, names[0], off, "and the other classes' scores do not add up to 1. Send probabilities."
+    )
+    return score
+
+
+TASKS = [Multiclass()]

@@ -1,0 +1,112 @@
+"""What a task reads from: the columns in their roles."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, get_args
+
+import numpy as np
+
+from booteval.arrays import Array, Bools, Floats
+from booteval.errors import InputError, quote_all
+from booteval.limits import Limits
+from booteval.metrics.metric import Metric
+from booteval.metrics.sample import Sample
+from booteval.schema.base import Label
+from booteval.schema.catalogue import Need
+from booteval.schema.predictions import Columns
+from booteval.schema.request import JobFields
+from booteval.tables.columns import Column
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Role:
+    """The column that a request field stands for, or its column per label."""
+
+    table: str
+    columns: Columns
+    pointer: str
+    positional: bool = False
+    """Whether the keys only number the columns of an array."""
+
+    def names(self) -> list[str]:
+        return [self.columns] if isinstance(self.columns, str) else list(self.columns.values())
+
+
+@dataclass(frozen=True)
+class RunRoles:
+    """The outputs of one trained model that the job reads, by field name."""
+
+    model: str
+    table: str
+    outputs: dict[str, Role]
+    threshold: float | None = None
+    further: dict[str, Role] = field(default_factory=dict)
+    """The other columns that the metrics read."""
+
+    @property
+    def cut(self) -> float:
+        """The score from which a row is positive."""
+        return 0.5 if self.threshold is None else self.threshold
+
+
+@dataclass
+class Reading:
+    """A job's columns while a task reads them, and what the task finds out on the way."""
+
+    request: JobFields
+    shared: Mapping[str, Role]
+    runs: Sequence[RunRoles]
+    column: Callable[[Role, str], Column]
+    """Finds a role's column by name, in the order of the table that holds the truth."""
+    metrics: Sequence[Metric]
+    """Those that the request states."""
+    limits: Limits
+
+    labels: list[Label] | None = None
+    positive: int | None = None
+    probabilities: bool = True
+    """Whether all scores are probabilities."""
+    gaps: list[tuple[str | None, Column, Bools]] = field(default_factory=list)
+    """The model, or None for a shared column; the column; and where it is missing."""
+    _parts: dict[object, Any] = field(default_factory=dict)
+
+    @property
+    def truth(self) -> Role:
+        return self.shared["y_true"]
+
+    def needs(self, output: Need) -> bool:
+        """Whether a stated metric reads this output."""
+        return any(metric.needs == output for metric in self.metrics)
+
+    def available(self, samples: Sequence[Sample]) -> set[Need]:
+        """The outputs that every run has."""
+        found = {need for need in get_args(Need) if all(need in sample.columns for sample in samples)}
+        return found | {"probabilities"} if self.probabilities and "y_score" in found else found
+
+    def once(self, part: Callable[["Reading"], T]) -> T:
+        """What several tasks need to recognise and read the columns, worked out for the first that asks."""
+        if part not in self._parts:
+            self._parts[part] = part(self)
+        found: T = self._parts[part]
+        return found
+
+    def one(self, role: Role) -> Column:
+        """The column of a role that takes only one."""
+        if not isinstance(role.columns, str):
+            detail = f"This task takes one column here, not {quote_all(role.names())}. Scores per class go in y_score."
+            raise InputError("invalid_columns", detail, role.pointer)
+        return self.column(role, role.columns)
+
+    def noted(self, model: str | None, column: Column, values: Array) -> Array:
+        """The values of a column, with the missing ones, which are NaN or a negative index, noted."""
+        missing = np.isnan(values) if values.dtype.kind == "f" else values < 0
+        if missing.any():
+            self.gaps.append((model, column, missing))
+        return values
+
+    def numbers(self, model: str | None, role: Role, name: str | None = None) -> Floats:
+        """A role's only column, or the one named, as numbers."""
+        column = self.one(role) if name is None else self.column(role, name)
+        return self.noted(model, column, column.numbers())

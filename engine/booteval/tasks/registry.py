@@ -1,0 +1,43 @@
+"""The registry of tasks, and which of them a job has."""
+
+from collections.abc import Sequence
+
+from booteval.discovery import declared_in
+from booteval.errors import InputError, quote, quote_all, suggest
+from booteval.metrics.metric import Metric
+from booteval.schema.request import JobFields
+from booteval.tasks.reading import Reading
+from booteval.tasks.task import Task
+
+TASKS: dict[str, Task] = {
+    task.name: task for task in sorted(declared_in("booteval.tasks", "TASKS"), key=lambda task: task.order)
+}
+
+
+def possible_tasks(request: JobFields, metrics: Sequence[Metric]) -> list[Task]:
+    """The task that the request names, or else those that suit its metrics."""
+    if request.task:
+        if request.task not in TASKS:
+            detail = f"There is no task {quote(request.task)}.{suggest(request.task, TASKS)}"
+            raise InputError("invalid_request", f"{detail} The tasks are {quote_all(TASKS)}.", "/task")
+        return [TASKS[request.task]]
+    tasks = [
+        task
+        for task in TASKS.values()
+        if all(task.name in metric.tasks or metric.tasks == (task.by_class,) for metric in metrics)
+    ]
+    if not tasks:
+        detail = f"No task has all of the metrics {quote_all(metric.name for metric in metrics)}. Send a job for each."
+        raise InputError("metric_unsuited", detail, "/metrics")
+    return tasks
+
+
+def recognise(tasks: Sequence[Task], reading: Reading) -> Task:
+    """The only possible task, or the first that recognises the columns."""
+    found = tasks[0] if len(tasks) == 1 else next((task for task in tasks if task.recognises(reading)), None)
+    if found is None:
+        detail = (
+            f"The columns do not show the task. Set task to one of {quote_all(task.name for task in tasks)}."
+        )
+        raise InputError("task_required", detail, "/task")
+    return found
