@@ -8,12 +8,32 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+NO_REFERENCE = "BOOTEVAL_REFERENCE_DIR does not name the folder of reference data"
+
+
+def _fail_a_skip_in_ci(report):
+    """Only the reference data may be missing there, as the project cannot hold it."""
+    skipped = report.skipped and not hasattr(report, "wasxfail")
+    if skipped and os.environ.get("CI") and NO_REFERENCE not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"Nothing may be skipped in CI. {report.longrepr[-1]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_a_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_a_skip_in_ci((yield))
+
 
 @pytest.fixture(scope="session")
 def reference_dir():
     folder = os.environ.get("BOOTEVAL_REFERENCE_DIR")
     if not folder:
-        pytest.skip("BOOTEVAL_REFERENCE_DIR does not name the folder of reference data")
+        pytest.skip(NO_REFERENCE)
     return Path(folder)
 
 

@@ -3,19 +3,23 @@
 import io
 import json
 import os
+import select
 import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
 import numpy as np
 import polars as pl
 import psutil
+import redis
 
 START_SECONDS = 300  # a first start compiles the kernels
 
@@ -86,7 +90,7 @@ class Running:
         return [record for record in records if record["message"] == message]
 
     def parts(self, *names):
-        """This command's living descendants in the named parts: redis, api, worker, pool, short, calls."""
+        """This command's living descendants in the named parts: redis, api, worker, pool, short, relief, calls."""
         pids = {event["child"] for event in self.events("part started") if event["part"] in names}
         return [child for child in self.descendants() if child.pid in pids]
 
@@ -132,6 +136,70 @@ def redis_server(folder, *options):
     with run(command, Path(folder, "redis.log"), url=f"redis://127.0.0.1:{port}/0") as running:
         wait_for(lambda: accepts(port))
         yield running
+
+
+class Relay:
+    """One loopback address that leads to the Redis at `target`. Connections stay where they were made."""
+
+    def __init__(self, target):
+        self.target = target
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"redis://127.0.0.1:{self._listener.getsockname()[1]}/0"
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                threading.Thread(target=self._join, args=self._listener.accept()[:1], daemon=True).start()
+
+    def _join(self, near):
+        with (
+            near,
+            suppress(OSError),
+            socket.create_connection(("127.0.0.1", urlsplit(self.target).port)) as far,
+        ):
+            for end in (near, far):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            other = {near: far, far: near}
+            while block := (source := select.select(other, [], [])[0][0]).recv(1 << 16):
+                other[source].sendall(block)
+
+    def close(self):
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+
+@contextmanager
+def redis_pair(folder):
+    """A primary and its replica behind one address. Gives that, and a function that swaps their roles."""
+    with ExitStack() as stack:
+        urls = []
+        for name in ("one", "two"):
+            Path(folder, name).mkdir()
+            options = ("--repl-diskless-sync-delay", 0)
+            urls.append(stack.enter_context(redis_server(Path(folder, name), *options)).url)
+        clients = {url: stack.enter_context(redis.Redis.from_url(url)) for url in urls}
+        clients[urls[1]].replicaof("127.0.0.1", urlsplit(urls[0]).port)
+        relay = stack.enter_context(closing(Relay(urls[0])))
+
+        def fail_over():
+            old, new = (clients[url] for url in urls)
+            wait_for(lambda: old.info("replication").get("slave0", {}).get("state") == "online")
+            old.execute_command("FAILOVER")
+            wait_for(
+                lambda: (
+                    new.info()["role"] == "master" and old.info()["master_failover_state"] == "no-failover"
+                )
+            )
+            urls.reverse()
+            relay.target = urls[0]
+
+        yield relay.url, fail_over
+
+
+def journal(data_dir):
+    """The append-only file that the Redis of `serve` is writing."""
+    return max(Path(data_dir, "redis").rglob("*.incr.aof"), key=lambda path: int(path.name.split(".")[2]))
 
 
 def accepts(port):

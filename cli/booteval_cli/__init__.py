@@ -1,5 +1,7 @@
 """The `booteval` command. Each module imports what a command needs only when it runs."""
 
+from typing import Annotated
+
 import typer
 
 from booteval_cli import evaluations, jobs, mlflow, servers
@@ -15,6 +17,24 @@ app.add_typer(evaluations.app)
 app.add_typer(servers.app)
 app.add_typer(mlflow.app)
 app.add_typer(jobs.app, name="jobs")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"booteval {version('booteval')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""`booteval serve`, `api` and `worker`."""
+"""`booteval serve`, `api`, `worker`, `backup` and `restore`."""
 
 import os
 from collections.abc import Iterator
@@ -60,6 +60,26 @@ def worker(
         from booteval_workers.compute.worker import run
 
         run(settings)
+
+
+@app.command()
+def backup(file: Annotated[Path, typer.Argument(help="A new file.")], data_dir: DataDir = None) -> None:
+    """Save all that `serve` stores in one file. The service may be running."""
+    with configured(data_dir=data_dir) as settings:
+        from booteval_service.backup import save
+
+        save(settings, file)
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="What `backup` wrote.")], data_dir: DataDir = None
+) -> None:
+    """Fill a new data folder from a backup."""
+    with configured(data_dir=data_dir) as settings:
+        from booteval_service.backup import restore
+
+        restore(settings, file.resolve())
 
 
 def _worker_is_ready(settings: "Settings") -> bool:

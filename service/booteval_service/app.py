@@ -17,7 +17,8 @@ from booteval_service import openapi, problems
 from booteval_service.backend import Backend
 from booteval_service.gateway import Gateway
 from booteval_service.routes import datasets, health, jobs, mlflow, pages, results, tools
-from booteval_workers import RELEASE, submission
+from booteval_service.sending import Sender
+from booteval_workers import RELEASE
 from booteval_workers.runtime.settings import Settings
 
 
@@ -27,8 +28,8 @@ def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         backend = app.state.backend = Backend(settings)
-        listening = asyncio.create_task(backend.watcher.listen())
-        await asyncio.gather(backend.subprocesses.start(), backend.call(submission.rehearse))
+        listening = asyncio.create_task(backend.watcher.listen(backend.store.disconnect))
+        await backend.subprocesses.start()
         with suppress(InputError, redis.RedisError):
             await backend.watcher.read("", "")  # connects
         gc.freeze()  # or a full collection walks every imported object in the middle of a request
@@ -52,6 +53,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     for module in (jobs, datasets, results, tools, mlflow, health, pages):
         app.include_router(module.router)
+    app.add_middleware(Sender, settings=settings)
     app.add_middleware(Gateway, settings=settings)
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
     return app

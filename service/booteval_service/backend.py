@@ -25,14 +25,14 @@ class Backend:
         self.settings = settings
         self.watcher = Watcher(settings)
         self.subprocesses = Subprocesses(settings)
-        self._store = Store(settings)
+        self.store = Store(settings)
         self._threads = ThreadPoolExecutor(THREADS)
 
     async def call(
         self, function: Callable[Concatenate[Store, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Call a quick `function(store, ...)` in a thread, as the store blocks."""
-        return await asyncio.wrap_future(self._threads.submit(function, self._store, *args, **kwargs))
+        return await asyncio.wrap_future(self._threads.submit(function, self.store, *args, **kwargs))
 
 
 def context(request: Request) -> tuple[Backend, str]:

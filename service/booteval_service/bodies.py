@@ -12,6 +12,7 @@ from booteval.errors import InputError
 from booteval.limits import MIB
 from booteval.schema.validation import Model, validate
 from booteval_service.backend import context
+from booteval_service.offload.uploads import refusing_a_full_disk
 from booteval_workers import parsing
 
 SMALL_BYTES = MIB // 4
@@ -65,16 +66,13 @@ async def spool(request: Request, upload: bool = False) -> AsyncIterator[Path]:
     """The body of an upload, or else inline JSON, as a file in a folder that lasts as long as the block."""
     backend, owner = context(request)
     with backend.subprocesses.admit(owner):
-        folder = tempfile.TemporaryDirectory(prefix="booteval-")
+        with refusing_a_full_disk():
+            folder = tempfile.TemporaryDirectory(prefix="booteval-")
         try:
             path = Path(folder.name, "body")
-            try:
-                with path.open("wb") as file:
-                    async for block in _blocks(request, *_limit(request, upload)):
-                        await asyncio.to_thread(file.write, block)
-            except OSError:
-                detail = "The service has no disk space for this body. Try again later."
-                raise InputError("storage_full", detail, status=503) from None
+            with refusing_a_full_disk(), path.open("wb") as file:
+                async for block in _blocks(request, *_limit(request, upload)):
+                    await asyncio.to_thread(file.write, block)
             yield path
         finally:
             await asyncio.to_thread(folder.cleanup)

@@ -5,9 +5,13 @@ import os
 import resource
 import socket
 from contextlib import suppress
+from pathlib import Path
 
+from booteval_service import spool
 from booteval_workers.runtime import logs
 from booteval_workers.runtime.settings import CannotStart, Settings
+from booteval_workers.store import rights
+from booteval_workers.store.connection import Store
 
 BACKLOG = 4096
 KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60, so that it closes first
@@ -37,12 +41,13 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def run(settings: Settings, listener: socket.socket) -> None:
-    """Answer requests until asked to stop."""
+def run(settings: Settings, listener: socket.socket, folder: Path | None = None) -> None:
+    """Answer requests until asked to stop. Uploads pass through `folder`, or else TMPDIR."""
     import uvicorn
 
     from booteval_service.app import create_app
 
+    rights.require(Store(settings))
     # Each waiting long poll holds a descriptor, and the usual soft limit is 1,024.
     with suppress(ValueError, OSError):
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -66,4 +71,5 @@ def run(settings: Settings, listener: socket.socket) -> None:
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=int(settings.drain_seconds),
     )
-    Server(config).run([listener])
+    with spool.private_folder(folder):
+        Server(config).run([listener])

@@ -12,11 +12,13 @@ from redis.backoff import NoBackoff
 
 from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import jobs
-from booteval_workers.store.connection import CHANGED, PREFIX, RETRY_SECONDS
+from booteval_workers.store.connection import CHANGED, NOTHING, PREFIX, RETRY_SECONDS, is_demoted
 from booteval_workers.store.record import FIELDS, Record
 
 CONNECTIONS = 32
-SILENCE_SECONDS = 5.0
+SILENCE_SECONDS = 10.0
+PROBE_SECONDS = 0.5
+POLL_SECONDS = 0.1
 TIMER_SLACK = 0.002
 
 News = asyncio.Queue[Sequence[bytes | None]]
@@ -36,7 +38,10 @@ class Watcher:
     async def read(self, owner: str, job_id: str) -> Record:
         """One of the owner's jobs."""
         async with self._connections:
-            return jobs.owned(await self._redis.hmget(f"{PREFIX}job:{job_id}", FIELDS), owner)
+            values = await self._redis.hmget(f"{PREFIX}job:{job_id}", FIELDS)
+            if values[0] is None:
+                await self._redis.delete(NOTHING)  # only the primary can say that there is no such job
+        return jobs.owned(values, owner)
 
     async def wait(
         self,
@@ -75,27 +80,47 @@ class Watcher:
             if not waiting:
                 del self._waiting[job_id]
 
-    async def listen(self) -> None:
+    async def listen(self, on_failover: Callable[[], None]) -> None:
         """Wake the waiters of each job that changes, for ever."""
         while True:
-            with suppress(redis.RedisError, OSError):
-                async with self._redis.pubsub() as subscription:
+            try:
+                async with self._redis.client() as probe, self._redis.pubsub() as subscription:
+                    await probe.ping()
                     await subscription.subscribe(CHANGED)
-                    while message := await self._next(subscription):
-                        if message["type"] == "message":
-                            job_id, *values = message["data"].split(b"\n")
-                            for news in self._waiting.get(job_id.decode(), ()):
-                                news.put_nowait([value or None for value in values])
-                        elif message["type"] == "subscribe":  # changes may have been missed
-                            self._wake_all()
+                    await self._relay(subscription, probe)
+            except (redis.RedisError, OSError) as error:
+                if is_demoted(error):
+                    on_failover()
+                    with suppress(redis.RedisError, OSError):
+                        await self._redis.connection_pool.disconnect(inuse_connections=False)
+            self._wake_all()
             await asyncio.sleep(RETRY_SECONDS)
 
-    async def _next(self, subscription: Any) -> Any:
-        """The next message, or None if the connection has gone silent."""
-        if message := await subscription.get_message(timeout=SILENCE_SECONDS):
-            return message
-        await subscription.ping()
-        return await subscription.get_message(timeout=SILENCE_SECONDS)
+    async def _relay(self, subscription: Any, probe: Any) -> None:
+        """Pass announcements on, until the connection goes silent or its server stops taking writes."""
+        clock = asyncio.get_running_loop().time
+        heard = probed = clock()
+        subscribed = True
+        while clock() - heard < SILENCE_SECONDS:
+            try:
+                message = await subscription.get_message(
+                    timeout=PROBE_SECONDS if subscribed else POLL_SECONDS
+                )
+            except redis.exceptions.NoPermissionError:  # a user without channels
+                message, subscribed = None, False
+            if message or not subscribed:
+                heard = clock()
+            if not subscribed or (message and message["type"] == "subscribe"):  # changes may have been missed
+                self._wake_all()
+            elif message and message["type"] == "message":
+                job_id, *values = message["data"].split(b"\n", len(FIELDS))
+                for news in self._waiting.get(job_id.decode(), ()):
+                    news.put_nowait([value or None for value in values])
+            if clock() - probed >= PROBE_SECONDS:
+                probed = clock()
+                await probe.delete(NOTHING)
+                if subscribed:
+                    await subscription.ping()
 
     def release(self) -> None:
         """Answer every long poll now, as the process is stopping."""

@@ -97,13 +97,10 @@ def test_without_keys_another_sites_form_cannot_post(api):
         (["serve"], {"BOOTEVAL_API_KEYS": "s3cret"}, "name:secret"),
         (["serve"], {"BOOTEVAL_MAX_ROWS": "many"}, "BOOTEVAL_MAX_ROWS"),
         (["serve"], {"BOOTEVAL_WEBHOOK_URLS": "http://127.0.0.1/"}, "BOOTEVAL_WEBHOOK_SECRET"),
-        (["serve"], {"PATH": "/nowhere"}, "apt-get install redis-server"),
         (["worker"], {}, "BOOTEVAL_REDIS_URL"),
     ],
 )
 def test_an_unsafe_or_unusable_start_is_refused(tmp_path, arguments, settings, words):
-    if "PATH" in settings and ".venv" in (shutil.which("redis-server") or ""):
-        pytest.skip("redis-server lies beside the interpreter, where it is always found")
     env = environment({"BOOTEVAL_DATA_DIR": str(tmp_path), "BOOTEVAL_PORT": "0"} | settings)
     ended = subprocess.run([*BOOTEVAL, *arguments], env=env, capture_output=True, text=True, timeout=60)
     assert ended.returncode == 2

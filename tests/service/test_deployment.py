@@ -56,6 +56,7 @@ def test_compose_is_safe_as_it_stands(services):
     assert re.search(r"^USER [1-9]", (ROOT / "Dockerfile").read_text(), re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_composes_commands_serve_a_job(services, tmp_path):
     """As they are, but on loopback and on free ports."""
     redis_port, api_port = free_port(), free_port()
@@ -97,6 +98,7 @@ def test_composes_commands_serve_a_job(services, tmp_path):
     assert not any("passw0rd" in (tmp_path / f"{name}.log").read_text() for name in services)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
 def test_a_worker_uses_tls_and_a_password(tmp_path):
     key, certificate, port = tmp_path / "key.pem", tmp_path / "certificate.pem", free_port()

@@ -1,6 +1,9 @@
 """One test for each kind of fault. A job that got a 202 ends, with the numbers of an undisturbed run."""
 
+import os
+import signal
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -13,13 +16,18 @@ from harness import (
     Caller,
     alive,
     environment,
+    journal,
     problem,
+    redis_pair,
+    redis_server,
     rmse_job,
     scores,
     serve,
     small_job,
     wait_for,
 )
+
+pytestmark = pytest.mark.slow
 
 ROWS, RESAMPLES = 200_000, 25_000
 ENDLESS_FIT = {
@@ -43,8 +51,14 @@ def api(served):
 
 @pytest.fixture(scope="module")
 def undisturbed(api):
+    """A job of at least two seconds, however fast the engine is, and its result."""
     body = rmse_job(api.upload(scores(ROWS)), RESAMPLES)
-    return body, api.result(body)
+    while True:
+        started = time.monotonic()
+        result = api.result(body)
+        if time.monotonic() - started > 2:
+            return body, result
+        body = body | {"n_resamples": 2 * body["n_resamples"]}
 
 
 @pytest.fixture
@@ -64,7 +78,7 @@ def running_job(served, api, undisturbed):
             return answer.json().get("done") and answer.json()
 
     assert wait_for(ended, 120)["result"] == result
-    assert api.get(f"/v1/jobs/{job}/replicates").text.count("\n") == RESAMPLES + 1
+    assert api.get(f"/v1/jobs/{job}/replicates").text.count("\n") == body["n_resamples"] + 1
 
 
 def gone(processes):
@@ -78,6 +92,25 @@ def test_a_part_is_killed(served, running_job, part):
     victim.kill()
     gone(family)
     wait_for(lambda: served.parts(part))
+
+
+@pytest.mark.parametrize("part", ["pool", "redis"])
+def test_a_stopped_part_is_replaced(served, running_job, part):
+    (victim,) = served.parts(part)
+    victim.suspend()
+    gone([victim])
+
+
+def test_the_last_write_is_torn_and_redis_starts_twice(served, running_job):
+    (storage,) = served.parts("redis")
+    storage.suspend()
+    wait_for(lambda: storage.status() == "stopped")
+    path = journal(served.log.parent)
+    os.truncate(path, path.stat().st_size - 26)
+    storage.kill()
+    assert wait_for(lambda: served.events("torn write"))[-1]["dropped"]
+    served.wait_until_ready()
+    served.parts("redis")[0].kill()
 
 
 def test_everything_is_killed_and_started_again(served, running_job):
@@ -104,19 +137,38 @@ def test_sigterm_drains_and_answers_long_polls(served, api, running_job):
     assert api.metric("retries_total") == retries
 
 
-def test_callers_get_503_while_redis_hangs(served, api):
-    (storage,) = served.parts("redis")
-    storage.suspend()
-    try:
-        with ThreadPoolExecutor() as threads:
-            calls = [threads.submit(api.get, path) for path in ("/health/ready", "/v1/jobs", "/v1/jobs/any")]
-            assert api.get("/health/live").status_code == 200
-            for call in calls:
-                problem(call.result(), 503, "storage_unavailable")
-                assert "retry-after" in call.result().headers
-    finally:
-        storage.resume()
-    assert api.result(small_job())
+def test_callers_get_503_while_redis_hangs(tmp_path):
+    with (
+        redis_server(tmp_path) as storage,
+        serve(tmp_path / "data", 1, {"BOOTEVAL_REDIS_URL": storage.url}) as running,
+        Caller(running.url) as api,
+    ):
+        storage.process.send_signal(signal.SIGSTOP)
+        try:
+            with ThreadPoolExecutor() as threads:
+                calls = [
+                    threads.submit(api.get, path) for path in ("/health/ready", "/v1/jobs", "/v1/jobs/any")
+                ]
+                assert api.get("/health/live").status_code == 200
+                for call in calls:
+                    problem(call.result(), 503, "storage_unavailable")
+                    assert "retry-after" in call.result().headers
+        finally:
+            storage.process.send_signal(signal.SIGCONT)
+        assert api.result(small_job())
+
+
+def test_a_failover_that_leaves_connections_open_refuses_nobody(tmp_path):
+    with (
+        redis_pair(tmp_path) as (url, fail_over),
+        serve(tmp_path / "data", 1, {"BOOTEVAL_REDIS_URL": url}) as running,
+        Caller(running.url) as api,
+    ):
+        wanted = api.result({"dataset": api.upload(scores(100))})
+        for _ in range(2):
+            fail_over()
+            assert api.result({"dataset": api.upload(scores(100))}) == wanted
+            assert api.get("/health/ready").status_code == 200
 
 
 def test_a_full_redis_refuses_new_work_and_finishes_the_old(served, api, running_job):
@@ -172,10 +224,34 @@ def test_a_job_that_outgrows_its_estimated_memory_is_stopped(tmp_path):
     with serve(tmp_path, workers=1, env=limits) as running, Caller(running.url) as api:
         job = api.submit({**body, "dataset": api.upload(scores(15_000))})["id"]
         assert api.job(job, wait=60)["error"]["code"] == "memory_limit"
+        assert api.metric("retries_total") == 0
         assert api.result(small_job())
 
 
-def test_limits_below_the_size_of_the_rehearsed_jobs_do_not_stop_the_start(tmp_path):
-    limits = {"BOOTEVAL_MAX_ROWS": "100", "BOOTEVAL_MAX_RESAMPLES": "50"}
-    with serve(tmp_path, workers=1, env=limits) as running, Caller(running.url) as api:
-        assert api.result({"data": {"value": [1, 2, 3]}, "n_resamples": 50})["estimates"][0]["estimate"] == 2
+def test_a_runaway_job_does_not_starve_another_key(tmp_path):
+    with (
+        serve(
+            tmp_path, workers=1, env={"BOOTEVAL_API_KEYS": "ann:a,bob:b", "BOOTEVAL_DRAIN_SECONDS": "0.1"}
+        ) as running,
+        Caller(running.url, "a") as ann,
+        Caller(running.url, "b") as bob,
+    ):
+        runaway = endless_fit(ann)
+        wait_for(lambda: ann.job(runaway)["progress"]["total"] and ann.metric("busy_processes") == 1)
+        assert bob.result(rmse_job(bob.upload(scores(ROWS)), 5_000))
+        assert running.parts("relief")
+        assert ann.job(runaway)["progress"]["completed"] == 0
+
+
+def test_a_killed_parser_does_not_blame_the_file(served, api):
+    served.wait_until_ready()
+    assert api.upload(b"a\n1\n")
+    parsers = [
+        child for child in served.parts("api")[0].children() if "spawn_main" in " ".join(child.cmdline())
+    ]
+    for parser in parsers:
+        parser.suspend()  # so that the upload is in its hands when the watchdog kills it
+    problem(api.post("/v1/datasets", content=b"a\n1\n"), 503, "interrupted")
+    for parser in filter(alive, parsers):
+        parser.resume()
+    assert api.upload(b"a\n1\n")

@@ -18,7 +18,8 @@ CSV = b"y_true,y_pred,note\n1,1,a\n0,1,\n1,1,c\n0,0,d\n"
 
 @pytest.fixture
 def endless(api):
-    job = api.submit(rmse_job(api.upload(scores(100_000)), 1_000_000))
+    body = {"kind": "out_of_bag", "target": "amount", "estimator": {"type": "DecisionTreeRegressor"}}
+    job = api.submit(body | {"dataset": api.upload(scores(2_000)), "n_resamples": 20_000})  # minutes of fits
     yield job["id"]
     api.post(f"/v1/jobs/{job['id']}/cancel")
 
@@ -74,6 +75,9 @@ def test_the_list_pages_and_filters(api):
     ]
     assert listed(metadata=f"tag={tag}", status="failed").items == []
     assert problem(api.get("/v1/jobs?status=done"), 422)["errors"][0]["pointer"] == "/status"
+    assert "Did you mean 'status'" in problem(api.get("/v1/jobs?statuss=failed"), 422)["detail"]
+    assert "metadata=KEY=VALUE" in problem(api.get("/v1/jobs?metadata.tag=a"), 422)["detail"]
+    assert "once" in problem(api.get("/v1/jobs?status=failed&status=queued"), 422)["detail"]
 
 
 def test_an_idempotency_key_returns_the_first_job(api):
@@ -90,8 +94,9 @@ def test_an_idempotency_key_returns_the_first_job(api):
         {"content": CSV, "headers": {"Content-Type": "application/x-www-form-urlencoded"}},
         {"content": iter([CSV[:9], CSV[9:]])},
         {"files": {"file": ("a: b.csv", CSV, "text/csv")}, "data": {"other": "x"}},
+        {"files": {"file": (None, CSV), "other": ("b.csv", b"b")}},
     ],
-    ids=["curl", "chunked", "multipart"],
+    ids=["curl", "chunked", "multipart", "no file name"],
 )
 def test_an_upload_is_described_used_and_deleted(api, sent):
     created = api.post("/v1/datasets", **sent)
@@ -127,6 +132,8 @@ def test_a_charset_comes_from_the_query_or_the_content_type(api):
 
 def test_a_form_without_the_file_or_cut_short_is_refused(api):
     problem(api.post("/v1/datasets", files={"upload": CSV}), 400, "invalid_form")
+    problem(api.post("/v1/datasets", files=[("file", CSV), ("file", CSV)]), 400, "invalid_form")
+    problem(api.post("/v1/datasets", content=CSV, headers={"Content-Type": "multipart/form-data"}), 400)
     whole = api.build_request("POST", "/v1/datasets", files={"file": CSV})
     kind = {"Content-Type": whole.headers["content-type"]}
     problem(api.post("/v1/datasets", content=whole.read()[:-45], headers=kind), 400, "invalid_form")

@@ -3,6 +3,7 @@ import pytest
 from booteval_workers.runtime.settings import Settings
 from booteval_workers.store.connection import Store
 from harness import redis_server
+from stepping import ToyPlan
 
 
 @pytest.fixture
@@ -23,3 +24,8 @@ def open_store(tmp_path):
 @pytest.fixture
 def store(open_store):
     return open_store()
+
+
+@pytest.fixture
+def toy_plan(monkeypatch):
+    monkeypatch.setattr("booteval.jobs.kinds.plan", ToyPlan)

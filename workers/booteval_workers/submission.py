@@ -4,11 +4,9 @@ import hashlib
 import json
 import secrets
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import lru_cache
 
 import orjson
-import redis
 
 from booteval.errors import InputError
 from booteval.jobs import kinds
@@ -19,7 +17,7 @@ from booteval.schema.kinds import JobRequest
 from booteval.tables.inline import from_python
 from booteval.tables.summary import summarize
 from booteval.tables.table import INLINE
-from booteval_workers import destinations, parsing, rehearsal
+from booteval_workers import destinations, parsing
 from booteval_workers.store import blobs, datasets, wake
 from booteval_workers.store.connection import Store, milliseconds
 from booteval_workers.store.record import Record
@@ -82,16 +80,6 @@ def submit(
             store.run("intake.retract", {"id": job_id})
             raise
     return stored[0].decode(), Record(*stored[1:])
-
-
-def rehearse(store: Store) -> None:
-    """Load what the first submission would otherwise wait for."""
-    for body in rehearsal.BODIES:
-        with suppress(InputError):  # the operator's limits may refuse it
-            _, check_values = _check(store, "", job_request(parsing.decode(body, store.settings)))
-            check_values()
-    with suppress(redis.RedisError):
-        store.run("intake.replay", {"idempotency": ""})
 
 
 def _check(store: Store, owner: str, request: JobRequest) -> tuple[dict[str, object], Callable[[], object]]:

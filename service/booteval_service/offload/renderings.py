@@ -21,7 +21,10 @@ def download(store: Store, owner: str, job_id: str, name: str, format: FrameForm
     key = f"files:{job_id}"
     has_replicates, present = store.read(key, "replicates", name)
     if not has_replicates:
-        detail = "This job's downloads are no longer stored (BOOTEVAL_DOWNLOAD_TTL_SECONDS). Submit it again."
+        detail = (
+            "This job's downloads have expired (BOOTEVAL_DOWNLOAD_TTL_SECONDS), or gave way to newer data "
+            "(BOOTEVAL_MAX_STORED_BYTES). Submit it again."
+        )
         raise InputError("download_expired", detail, status=410)
     if not present:
         raise InputError(
@@ -55,4 +58,4 @@ def export(store: Store, owner: str, job_id: str, format: ExportFormat) -> tuple
 def _result(store: Store, owner: str, job_id: str) -> tuple[JobResult, dict[str, str]]:
     record = jobs.get(store, owner, job_id)
     model = KINDS[record.kind.decode()].result
-    return model.model_validate_json(record.result or b""), orjson.loads(record.metadata)
+    return model.model_validate_json(record.result_json()), orjson.loads(record.metadata)

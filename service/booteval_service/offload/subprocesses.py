@@ -4,6 +4,7 @@ They keep that work off the event loop and its interpreter lock, and are killed 
 """
 
 import asyncio
+import importlib
 import logging
 import multiprocessing
 import os
@@ -20,14 +21,15 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from booteval.errors import InputError
 from booteval.limits import MIB
-from booteval_service.offload import uploads
 from booteval_workers.runtime import logs, processes
 from booteval_workers.runtime.settings import Settings
+from booteval_workers.runtime.watchdog import Watchdog
 from booteval_workers.store.connection import Store, is_outage, refusal
 
 SUBPROCESSES = 4
 SUBPROCESSES_PER_OWNER = 2
 WATCH_SECONDS = 0.02
+REMEDY = "Send fewer rows or columns."
 IDLE_BYTES = 512 * MIB
 """A subprocess that still holds more than this after a call is replaced."""
 
@@ -38,7 +40,8 @@ T = TypeVar("T")
 def _serve(settings: Settings, pipe: Connection) -> None:
     os.nice(5)
     store = Store(settings)
-    uploads.rehearse(settings)
+    with logs.survived("warm-up failed"):
+        importlib.import_module("booteval_service.offload.uploads")
     pipe.send(None)
     with suppress(EOFError, BrokenPipeError):
         while True:
@@ -47,6 +50,7 @@ def _serve(settings: Settings, pipe: Connection) -> None:
 
 def _answer(store: Store, function: Callable[..., object], args: Any, kwargs: Any) -> object:
     try:
+        store.follow_primary()
         return function(store, *args, **kwargs)
     except InputError as error:
         return error
@@ -73,7 +77,8 @@ class _Subprocess:
         self._process = spawn.Process(target=processes.enter_child, args=(os.getpid(), target), daemon=True)
         self._process.start()
         theirs.close()
-        self._pipe.recv()
+        self._watchdog = Watchdog(self._process.pid, self._settings.max_file_memory_bytes)
+        self._receive()
         return self._process
 
     def stop(self) -> None:
@@ -83,27 +88,36 @@ class _Subprocess:
 
     def call(self, message: object) -> object:
         try:
-            pid = self.start().pid
+            self.start()
             self._pipe.send(message)
-            started = time.monotonic()
-            while not self._pipe.poll(WATCH_SECONDS):
-                remedy = "Send fewer rows or columns."
-                self._settings.require(
-                    "max_file_memory_bytes", processes.resident_bytes(pid), "bytes of memory", "", remedy
-                )
-                self._settings.require("max_file_seconds", time.monotonic() - started, "seconds", "", remedy)
-            answer = self._pipe.recv()
+            answer = self._receive()
         except InputError:
             self.stop()
             raise
         except (EOFError, OSError):
             self.stop()
-            logs.event("subprocess died", logging.WARNING, exit_code=self._process and self._process.exitcode)
-            detail = "The process that read this data died. The data may be damaged, or too large."
-            raise InputError("unreadable_data", detail) from None
-        if processes.resident_bytes(pid) > IDLE_BYTES:
+            raise self._death() from None
+        self._watchdog.check()
+        if self._watchdog.killed_for or self._watchdog.resident_bytes > IDLE_BYTES:
             self.stop()
         return answer
+
+    def _receive(self) -> object:
+        started = time.monotonic()
+        while not self._pipe.poll(WATCH_SECONDS):
+            self._watchdog.check()
+            held = self._watchdog.resident_bytes
+            self._settings.require("max_file_memory_bytes", held, "bytes of memory", "", REMEDY)
+            self._settings.require("max_file_seconds", time.monotonic() - started, "seconds", "", REMEDY)
+        return self._pipe.recv()
+
+    def _death(self) -> InputError:
+        code = self._process and self._process.exitcode
+        logs.event("subprocess died", logging.WARNING, exit_code=code)
+        if code in processes.CRASHES:
+            return InputError("unreadable_data", "The reader crashed on this data. It may be damaged.")
+        detail = "The process that handled this request was stopped from outside. Send the request again."
+        return InputError("interrupted", detail, status=503)
 
 
 class Subprocesses:
@@ -123,8 +137,9 @@ class Subprocesses:
         self._admitted: Counter[str] = Counter()
 
     async def start(self) -> None:
-        """Have one subprocess ready."""
-        await asyncio.wrap_future(self._threads.submit(self._all[-1].start))
+        """Have one subprocess ready. If that fails, the first request starts one."""
+        with suppress(EOFError, OSError, InputError):
+            await asyncio.wrap_future(self._threads.submit(self._all[-1].start))
 
     def stop(self) -> None:
         """End every subprocess."""

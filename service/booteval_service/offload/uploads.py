@@ -1,10 +1,14 @@
 """Spooled bodies: files to store, and JSON that is too large for the API process."""
 
+import errno
+import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import MultipartParser, parse_options_header
+from python_multipart.multipart import Field, File, FormParser, parse_options_header
 
 from booteval.errors import InputError
 from booteval.limits import MIB
@@ -15,70 +19,72 @@ from booteval.tables.inline import from_python
 from booteval.tables.readers.files import read_file
 from booteval.tables.table import INLINE, Table
 from booteval_workers import parsing, submission
-from booteval_workers.runtime.settings import Settings
-from booteval_workers.store import blobs, datasets
+from booteval_workers.store import datasets
 from booteval_workers.store.connection import Store
 from booteval_workers.store.record import Record
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
-def rehearse(settings: Settings) -> None:
-    """Load what the first upload would otherwise wait for."""
-    blobs.pack_frame(from_python({"y_true": [0, 1]}, settings).frame)
+
+@contextmanager
+def refusing_a_full_disk() -> Iterator[None]:
+    """Answer 503 when the block fails for want of disk space, whatever error a library makes of that."""
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause and not (isinstance(cause, OSError) and cause.errno in NO_ROOM):
+            cause = cause.__cause__ or cause.__context__
+        if cause is None:
+            raise
+        detail = "The service has no disk space for this body. Try again later."
+        raise InputError("storage_full", detail, status=503) from None
 
 
 def add_dataset(store: Store, owner: str, path: Path, content_type: str, charset: str | None) -> Dataset:
     """Read a spooled upload and store it."""
-    media_type, options = parse_options_header(content_type)
-    if media_type.lower() == b"multipart/form-data":
-        path, options = _form_file(path, options.get(b"boundary", b""))
-    charset = charset or options.get(b"charset", b"").decode("latin-1") or None
-    # The reader's temporary files go beside the upload, where the API removes them even if we are killed.
+    # Temporary files go beside the upload, where the API removes them even if this process is killed.
     usual, tempfile.tempdir = tempfile.tempdir, str(path.parent)
     try:
-        return datasets.add(store, owner, read_file(path, store.settings, charset))
+        with refusing_a_full_disk():
+            if parse_options_header(content_type)[0].lower() == b"multipart/form-data":
+                path, content_type = _form_file(path, content_type)
+            named = parse_options_header(content_type)[1].get(b"charset", b"").decode("latin-1")
+            table = read_file(path, store.settings, charset or named or None)
     finally:
         tempfile.tempdir = usual
+    return datasets.add(store, owner, table)
 
 
-def _form_file(body: Path, boundary: bytes) -> tuple[Path, dict[bytes, bytes]]:
-    """Copy a form's field `file` beside the body. Also gives the options of that field's content type."""
-    header = bytearray()
-    headers: dict[bytes, dict[bytes, bytes]] = {}
-    files: list[dict[bytes, bytes]] = []
-    ended: list[bool] = []
+def _form_file(body: Path, content_type: str) -> tuple[Path, str]:
+    """A form's field `file` as a file beside the body, and that field's content type."""
+    target, types, ended = body.with_name("file"), [], []
 
-    def end_header() -> None:
-        name, _, value = bytes(header).partition(b":")
-        headers[name.lower()] = parse_options_header(value)[1]
-        header.clear()
+    def keep(part: Field | File) -> None:
+        if part.field_name == b"file":
+            types.append(part.content_type or "")
+            if isinstance(part, Field):
+                target.write_bytes(part.value or b"")
+            elif part.actual_file_name:
+                os.replace(part.actual_file_name, target)
+            else:  # an empty one never reaches the disk
+                target.touch()
+        part.close()
 
-    def is_file() -> bool:
-        return headers.get(b"content-disposition", {}).get(b"name") == b"file"
-
-    with body.open("rb") as source, body.with_name("file").open("wb") as target:
-        callbacks = {
-            "on_part_begin": headers.clear,
-            "on_header_field": lambda data, start, end: header.extend(data[start:end]),
-            "on_header_value": lambda data, start, end: header.extend(
-                b":" * (b":" not in header) + data[start:end]
-            ),
-            "on_header_end": end_header,
-            "on_part_data": lambda data, start, end: is_file() and target.write(data[start:end]),
-            "on_part_end": lambda: files.append(headers.get(b"content-type", {})) if is_file() else None,
-            "on_end": lambda: ended.append(True),
-        }
-        try:
-            parser = MultipartParser(boundary, callbacks)  # type: ignore[arg-type]
-            while block := source.read(MIB):
-                parser.write(block)
-        except FormParserError:
-            ended.clear()
-    if len(files) != 1 or not ended:
+    boundary = parse_options_header(content_type)[1].get(b"boundary")
+    on_disk = {"MAX_MEMORY_FILE_SIZE": 0, "UPLOAD_DELETE_TMP": False}
+    with suppress(FormParserError), body.open("rb") as source:
+        parser = FormParser(
+            "multipart/form-data", keep, keep, lambda: ended.append(True), boundary, config=on_disk
+        )
+        while block := source.read(MIB):
+            parser.write(block)
+    if len(types) != 1 or not ended:
         detail = (
             "A multipart body must be whole, and hold one field named 'file'. Or send the file as the body."
         )
         raise InputError("invalid_form", detail, status=400)
-    return body.with_name("file"), files[0]
+    return target, types[0]
 
 
 def submit(store: Store, owner: str, path: Path, idempotency_key: str | None) -> tuple[str, Record]:

@@ -1,5 +1,6 @@
 """Liveness, readiness and Prometheus's metrics."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -13,6 +14,8 @@ from booteval.errors import InputError
 from booteval.schema.base import Output
 from booteval_service import openapi
 from booteval_service.backend import context
+from booteval_workers.runtime import logs
+from booteval_workers.store import rights
 from booteval_workers.store.connection import Store
 
 router = APIRouter(tags=["operation"])
@@ -32,8 +35,14 @@ async def live() -> Health:
 
 @router.get("/health/ready", responses=openapi.errors(503))
 async def ready(request: Request) -> Health:
-    """Redis answers, and a worker is alive and warm."""
-    if not await context(request)[0].call(Store.run, "upkeep.live_workers", {}):
+    """Redis answers and grants what booteval needs, and a worker is alive and warm."""
+    backend, _ = context(request)
+    if complaint := await backend.call(rights.complaint):
+        logs.event(complaint, logging.ERROR)
+        raise InputError(
+            "storage_unavailable", "Redis denies a right that is needed. The log names it.", status=503
+        )
+    if not await backend.call(Store.run, "upkeep.live_workers", {}):
         raise InputError("no_workers", "No worker is ready. Jobs are accepted, and wait for one.", status=503)
     return Health()
 
@@ -55,7 +64,6 @@ class _Collector:
 
     def collect(self) -> Iterator[Metric]:
         state = orjson.loads(self.store.run("upkeep.statistics", {}))
-        memory = self.store.redis.info("memory")
         counters = {name: int(value) for name, value in state["counters"].items()}
         gauges = {
             "queue_depth": ("Jobs that are queued or running.", state["unfinished"]),
@@ -63,8 +71,8 @@ class _Collector:
             "live_workers": ("Workers that are ready.", state["workers"]),
             "busy_processes": ("Pool processes that hold a unit of work.", state["busy_processes"]),
             "pending_calls": ("Webhooks and other outgoing calls still to be made.", state["calls"]),
-            "redis_memory_bytes": ("The memory that Redis uses.", memory["used_memory"]),
-            "redis_max_memory_bytes": ("Its maxmemory; 0 if it has none.", memory.get("maxmemory", 0)),
+            "redis_memory_bytes": ("The memory that Redis uses.", state["used_memory"]),
+            "redis_max_memory_bytes": ("Its maxmemory; 0 if it has none.", state["max_memory"]),
         }
         for name, (meaning, value) in gauges.items():
             yield GaugeMetricFamily(f"booteval_{name}", meaning, value)

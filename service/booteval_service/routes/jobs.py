@@ -8,6 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
+from booteval.errors import InputError, quote, quote_all, suggest
 from booteval.schema.job import Job, JobList, Status
 from booteval_service import bodies, openapi
 from booteval_service.backend import context
@@ -18,6 +19,7 @@ from booteval_workers.store.record import Record
 
 router = APIRouter(tags=["jobs"], responses=openapi.errors(401, 403, 503))
 
+FILTERS = ("status", "metadata", "limit", "cursor")
 MAX_WAIT_SECONDS = 60
 WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORECASE)
 PREFER = openapi.header("Prefer", "`wait=N` holds the answer until the job ends, for at most N (60) seconds.")
@@ -98,6 +100,12 @@ async def list_jobs(
 ) -> Response:
     """Your jobs, newest first and without their results."""
     backend, owner = context(request)
+    for name in request.query_params:
+        if name not in FILTERS:
+            detail = f"There is no filter {quote(name)}.{suggest(name, FILTERS)} The list takes {quote_all(FILTERS)}."
+            raise InputError("invalid_request", f"{detail} Filter on your own pairs as metadata=KEY=VALUE.")
+        if name != "metadata" and len(request.query_params.getlist(name)) > 1:
+            raise InputError("invalid_request", f"Give {name} once.", f"/{name}")
     pairs = [pair.partition("=")[::2] for pair in metadata or ()]
     page = await backend.call(jobs.page, owner, limit, cursor, status, pairs)
     return Response(jobs.dump(page), media_type="application/json")

@@ -34,6 +34,9 @@ def answers(url):
         return httpx.get(f"{url}/health", trust_env=False).is_success
 
 
+pytestmark = pytest.mark.slow
+
+
 @pytest.fixture(scope="module")
 def mlflow_url(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("mlflow"), harness.free_port()

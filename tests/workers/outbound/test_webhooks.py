@@ -97,6 +97,10 @@ def test_another_receiver_is_never_called(setup):
             422,
             "webhook_not_allowed",
         )
+        assert (
+            settled(setup[2], notify(setup, [204]))["status"] == "delivered"
+        )  # a later job's call has gone out
+        assert other.received == []
 
 
 @pytest.mark.parametrize(

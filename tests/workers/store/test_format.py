@@ -54,6 +54,6 @@ def test_a_queued_job_runs_and_calls_its_webhook(stored):
 
 
 def test_a_later_format_is_refused(stored):
-    stored.redis.hset(f"booteval:job:{FINISHED}", "format", 2)
+    stored.redis.hset(f"booteval:job:{FINISHED}", "format", 3)
     with pytest.raises(InputError, match="newer release"):
         job(stored, FINISHED)

@@ -1,106 +1,34 @@
-"""The scripts and the runner, driven one step at a time, with a plan whose chunks are easy to check."""
+"""The scripts and the runner, one step at a time."""
 
 import json
 import os
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
-import numpy as np
-import polars as pl
 import pytest
 
 from booteval.errors import InputError
-from booteval.jobs.steps import Outcome, merge
-from booteval.tables.table import Table
 from booteval_workers import submission
 from booteval_workers.compute import runner
-from booteval_workers.compute.runner import Runner
 from booteval_workers.store import calls, datasets, jobs
-from booteval_workers.store.units import Claims
 from harness import small_job
+from stepping import (
+    DIED,
+    Process,
+    ToyPlan,
+    beat,
+    contents,
+    expected,
+    lapse,
+    on,
+    refused,
+    shown,
+    submit,
+    table,
+)
 
-BOTH = ("short", "long")
-DIED = '{"code": "worker_crashed"}'
-
-
-class ToyPlan:
-    """As many chunks as `n_resamples`, each with a sum whose last bits depend on the order of adding."""
-
-    def __init__(self, request, tables=None, limits=None):
-        self.chunk_sizes = [1] * request.n_resamples
-        self.seconds = request.n_resamples / 10
-        self.width = request.seed
-
-    def run(self, index):
-        return {"index": np.array([index]), "sum:rows": np.random.default_rng(index).normal(size=self.width)}
-
-    def finish(self, merged):
-        text = json.dumps({"index": merged["index"].tolist(), "rows": hash(merged["sum:rows"].tobytes())})
-        return Outcome(SimpleNamespace(model_dump_json=lambda: text), lambda: pl.DataFrame(merged["index"]))
-
-
-@pytest.fixture(autouse=True)
-def _toy_plan(monkeypatch):
-    monkeypatch.setattr("booteval.jobs.kinds.plan", ToyPlan)
-
-
-class Process:
-    def __init__(self, store, name, lanes=BOTH):
-        self.claims, self.runner, self.lanes, self.unit = Claims(store, name), Runner(store), lanes, None
-
-    def step(self):
-        self.unit = self.claims.step(self.lanes, self.unit and self.runner.run(self.unit))
-        return self.unit
-
-    def finish(self):
-        while self.step():
-            pass
-
-
-def submit(store, chunks=3, width=2, owner="ann", key=None, **fields):
-    body = json.dumps(small_job(n_resamples=chunks, seed=width, **fields)).encode()
-    return submission.submit(store, owner, body, key)[0]
-
-
-def shown(store, job, owner="ann"):
-    return json.loads(jobs.dump(jobs.get(store, owner, job).view(job)))
-
-
-def expected(chunks=3, width=2):
-    plan = ToyPlan(SimpleNamespace(n_resamples=chunks, seed=width))
-    return json.loads(plan.finish(merge(map(plan.run, range(chunks)))).result.model_dump_json())
-
-
-def beat(store, processes=(), gone=None, time_limit=10**9):
-    arguments = {"worker": "w", "ready": True, "processes": processes, "gone": gone or {}, "elapsed": 1000}
-    return store.run("upkeep.beat", arguments | {"time_limit": time_limit, "too_slow": '{"code": "slow"}'})
-
-
-def lapse(store, process):
-    beat(store)
-    store.redis.zadd("booteval:leases", {process: 1})
-    beat(store)
-
-
-def table(rows=10):
-    values = np.random.default_rng(0).normal(size=(2, rows))
-    return Table(pl.DataFrame({"y_true": values[0], "y_pred": values[1]}), "digest")
-
-
-def on(dataset):
-    return {"data": None, "dataset": dataset.id, "metrics": ["rmse"]}
-
-
-def refused(action, *arguments, **named):
-    with pytest.raises(InputError) as caught:
-        action(*arguments, **named)
-    return caught.value.code
-
-
-def contents(store):
-    return {key.decode().split(":")[1] for key in store.redis.scan_iter()}
+pytestmark = pytest.mark.usefixtures("toy_plan")
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -160,7 +88,7 @@ def test_three_deaths_fail_a_job_but_lapsed_leases_never_do(store):
         assert shown(store, job)["status"] == "running"
         assert Process(store, f"died{number}").step()
         beat(store, gone={f"died{number}": DIED})
-    assert shown(store, job)["error"] == json.loads(DIED)
+    assert shown(store, job)["error"] == json.loads(DIED["problem"])
 
 
 def test_leases_get_a_grace_after_an_outage(store):
@@ -195,7 +123,7 @@ def test_another_release_starts_the_job_afresh(store, monkeypatch):
     old = Process(store, "old")
     for _ in range(4):
         old.step()
-    monkeypatch.setattr(runner, "RELEASE", "next")
+    monkeypatch.setattr(runner, "BUILD", "next")
     new = Process(store, "new")
     new.step(), new.step(), old.step()
     assert shown(store, job)["progress"]["completed"] == 0
@@ -216,7 +144,7 @@ def test_owners_take_turns_and_a_shorter_job_passes(store):
     assert not any(shown(store, job)["done"] for job in long)
 
 
-def test_the_short_lane_never_runs_a_long_job(store):
+def test_the_short_queue_never_runs_a_long_job(store):
     job = submit(store, chunks=8)
     Process(store, "short", ("short",)).finish()
     assert shown(store, job)["progress"] == {"completed": 0, "total": 8}
@@ -225,7 +153,7 @@ def test_the_short_lane_never_runs_a_long_job(store):
 def test_the_time_limit_ends_a_job_and_names_the_process_that_is_still_on_it(store):
     job = submit(store)
     Process(store, "a").step()
-    answers = [beat(store, ["a"], time_limit=1500) for _ in range(3)]
+    answers = [beat(store, ["a"], time_limit=1500)[1] for _ in range(3)]
     assert answers == [[], [], [b"a"]]
     assert shown(store, job)["error"] == {"code": "slow"}
 
@@ -306,7 +234,7 @@ def test_accepted_work_ends_even_when_redis_is_full(store):
     job = submit(store)
     store.redis.set("ballast", os.urandom(5_000_000))
     store.redis.config_set("maxmemory", 4_000_000)
-    assert refused(submit, store) == "storage_full"
+    assert refused(datasets.add, store, "ann", table(50_000)) == "storage_full"
     beat(store)
     Process(store, "a").finish()
     assert shown(store, job)["result"] == expected()

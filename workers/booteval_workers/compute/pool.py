@@ -7,6 +7,7 @@ message, and a busy process takes no message that an idle one could have had.
 import gc
 import os
 import signal
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import urlsplit
@@ -23,24 +24,27 @@ from booteval_workers.store import wake
 from booteval_workers.store.connection import PREFIX, RETRY_SECONDS, Store
 from booteval_workers.store.units import Claims
 
+RELIEF_POLL_SECONDS = 0.05
+RELIEF_IDLE_SECONDS = 30.0
+
 
 class _Consumer:
-    def __init__(self, settings: Settings, name: str, lanes: Sequence[str]) -> None:
+    def __init__(self, settings: Settings, name: str, queues: Sequence[str], relief: bool = False) -> None:
         store = Store(settings, patient=True)
-        self._claims = Claims(store, name)
+        self._claims = Claims(store, name, relief)
         self._runner = Runner(store)
-        self._runner.rehearse()
-        self._lanes = lanes
+        self._queues = queues
         self._busy = False
 
-    def work(self) -> None:
-        """Run units until there is none, or until the one in hand is committed after a request to stop."""
+    def work(self) -> bool:
+        """Run units until there is none or this process is asked to stop. Says whether there was any."""
         self._busy = True
         try:
-            unit = self._claims.step(self._lanes)
+            unit = self._claims.step(self._queues)
+            found = unit is not None
             while unit:
                 commit = self._runner.run(unit)
-                job, unit = unit.job, self._claims.step(self._lanes, commit)
+                job, unit = unit.job, self._claims.step(self._queues, commit)
                 if commit.kind in ("result", "failed"):
                     logs.event("job computed", job_id=job, outcome=commit.arguments.get("code", "succeeded"))
         except BaseException:
@@ -49,17 +53,18 @@ class _Consumer:
             os._exit(1)
         self._runner.rest()
         self._busy = False
-        if not self._lanes:
+        if not self._queues:
             os._exit(0)
+        return found
 
     def drain(self, *_: object) -> None:
         """Take nothing more, and exit once idle."""
-        self._lanes = ()
+        self._queues = ()
         if not self._busy:
             os._exit(0)
 
 
-def celery_app(settings: Settings, lanes: Sequence[str]) -> "Celery[Any]":
+def celery_app(settings: Settings, queues: Sequence[str]) -> "Celery[Any]":
     """Celery only wakes processes. Leases in the store do what acknowledgements and results would."""
     url = urlsplit(settings.redis_url.get_secret_value())
     broker = url.geturl()
@@ -71,7 +76,7 @@ def celery_app(settings: Settings, lanes: Sequence[str]) -> "Celery[Any]":
         del os.environ[variable]  # another application's, and they would win over these settings
     app: Celery[Any] = Celery("booteval", broker=broker, fixups=[])
     app.conf.update(
-        task_queues=[Queue(f"{PREFIX}wake:{lane}", no_declare=True) for lane in lanes],
+        task_queues=[Queue(f"{PREFIX}wake:{queue}", no_declare=True) for queue in queues],
         task_ignore_result=True,
         accept_content=["json"],
         broker_connection_retry_on_startup=True,
@@ -90,13 +95,30 @@ def celery_app(settings: Settings, lanes: Sequence[str]) -> "Celery[Any]":
     return app
 
 
-def run(settings: Settings, name: str, lanes: Sequence[str], on_ready: Callable[[], object]) -> None:
-    """Warm up, then serve `lanes` under the lease-holder's `name`."""
-    warm_up()
+def relieve(settings: Settings, name: str, on_ready: Callable[[], object]) -> None:
+    """Serve the owners that others' long units keep waiting, and exit once there have been none for a while."""
     threadpool_limits(1)
-    consumer = _Consumer(settings, name, lanes)
+    consumer = _Consumer(settings, name, wake.QUEUES, relief=True)
     signal.signal(signal.SIGTERM, consumer.drain)
-    app = celery_app(settings, lanes)
+    on_ready()
+    last_unit = time.monotonic()
+    while time.monotonic() - last_unit < RELIEF_IDLE_SECONDS:
+        if consumer.work():
+            last_unit = time.monotonic()
+        time.sleep(RELIEF_POLL_SECONDS)
+
+
+def run(
+    settings: Settings, name: str, queues: Sequence[str], warm: bool, on_ready: Callable[[], object]
+) -> None:
+    """Serve `queues` under the lease-holder's `name`, after a warm-up if `warm`."""
+    if warm:
+        with logs.survived("warm-up failed"):
+            warm_up()
+    threadpool_limits(1)
+    consumer = _Consumer(settings, name, queues)
+    signal.signal(signal.SIGTERM, consumer.drain)
+    app = celery_app(settings, queues)
 
     @app.task(name=wake.TASK, shared=False, lazy=False)
     def work() -> None:

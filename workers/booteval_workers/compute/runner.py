@@ -2,7 +2,6 @@
 
 import zlib
 from collections import OrderedDict
-from contextlib import suppress
 from dataclasses import dataclass
 
 import orjson
@@ -17,13 +16,17 @@ from booteval.schema.job import Problem
 from booteval.schema.kinds import JobResult
 from booteval.tables.inline import from_python
 from booteval.tables.table import INLINE, Table
-from booteval_workers import RELEASE, parsing, rehearsal
+from booteval_workers import parsing
 from booteval_workers.runtime import logs
+from booteval_workers.runtime.release import BUILD
 from booteval_workers.store import blobs
-from booteval_workers.store.connection import FORMAT, Store, milliseconds, require_format
+from booteval_workers.store.connection import Store, milliseconds, require_format
 from booteval_workers.store.datasets import Loader
+from booteval_workers.store.record import pack_result
 from booteval_workers.store.units import Commit, Unit
 
+MAX_RESULT_BYTES = 128 * MIB
+"""Compressed. A result is one value in Redis, and one answer of the API."""
 KEPT_PLANS = 8
 KEPT_TABLE_BYTES = 64 * MIB
 
@@ -63,13 +66,6 @@ class Runner:
         self._plans.pop(unit.job, None)
         return Commit("failed", {"problem": Problem.of(cause).model_dump_json(), "code": cause.code})
 
-    def rehearse(self) -> None:
-        """Go through small jobs, and store nothing."""
-        for body in rehearsal.BODIES:
-            with suppress(InputError):  # the operator's limits may refuse it
-                for name in ("plan", "files"):
-                    self._run(Unit("", name, b"%d" % FORMAT, orjson.dumps({INLINE: []}), None, 0, 0, body))
-
     def rest(self) -> None:
         """Free the plans, as there is nothing to do."""
         self._plans.clear()
@@ -96,9 +92,7 @@ class Runner:
         if unit.name == "files":
             del self._plans[unit.job]
             return _files(planned.outcome)
-        return Commit(
-            "result", {"total": sum(sizes)}, {"result": planned.outcome.result.model_dump_json().encode()}
-        )
+        return _result(planned.outcome.result, sum(sizes))
 
     def _planned(self, unit: Unit) -> _Planned:
         if unit.job not in self._plans:
@@ -121,7 +115,7 @@ class Runner:
             )
         request.data = None
         plan = kinds.plan(request, tables, settings)
-        identity = f"{RELEASE}:{zlib.crc32(repr(list(plan.chunk_sizes)).encode())}"
+        identity = f"{BUILD}:{zlib.crc32(repr(list(plan.chunk_sizes)).encode())}"
         return _Planned(plan, identity, sum(table.frame.estimated_size() for table in tables.values()))
 
     def _parts(self, unit: Unit) -> Chunk:
@@ -140,8 +134,17 @@ def _chunk(plan: Plan[JobResult], index: int) -> Commit:
     chunk = plan.run(index)
     sums = blobs.pack_chunk({key: array for key, array in chunk.items() if key.startswith(SUM)})
     rest = blobs.pack_chunk({key: array for key, array in chunk.items() if not key.startswith(SUM)})
-    arguments = {"size": plan.chunk_sizes[index], "sum_bytes": len(sums)}
+    arguments = {"size": plan.chunk_sizes[index], "sum_bytes": len(sums), "part_bytes": len(rest)}
     return Commit("chunk", arguments, {f"sum{index}": sums, f"part{index}": rest})
+
+
+def _result(result: JobResult, resamples: int) -> Commit:
+    packed = pack_result(result.model_dump_json().encode())
+    if len(packed) > MAX_RESULT_BYTES:
+        raise InputError(
+            "result_too_large", "The result is too large to store. Use fewer models, slices or metrics."
+        )
+    return Commit("result", {"total": resamples, "bytes": len(packed)}, {"result": packed})
 
 
 def _files(outcome: Outcome[JobResult]) -> Commit:

@@ -13,23 +13,28 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import TypedDict
 
 import redis
 
-from booteval.errors import InputError
 from booteval.limits import MIB
-from booteval.schema.job import Problem
 from booteval_workers.compute import pool
 from booteval_workers.outbound import dispatch
 from booteval_workers.runtime import logs, processes
+from booteval_workers.runtime.release import BUILD
 from booteval_workers.runtime.settings import Settings
-from booteval_workers.store import wake
-from booteval_workers.store.connection import Store, milliseconds
+from booteval_workers.store import rights, wake
+from booteval_workers.store.connection import Store, milliseconds, stored_problem
 
 TICK_SECONDS = 0.05
 BEAT_SECONDS = 1.0
 NEEDLESS_BEATS = 3
 """How long a process may go on with a job that has ended before it is replaced."""
+HUNG_BEATS = 60
+"""How long a process may hold a unit without using the processor, while Redis answers."""
+STARVING_BEATS = 2
+MAX_RELIEFS = 4
+TRIES = 3
 IDLE_BYTES = 512 * MIB
 """What a pool process holds apart from its job."""
 SHARED_IMPORTS = (
@@ -42,98 +47,140 @@ SHARED_IMPORTS = (
 )
 
 
-def _problem(code: str, detail: str, status: int = 422) -> str:
-    return Problem.of(InputError(code, detail, status=status)).model_dump_json()
+class _Blame(TypedDict):
+    """What a job fails with once one of its units has cost `tries` processes."""
+
+    problem: str
+    tries: int
 
 
 class _PoolProcess(processes.Part):
-    def __init__(self, settings: Settings, name: str, lanes: Sequence[str]) -> None:
+    """Without queues of its own, it is a relief process, which is not started again."""
+
+    def __init__(self, settings: Settings, seat: str, name: str, queues: Sequence[str] = ()) -> None:
         self._settings = settings
-        self._lanes = lanes
-        super().__init__(name, lambda: None)
+        self._seat = seat
+        self.queues = queues
+        self.crashed_warming = False
+        super().__init__(name, lambda: None, settings.max_job_memory_bytes + IDLE_BYTES)
 
     def start(self) -> None:
-        self.holder = f"{self.name}-{secrets.token_hex(8)}"
-        self.warm, notice = processes.context.Pipe(duplex=False)
-        self.needless = 0
-        self.blame: str | None = None
-        """The problem that its unit's job would fail with; empty if the unit is not at fault."""
-        self.reported = False
-        self.target = partial(
-            pool.run, self._settings, self.holder, self._lanes, partial(notice.send_bytes, b"")
+        self.holder = f"{self._seat}/{self.name}-{secrets.token_hex(8)}"
+        self._warmed, notice = processes.context.Pipe(duplex=False)
+        self.busy = self.reported = self.dismissed = False
+        self._needless = self._idle = 0
+        self._seconds = 0.0
+        ready = partial(notice.send_bytes, b"")
+        self.target = (
+            partial(pool.run, self._settings, self.holder, self.queues, not self.crashed_warming, ready)
+            if self.queues
+            else partial(pool.relieve, self._settings, self.holder, ready)
         )
         super().start()
 
+    def is_warm(self) -> bool:
+        return self._warmed.poll()
+
+    def observe(self, busy: bool, needless: bool) -> None:
+        """At each beat: replace the process if its job has ended, or if it hangs."""
+        self.busy = busy
+        self._needless = self._needless + 1 if needless else 0
+        seconds, self._seconds = self._seconds, self.watchdog.processor_seconds
+        self._idle = self._idle + 1 if busy and seconds == self._seconds else 0
+        self.dismissed = self._needless > NEEDLESS_BEATS
+        if self.dismissed or self._idle > HUNG_BEATS:
+            self.process.kill()
+
+    def blame(self) -> _Blame | None:
+        """After its exit: what that means for the unit that it held."""
+        code = self.process.exitcode
+        if self.watchdog.killed_for == "memory":
+            detail = (
+                f"The job needs more than {self._settings.max_job_memory_bytes:,} bytes of memory "
+                "(BOOTEVAL_MAX_JOB_MEMORY_BYTES). Use fewer rows or resamples, or a smaller estimator."
+            )
+            return _Blame(problem=stored_problem("memory_limit", detail), tries=1)
+        if self.watchdog.killed_for or self.dismissed or code == 0:
+            return None
+        detail = (
+            f"One part of this job killed or hung its process three times (exit code {code}). "
+            "It may have run out of memory: use fewer rows or a smaller estimator."
+        )
+        return _Blame(problem=stored_problem("worker_crashed", detail, 500), tries=TRIES)
+
 
 class _Worker:
-    def __init__(self, settings: Settings, on_ready: Callable[[], None]) -> None:
+    def __init__(self, settings: Settings, on_ready: Callable[[], None], seat: str) -> None:
         self._on_ready = on_ready
         self._settings = settings
+        self._seat = seat
         self._store = Store(settings)
-        self._name = f"{secrets.token_hex(6)}@{socket.gethostname()}"
         self._stopping = processes.StopRequest()
-        self._pool = [
-            _PoolProcess(settings, "pool", (wake.SHORT, wake.LONG)) for _ in range(settings.workers)
-        ]
-        self._pool.append(_PoolProcess(settings, "short", (wake.SHORT,)))
-        self._parts = [*self._pool, processes.Part("calls", partial(dispatch.run, settings))]
-        self._gone: dict[str, str] = {}
+        self._name = f"{BUILD} {secrets.token_hex(6)}@{socket.gethostname()}"
+        rights.require(self._store)
+        self._pool = [_PoolProcess(settings, seat, "pool", wake.QUEUES) for _ in range(settings.workers)]
+        self._pool.append(_PoolProcess(settings, seat, "short", (wake.SHORT,)))
+        self._calls = processes.Part("calls", partial(dispatch.run, settings))
+        self._gone: dict[str, _Blame | None] = {}
         self._ready = self._announced = False
         self._last_beat = 0.0
+        self._starving = 0
 
     def run(self) -> None:
         try:
             while not self._stopping:
                 self._watch()
-                for part in self._parts:
-                    if not isinstance(part, _PoolProcess) or part.reported:
-                        part.revive()
+                self._calls.revive()
+                self._pool = [member for member in self._pool if member.queues or not member.reported]
+                for member in self._pool:
+                    if member.reported:
+                        member.revive()
+                self._relieve()
                 time.sleep(TICK_SECONDS)
         finally:
-            processes.stop(self._parts, self._settings.drain_seconds, self._watch)
+            self._ready = self._announced = True  # nothing is left to announce
+            self._stopping.ask()
+            processes.stop([*self._pool, self._calls], self._settings.drain_seconds, self._watch)
             self._watch()
             self._beat()
 
     def _watch(self) -> None:
-        urgent = not self._ready and all(member.warm.poll() and not member.reported for member in self._pool)
+        urgent = not self._ready and all(member.is_warm() and not member.reported for member in self._pool)
         self._ready |= urgent
         for member in self._pool:
             if member.process.is_alive():
-                self._limit_memory(member)
+                member.watchdog.check()
             elif not member.reported:
-                self._gone[member.holder] = self._blame(member)
+                self._gone[member.holder] = None if self._stopping else member.blame()
+                # Native code can crash a warm-up too. The jobs that do not need that code still run.
+                member.crashed_warming |= (
+                    not member.is_warm() and member.process.exitcode in processes.CRASHES
+                )
                 member.reported = urgent = True
         if urgent or time.monotonic() - self._last_beat >= BEAT_SECONDS:
             self._beat()
 
-    def _limit_memory(self, member: _PoolProcess) -> None:
-        if processes.resident_bytes(member.process.pid) > self._settings.max_job_memory_bytes + IDLE_BYTES:
-            member.blame = _problem(
-                "memory_limit",
-                f"The job needs more than {self._settings.max_job_memory_bytes:,} bytes of memory "
-                "(BOOTEVAL_MAX_JOB_MEMORY_BYTES). Use fewer rows or resamples, or a smaller estimator.",
-            )
-            member.process.kill()
-
-    def _blame(self, member: _PoolProcess) -> str:
-        if member.blame is not None:
-            return member.blame
-        if self._stopping or member.process.exitcode == 0:
-            return ""
-        detail = (
-            f"One part of this job killed its process three times (exit code {member.process.exitcode}). "
-            "It may have run out of memory: use fewer rows or a smaller estimator."
-        )
-        return _problem("worker_crashed", detail, 500)
+    def _relieve(self) -> None:
+        """A unit cannot be paused, so an owner who starves behind others' long units gets one more process."""
+        reliefs = sum(not member.queues for member in self._pool)
+        taken = all(member.busy for member in self._pool if member.name != "short")
+        if self._starving >= STARVING_BEATS and taken and reliefs < MAX_RELIEFS:
+            self._starving = 0
+            self._pool.append(_PoolProcess(self._settings, self._seat, "relief"))
 
     def _announce(self) -> None:
-        info = self._store.redis.info()
-        if not (
-            info.get("aof_enabled") and info.get("maxmemory") and info.get("maxmemory_policy") == "noeviction"
-        ):
-            logs.event(
-                "Redis can lose jobs unless it has appendonly, a maxmemory and noeviction", logging.WARNING
-            )
+        rights.require(self._store)
+        with suppress(redis.ResponseError):  # the user may lack the right to ask
+            info = self._store.redis.info()
+            if not (
+                info.get("aof_enabled")
+                and info.get("maxmemory")
+                and info.get("maxmemory_policy") == "noeviction"
+            ):
+                logs.event(
+                    "Redis can lose jobs unless it has appendonly, a maxmemory and noeviction",
+                    logging.WARNING,
+                )
         self._announced = True
         logs.event("worker ready", processes=len(self._pool))
         with suppress(OSError):  # nobody may be reading any longer
@@ -147,40 +194,46 @@ class _Worker:
         living = [member for member in self._pool if not member.reported]
         arguments = {
             "worker": self._name,
+            "seat": self._seat,
             "ready": self._ready and not self._stopping,
             "processes": [member.holder for member in living],
             "gone": self._gone,
             "elapsed": milliseconds(elapsed),
             "time_limit": milliseconds(limit),
-            "too_slow": _problem("time_limit", too_slow),
+            "too_slow": stored_problem("time_limit", too_slow),
         }
         try:
-            needless = self._store.run("upkeep.beat", arguments)
+            busy, needless, starving = self._store.run("upkeep.beat", arguments)
             if arguments["ready"] and not self._announced:
                 self._announce()
         except redis.RedisError as error:
             logs.event("waiting for Redis", logging.WARNING, cause=type(error).__name__)
+            if not self._announced:
+                rights.require(self._store)
             return
         self._gone.clear()
+        self._starving = self._starving + 1 if starving else 0
         for member in living:
-            member.needless = member.needless + 1 if member.holder.encode() in needless else 0
-            if member.needless > NEEDLESS_BEATS:
-                member.blame = ""
-                member.process.kill()
+            member.observe(member.holder.encode() in busy, member.holder.encode() in needless)
 
 
 def preload() -> None:
     """The part of warming up that forked processes can share: all that does not use Polars."""
     gc.disable()  # these objects all stay, and a collection in a child would copy every page that holds one
     for module in SHARED_IMPORTS:
-        importlib.import_module(module)
+        with logs.survived("warm-up failed"):
+            importlib.import_module(module)
     # Numba builds its compiler's tables at the first kernel, cached or not.
-    importlib.import_module("numba.core.registry").cpu_target.target_context.refresh()
+    with logs.survived("warm-up failed"):
+        importlib.import_module("numba.core.registry").cpu_target.target_context.refresh()
     gc.freeze()
     gc.enable()
 
 
-def run(settings: Settings, on_ready: Callable[[], None] = lambda: None) -> None:
-    """Work until asked to stop, then let each process commit the unit that it holds."""
+def run(settings: Settings, on_ready: Callable[[], None] = lambda: None, seat: str = "") -> None:
+    """Work until asked to stop, then let each process commit the unit that it holds.
+
+    A caller who knows that its last worker is dead names the same `seat` again, and no lease is waited for.
+    """
     preload()
-    _Worker(settings, on_ready).run()
+    _Worker(settings, on_ready, seat or secrets.token_hex(6)).run()

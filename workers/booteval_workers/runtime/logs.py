@@ -4,6 +4,8 @@ import logging
 import sys
 import traceback
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
@@ -50,3 +52,14 @@ def event(message: str, level: int = logging.INFO, **fields: object) -> None:
 def failure(message: str, **fields: object) -> None:
     """Log the exception that is being handled."""
     logger.exception(message, extra={"fields": fields})
+
+
+@contextmanager
+def survived(message: str) -> Iterator[None]:
+    """Log an exception of the block, and carry on. A native library's panic is no `Exception`."""
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException:
+        failure(message)

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import math
 import multiprocessing
 import os
 import signal
@@ -10,13 +11,15 @@ import time
 from collections.abc import Callable, Iterable
 from multiprocessing.connection import wait
 
-import psutil
-
 from booteval_workers.runtime import logs
+from booteval_workers.runtime.settings import CannotStart
+from booteval_workers.runtime.watchdog import Watchdog
 
 PR_SET_PDEATHSIG = 1
 RESTART_SECONDS = 1.0
 MAX_RESTART_SECONDS = 30.0
+CRASHES = (-signal.SIGSEGV, -signal.SIGILL, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGFPE)
+"""The exit codes of a process whose own native code failed."""
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 # A fork shares the parent's imports. It is safe only on Linux, and only while Polars has not been used.
@@ -38,22 +41,12 @@ def enter_child(parent: int, target: Callable[[], None]) -> None:
     logs.configure()
     try:
         target()
+    except CannotStart as error:
+        logs.event(str(error), logging.ERROR)
+        sys.exit(2)
     except Exception:
         logs.failure("process failed")
         sys.exit(1)
-
-
-# CPython maps and unmaps a chunk of its stack at every call that crosses a chunk's end, which costs fits a
-# tenth of their time at an unlucky depth. A frame this large gets a chunk with room for all calls under it.
-enter_child.__code__ = enter_child.__code__.replace(co_stacksize=1 << 14)
-
-
-def resident_bytes(pid: int | None) -> int:
-    """The memory that a process holds; 0 once it has gone."""
-    try:
-        return int(psutil.Process(pid).memory_info().rss)
-    except psutil.NoSuchProcess:
-        return 0
 
 
 class StopRequest:
@@ -63,9 +56,10 @@ class StopRequest:
         self._asked = False
         for number in STOP_SIGNALS:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # respect nohup
-                signal.signal(number, self._ask)
+                signal.signal(number, self.ask)
 
-    def _ask(self, *_: object) -> None:
+    def ask(self, *_: object) -> None:
+        """What the signals do."""
         self._asked = True
 
     def __bool__(self) -> bool:
@@ -75,7 +69,8 @@ class StopRequest:
 class Part:
     """A function kept running in a child process."""
 
-    def __init__(self, name: str, target: Callable[[], None]) -> None:
+    def __init__(self, name: str, target: Callable[[], None], max_bytes: float = math.inf) -> None:
+        self._max_bytes = max_bytes
         self.name = name
         self.target = target
         self._pause = RESTART_SECONDS
@@ -89,12 +84,15 @@ class Part:
             self.process.start()
         finally:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+        self.watchdog = Watchdog(self.process.pid, self._max_bytes)
         self._started = time.monotonic()
         logs.event("part started", part=self.name, child=self.process.pid)
 
     def revive(self) -> None:
         """Start again after an exit, and ever more slowly while it keeps failing of itself."""
-        if not self.process.is_alive() and time.monotonic() - self._started > self._pause:
+        if self.process.is_alive():
+            self.watchdog.check()
+        elif time.monotonic() - self._started > self._pause:
             failed = (self.process.exitcode or 0) > 0
             self._pause = min(2 * self._pause, MAX_RESTART_SECONDS) if failed else RESTART_SECONDS
             logs.event("part exited", logging.WARNING, part=self.name, exit_code=self.process.exitcode)
@@ -107,6 +105,8 @@ def stop(parts: Iterable[Part], seconds: float, meanwhile: Callable[[], None] = 
     processes = [part.process for part in parts]
     for process in processes:
         process.terminate()
+        if process.pid and process.is_alive():
+            os.kill(process.pid, signal.SIGCONT)
     deadline = time.monotonic() + seconds
     while (
         living := [process for process in processes if process.is_alive()]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from booteval.limits import MIB, Limits
@@ -15,6 +15,7 @@ from booteval.schema.request import Rule
 
 ANONYMOUS = "~"
 """The one owner of a service without keys. No key can have this name."""
+PORT = 8000
 DAY = 86_400.0
 WEBHOOK_SECRET = r"whsec_([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2,3}={0,2})?"
 
@@ -39,7 +40,7 @@ class Settings(BaseSettings, Limits):
     )
 
     host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65_535)
+    port: int = Field(PORT, ge=0, le=65_535)
     data_dir: Path = Field(default_factory=lambda: Path.home() / ".local" / "share" / "booteval")
     workers: PositiveInt = Field(default_factory=_cores)
     redis_url: SecretStr = SecretStr("")
@@ -70,6 +71,7 @@ class Settings(BaseSettings, Limits):
     max_active_jobs: PositiveInt = 2_000
     max_queued_jobs: PositiveInt = 20_000
     max_job_seconds: PositiveFloat = 8 * 3600.0
+    max_unsent_bytes: PositiveInt = 512 * MIB
     max_file_requests: PositiveInt = 32
     max_file_memory_bytes: PositiveInt = 4096 * MIB
     max_file_seconds: PositiveFloat = 300.0
@@ -80,6 +82,13 @@ class Settings(BaseSettings, Limits):
         pairs = (item.partition(":") for item in _items(self.api_keys.get_secret_value()))
         return [(name.strip(), secret.strip()) for name, _, secret in pairs]
 
+    @property
+    def owners(self) -> set[str]:
+        """The names that can have jobs."""
+        return {name for name, _ in self.keys} | ({self.mlflow_owner} if self.mlflow_url else set()) or {
+            ANONYMOUS
+        }
+
     @cached_property
     def webhook_prefixes(self) -> list[str]:
         """The destinations that callers may name."""
@@ -89,6 +98,12 @@ class Settings(BaseSettings, Limits):
     def mlflow_owner(self) -> str:
         """The name that the registry's jobs belong to."""
         return "mlflow" if self.keys else ANONYMOUS
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _not_a_service_link(cls, value: object) -> object:
+        """Kubernetes sets BOOTEVAL_PORT=tcp://… in every pod beside a Service that is called booteval."""
+        return PORT if re.match("(tcp|udp|sctp)://", str(value)) else value
 
     @model_validator(mode="after")
     def _usable(self) -> Self:

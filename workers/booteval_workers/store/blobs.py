@@ -19,7 +19,9 @@ from booteval.jobs.steps import Chunk
 from booteval.limits import MIB
 from booteval_workers.store.connection import Store
 
-PIECE_BYTES = 4 * MIB
+PIECE_BYTES = MIB
+"""The least that Redis's `proto-max-bulk-len` can be."""
+BATCH_BYTES = 4 * MIB
 Blobs = Iterable[tuple[str, bytes]]
 
 
@@ -33,7 +35,7 @@ def send_ahead(blobs: Blobs, send: Callable[[dict[str, bytes]], object]) -> dict
         counts[name] = b"%d" % len(starts)
         for number, start in enumerate(starts):
             piece = blob[start : start + PIECE_BYTES]
-            if size + len(piece) > PIECE_BYTES:
+            if size + len(piece) > BATCH_BYTES:
                 send(batch)
                 batch, size = {}, 0
             batch[f"{name}/{number}"] = piece
@@ -63,7 +65,7 @@ def admit(store: Store, operation: str, arguments: Mapping[str, object], key: st
     try:
         return send(operation, send_ahead(blobs, lambda batch: send("intake.stage", batch)))
     finally:
-        if size > PIECE_BYTES:
+        if size > BATCH_BYTES:
             with suppress(redis.RedisError):
                 store.run("intake.unstage", {"key": key})
 
@@ -72,7 +74,10 @@ def read(store: Store, key: str, names: Sequence[str]) -> Iterator[bytes]:
     """The named blobs of a hash, one at a time."""
     for name in names:
         count, first = store.read(key, name, f"{name}/0")
-        pieces = [first, *(store.read(key, f"{name}/{number}")[0] for number in range(1, int(count or 0)))]
+        rest = [f"{name}/{number}" for number in range(1, int(count or 0))]
+        pieces, step = [first], BATCH_BYTES // PIECE_BYTES
+        for start in range(0, len(rest), step):
+            pieces += store.read(key, *rest[start : start + step])
         if count is None or None in pieces:
             raise InputError("data_gone", "The stored data has expired or been deleted.", status=410)
         yield b"".join(pieces)

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from typing import Any, TypeVar
@@ -13,16 +14,23 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from booteval.errors import InputError
+from booteval.schema.job import Problem
 from booteval_workers.runtime import logs
 from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import record, wake
 
 PREFIX = "booteval:"
-FORMAT = 1
+FORMAT = 2
+"""The newest format that this release reads."""
+NOTHING = f"{PREFIX}nothing"
+"""A key that never exists. Deleting it tests that a server takes writes, and writes nothing."""
 CHANGED = f"{PREFIX}changed"
 """The channel that announces a job when it ends, and again when its downloads are stored."""
-OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError, redis.OutOfMemoryError)
+OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.OutOfMemoryError)
 RETRY_SECONDS = 0.2
+REJECTIONS = 8
+"""How often a Redis that answers otherwise may hang up on one command before that is given up."""
+SCRIPTS = ("intake", "units", "upkeep", "calls")
 
 REFUSALS = {
     "job_not_found": (404, "There is no such job. It may have expired or been deleted."),
@@ -58,6 +66,11 @@ def refusal(code: str) -> InputError:
     return InputError(code, detail, status=status)
 
 
+def stored_problem(code: str, detail: str, status: int = 422) -> str:
+    """A failed job's `error`, as its record holds it."""
+    return Problem.of(InputError(code, detail, status=status)).model_dump_json()
+
+
 def require_format(stored: bytes) -> None:
     """Refuse a record that this release cannot read."""
     if int(stored) > FORMAT:
@@ -70,9 +83,10 @@ def milliseconds(seconds: float) -> int:
 
 
 @cache
-def _source(name: str) -> str:
+def source(name: str) -> str:
+    """The whole text of one of the `SCRIPTS`."""
     folder = files(__package__) / "lua"
-    parts = ((folder / f"{part}.lua").read_text() for part in ("common", name))
+    parts = ((folder / f"{part}.lua").read_text() for part in ("common", "room", name))
     constants = [
         f"local WAKE_MESSAGE = [=[{wake.MESSAGE}]=]",
         f"local RECORD_FIELDS = {{ {', '.join(map(repr, record.FIELDS))} }}",
@@ -90,16 +104,15 @@ class Store:
         self.redis: Any = redis.Redis.from_url(
             settings.redis_url.get_secret_value(), retry=Retry(NoBackoff(), 1)
         )
-        self._scripts = {
-            name: self.redis.register_script(_source(name)) for name in ("intake", "units", "upkeep", "calls")
-        }
+        self._scripts = {name: self.redis.register_script(source(name)) for name in SCRIPTS}
+        self._sharing = {"assumed_memory": settings.redis_memory_bytes, "owners": len(settings.owners)}
 
     def run(
         self, operation: str, arguments: Mapping[str, object], fields: Mapping[str, bytes] | None = None
     ) -> Any:
         """Call `script.function` of the Lua folder."""
         script, _, function = operation.partition(".")
-        values: list[str | bytes] = [function, orjson.dumps(arguments)]
+        values: list[str | bytes] = [function, orjson.dumps({**self._sharing, **arguments})]
         for pair in (fields or {}).items():
             values += pair
         try:
@@ -115,21 +128,56 @@ class Store:
 
     def attempt(self, command: Callable[[], T]) -> T:
         """Run a command, through an outage if this store is patient."""
-        reported = False
+        reported, rejections = False, 0
         while True:
             try:
-                return command()
+                return self._on_primary(command)
             except redis.RedisError as error:
-                if not (self._patient and is_outage(error)):
+                hung_up = isinstance(error, redis.ConnectionError)
+                rejections = rejections + 1 if self._patient and hung_up and self._answers() else 0
+                if not (self._patient and is_outage(error)) or rejections > REJECTIONS:
                     raise
                 if not reported:
                     logs.event("waiting for Redis", logging.WARNING, cause=type(error).__name__)
                 reported = True
                 time.sleep(RETRY_SECONDS)
 
+    def follow_primary(self) -> None:
+        """Before reading after a pause: a server that has been demoted meanwhile would answer with old data."""
+        with suppress(redis.ResponseError):
+            self._on_primary(lambda: self.redis.delete(NOTHING))
+
+    def disconnect(self) -> None:
+        """Have the next commands connect anew."""
+        self.redis.connection_pool.disconnect(inuse_connections=False)
+
+    def _on_primary(self, command: Callable[[], T]) -> T:
+        """A failover may leave connections open to the old primary, while its address leads to the new one."""
+        try:
+            return command()
+        except redis.ResponseError as error:
+            if not is_demoted(error):
+                raise
+        self.disconnect()
+        return command()
+
+    def _answers(self) -> bool:
+        try:
+            return bool(self.redis.ping())
+        except redis.RedisError:
+            return False
+
+
+def is_demoted(error: BaseException) -> bool:
+    """Whether the server is a replica. Redis 6 wraps that error when a script meets it."""
+    return isinstance(error, redis.ReadOnlyError | redis.exceptions.MasterDownError) or "-READONLY" in str(
+        error
+    )
+
 
 def is_outage(error: BaseException) -> bool:
     """Whether Redis is away, full, busy or unable to write to its disk, so that trying again may help."""
     return isinstance(error, OUTAGES) or (
-        isinstance(error, redis.ResponseError) and str(error).startswith(("MISCONF", "BUSY", "NOREPLICAS"))
+        isinstance(error, redis.ResponseError)
+        and (is_demoted(error) or str(error).startswith(("MISCONF", "BUSY", "NOREPLICAS")))
     )

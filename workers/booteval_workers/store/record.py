@@ -1,9 +1,17 @@
 """The fields of a job that its owner sees, as Redis holds them."""
 
+import zlib
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import orjson
+
+PACKED_FORMAT = 2
+
+
+def pack_result(text: bytes) -> bytes:
+    """A result's JSON as a record of `PACKED_FORMAT` holds it."""
+    return zlib.compress(text, 2)
 
 
 def moment(stored: bytes) -> datetime:
@@ -30,6 +38,11 @@ class Record(NamedTuple):
     error: bytes | None
     result: bytes | None = None
 
+    def result_json(self) -> bytes:
+        """The result, or nothing."""
+        packed = self.result and int(self.format) >= PACKED_FORMAT
+        return zlib.decompress(self.result or b"") if packed else self.result or b""
+
     def view(self, job_id: str) -> dict[str, Any]:
         """The fields of `schema.job.Job`, for `jobs.dump`."""
         return {
@@ -44,7 +57,7 @@ class Record(NamedTuple):
             "expires_at": self.expires and moment(self.expires),
             "metadata": orjson.Fragment(self.metadata),
             "webhook": self.webhook and orjson.Fragment(self.webhook),
-            "result": self.result and orjson.Fragment(self.result),
+            "result": self.result and orjson.Fragment(self.result_json()),
             "error": self.error and orjson.Fragment(self.error),
         }
 

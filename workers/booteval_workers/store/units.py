@@ -4,8 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from booteval_workers.runtime.release import BUILD
 from booteval_workers.store import blobs
-from booteval_workers.store.connection import Store
+from booteval_workers.store.connection import REFUSALS, Store, stored_problem
+
+PROBLEMS = {
+    "over_quota": stored_problem("quota_exceeded", REFUSALS["quota_exceeded"][1], 413),
+    "unsettled": stored_problem(
+        "workers_disagree",
+        "The workers keep planning this job differently. The operator should give them the same libraries.",
+        500,
+    ),
+}
+"""What a commit may fail its job with."""
 
 
 class Unit(NamedTuple):
@@ -35,27 +46,32 @@ class Commit:
 
 
 class Claims:
-    """The units of one process."""
+    """The units of one process. A `relief` process takes only those of owners for whom nobody is working."""
 
-    def __init__(self, store: Store, process: str) -> None:
+    def __init__(self, store: Store, process: str, relief: bool = False) -> None:
+        self._relief = relief
         self._store = store
         self._process = process
         self._ticket = 0
 
-    def step(self, lanes: Sequence[str], commit: Commit | None = None) -> Unit | None:
-        """Commit, and take the next unit from `lanes` if there is one."""
+    def step(self, queues: Sequence[str], commit: Commit | None = None) -> Unit | None:
+        """Commit, and take the next unit from `queues` if there is one."""
         holder = {"process": self._process, "held": self._ticket}
         self._ticket += 1
-        arguments = {**holder, "ticket": self._ticket, "lanes": lanes}
+        arguments = {
+            **holder,
+            "ticket": self._ticket,
+            "queues": queues,
+            "release": BUILD,
+            "relief": self._relief,
+        }
         fields: Mapping[str, bytes] = {}
         if commit:
-            arguments |= {"commit": commit.kind, **commit.arguments}
+            arguments |= {"commit": commit.kind, **PROBLEMS, **commit.arguments}
             ahead = {**holder, "place": "files" if commit.kind == "files" else "work"}
-            fields = commit.blobs
-            if commit.kind != "result":  # the result is one field of the record
-                fields = blobs.send_ahead(
-                    fields.items(), lambda batch: self._store.run("units.put", ahead, batch)
-                )
+            fields = blobs.send_ahead(
+                commit.blobs.items(), lambda batch: self._store.run("units.put", ahead, batch)
+            )
         claimed = self._store.run("units.step", arguments, fields)
         if not claimed:
             return None

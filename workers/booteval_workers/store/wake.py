@@ -10,6 +10,7 @@ import json
 TASK = "booteval.work"
 SHORT = "short"
 LONG = "long"
+QUEUES = (SHORT, LONG)
 
 # Celery's message protocol 2, in the envelope of Kombu's Redis transport.
 MESSAGE = json.dumps(

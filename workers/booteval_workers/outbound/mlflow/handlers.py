@@ -51,7 +51,7 @@ def advance(store: Store, call: Call) -> None:
                 detail = orjson.loads(record.error)["detail"] if record.error else "The job was canceled."
                 raise InputError("job_failed", detail)
             if record and record.result:
-                result = PredictionsResult.model_validate_json(record.result)
+                result = PredictionsResult.model_validate_json(record.result_json())
                 if evaluation.conclude(registry, version, result, orjson.loads(record.metadata)):
                     return
             registry.set_tags(

@@ -1,22 +1,28 @@
 -- Shared by every script. ARGV holds the operation's name, its arguments as JSON, then fields and values.
--- connection.py puts WAKE_MESSAGE and RECORD_FIELDS in front.
+-- connection.py puts WAKE_MESSAGE and RECORD_FIELDS in front, and room.lua behind.
 --
--- job:ID      hash   the record                       dataset:ID  hash  summary and columns
--- work:ID     hash   its request and its chunks       expiry      zset  what to remove, by time
--- todo:ID     zset   its units that nobody holds      stored      hash  bytes by owner
--- files:ID    hash   its downloads                    active      hash  unfinished jobs by owner
--- jobs:OWNER  zset   ids in order of arrival          unfinished  zset  ids by time of arrival
--- lane:L      zset   owners with work, by last turn   held        hash  process -> its unit
--- lane:L:O    zset   an owner's jobs with work        leases      zset  process -> end of its lease
--- wake:L      list   Celery's queue                   calls       zset  outgoing calls, by time due
+-- job:ID      hash   the record                       dataset:ID   hash  summary and columns
+-- work:ID     hash   its request and its chunks       expiry       zset  what to remove, by time
+-- todo:ID     zset   its units that nobody holds      stored       hash  bytes by owner
+-- files:ID    hash   its downloads                    downloads:O  zset  an owner's jobs with files, by expiry
+-- jobs:OWNER  zset   ids in order of arrival          active       hash  unfinished jobs by owner
+-- lane:Q      zset   a queue's owners, by last turn   unfinished   zset  ids by time of arrival
+-- lane:Q:O    zset   an owner's jobs in that queue    closing      zset  succeeded jobs whose files are due
+-- wake:Q      list   Celery's messages for it         held         hash  process -> its unit
+-- workers     zset   "release name" -> end of lease   leases       zset  process -> end of its lease
+-- calls       zset   outgoing calls, by time due
+--
+-- After a torn write Redis may replay only the start of a script. Writes are ordered so that the audit in
+-- upkeep.lua can find the job and carry on from any such start.
 
 local P = 'booteval:'
-local FORMAT = 1
+local FORMAT = 1 -- a record states the oldest format that holds it
+local PACKED_FORMAT = 2 -- a job whose result is compressed
 local LEASE = 6000
 local MAX_LOOSE_BYTES = 256 * 2 ^ 20
 local MAX_ANNOUNCED_BYTES = 65536
 local DURATION_BUCKETS = { 0.01, 0.1, 1, 10, 60, 600, 3600 }
-local LANES = { 'short', 'long' }
+local QUEUES = { 'short', 'long' }
 
 local call = redis.call
 local clock = call('TIME')
@@ -24,6 +30,7 @@ local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 local ops = {}
 
 local function job_key(id) return P .. 'job:' .. id end
+local function queue_key(queue) return P .. 'lane:' .. queue end
 local function refuse(code) return redis.error_reply('REFUSED ' .. code) end
 local function count(name, amount) call('HINCRBY', P .. 'counters', name, amount or 1) end
 
@@ -50,21 +57,21 @@ local function refund(key, owner, field)
   if bytes > 0 then charge(key, owner, field, -bytes) end
 end
 
--- Keep one Celery message waiting while a lane has work. Whoever takes it leaves the next.
-local function wake(lane)
-  local queue = P .. 'wake:' .. lane
-  if call('EXISTS', P .. 'lane:' .. lane) == 1 and call('EXISTS', queue) == 0 then
-    call('LPUSH', queue, WAKE_MESSAGE)
+-- Keep one Celery message waiting while a queue has work. Whoever takes it leaves the next.
+local function wake(queue)
+  local messages = P .. 'wake:' .. queue
+  if call('EXISTS', queue_key(queue)) == 1 and call('EXISTS', messages) == 0 then
+    call('LPUSH', messages, WAKE_MESSAGE)
   end
 end
 
 local function withdraw(id, job)
-  local lane = P .. 'lane:' .. job.lane
-  call('ZREM', lane .. ':' .. job.owner, id)
-  if call('EXISTS', lane .. ':' .. job.owner) == 0 then call('ZREM', lane, job.owner) end
+  local queue = queue_key(job.lane)
+  call('ZREM', queue .. ':' .. job.owner, id)
+  if call('EXISTS', queue .. ':' .. job.owner) == 0 then call('ZREM', queue, job.owner) end
 end
 
--- List a job in its lane exactly while it has a unit to hand out. Chunks wait while unfolded sums are large.
+-- List a job in its queue exactly while it has a unit to hand out. Chunks wait while unfolded sums are large.
 local function offer(id)
   local job = fields(job_key(id), 'owner', 'lane', 'rank', 'loose', 'frontier')
   local unit = call('ZRANGE', P .. 'todo:' .. id, 0, 0)[1]
@@ -72,8 +79,9 @@ local function offer(id)
   if not unit or (chunk and chunk > tonumber(job.frontier) and tonumber(job.loose) > MAX_LOOSE_BYTES) then
     return withdraw(id, job)
   end
-  call('ZADD', P .. 'lane:' .. job.lane .. ':' .. job.owner, job.rank, id)
-  call('ZADD', P .. 'lane:' .. job.lane, 'NX', now, job.owner)
+  call('ZADD', queue_key(job.lane) .. ':' .. job.owner, job.rank, id)
+  call('ZADD', queue_key(job.lane), 'NX', now, job.owner)
+  return true
 end
 
 local function add_unit(id, unit) call('ZADD', P .. 'todo:' .. id, tonumber(unit) or -1, unit) end
@@ -103,7 +111,7 @@ local function shown(id) return { id, unpack(call('HMGET', job_key(id), unpack(R
 local function announce(id)
   local lines = call('HSTRLEN', job_key(id), 'result') < MAX_ANNOUNCED_BYTES and shown(id) or { id }
   for i = 1, #lines do lines[i] = lines[i] or '' end
-  call('PUBLISH', P .. 'changed', table.concat(lines, '\n'))
+  redis.pcall('PUBLISH', P .. 'changed', table.concat(lines, '\n')) -- without the right, the API polls
 end
 
 -- Free all that a job needed only in order to run.
@@ -113,7 +121,10 @@ local function close(id)
   local job = fields(key, 'owner', 'lane', 'datasets')
   withdraw(id, job)
   call('UNLINK', P .. 'todo:' .. id, P .. 'work:' .. id)
+  if call('HEXISTS', key, 'file_bytes') == 0 then call('UNLINK', P .. 'files:' .. id) end
+  call('ZREM', P .. 'closing', id)
   refund(key, job.owner, 'input_bytes')
+  refund(key, job.owner, 'chunk_bytes')
   for dataset in string.gmatch(job.datasets, '%S+') do
     local dataset_key = P .. 'dataset:' .. dataset
     call('HINCRBY', dataset_key, 'users', -1)
@@ -122,27 +133,34 @@ local function close(id)
 end
 
 local function schedule_call(id, handler, payload, job)
-  if call('ZADD', P .. 'calls', 'NX', now, id) == 0 then return end
+  if call('ZSCORE', P .. 'calls', id) then return end
   call('HSET', P .. 'call:' .. id, 'format', FORMAT, 'handler', handler, 'payload', payload, 'job', job, 'attempts', 0)
+  call('ZADD', P .. 'calls', now, id)
 end
 
 local function leave_queue(id, owner)
   if call('ZREM', P .. 'unfinished', id) == 1 then call('HINCRBY', P .. 'active', owner, -1) end
 end
 
--- Give an unfinished job its last status, and tell whoever waits. A success stays open for its downloads.
-local function conclude(id, status, problem)
-  local key = job_key(id)
-  local job = fields(key, 'owner', 'finished', 'created', 'result_ttl', 'on_end')
-  if status ~= 'succeeded' then close(id) end
-  if job.finished then return end
-  call('HSET', key, 'status', status, 'finished', now, 'expires', now + job.result_ttl)
-  if problem then call('HSET', key, 'error', problem) end
-  call('ZADD', P .. 'expiry', now + job.result_ttl, 'job:' .. id)
-  leave_queue(id, job.owner)
+-- What follows from a job's last status. A success stays open for its downloads.
+local function wind_up(id)
+  local job = fields(job_key(id), 'owner', 'status', 'expires', 'on_end')
+  if job.status == 'succeeded' then call('ZADD', P .. 'closing', now, id) else close(id) end
+  call('ZADD', P .. 'expiry', job.expires, 'job:' .. id)
   for handler, payload in pairs(cjson.decode(job.on_end)) do
     schedule_call(id .. ':' .. handler, handler, payload, id)
   end
+  leave_queue(id, job.owner)
+  announce(id)
+end
+
+-- Give an unfinished job its last status, with any more fields and values.
+local function conclude(id, status, ...)
+  local key = job_key(id)
+  local job = fields(key, 'finished', 'created', 'result_ttl')
+  if job.finished then return close(id) end
+  call('HSET', key, 'status', status, 'finished', now, 'expires', now + job.result_ttl, ...)
+  wind_up(id)
   local bucket = '+Inf'
   for i = #DURATION_BUCKETS, 1, -1 do
     if now - job.created <= DURATION_BUCKETS[i] * 1000 then bucket = DURATION_BUCKETS[i] end
@@ -150,14 +168,18 @@ local function conclude(id, status, problem)
   count('ended:' .. status)
   count('duration:' .. bucket)
   count('milliseconds', now - job.created)
-  announce(id)
 end
 
+local function fail(id, problem) conclude(id, 'failed', 'error', problem) end
+
 local function drop_files(id)
-  call('ZREM', P .. 'expiry', 'files:' .. id)
-  if call('UNLINK', P .. 'files:' .. id) == 1 then
-    refund(job_key(id), call('HGET', job_key(id), 'owner'), 'file_bytes')
+  local owner = call('HGET', job_key(id), 'owner')
+  call('UNLINK', P .. 'files:' .. id)
+  if owner then
+    refund(job_key(id), owner, 'file_bytes')
+    call('ZREM', P .. 'downloads:' .. owner, id)
   end
+  call('ZREM', P .. 'expiry', 'files:' .. id)
 end
 
 local function drop_job(id)
@@ -177,4 +199,29 @@ end
 local function holding(process)
   local held = call('HGET', P .. 'held', process)
   if held then return string.match(held, '(%S+) (%S+) (%S+)') end
+end
+
+-- The owners whose jobs some process is working on.
+local function served_owners()
+  local owners = {}
+  for _, held in ipairs(call('HVALS', P .. 'held')) do
+    owners[call('HGET', job_key(string.match(held, '%S+')), 'owner')] = true
+  end
+  return owners
+end
+
+local function live_workers() return call('ZRANGEBYSCORE', P .. 'workers', now, '+inf') end
+
+-- Forget all that has been computed for a job, and whoever is computing it.
+local function unplan(id)
+  local key, work = job_key(id), P .. 'work:' .. id
+  call('DEL', P .. 'todo:' .. id)
+  for _, process in ipairs(call('HKEYS', P .. 'held')) do
+    if holding(process) == id then call('HDEL', P .. 'held', process) end
+  end
+  for _, field in ipairs(call('HKEYS', work)) do
+    if not string.find(field, '^request') then call('HDEL', work, field) end
+  end
+  refund(key, call('HGET', key, 'owner'), 'chunk_bytes')
+  call('HDEL', key, 'plan', 'chunks', 'folding')
 end

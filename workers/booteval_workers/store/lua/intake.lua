@@ -1,15 +1,14 @@
 -- What callers do: upload, submit, cancel and delete.
 
-local FULL = 0.8
 local STAGING = 900000
 local RECORD_BYTES = 1024
 
--- Why `bytes` more cannot be stored, if so. The rest of Redis's memory is for work already accepted.
-local function no_room(a, bytes)
-  if (call('HGET', P .. 'stored', a.owner) or 0) + a.bytes > a.quota then return 'quota_exceeded' end
-  local memory = call('INFO', 'memory')
-  local most = tonumber(string.match(memory, '\nmaxmemory:(%d+)')) or 0
-  if most > 0 and string.match(memory, '\nused_memory:(%d+)') + bytes > FULL * most then
+-- Why the next batch of what a caller sends cannot be stored, if so.
+local function no_room(a)
+  write_even_if_full()
+  if not fits_quota(a.owner, a.bytes, a.quota) then return 'quota_exceeded' end
+  local used, most = memory(a)
+  if not (fits_redis(a.batch, used, most) or in_reserve(a.owner, a.bytes, most, a.owners)) then
     return 'storage_full'
   end
 end
@@ -21,7 +20,7 @@ end
 
 -- Part of something large. It vanishes by itself unless `add_dataset` or `submit` adopts it.
 function ops.stage(a)
-  local refusal = no_room(a, a.batch)
+  local refusal = no_room(a)
   if refusal then return refuse(refusal) end
   store_fields(P .. a.key)
   call('PEXPIRE', P .. a.key, STAGING)
@@ -32,9 +31,9 @@ function ops.unstage(a)
 end
 
 local function adopt(key, a)
-  local refusal = no_room(a, a.batch)
+  local refusal = no_room(a)
   if refusal then return refusal end
-  if call('HLEN', key) ~= a.staged then return 'storage_unavailable' end
+  if call('HLEN', key) < a.staged then return 'storage_unavailable' end
   store_fields(key)
   call('PERSIST', key)
 end
@@ -71,24 +70,29 @@ function ops.submit(a)
   for _, dataset in ipairs(a.datasets) do
     if not owns_dataset(a.owner, dataset) then return refuse('dataset_not_found') end
   end
-  if tonumber(call('HGET', P .. 'active', a.owner) or 0) >= a.max_active then return refuse('too_many_jobs') end
-  if call('ZCARD', P .. 'unfinished') >= a.max_queued then return refuse('queue_full') end
+  local active = tonumber(call('HGET', P .. 'active', a.owner) or 0)
+  if active >= a.max_active then return refuse('too_many_jobs') end
+  if call('ZCARD', P .. 'unfinished') >= a.max_queued and active + 1 > RESERVES * a.max_queued / a.owners then
+    return refuse('queue_full')
+  end
+  local input_bytes = a.bytes
+  a.bytes = input_bytes + RECORD_BYTES
   local refusal = adopt(P .. 'work:' .. a.id, a)
   if refusal then return refuse(refusal) end
 
-  call('HSET', key, 'format', FORMAT, 'owner', a.owner, 'status', 'queued', 'open', 1, 'created', now,
-    'rank', now, 'completed', 0, 'total', 0, 'datasets', table.concat(a.datasets, ' '),
-    'idempotency', a.idempotency, 'digest', a.digest, unpack(a.record))
-  charge(key, a.owner, 'input_bytes', a.bytes)
-  charge(key, a.owner, 'bytes', RECORD_BYTES + call('HSTRLEN', key, 'metadata'))
-  if a.idempotency ~= '' then call('HSET', P .. 'idempotency', a.idempotency, a.id) end
   for _, dataset in ipairs(a.datasets) do
     call('HINCRBY', P .. 'dataset:' .. dataset, 'users', 1)
     touch_dataset(dataset)
   end
-  call('ZADD', P .. 'jobs:' .. a.owner, call('HINCRBY', P .. 'serial', a.owner, 1), a.id)
   call('ZADD', P .. 'unfinished', now, a.id)
+  call('HSET', key, 'format', FORMAT, 'owner', a.owner, 'status', 'queued', 'open', 1, 'created', now,
+    'rank', now, 'completed', 0, 'total', 0, 'datasets', table.concat(a.datasets, ' '),
+    'idempotency', a.idempotency, 'digest', a.digest, 'quota', a.quota, unpack(a.record))
   call('HINCRBY', P .. 'active', a.owner, 1)
+  charge(key, a.owner, 'input_bytes', input_bytes)
+  charge(key, a.owner, 'bytes', RECORD_BYTES + call('HSTRLEN', key, 'metadata'))
+  if a.idempotency ~= '' then call('HSET', P .. 'idempotency', a.idempotency, a.id) end
+  call('ZADD', P .. 'jobs:' .. a.owner, call('HINCRBY', P .. 'serial', a.owner, 1), a.id)
   add_unit(a.id, 'plan')
   offer(a.id)
   wake(call('HGET', key, 'lane'))
@@ -96,7 +100,10 @@ function ops.submit(a)
 end
 
 -- Take back a job whose submission is refused after all.
-function ops.retract(a) drop_job(a.id) end
+function ops.retract(a)
+  write_even_if_full()
+  drop_job(a.id)
+end
 
 function ops.cancel(a)
   local job = fields(job_key(a.id), 'owner', 'finished')
@@ -110,5 +117,6 @@ function ops.delete_job(a)
   local job = fields(job_key(a.id), 'owner', 'finished')
   if job.owner ~= a.owner then return refuse('job_not_found') end
   if not job.finished then return refuse('job_active') end
+  write_even_if_full()
   drop_job(a.id)
 end

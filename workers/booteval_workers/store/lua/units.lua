@@ -3,8 +3,17 @@
 
 local FOLD_BYTES = 4 * 2 ^ 20
 local PATIENCE = 10 -- newer jobs pass a job for this many times its estimated duration
+local MAX_REPLANS = 8
+local FIRST_RELEASE = '0.1.0' -- whose workers do not state theirs
 
 local commits = {}
+
+local function fits(id, bytes)
+  local job = fields(job_key(id), 'owner', 'quota')
+  return fits_quota(job.owner, bytes, tonumber(job.quota) or math.huge)
+end
+
+local function charge_job(id, field, bytes) charge(job_key(id), call('HGET', job_key(id), 'owner'), field, bytes) end
 
 local function drop_blob(key, name)
   local bytes = 0
@@ -32,20 +41,14 @@ local function advance(id)
   end
 end
 
--- Also starts a job afresh when a new release cuts it differently.
+-- Also starts a job afresh when the release that began it has gone.
 function commits.planned(id, a)
-  local key, work = job_key(id), P .. 'work:' .. id
+  local key = job_key(id)
   local job = fields(key, 'owner', 'lane', 'created', 'chunks', 'finished')
   if job.finished then return close(id) end
   if job.chunks then
-    for _, process in ipairs(call('HKEYS', P .. 'held')) do
-      if holding(process) == id then call('HDEL', P .. 'held', process) end
-    end
-    for _, field in ipairs(call('HKEYS', work)) do
-      if not string.find(field, '^request') then call('HDEL', work, field) end
-    end
-    call('HDEL', key, 'folding')
-    call('DEL', P .. 'todo:' .. id)
+    if call('HINCRBY', key, 'replans', 1) > MAX_REPLANS then return fail(id, a.unsettled) end
+    unplan(id)
   end
   withdraw(id, job)
   call('HSET', key, 'lane', 'long', 'rank', job.created + PATIENCE * a.milliseconds, 'plan', a.plan,
@@ -54,6 +57,8 @@ function commits.planned(id, a)
 end
 
 function commits.chunk(id, a)
+  if not fits(id, a.part_bytes) then return fail(id, a.over_quota) end
+  charge_job(id, 'chunk_bytes', a.part_bytes)
   store_fields(P .. 'work:' .. id)
   call('HINCRBY', job_key(id), 'completed', a.size)
   call('HINCRBY', job_key(id), 'loose', a.sum_bytes)
@@ -75,42 +80,81 @@ end
 
 -- The answer goes out now, and the same process goes on to the downloads.
 function commits.result(id, a)
-  local key = job_key(id)
-  call('HSET', key, 'result', ARGV[4], 'completed', a.total, 'total', a.total)
-  charge(key, call('HGET', key, 'owner'), 'bytes', #ARGV[4])
-  conclude(id, 'succeeded')
+  if not fits(id, a.bytes) then return fail(id, a.over_quota) end
+  local work, pieces = P .. 'work:' .. id, {}
+  for i = 3, #ARGV, 2 do pieces[ARGV[i]] = ARGV[i + 1] end
+  for i = 1, tonumber(pieces.result) do
+    pieces[i] = pieces['result/' .. i - 1] or call('HGET', work, 'result/' .. i - 1)
+    if not pieces[i] then return add_unit(id, a.unit) end
+  end
+  charge_job(id, 'bytes', a.bytes)
+  conclude(id, 'succeeded', 'format', PACKED_FORMAT, 'result', table.concat(pieces), 'completed', a.total,
+    'total', a.total)
   call('HSET', P .. 'held', a.process, id .. ' files ' .. a.ticket)
 end
 
+-- Downloads for which there is no room are not kept.
 function commits.files(id, a)
   local key = job_key(id)
   local job = fields(key, 'owner', 'download_ttl')
-  store_fields(P .. 'files:' .. id)
-  charge(key, job.owner, 'file_bytes', a.bytes)
-  call('ZADD', P .. 'expiry', now + job.download_ttl, 'files:' .. id)
+  for _, field in ipairs({ 'input_bytes', 'chunk_bytes', 'file_bytes' }) do refund(key, job.owner, field) end
+  call('HDEL', key, 'file_bytes')
+  local used, most = memory(a)
+  if fits(id, a.bytes) and (fits_redis(a.bytes, used, most) or in_reserve(job.owner, a.bytes, most, a.owners)) then
+    call('ZADD', P .. 'expiry', now + job.download_ttl, 'files:' .. id)
+    call('ZADD', P .. 'downloads:' .. job.owner, now + job.download_ttl, id)
+    store_fields(P .. 'files:' .. id)
+    charge(key, job.owner, 'file_bytes', a.bytes)
+  end
   close(id)
   announce(id)
 end
 
-function commits.failed(id, a) conclude(id, 'failed', a.problem) end
+function commits.failed(id, a) fail(id, a.problem) end
+
+-- A job stays with the release that planned it, for as long as that has a worker.
+local function belongs_elsewhere(id, release)
+  local planner = string.match(call('HGET', job_key(id), 'plan') or '', '(.*):')
+  if not planner or planner == release then return false end
+  for _, worker in ipairs(live_workers()) do
+    if (string.match(worker, '(%S+) ') or FIRST_RELEASE) == planner then return true end
+  end
+end
+
+local function take(a, queue, owner, id)
+  local unit = call('ZPOPMIN', P .. 'todo:' .. id)[1]
+  if not unit then return withdraw(id, { lane = queue, owner = owner }) end
+  call('ZADD', queue_key(queue), now + clock[2] % 1000 / 1000, owner)
+  offer(id)
+  call('ZADD', P .. 'leases', now + LEASE, a.process)
+  call('HSET', P .. 'held', a.process, id .. ' ' .. unit .. ' ' .. a.ticket)
+  if call('HEXISTS', job_key(id), 'started') == 0 then call('HSET', job_key(id), 'started', now, 'status', 'running') end
+  return true
+end
 
 -- Owners take turns; within an owner, the job of the lowest rank goes first.
 local function claim(a)
-  local lane, owner, oldest
-  for _, name in ipairs(a.lanes) do
-    local first = call('ZRANGE', P .. 'lane:' .. name, 0, 0, 'WITHSCORES')
-    if first[1] and (not lane or tonumber(first[2]) < oldest) then
-      lane, owner, oldest = P .. 'lane:' .. name, first[1], tonumber(first[2])
+  local turns, passed = {}, a.relief and served_owners() or {}
+  for _, queue in ipairs(a.queues) do
+    local owners = call('ZRANGE', queue_key(queue), 0, -1, 'WITHSCORES')
+    for i = 1, #owners, 2 do
+      if not passed[owners[i]] then table.insert(turns, { tonumber(owners[i + 1]), queue, owners[i] }) end
     end
   end
-  if not lane then return end
-  local id = call('ZRANGE', lane .. ':' .. owner, 0, 0)[1]
-  local unit = call('ZPOPMIN', P .. 'todo:' .. id)[1]
-  call('ZADD', lane, now + clock[2] % 1000 / 1000, owner)
-  offer(id)
-  call('HSET', P .. 'held', a.process, id .. ' ' .. unit .. ' ' .. a.ticket)
-  call('ZADD', P .. 'leases', now + LEASE, a.process)
-  if call('HSETNX', job_key(id), 'started', now) == 1 then call('HSET', job_key(id), 'status', 'running') end
+  table.sort(turns, function(one, other) return one[1] < other[1] end)
+  for _, turn in ipairs(turns) do
+    local _, queue, owner = unpack(turn)
+    local jobs, place = queue_key(queue) .. ':' .. owner, 0
+    while place < call('ZCARD', jobs) do
+      local id = call('ZRANGE', jobs, place, place)[1]
+      if belongs_elsewhere(id, a.release) then
+        place = place + 1
+      elseif take(a, queue, owner, id) then
+        return
+      end
+    end
+    if place == 0 then call('ZREM', queue_key(queue), owner) end
+  end
 end
 
 local function holds(a)
@@ -131,14 +175,19 @@ function ops.step(a)
   write_even_if_full()
   local done = holds(a)
   if done then
+    a.unit = select(2, holding(a.process))
     call('HDEL', P .. 'held', a.process)
     if is_open(done) then commits[a.commit](done, a) end
     if is_open(done) then offer(done) end
   end
   if not holding(a.process) then claim(a) end
-  for _, lane in ipairs(LANES) do wake(lane) end
   local id, unit = holding(a.process)
+  for _, queue in ipairs((id or done) and QUEUES or {}) do wake(queue) end
   if not id then return false end
+  -- A Redis that has lost its last writes still shows an earlier claim, which is then made anew.
+  if select(3, holding(a.process)) ~= tostring(a.ticket) then
+    call('HSET', P .. 'held', a.process, id .. ' ' .. unit .. ' ' .. a.ticket)
+  end
   local job = fields(job_key(id), 'format', 'columns', 'plan', 'folded', 'frontier')
   local work = P .. 'work:' .. id
   local request = unit == 'plan' and call('HGET', work, 'request') == '1' and call('HGET', work, 'request/0')

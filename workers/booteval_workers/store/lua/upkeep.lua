@@ -1,21 +1,74 @@
 -- What each worker does for its processes once a second, and for workers that have gone.
 
-local TRIES = 3
 local SILENCE = 3000
+local STARVING = 2000
 local EXPIRIES_PER_BEAT = 500
+local AUDITS_PER_BEAT = 200
 
--- Hand a process's unit back. Only a `problem`, which its own worker reports, counts against the unit.
-local function release(process, problem)
+-- Hand a process's unit back. Only a `blame`, which its own worker reports, counts against the unit.
+local function release(process, blame)
   local id, unit = holding(process)
   call('HDEL', P .. 'held', process)
   call('ZREM', P .. 'leases', process)
   if not (id and is_open(id)) then return end
-  if problem and call('HINCRBY', job_key(id), 'deaths:' .. unit, 1) >= TRIES then
-    return conclude(id, 'failed', problem)
+  if blame and call('HINCRBY', job_key(id), 'deaths:' .. unit, 1) >= blame.tries then
+    return fail(id, blame.problem)
   end
   count('retries')
   add_unit(id, unit)
   offer(id)
+end
+
+-- Every open job has a unit that is held or on offer. One that has neither lost a write, and starts afresh.
+local function audit(id, busy)
+  local job = fields(job_key(id), 'owner', 'finished')
+  if not job.owner then return call('ZREM', P .. 'unfinished', id), call('ZREM', P .. 'closing', id) end
+  if job.finished and call('ZSCORE', P .. 'unfinished', id) then wind_up(id) end
+  if not is_open(id) then
+    call('UNLINK', P .. 'todo:' .. id, P .. 'work:' .. id)
+    return call('ZREM', P .. 'closing', id)
+  end
+  if offer(id) or busy[id] then return end
+  if not job.finished then unplan(id) end
+  count('retries')
+  add_unit(id, job.finished and 'files' or 'plan')
+  offer(id)
+end
+
+local function audit_some()
+  local busy = {}
+  for _, process in ipairs(call('HKEYS', P .. 'held')) do
+    if call('ZSCORE', P .. 'leases', process) then busy[holding(process)] = true else release(process) end
+  end
+  local round = call('HINCRBY', P .. 'counters', 'audits', 1)
+  for _, index in ipairs({ 'unfinished', 'closing' }) do
+    local first = round % (math.floor(call('ZCARD', P .. index) / AUDITS_PER_BEAT) + 1) * AUDITS_PER_BEAT
+    for _, id in ipairs(call('ZRANGE', P .. index, first, first + AUDITS_PER_BEAT - 1)) do audit(id, busy) end
+  end
+end
+
+-- Format 1 kept no list of each owner's downloads.
+local function list_downloads()
+  local cursor = call('GET', P .. 'listed')
+  if cursor == '0' then return end
+  local page = call('ZSCAN', P .. 'expiry', cursor or 0, 'MATCH', 'files:*', 'COUNT', 2000)
+  for i = 1, #page[2], 2 do
+    local id = string.match(page[2][i], ':(.+)')
+    local owner = call('HGET', job_key(id), 'owner')
+    if owner then call('ZADD', P .. 'downloads:' .. owner, page[2][i + 1], id) end
+  end
+  call('SET', P .. 'listed', page[1])
+end
+
+-- Whether an owner for whom nobody works has been waiting behind the others' units.
+local function someone_starves()
+  local served = served_owners()
+  for _, queue in ipairs(QUEUES) do
+    for _, owner in ipairs(call('ZRANGEBYSCORE', queue_key(queue), 0, now - STARVING)) do
+      if not served[owner] then return true end
+    end
+  end
+  return false
 end
 
 local function sweep_leases()
@@ -39,30 +92,50 @@ local function sweep_expired()
   end
 end
 
--- Answers with the processes that are still busy with a job that has ended.
+-- Answers with the processes that hold a unit, those of them whose job has ended, and whether anyone starves.
 function ops.beat(a)
   write_even_if_full()
-  for process, problem in pairs(a.gone) do release(process, problem ~= '' and problem) end
-  local needless = {}
+  for process, blame in pairs(a.gone) do release(process, blame ~= cjson.null and blame) end
+  local ours, busy, needless = {}, {}, {}
   for _, process in ipairs(a.processes) do
+    ours[process] = true
     call('ZADD', P .. 'leases', now + LEASE, process)
     local id = holding(process)
+    if id then table.insert(busy, process) end
     if id and not is_open(id) then
       table.insert(needless, process)
     elseif id and call('HINCRBY', job_key(id), 'spent', a.elapsed) > a.time_limit then
-      conclude(id, 'failed', a.too_slow)
+      fail(id, a.too_slow)
     end
+  end
+  -- A seat has one worker at a time, so the processes of an earlier one are known to be dead.
+  for _, process in ipairs(call('HKEYS', P .. 'held')) do
+    if string.match(process, '(.*)/') == a.seat and not ours[process] then release(process) end
   end
   call('ZADD', P .. 'workers', a.ready and now + LEASE or 0, a.worker)
   sweep_leases()
   sweep_expired()
-  for _, lane in ipairs(LANES) do wake(lane) end
-  return needless
+  list_downloads()
+  audit_some()
+  for _, queue in ipairs(QUEUES) do wake(queue) end
+  return { busy, needless, someone_starves() }
 end
 
-function ops.live_workers() return call('ZRANGEBYSCORE', P .. 'workers', now, '+inf') end
+ops.live_workers = live_workers
 
-function ops.statistics()
+-- The commands that this user may not run. Redis 6 cannot be asked.
+function ops.forbidden(a)
+  write_even_if_full()
+  local key, missing = P .. 'nothing', {}
+  for _, command in ipairs(redis.acl_check_cmd and a.commands or {}) do
+    local asked, allowed = pcall(redis.acl_check_cmd, command, key, key, key, key)
+    if asked and not allowed then table.insert(missing, command) end
+  end
+  return missing
+end
+
+function ops.statistics(a)
+  local used, most = memory(a)
   local oldest = call('ZRANGE', P .. 'unfinished', 0, 0, 'WITHSCORES')[2]
   local counters, durations, total = P .. 'counters', {}, 0
   for i = 1, #DURATION_BUCKETS + 1 do
@@ -74,7 +147,9 @@ function ops.statistics()
     unfinished = call('ZCARD', P .. 'unfinished'),
     oldest_milliseconds = now - (oldest or now),
     busy_processes = call('HLEN', P .. 'held'),
-    workers = #ops.live_workers(),
+    workers = #live_workers(),
+    used_memory = used,
+    max_memory = most,
     calls = call('ZCARD', P .. 'calls'),
     durations = durations,
     counters = fields(counters, 'retries', 'milliseconds', 'ended:succeeded', 'ended:failed', 'ended:canceled'),
