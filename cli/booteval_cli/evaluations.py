@@ -213,10 +213,10 @@ def _run(
     with errors_exit(), ExitStack() as stack:
         data: Any = stack.enter_context(_on_disk(file))
         if charset:
-            from booteval.limits import Limits
+            from booteval.limits import local_limits
             from booteval.tables.readers.files import read_file
 
-            data = read_file(data, Limits(), charset)
+            data = read_file(data, local_limits(), charset)
         runner = stack.enter_context(booteval.Client(url)) if url else booteval
         with progress_bar() as progress:
             result = getattr(runner, call)(data, progress=progress, **request)

@@ -1,8 +1,10 @@
 """Bounds on a table and on the work of one job."""
 
-from pydantic import BaseModel, PositiveFloat, PositiveInt
+import os
 
-from booteval.errors import InputError
+from pydantic import BaseModel, PositiveFloat, PositiveInt, ValidationError
+
+from booteval.errors import InputError, quote
 
 MIB = 1 << 20
 
@@ -27,3 +29,16 @@ class Limits(BaseModel):
         if amount > bound:
             detail = f"{amount:,.0f} {what} exceed the limit of {bound:,.0f} (BOOTEVAL_{limit.upper()})."
             raise InputError("limit_exceeded", f"{detail} {remedy}".strip(), pointer)
+
+
+def local_limits() -> Limits:
+    """The limits of a job on the caller's own machine: generous ones, unless `BOOTEVAL_MAX_*` says otherwise."""
+    given = {
+        name: text for name in Limits.model_fields if (text := os.environ.get(f"BOOTEVAL_{name.upper()}"))
+    }
+    try:
+        return Limits.model_validate({"max_job_cost_seconds": 1e9, "max_job_memory_bytes": 1 << 36} | given)
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        detail = f"BOOTEVAL_{name.upper()} must be a positive number, not {quote(given[name])}."
+        raise InputError("invalid_setting", detail) from None

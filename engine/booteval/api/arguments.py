@@ -8,11 +8,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from booteval.api.forks import fork_safe
 from booteval.errors import InputError
 from booteval.jobs.kinds import job_request, kind_named
-from booteval.limits import Limits
+from booteval.limits import Limits, local_limits
 from booteval.schema.kinds import JobRequest
-from booteval.tables.inline import from_python
 from booteval.tables.table import INLINE, Table
 
 Sources = dict[str, Any]
@@ -25,8 +25,8 @@ _OUTPUT_ROLES = ("y_pred", "y_score", "value")
 class _Arrays:
     """Collects the arrays that a call gives in place of column names."""
 
-    def __init__(self, data: Any) -> None:
-        self._data = data
+    def __init__(self, data: Any, limits: Limits | None) -> None:
+        self._data, self._limits = data, limits
         self._columns: dict[str, Any] = {}
 
     def named(self, value: Any, name: str) -> Any:
@@ -36,7 +36,7 @@ class _Arrays:
         if isinstance(value, Mapping):
             return {str(label): self.named(column, f"{name}.{label}") for label, column in value.items()}
         if self._data is not None and not isinstance(self._data, Mapping):
-            self._data = read_source(self._data, Limits()).frame.to_dict()
+            self._data = fork_safe(_columns_of, self._data, self._limits or local_limits())
         while name in self._columns or name in (self._data or ()):
             name += "_"
         self._columns[name] = value
@@ -61,10 +61,12 @@ class _Arrays:
         return {**(self._data or {}), **self._columns} if self._columns else self._data
 
 
-def call(kind: str, data: Any, fields: Mapping[str, Any]) -> tuple[JobRequest, Sources]:
+def call(
+    kind: str, data: Any, fields: Mapping[str, Any], limits: Limits | None = None
+) -> tuple[JobRequest, Sources]:
     """Any field that names a column may hold the column itself, and a model's `dataset` a table or a path."""
     arrays, sources = (
-        _Arrays(_with_columns(data) if "features" in kind_named(kind).request.model_fields else data),
+        _Arrays(_with_columns(data) if "features" in kind_named(kind).request.model_fields else data, limits),
         {},
     )
     named = arrays.of_model(arrays.within(fields, _SHARED_ROLES), "")
@@ -106,7 +108,13 @@ def read_source(source: Any, limits: Limits) -> Table:
         from booteval.tables.readers.files import read_file
 
         return read_file(Path(source), limits)
+    from booteval.tables.inline import from_python
+
     return from_python(source, limits)
+
+
+def _columns_of(source: Any, limits: Limits) -> dict[str, Any]:
+    return read_source(source, limits).frame.to_dict()
 
 
 def _is_upload(dataset: Any) -> bool:

@@ -9,16 +9,16 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
-from typing import IO, Any, Self, cast
+from typing import IO, TYPE_CHECKING, Any, Self, cast
 from urllib.parse import quote
 
 import httpx
-import polars as pl
 from pydantic import ValidationError
 from pydantic_core import to_json
 
 from booteval.api.arguments import Sources, call
-from booteval.api.payloads import file_of, inline_columns, request_fields, table_of
+from booteval.api.forks import fork_safe
+from booteval.api.payloads import file_of, packed, request_fields
 from booteval.api.results import Job, OutOfBagResult, PredictionsResult, Result
 from booteval.errors import InputError
 from booteval.jobs.kinds import DEFAULT_KIND
@@ -26,6 +26,9 @@ from booteval.report.progress import OnProgress, progress_bar
 from booteval.schema.job import Dataset, JobList, Problem, Status
 from booteval.schema.kinds import JobRequest
 from booteval.tables.table import INLINE
+
+if TYPE_CHECKING:
+    import polars as pl
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -118,7 +121,10 @@ class Client:
 
     def upload(self, data: Any, charset: str | None = None) -> Dataset:
         """Store a file, given by its path, or data in memory, for several jobs to use."""
-        with file_of(data) as file:
+        return self._upload(file_of(data), charset)
+
+    def _upload(self, file: IO[bytes], charset: str | None = None) -> Dataset:
+        with file:
             response = self._send(
                 "POST", "/v1/datasets", file, params={"charset": charset} if charset else None
             )
@@ -145,12 +151,14 @@ class Client:
         body = request_fields(request)
         with ExitStack() as uploads:  # the service keeps a removed dataset for the jobs that use it
             for key, source in sources.items():
-                if not isinstance(source, str | os.PathLike):
-                    source = table_of(source)
-                    if key == INLINE and (columns := inline_columns(source)):
-                        body["data"] = columns
-                        continue
-                dataset_id = self.upload(source).id
+                if isinstance(source, str | os.PathLike):
+                    file = file_of(source)
+                elif isinstance(content := fork_safe(packed, source, key == INLINE), bytes):
+                    file = io.BytesIO(content)
+                else:
+                    body["data"] = content
+                    continue
+                dataset_id = self._upload(file).id
                 uploads.callback(self._discard, dataset_id)
                 for holder in (body, *(body.get("models") or {}).values()):
                     if holder.get("dataset") == key or (holder is body and key == INLINE):
@@ -185,9 +193,9 @@ class Client:
             job.result.attach(*(partial(self._download, job.id, name) for name in ("replicates", "rows")))
         return job
 
-    def _download(self, job_id: str, name: str) -> pl.DataFrame:
+    def _download(self, job_id: str, name: str) -> "pl.DataFrame":
         response = self._send("GET", f"{_job_path(job_id)}/{name}", params={"format": "parquet"})
-        return pl.read_parquet(response.content)
+        return fork_safe(_frame, response.content)
 
     def _send(
         self,
@@ -224,6 +232,12 @@ class Client:
                 raise error
             time.sleep(delay)
             pause = min(2 * pause, 4)
+
+
+def _frame(parquet: bytes) -> "pl.DataFrame":
+    import polars as pl
+
+    return pl.read_parquet(parquet)
 
 
 def _job_path(job_id: str) -> str:

@@ -1,34 +1,34 @@
 """The kinds of job as Python functions, on this machine's cores."""
 
 import os
+import pickle
 import sys
 import threading
 import uuid
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import lru_cache
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import Future, wait
+from contextlib import closing, contextmanager, suppress
+from functools import lru_cache, partial
 from typing import Any, cast
 
 from threadpoolctl import ThreadpoolController
 
 from booteval.api.arguments import Sources, call, read_source
+from booteval.api.forks import Progress, in_fresh_process, is_forked
 from booteval.api.results import OutOfBagResult, PredictionsResult, Result, presentable
 from booteval.errors import InputError, quote
 from booteval.jobs import kinds
-from booteval.jobs.steps import Chunk, Plan, merge
-from booteval.limits import Limits
+from booteval.jobs.steps import Chunk, Outcome, Plan, merge
+from booteval.limits import Limits, local_limits
 from booteval.schema.kinds import JobRequest
 from booteval.tables.table import Tables
 
-Progress = Callable[[int, int], object]
-
 _PROCESSES_ABOVE_SECONDS = 4.0
-_OWN_MACHINE = Limits(max_job_cost_seconds=1e9, max_job_memory_bytes=1 << 36)
 
 
 def evaluate(
-    data: Any = None, *, progress: Progress | None = None, limits: Limits = _OWN_MACHINE, **fields: Any
+    data: Any = None, *, progress: Progress | None = None, limits: Limits | None = None, **fields: Any
 ) -> PredictionsResult:
     """Intervals, comparisons and verdicts for predictions that were already made.
 
@@ -39,11 +39,11 @@ def evaluate(
 
     `progress` is called with the resamples completed and their total. Bad input raises `InputError`.
     """
-    return cast(PredictionsResult, run(*call("predictions", data, fields), progress, limits))
+    return cast(PredictionsResult, run(*call("predictions", data, fields, limits), progress, limits))
 
 
 def out_of_bag(
-    data: Any = None, *, progress: Progress | None = None, limits: Limits = _OWN_MACHINE, **fields: Any
+    data: Any = None, *, progress: Progress | None = None, limits: Limits | None = None, **fields: Any
 ) -> OutOfBagResult:
     """How a model fitted on all rows will do on new data, from fits on resamples of them.
 
@@ -51,23 +51,45 @@ def out_of_bag(
 
         out_of_bag(X, target=y, estimator=LogisticRegression())
     """
-    return cast(OutOfBagResult, run(*call("out_of_bag", data, fields), progress, limits))
+    return cast(OutOfBagResult, run(*call("out_of_bag", data, fields, limits), progress, limits))
 
 
-def run(request: JobRequest, sources: Sources, progress: Progress | None, limits: Limits) -> Result:
+def run(request: JobRequest, sources: Sources, progress: Progress | None, limits: Limits | None) -> Result:
     """The three steps of a job, which give the very numbers that the service gives."""
     for dataset in request.dataset_ids():
         if dataset not in sources:
             raise InputError(
                 "no_data", f"The upload {quote(dataset)} is on a server. Use booteval.Client.", "/dataset"
             )
+    limits = limits or local_limits()
+    if is_forked():
+        result, *frames = in_fresh_process(partial(_run_to_pickles, request, sources, limits), progress)
+        replicates, rows = (partial(pickle.loads, frame) if frame else None for frame in frames)
+        assert replicates is not None
+        return result.attach(replicates, rows)
+    outcome = run_here(request, sources, limits, progress)
+    return presentable(outcome.result).attach(outcome.replicates, outcome.rows)
+
+
+def _run_to_pickles(
+    request: JobRequest, sources: Sources, limits: Limits, progress: Progress
+) -> tuple[Result, bytes, bytes | None]:
+    outcome = run_here(request, sources, limits, progress)
+    rows = pickle.dumps(outcome.rows()) if outcome.rows else None
+    return presentable(outcome.result), pickle.dumps(outcome.replicates()), rows
+
+
+def run_here(
+    request: JobRequest, sources: Sources, limits: Limits, progress: Progress | None
+) -> Outcome[Any]:
+    """The job, in this very process."""
     tables = {key: read_source(source, limits) for key, source in sources.items()}
     with _one_thread():
         plan = kinds.plan(request, tables, limits)
     with _one_thread():  # planning may have loaded another BLAS
         chunks = _chunks(plan, request, tables, limits)
-        outcome = plan.finish(merge(_reported(chunks, plan, progress) if progress else chunks))
-    return presentable(outcome.result).attach(outcome.replicates, outcome.rows)
+        with closing(chunks):
+            return plan.finish(merge(_reported(chunks, plan, progress) if progress else chunks))
 
 
 def _reported(chunks: Iterator[Chunk], plan: Plan[Any], progress: Progress) -> Iterator[Chunk]:
@@ -79,24 +101,48 @@ def _reported(chunks: Iterator[Chunk], plan: Plan[Any], progress: Progress) -> I
         yield chunk
 
 
-def _chunks(plan: Plan[Any], request: JobRequest, tables: Tables, limits: Limits) -> Iterator[Chunk]:
+def _chunks(
+    plan: Plan[Any], request: JobRequest, tables: Tables, limits: Limits
+) -> Generator[Chunk, None, None]:
     """In index order. Kernels run in threads; fits hold the interpreter's lock, so slow ones get processes."""
     indices = range(len(plan.chunk_sizes))
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    if len(indices) == 1 or cores == 1:
-        yield from map(plan.run, indices)
-    elif plan.holds_interpreter and plan.seconds > _PROCESSES_ABOVE_SECONDS:
+    if plan.holds_interpreter and plan.seconds > _PROCESSES_ABOVE_SECONDS:
         from joblib import Parallel, delayed
 
         job = uuid.uuid4()
         tasks = (delayed(_run_in_process)(job, request, tables, limits, index) for index in indices)
-        yield from Parallel(cores, return_as="generator", max_nbytes=None)(tasks)
+        yield from Parallel(max(cores, 2), return_as="generator", max_nbytes=None)(tasks)  # Ctrl-C kills them
+    elif len(indices) == 1 and not plan.holds_interpreter:
+        yield plan.run(0)
     else:
-        pool = ThreadPoolExecutor(cores, initializer=_limit_openmp)
-        try:
-            yield from pool.map(plan.run, indices)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        yield from _in_threads(plan, min(cores, len(indices)))
+
+
+def _in_threads(plan: Plan[Any], threads: int) -> Iterator[Chunk]:
+    """Native code is deaf to Ctrl-C, so the caller's thread only waits. Unlike an executor's threads,
+    these do not keep the program from ending."""
+    futures = deque(Future[Chunk]() for _ in plan.chunk_sizes)
+    waiting = deque(enumerate(futures))
+
+    def work() -> None:
+        _limit_openmp()
+        with suppress(IndexError):
+            while True:
+                index, future = waiting.popleft()
+                try:
+                    future.set_result(plan.run(index))
+                except BaseException as error:
+                    future.set_exception(error)
+
+    try:
+        for _ in range(threads):
+            threading.Thread(target=work, daemon=True).start()
+        while futures:
+            if wait([futures[0]], timeout=0.1).done:  # with Polars' signal handler, nothing ends a wait early
+                yield futures.popleft().result()
+    finally:
+        waiting.clear()
 
 
 _process_plan: dict[uuid.UUID, Plan[Any]] = {}

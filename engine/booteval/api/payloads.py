@@ -4,16 +4,18 @@ import inspect
 import io
 import math
 import os
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any, cast
 
 from pydantic import BaseModel
 
+from booteval.api.forks import fork_safe
 from booteval.errors import InputError
 from booteval.limits import MIB, Limits
 from booteval.schema.kinds import JobRequest
-from booteval.tables.inline import from_python
-from booteval.tables.readers.files import open_file
-from booteval.tables.table import Table
+from booteval.tables.paths import open_file
+
+if TYPE_CHECKING:
+    import polars as pl
 
 MAX_INLINE_CELLS = 50_000
 
@@ -24,28 +26,33 @@ _NO_LIMITS = Limits(
 )  # the service has its own
 
 
-def table_of(data: Any) -> Table:
-    """Data in memory, as the service will see it."""
-    return from_python(data, _NO_LIMITS)
+def packed(data: Any, inline: bool) -> dict[str, list[Any]] | bytes:
+    """Data in memory as columns for a request's body, if `inline` and they suit it, or else as Arrow."""
+    from booteval.tables.inline import from_python
+
+    frame = from_python(data, _NO_LIMITS).frame
+    if inline and _suits_json(frame):
+        return frame.to_dict(as_series=False)
+    file = io.BytesIO()
+    frame.write_ipc(file, compression="zstd")
+    return file.getvalue()
 
 
-def inline_columns(table: Table) -> dict[str, list[Any]] | None:
-    """The columns, if they are few and free of the dates, NaN and infinities that JSON cannot spell."""
-    frame = table.frame
+def _suits_json(frame: "pl.DataFrame") -> bool:
+    """Whether it is small, and free of the dates, infinities and 32-bit numbers that JSON cannot spell."""
     if frame.height * frame.width > MAX_INLINE_CELLS or frame.estimated_size() > MIB:
-        return None
-    if any(c.dtype.is_temporal() or (c.dtype.is_float() and not c.is_finite().all()) for c in frame):
-        return None
-    return frame.to_dict(as_series=False)
+        return False
+    return not any(
+        c.dtype.is_temporal() or str(c.dtype) == "Float32" or (c.dtype.is_float() and not c.is_finite().all())
+        for c in frame
+    )
 
 
 def file_of(data: Any) -> IO[bytes]:
     """The file at a path, or else data in memory as Arrow."""
     if isinstance(data, str | os.PathLike):
         return open_file(data)
-    file = io.BytesIO()
-    table_of(data).frame.write_ipc(file, compression="zstd")
-    return file
+    return io.BytesIO(cast(bytes, fork_safe(packed, data, False)))
 
 
 def request_fields(request: JobRequest) -> dict[str, Any]:

@@ -4,8 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from booteval.api.local import evaluate
+from booteval.api.arguments import call
+from booteval.api.local import run_here
+from booteval.limits import Limits
 from booteval.metrics.registry import REGISTRY
+
+
+def _evaluate(**fields: Any) -> Any:
+    return run_here(*call("predictions", None, fields), Limits(), None).result
 
 
 def warm_up() -> None:
@@ -22,9 +28,9 @@ def warm_up() -> None:
     for task, columns in tasks.items():
         passes = {metric.statistic: name for name, metric in REGISTRY.items() if task in metric.tasks}
         for count in (None, 1 + truth):
-            evaluate(**columns, metrics=list(passes.values()), count=count, n_resamples=64)
+            _evaluate(**columns, metrics=list(passes.values()), count=count, n_resamples=64)
     models = {name: {"y_score": rng.random(24)} for name in "ab"}
     slices = {"slice": np.array(["a", "b", "c"] * 8)}
-    evaluate(y_true=truth, models=models, slices=slices, block={}, n_resamples=64).model_dump_json()
-    evaluate(y_true=truth, models=models, slices=slices, count=1 + truth, n_resamples=64)
+    _evaluate(y_true=truth, models=models, slices=slices, block={}, n_resamples=64).model_dump_json()
+    _evaluate(y_true=truth, models=models, slices=slices, count=1 + truth, n_resamples=64)
     warm_up_fits()

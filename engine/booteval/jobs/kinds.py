@@ -3,10 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from booteval.errors import InputError, quote, quote_all, suggest
-from booteval.jobs.steps import Plan
 from booteval.limits import Limits
 from booteval.schema.datasets import TableSummary
 from booteval.schema.kinds import JobRequest, JobResult
@@ -15,6 +14,9 @@ from booteval.schema.predictions import PredictionsRequest, PredictionsResult
 from booteval.schema.validation import validate
 from booteval.tables.table import Tables
 
+if TYPE_CHECKING:  # a client needs neither NumPy nor Polars
+    from booteval.jobs.steps import Plan
+
 DEFAULT_KIND = "predictions"
 
 
@@ -22,7 +24,7 @@ class Steps(NamedTuple):
     """A kind's own `check` and `plan`."""
 
     check: Callable[[Any, Mapping[str, TableSummary], Limits], dict[str, list[str]]]
-    plan: Callable[[Any, Tables, Limits], Plan[JobResult]]
+    plan: Callable[[Any, Tables, Limits], "Plan[JobResult]"]
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,6 @@ def check(request: JobRequest, summaries: Mapping[str, TableSummary], limits: Li
     return KINDS[request.kind].steps().check(request, summaries, limits)
 
 
-def plan(request: JobRequest, tables: Tables, limits: Limits) -> Plan[JobResult]:
+def plan(request: JobRequest, tables: Tables, limits: Limits) -> "Plan[JobResult]":
     """Check the data, resolve the defaults and cut the work into chunks."""
     return KINDS[request.kind].steps().plan(request, tables, limits)

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from booteval.errors import InputError, quote
 from booteval.limits import Limits
-from booteval.tables.frames import require_shape
+from booteval.tables.frames import require_shape, too_sparse
 from booteval.tables.texts import few_texts, stripped
 
 MAX_SPREAD = 1_000
@@ -185,7 +185,7 @@ def _from_nested(name: str, cells: Sequence[Any], types: set[type], limits: Limi
     present = [cell for cell in cells if cell is not None]
     if types == {dict}:
         keys = dict.fromkeys(chain.from_iterable(present))
-        if 0 < len(keys) <= MAX_SPREAD:
+        if 0 < len(keys) <= MAX_SPREAD and not too_sparse(len(cells), len(keys), sum(map(len, present))):
             require_shape(len(cells), len(keys), limits)
             parts = ((f"{name}.{key}", [cell.get(key) if cell else None for cell in cells]) for key in keys)
             return [column for part in parts for column in _from_cells(*part, limits)]

@@ -11,6 +11,8 @@ from booteval.limits import Limits
 CELL_BYTES = 8
 FEWER_COLUMNS = "Leave out the columns that the job does not need."
 
+_SMALL_CELLS = 2_000_000
+_CELLS_PER_VALUE = 50
 _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+")
 _INDEX_NAMES = {"index", "level_0", "rownames", "row.names"}
 
@@ -36,6 +38,11 @@ def require_shape(rows: int, columns: int, limits: Limits) -> None:
     limits.require("max_rows", rows, "rows", remedy="Merge identical rows and give a count column.")
     limits.require("max_columns", columns, "columns", remedy=FEWER_COLUMNS)
     require_bytes(rows * columns * CELL_BYTES, limits)
+
+
+def too_sparse(rows: int, columns: int, values: int) -> bool:
+    """Whether a table of this shape would be large, and out of all proportion to the values that it holds."""
+    return rows * columns > max(_SMALL_CELLS, _CELLS_PER_VALUE * values)
 
 
 def require_bytes(size: int, limits: Limits) -> None:

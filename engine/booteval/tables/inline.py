@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 from pydantic_core import to_json
 
-from booteval.errors import InputError, quote
+from booteval.errors import InputError, quote, quote_all
 from booteval.limits import Limits
 from booteval.tables.cells import plain_columns
-from booteval.tables.frames import assemble, column_name, require_shape
+from booteval.tables.frames import assemble, column_name, require_shape, too_sparse
 from booteval.tables.table import Table
 from booteval.tables.texts import few_texts
 
@@ -47,7 +47,7 @@ def to_frame(named: Iterable[tuple[Any, Any]], limits: Limits) -> pl.DataFrame:
 def transpose(rows: Iterable[Any], limits: Limits) -> dict[Any, list[Any]]:
     """The columns of row objects, which need not all have the same keys."""
     columns: dict[Any, list[Any]] = {}
-    remaining, seen = iter(rows), 0
+    remaining, seen, values = iter(rows), 0, 0
     while batch := list(islice(remaining, _BATCH_ROWS)):
         for number, row in enumerate(batch, seen + 1):
             if not isinstance(row, dict | Mapping):
@@ -57,6 +57,13 @@ def transpose(rows: Iterable[Any], limits: Limits) -> dict[Any, list[Any]]:
                 raise InputError("invalid_data", detail)
         keys = dict.fromkeys(chain(columns, chain.from_iterable(batch)))
         require_shape(seen + len(batch), len(keys), limits)
+        values += sum(map(len, batch))
+        if too_sparse(seen + len(batch), len(keys), values):
+            detail = (
+                f"The rows have {len(keys):,} different keys, and nearly all are absent from nearly every row: "
+                f"{quote_all(reversed(keys))}. Put such keys inside one object, or leave them out."
+            )
+            raise InputError("sparse_rows", detail)
         for key in keys:
             if key not in columns:
                 columns[key] = [None] * seen

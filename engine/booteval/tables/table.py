@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import polars as pl
+if TYPE_CHECKING:
+    import polars as pl
 
 INLINE = ""
 """The key of a request's own `data` among its tables; an upload's key is its id."""
@@ -16,7 +18,7 @@ class Table:
     `sha256` is the digest of the file that the table came from, or else of its columns.
     """
 
-    frame: pl.DataFrame
+    frame: "pl.DataFrame"
     sha256: str
 
 

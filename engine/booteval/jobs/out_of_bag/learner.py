@@ -14,6 +14,8 @@ from booteval.schema.catalogue import Need
 class Cost:
     seconds: float
     bytes: float
+    kept: float = 0.0
+    """The part of `bytes` that the fitted model holds on to. The rest is copies of the data."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from booteval.tables.columns import Column
 
 DEFAULT_RESAMPLES = 1_000
 HOLDOUT_REPEATS = 30
+_ROW_BYTES = 560  # what the plan puts a row of the smallest usual job at
 _DRAWN_AT_ONCE = 1 << 15  # counts
 RESAMPLES, FOLDS, HOLDOUT, FITS, SHUFFLES, PAIRING, GROUPS = range(7)
 """The random streams of a job's seed."""
@@ -49,6 +50,8 @@ class Splitter:
         sampling = Sampling.read(design, frame, kept)
         if sampling.count is not None:
             limits.require("max_rows", sampling.count.sum(), "rows, as count gives them,", "/count")
+            memory, remedy = _ROW_BYTES * sampling.count.sum(), "A model is fitted on every copy of a row."
+            limits.require("max_job_memory_bytes", memory, "bytes of estimated memory", "/count", remedy)
             once = np.arange(frame.height) if sampling.kept is None else sampling.kept
             copies = np.repeat(once, sampling.count.astype(np.intp))
             sampling = Sampling.read(design.model_copy(update={"count": None}), frame, copies)

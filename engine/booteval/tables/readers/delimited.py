@@ -15,6 +15,7 @@ from booteval.errors import InputError, quote
 from booteval.limits import MIB, Limits
 from booteval.tables.frames import CELL_BYTES, require_bytes, require_shape
 from booteval.tables.readers.grid import PROSE, REMARK, SAMPLE_ROWS, find_header, is_number, read_grid
+from booteval.tables.readers.quoting import standard_lines
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -66,11 +67,7 @@ def _head(file: TextIO) -> list[str]:
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool) -> "Reader":
-    if separator == " ":
-        lines = (line.strip() + "\n" for line in lines)
-    else:
-        padding = re.compile(f'" +(?=[{separator}]|$)')
-        lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
+    lines = standard_lines(lines, separator)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
@@ -85,20 +82,22 @@ def _sample(lines: list[str], separator: str) -> tuple[list[list[str]], list[int
 
 
 def _find_separator(lines: list[str]) -> str:
-    """The one that cuts the most rows into the same number of cells."""
+    """The one that cuts the largest share of the rows into the same number of cells."""
     filled = [line.strip() for line in lines[:SAMPLE_ROWS] if line.strip()]
     if len(filled) > 1 and all(map(is_number, filled[1:])) and "," not in filled[0]:
         return ";"  # one column, perhaps with decimal commas
 
-    def regular_rows(separator: str) -> int:
-        widths = Counter(len(row) for row in _sample(lines, separator)[0] if len(row) > 1)
-        return max(widths.values(), default=0)
+    def regular_rows(separator: str) -> tuple[int, int]:
+        """How many rows have the commonest width above one, and how many have another."""
+        widths = Counter(len(row) for row in _sample(lines, separator)[0] if any(row))
+        regular = max((count for width, count in widths.items() if width > 1), default=0)
+        return regular, widths.total() - regular
 
     counts = {separator: regular_rows(separator) for separator in _SEPARATORS}
-    best = max(counts, key=counts.__getitem__)
-    if counts[best] < 2 and regular_rows(" ") >= max(len(filled) - 1, 2):
+    best = max(counts, key=lambda separator: counts[separator][0] / max(sum(counts[separator]), 1))
+    if counts[best][0] < 2 and (spaced := regular_rows(" "))[0] >= 2 and spaced[1] <= 1:
         return " "
-    return best if counts[best] else ","
+    return best if counts[best][0] else ","
 
 
 def _find_layout(lines: list[str], limits: Limits) -> _Layout:
@@ -152,9 +151,9 @@ def _parse_regular(block: str, layout: _Layout) -> pl.DataFrame | None:
 
 
 def _has_loose_quotes(block: str, separator: str) -> bool:
-    """Whether a quote stays open, or follows spaces at the start of a cell."""
+    """Whether a quote stays open, or follows a backslash or spaces at the start of a cell."""
     padded = ' "' in block and re.search(f'[\n{separator}] +"', f"\n{block}") is not None
-    return padded or block.count('"') % 2 == 1
+    return padded or '\\"' in block or block.count('"') % 2 == 1
 
 
 def _parse_irregular(

@@ -10,7 +10,6 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from io import BufferedReader
 from os import PathLike
 from pathlib import Path
 from typing import Any, TextIO
@@ -20,6 +19,7 @@ import polars as pl
 from booteval.errors import InputError, quote, quote_all
 from booteval.limits import MIB, Limits
 from booteval.tables.frames import FEWER_COLUMNS, require_bytes
+from booteval.tables.paths import open_file
 from booteval.tables.readers.delimited import read_delimited
 from booteval.tables.readers.json_files import read_json
 from booteval.tables.readers.numpy_files import read_npy, read_npz
@@ -51,14 +51,6 @@ def read_file(path: str | PathLike[str], limits: Limits, charset: str | None = N
     with open_file(path) as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     return Table(_read(path, limits, charset, layers=2), sha256)
-
-
-def open_file(path: str | PathLike[str]) -> BufferedReader:
-    """A file that the caller named, open for reading."""
-    try:
-        return Path(path).open("rb")
-    except OSError as error:
-        raise InputError("unreadable_file", f"Cannot read {str(path)!r}: {error.strerror}.") from None
 
 
 def _read(path: Path, limits: Limits, charset: str | None, layers: int) -> pl.DataFrame:

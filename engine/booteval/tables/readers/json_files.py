@@ -10,7 +10,7 @@ import polars as pl
 
 from booteval.errors import InputError, quote, quote_all
 from booteval.limits import Limits
-from booteval.tables.frames import no_rows, require_bytes, require_shape
+from booteval.tables.frames import no_rows, require_bytes, require_shape, too_sparse
 from booteval.tables.inline import to_frame, transpose
 
 _VALUE_BYTES = 32
@@ -121,6 +121,8 @@ def _from_keyed(objects: dict[str, dict[str, Any]], limits: Limits) -> Columns:
     inner = dict.fromkeys(chain.from_iterable(objects.values()))
     outer_rank, inner_rank = ((all(map(str.isdecimal, keys)), len(keys)) for keys in (objects, inner))
     if outer_rank > inner_rank:
+        return transpose(objects.values(), limits).items()
+    if too_sparse(len(inner), len(objects), sum(map(len, objects.values()))):
         return transpose(objects.values(), limits).items()
     require_shape(len(inner), len(objects), limits)
     return [(name, list(map(cells.get, inner))) for name, cells in objects.items()]

@@ -192,3 +192,21 @@ def test_whatever_the_csv_module_writes_is_read_back(read, rows, separator, quot
     file = io.StringIO()
     csv.writer(file, delimiter=separator, quoting=quoting).writerows([("score", "text", "n"), *rows])
     assert list(zip(*read(file.getvalue()).values(), strict=True)) == rows
+
+
+@pytest.mark.parametrize("separator", ", ")
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ('"x"" \n x"', 'x" \n x'),
+        ('"x"" ,x"', 'x" ,x'),
+        (r'"say \"hi\", twice"', 'say "hi", twice'),
+        (r'"5\""', '5"'),
+        (r'"C:\"', "C:\\"),
+        (r'"a\""b"', r"a\"b"),
+    ],
+)
+def test_quotes_inside_quotes(read, separator, written, meant):
+    rows = [['"n"', '"text"', '"label"'], *[["1", '"plain"', '"a"']] * 6, ["2", written, '"b"']]
+    columns = read("".join(separator.join(row) + "\n" for row in rows))
+    assert [column[-1] for column in columns.values()] == [2, meant, "b"]

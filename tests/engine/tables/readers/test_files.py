@@ -274,3 +274,9 @@ def test_a_sound_archive_with_a_damaged_part_is_read_or_refused(read, capfd, nam
     members = {member: archive.read(member) for member in archive.namelist()}
     victim = data.draw(st.sampled_from(sorted(members)))
     read_or_refuse(read, capfd, zipped(members | {victim: damage(members[victim], data)}))
+
+
+def test_rows_that_share_no_keys_are_refused_before_they_are_padded(refusal, read):
+    assert refusal("".join(f'{{"k{i}": 1}}\n' for i in range(10_000))).code == "sparse_rows"
+    nested = read("".join(f'{{"tags": {{"k{i % 900}": 1}}}}\n' for i in range(10_000)))
+    assert nested["tags"][1] == '{"k1": 1}'

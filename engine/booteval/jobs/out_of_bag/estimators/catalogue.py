@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal
 
+from booteval.jobs.out_of_bag.estimators.releases import PORTABLE_DEFAULTS
 from booteval.schema.out_of_bag import EstimatorInfo, ParameterInfo
 
 MAXIMA = {
@@ -97,8 +98,8 @@ _ENTRIES = (
     Entry("linear", _LINEAR_MODEL, "HuberRegressor PoissonRegressor BayesianRidge",
           f"{_LINEAR} alpha epsilon"),
     Entry("linear", _LINEAR_MODEL, "RidgeCV LassoCV ElasticNetCV", f"{_LINEAR} alphas l1_ratio positive cv"),
-    Entry("linear", _LINEAR_MODEL, "LogisticRegression", f"{_LINEAR} C l1_ratio penalty solver"),
-    Entry("linear", _LINEAR_MODEL, "LogisticRegressionCV", f"{_LINEAR} Cs l1_ratios solver scoring cv",
+    Entry("linear", _LINEAR_MODEL, "LogisticRegression", f"{_LINEAR} C alpha l1_ratio penalty solver"),
+    Entry("linear", _LINEAR_MODEL, "LogisticRegressionCV", f"{_LINEAR} Cs alphas l1_ratios solver scoring cv",
           {"l1_ratios": (0.0,), "scoring": "neg_log_loss", "use_legacy_attributes": False}),
     Entry("linear", _LINEAR_MODEL, _pair("SGD"),
           f"{_LINEAR} loss penalty alpha l1_ratio epsilon learning_rate eta0 power_t average early_stopping"),
@@ -182,7 +183,8 @@ def library_defaults(name: str) -> dict[str, Any]:
 
 
 def allowed_parameters(name: str) -> list[str]:
-    return [key for key in ENTRIES[name].parameters.split() if key in library_defaults(name)]
+    known = library_defaults(name) | PORTABLE_DEFAULTS.get(name, {})
+    return [key for key in ENTRIES[name].parameters.split() if key in known]
 
 
 def _shown(default: Any) -> Any:
@@ -195,7 +197,9 @@ def _shown(default: Any) -> Any:
 
 
 def _describe(name: str, entry: Entry) -> EstimatorInfo:
-    defaults = library_defaults(name) | entry.defaults if entry.available else {}
+    defaults = (
+        library_defaults(name) | PORTABLE_DEFAULTS.get(name, {}) | entry.defaults if entry.available else {}
+    )
     keys = allowed_parameters(name) if entry.available else entry.parameters.split()
     return EstimatorInfo(
         type=name,

@@ -13,6 +13,8 @@ from sklearn import preprocessing
 from sklearn.pipeline import Pipeline
 
 from booteval.arrays import Array, Bools, Floats
+from booteval.jobs.out_of_bag.estimators.cost import never_stops
+from booteval.jobs.out_of_bag.estimators.releases import logistic_penalty
 from booteval.jobs.out_of_bag.features import Features
 
 MAX_UNKNOWNS = 120  # Newton's method costs their square per row; beyond this, L-BFGS is faster
@@ -68,12 +70,14 @@ def linear_model(estimator: Any, width: int, classes: int) -> LinearModel | None
         kind = getattr(model, "penalty", "deprecated")
         if kind not in ("deprecated", "l2", None) or model.l1_ratio or model.solver == "liblinear":
             return None
-        penalty = 0.0 if kind is None else 1 / model.C
+        penalty = logistic_penalty(model)
     elif type(model) in (linear.Ridge, linear.RidgeClassifier) and np.ndim(model.alpha) == 0 and model.alpha:
         penalty = model.alpha
     elif type(model) is linear.LinearRegression:
         penalty = 0.0
     else:
+        return None
+    if never_stops(model):
         return None
     class_weight = getattr(model, "class_weight", None)
     if not model.fit_intercept or getattr(model, "positive", False) or class_weight not in (None, "balanced"):

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from booteval.errors import InputError, quote, quote_all, suggest
 from booteval.jobs.out_of_bag.estimators import catalogue
 from booteval.jobs.out_of_bag.estimators.catalogue import CHOICES, ENTRIES, LIST_LENGTHS, MAXIMA
+from booteval.jobs.out_of_bag.estimators.releases import as_installed
 from booteval.schema.out_of_bag import EstimatorSpec
 
 MAX_NESTING = 2
@@ -55,12 +56,12 @@ def _build(spec: EstimatorSpec, pointer: str, depth: int) -> Any:
     if taken.get("estimator") is inspect.Parameter.empty and params.get("estimator") is None:
         raise InputError("invalid_estimator", f"{spec.type} needs the parameter 'estimator'.", pointer)
 
-    step = catalogue.estimator_class(spec.type)(**params)
-    if entry.library == "sklearn":
-        try:
+    try:
+        step = catalogue.estimator_class(spec.type)(**as_installed(spec.type, params, taken))
+        if entry.library == "sklearn":
             step._validate_params()  # what `fit` would say, before any job is accepted
-        except ValueError as error:
-            raise InputError("invalid_estimator", str(error), f"{pointer}/params") from None
+    except ValueError as error:
+        raise InputError("invalid_estimator", str(error), f"{pointer}/params") from None
     return step
 
 

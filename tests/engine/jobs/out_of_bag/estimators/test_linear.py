@@ -12,6 +12,7 @@ from booteval import out_of_bag
 from booteval.jobs.out_of_bag.estimators.fitting import Template
 from booteval.jobs.out_of_bag.estimators.linear import LinearSolver, linear_model
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*C.* deprecated:FutureWarning")  # from scikit-learn 1.10
 EXACT = {"solver": "newton-cholesky", "tol": 1e-10}
 SCALERS = [
     None,

@@ -1,0 +1,102 @@
+"""Local calls in the surroundings that they meet: forks, interrupts, settings and read-only installs."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+import booteval
+
+
+def python(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        env=os.environ | environment,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+def test_a_pool_forked_after_a_call_gets_the_same_numbers(tmp_path):
+    (tmp_path / "p.csv").write_text("y_true,y_pred\n" + "1,1\n0,1\n0,0\n" * 200)
+    code = f"""
+import multiprocessing, booteval
+def low(metric):
+    seen, path = [], {str(tmp_path / "p.csv")!r}
+    try:
+        result = booteval.evaluate(path, metrics=metric, progress=lambda *done: seen.append(done))
+    except booteval.InputError as error:
+        return error.code
+    return result.estimates[0].low, result.replicates().shape, seen[-1]
+metrics = ["accuracy", "nonsense", "f1"]
+expected = list(map(low, metrics))
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.map_async(low, metrics).get(60) == expected, expected[1])
+"""
+    assert python(code) == ["True", "unknown_metric"]
+
+
+def test_ctrl_c_stops_a_native_fit():
+    code = """
+import signal, numpy as np, booteval
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell has it ignored
+from sklearn.linear_model import LogisticRegression
+class Endless(LogisticRegression):
+    def fit(self, x, y):
+        print("fitting", flush=True)
+        return LogisticRegression(solver="saga", tol=0, max_iter=10**8).fit(x, y)
+rng = np.random.default_rng(0)
+x = rng.random((200, 4)) * [1, 1e3, 1e6, 1e-3]
+booteval.out_of_bag(x, target=rng.integers(2, size=200), estimator=Endless(), n_resamples=2)
+"""
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, "-c", code], stdout=pipe, stderr=pipe, text=True) as process:
+        try:
+            assert process.stdout.readline().startswith("fitting")
+            time.sleep(0.3)
+            process.send_signal(signal.SIGINT)
+            assert "KeyboardInterrupt" in process.communicate(timeout=10)[1]
+        finally:
+            process.kill()
+
+
+def test_the_variable_that_an_error_names_is_obeyed(monkeypatch):
+    columns = {"y_true": [1, 0, 1], "y_pred": [1, 0, 0]}
+    monkeypatch.setenv("BOOTEVAL_MAX_ROWS", "2")
+    with pytest.raises(booteval.InputError, match="BOOTEVAL_MAX_ROWS"):
+        booteval.evaluate(**columns)
+    assert booteval.evaluate(**columns, limits=booteval.Limits()).estimates[0].n == 3
+    monkeypatch.setenv("BOOTEVAL_MAX_ROWS", "many")
+    with pytest.raises(booteval.InputError, match="BOOTEVAL_MAX_ROWS must be a positive number"):
+        booteval.evaluate(**columns)
+
+
+def test_kernels_run_where_no_cache_can_be_written(tmp_path):
+    (tmp_path / "twice.py").write_text(
+        "from booteval.kernels.compiler import kernel\ntwice = kernel(lambda x: 2 * x)"
+    )
+    (tmp_path / "__pycache__").touch()  # a file where each folder would be, which stops root too
+    blocked = str(tmp_path / "__pycache__")
+    settings = {
+        "HOME": blocked,
+        "XDG_CACHE_HOME": blocked,
+        "NUMBA_CACHE_DIR": "",
+        "PYTHONPATH": str(tmp_path),
+    }
+    assert python("from twice import twice; print(twice(4), twice.stats.cache_path)", **settings) == [
+        "8",
+        "None",
+    ]
+
+
+def test_the_client_loads_no_numerical_library():
+    code = "import sys, booteval; booteval.Client(); print(*{name.partition('.')[0] for name in sys.modules})"
+    loaded = set(python(code))
+    assert "httpx" in loaded
+    assert not loaded & {"numba", "scipy", "sklearn", "polars", "numpy", "pyarrow", "pandas"}
