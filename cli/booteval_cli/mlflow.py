@@ -21,26 +21,27 @@ def mlflow(
     """Evaluate a version in the MLflow registry against its champion, and write the outcome back."""
     output = Output(json, export, report)
     with configured() as settings, errors_exit():
-        from booteval import InputError
         from booteval.api import local
         from booteval.api.results import PredictionsResult
         from booteval.report.progress import progress_bar
-        from booteval_workers.outbound.mlflow import evaluation
-        from booteval_workers.outbound.mlflow.registry import NotLogged, Registry
+        from booteval_workers.outbound.mlflow import evaluation, outcome
+        from booteval_workers.outbound.mlflow.registry import Registry, as_input_error
 
         registry = Registry(settings)
-        found = registry.version(name, str(version))
-        while True:
-            try:
+        try:
+            found = registry.clear_tags(registry.version(name, str(version)))
+        except Exception as fault:
+            raise as_input_error(fault) from None
+        try:
+            while True:
                 job = evaluation.prepare(registry, found)
                 with progress_bar() as progress:
                     result = local.run(job.request, job.tables, progress, settings)
-            except InputError as error:
-                if not isinstance(error, NotLogged):
-                    evaluation.report_error(registry, found, error)
-                raise
-            assert isinstance(result, PredictionsResult)
-            if evaluation.conclude(registry, found, result, job.request.metadata):
-                break
+                assert isinstance(result, PredictionsResult)
+                if outcome.conclude(registry, found, result, job.request.metadata):
+                    break
+        except Exception as fault:
+            outcome.report_error(registry, found, as_input_error(fault))
+            raise as_input_error(fault) from None
         code = output.show(result, job.request.metadata)
     raise typer.Exit(code)

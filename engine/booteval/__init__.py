@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from booteval.api.calculators import proportion, sample_size
     from booteval.api.client import Client, ServiceError
     from booteval.api.local import evaluate, out_of_bag
+    from booteval.api.mlflow import log_predictions
     from booteval.api.results import OutOfBagResult, PredictionsResult
     from booteval.errors import InputError
     from booteval.limits import Limits
@@ -19,6 +20,7 @@ __all__ = [
     "PredictionsResult",
     "ServiceError",
     "evaluate",
+    "log_predictions",
     "out_of_bag",
     "proportion",
     "sample_size",
@@ -32,6 +34,7 @@ _HOMES = {
     "PredictionsResult": "api.results",
     "ServiceError": "api.client",
     "evaluate": "api.local",
+    "log_predictions": "api.mlflow",
     "out_of_bag": "api.local",
     "proportion": "api.calculators",
     "sample_size": "api.calculators",

@@ -94,3 +94,4 @@ class MlflowEvent(Output):
     entity: str
     action: str
     data: dict[str, Any]
+    workspace: str | None = Field(None, max_length=256, description="Set by a server that has workspaces.")

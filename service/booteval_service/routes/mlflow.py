@@ -56,4 +56,4 @@ async def receive_mlflow_event(request: Request) -> None:
     event = validate(MlflowEvent, parsing.decode(body, backend.settings))
     if (event.entity, event.action) == ("model_version", "created"):
         version = validate(_Version, event.data)
-        await backend.call(handlers.queue, version.name, str(version.version))
+        await backend.call(handlers.queue, version.name, str(version.version), event.workspace)

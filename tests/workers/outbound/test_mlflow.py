@@ -4,6 +4,7 @@ import base64
 import hmac
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -16,17 +17,28 @@ import psutil
 import pytest
 from sklearn.metrics import roc_auc_score
 
+import booteval
 import harness
 from booteval import InputError
-from booteval_workers.outbound.mlflow.registry import require_own_server
+from booteval_workers.outbound.mlflow.lineage import require_own_server
+from booteval_workers.outbound.mlflow.registry import Registry
+from booteval_workers.runtime.settings import Settings
 from harness import problem, wait_for
 
-pytestmark = pytest.mark.filterwarnings("ignore:::mlflow")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:::mlflow", "ignore:::botocore")]
 
 SECRET = "a secret that MLflow and booteval share"
 GATE = [{"metric": "roc_auc", "versus_baseline": "better"}, {"metric": "roc_auc", "at_least": 0.6}]
 TRUTH = np.arange(600) % 2
 QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+S3_PORT = harness.free_port()
+S3 = {
+    "MLFLOW_S3_ENDPOINT_URL": f"http://127.0.0.1:{S3_PORT}",
+    "AWS_ENDPOINT_URL": f"http://127.0.0.1:{S3_PORT}",
+    "AWS_ACCESS_KEY_ID": "tester",
+    "AWS_SECRET_ACCESS_KEY": "only for this test",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
 
 
 def answers(url):
@@ -38,14 +50,24 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
-def mlflow_url(tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("mlflow"), harness.free_port()
-    env = QUIET | {
-        "MLFLOW_WEBHOOK_ALLOWED_SCHEMES": "http,https",
-        "MLFLOW_WEBHOOK_ALLOW_PRIVATE_IPS": "true",
-        "MLFLOW_WEBHOOK_SECRET_ENCRYPTION_KEY": base64.urlsafe_b64encode(os.urandom(32)).decode(),
-        "MLFLOW_WEBHOOK_CACHE_TTL": "0",
-    }
+def mlflow_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("mlflow")
+
+
+@pytest.fixture(scope="module")
+def mlflow_url(mlflow_folder):
+    folder, port = mlflow_folder, harness.free_port()
+    env = (
+        QUIET
+        | S3
+        | {
+            "MLFLOW_WEBHOOK_ALLOWED_SCHEMES": "http,https",
+            "MLFLOW_WEBHOOK_ALLOW_PRIVATE_IPS": "true",
+            "MLFLOW_WEBHOOK_SECRET_ENCRYPTION_KEY": base64.urlsafe_b64encode(os.urandom(32)).decode(),
+            "MLFLOW_WEBHOOK_CACHE_TTL": "0",
+            "MLFLOW_ENABLE_WORKSPACES": "true",
+        }
+    )
     command = [
         sys.executable,
         "-m",
@@ -79,7 +101,13 @@ def mlflow_url(tmp_path_factory):
 def client(mlflow_url):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in (
-            QUIET | {"MLFLOW_WEBHOOK_ALLOWED_SCHEMES": "http", "MLFLOW_WEBHOOK_ALLOW_PRIVATE_IPS": "true"}
+            QUIET
+            | S3
+            | {
+                "MLFLOW_TRACKING_URI": mlflow_url,
+                "MLFLOW_WEBHOOK_ALLOWED_SCHEMES": "http",
+                "MLFLOW_WEBHOOK_ALLOW_PRIVATE_IPS": "true",
+            }
         ).items():
             patch.setenv(name, value)
         from mlflow import MlflowClient
@@ -118,15 +146,32 @@ def register(client, name, folder=None, strength=None, **spec):
     return client.create_model_version(name, f"runs:/{run}/model", run)
 
 
+def logged_model(client, strength=None, run=None, experiment="0", rows=600):
+    model = client.create_logged_model(experiment, "model", source_run_id=run)
+    if strength:
+        columns = {"y_true": np.resize(TRUTH, rows), "y_score": np.resize(scores(strength), rows)}
+        booteval.log_predictions(model, **columns, metrics=["roc_auc"])
+    return model
+
+
+def publish(client, name, model):
+    if not client.search_registered_models(f"name = '{name}'"):
+        client.create_registered_model(name)
+    return client.create_model_version(name, model.model_uri, model_id=model.model_id)
+
+
 def tags(client, version):
     """A version's tags, once it has a verdict."""
 
     def concluded():
         time.sleep(0.2)
         found = client.get_model_version(version.name, version.version).tags
-        return "booteval.verdict" in found and {
-            key.removeprefix("booteval."): value for key, value in found.items()
-        }
+        judged = found.get("booteval.judged") == f"{version.name}/{version.version}"
+        return (
+            judged
+            and "booteval.verdict" in found
+            and {key.removeprefix("booteval."): value for key, value in found.items()}
+        )
 
     return wait_for(concluded, 90)
 
@@ -264,3 +309,127 @@ def test_an_event_needs_a_fresh_signature(listening, service):
     problem(send(listening, event, secret="another"), 401)
     problem(send(listening, event, age=3600), 401)
     problem(send(service, event), 404, "mlflow_not_configured")
+
+
+def test_a_model_needs_no_run_and_gets_the_metrics(listening, client):
+    model = logged_model(client, 1.0)
+    found = tags(client, publish(client, "runless", model))
+    metrics = {each.key: each.value for each in client.get_logged_model(model.model_id).metrics}
+    assert found["verdict"] == "pass"
+    assert metrics["booteval/roc_auc"] == pytest.approx(roc_auc_score(TRUTH, scores(1.0)))
+    assert "booteval/report.html" in [file.path for file in client.list_artifacts(found["run"], "booteval")]
+
+    grown = tags(client, publish(client, "runless", logged_model(client, 2.0, rows=650)))
+    assert (grown["verdict"], grown["error"]) == ("error", "test_set_changed")
+    assert "gained 50 rows" in grown["detail"]
+
+
+def test_log_predictions_checks_before_it_logs(client):
+    model = logged_model(client)
+    with pytest.raises(InputError, match="risk"):
+        booteval.log_predictions(model, {"y_true": TRUTH, "score": TRUTH}, y_score="risk")
+    with pytest.raises(InputError, match="log_model"):
+        booteval.log_predictions("runs:/1/model", y_true=TRUTH, y_pred=TRUTH)
+    assert client.list_logged_model_artifacts(model.model_id) == []
+
+
+def test_a_runs_predictions_are_not_credited_to_each_of_its_models(listening, client, tmp_path):
+    run = client.create_run("0").info.run_id
+    log(client, run, tmp_path, 2.0)
+    good, shuffled = logged_model(client, 2.0, run), logged_model(client, run=run)
+    assert tags(client, publish(client, "siblings", shuffled))["error"] == "ambiguous_predictions"
+    assert tags(client, publish(client, "siblings", good))["verdict"] == "pass"
+    assert champion(client, "siblings") == "2"
+
+    first = register(client, "folders", tmp_path, 2.0)
+    assert tags(client, first)["verdict"] == "pass"
+    second = client.create_model_version("folders", f"runs:/{first.run_id}/shuffled", first.run_id)
+    assert tags(client, second)["error"] == "ambiguous_predictions"
+
+
+def test_a_copy_is_judged_by_its_own_models_gate(listening, client):
+    staged = publish(client, "staging", logged_model(client, 1.0))
+    reigning = publish(client, "production", logged_model(client, 2.0))
+    assert tags(client, staged)["verdict"] == tags(client, reigning)["verdict"] == "pass"
+    copy = client.copy_model_version("models:/staging/1", "production")
+    assert copy.tags["booteval.verdict"] == "pass"
+    found = tags(client, copy)
+    assert (found["verdict"], found["compared_with"], champion(client, "production")) == ("fail", "1", "1")
+
+
+def test_evaluation_may_be_another_run_and_a_champion_outlives_it(
+    listening, client, mlflow_url, mlflow_folder, tmp_path
+):
+    training, evaluating = (client.create_run("0").info.run_id for _ in range(2))
+    model = logged_model(client, run=training)
+    log(client, evaluating, tmp_path, 1.0)
+    client.log_metric(evaluating, "auc", 0.7, model_id=model.model_id)
+    assert tags(client, publish(client, "purged", model))["verdict"] == "pass"
+
+    for run in (training, evaluating):
+        client.delete_run(run)
+    store = f"sqlite:///{mlflow_folder}/store.db"
+    gc = [sys.executable, "-m", "mlflow", "gc", "--backend-store-uri", store, "--tracking-uri", mlflow_url]
+    done = subprocess.run([*gc, "--workspace", "default"], capture_output=True, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert not client.search_runs(["0"], f"run_id = '{evaluating}'", run_view_type=3)
+    found = tags(client, register(client, "purged", tmp_path, 2.0))
+    assert (found["verdict"], found["compared_with"]) == ("pass", "1"), found
+
+
+def test_a_deleted_run_is_named_and_a_deleted_verdict_is_made_anew(listening, client, tmp_path):
+    run = client.create_run("0").info.run_id
+    log(client, run, tmp_path, 1.0)
+    model = logged_model(client, run=run)
+    client.delete_run(run)
+    version = publish(client, "deleted", model)
+    assert "run of version 1 was deleted" in tags(client, version)["detail"]
+    booteval.log_predictions(model, y_true=TRUTH, y_score=scores(1.0))
+    client.delete_model_version_tag("deleted", "1", "booteval.verdict")
+    send(
+        listening, {"entity": "model_version", "action": "created", "data": {"name": "deleted", "version": 1}}
+    )
+    found = tags(client, version)
+    assert (found["verdict"], "error" in found) == ("pass", False)
+
+
+def test_predictions_that_never_come_end_in_an_error(listening, client):
+    assert tags(client, publish(client, "empty", logged_model(client)))["error"] == "not_logged"
+
+
+def test_an_events_workspace_is_honoured(listening, client):
+    from mlflow.utils.workspace_context import ServerWorkspaceContext
+
+    client.create_workspace("team-b")
+    with ServerWorkspaceContext("team-b"):
+        events = f"{listening.url}/v1/integrations/mlflow/events"
+        client.create_webhook("booteval", events, ["model_version.created"], secret=SECRET)
+        model = logged_model(client, 0.1, experiment=client.create_experiment("b"))
+        assert tags(client, publish(client, "unannounced", model))["verdict"] == "fail"
+    assert "team-b" in Registry(Settings(mlflow_url=client.tracking_uri)).workspaces()
+
+
+def test_artifacts_on_s3(listening, client, mlflow_url, tmp_path):
+    if not shutil.which("minio"):
+        pytest.skip("MinIO is not on the PATH")
+    import boto3
+
+    env = {"MINIO_ROOT_USER": S3["AWS_ACCESS_KEY_ID"], "MINIO_ROOT_PASSWORD": S3["AWS_SECRET_ACCESS_KEY"]}
+    env |= {"MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}
+    command = ["minio", "server", tmp_path / "s3", "--address", f"127.0.0.1:{S3_PORT}", "--quiet"]
+    with harness.run(command, tmp_path / "minio.log", env):
+        wait_for(lambda: harness.accepts(S3_PORT))
+        boto3.client("s3").create_bucket(Bucket="models")
+        model = logged_model(client, 1.0, experiment=client.create_experiment("s3", "s3://models/all"))
+        version = publish(client, "on-s3", model)
+        assert tags(client, version)["verdict"] == "pass"
+        wrong = harness.environment(settings(mlflow_url) | {"AWS_SECRET_ACCESS_KEY": "another"})
+        done = subprocess.run([*harness.BOOTEVAL, "mlflow", "on-s3", "1"], env=wrong, capture_output=True)
+    found = tags(client, version)
+    assert (done.returncode, found["verdict"], found["error"]) == (2, "error", "mlflow_failed")
+    assert "SignatureDoesNotMatch" in found["detail"]
+
+
+def test_unity_catalog_is_refused_in_words():
+    with pytest.raises(InputError, match="Unity Catalog is not supported"):
+        Registry(Settings(mlflow_url="databricks-uc"))

@@ -1,22 +1,24 @@
-"""One version's evaluation: the job that compares it with the champion, and what follows from the result."""
+"""The job that compares a version with the champion."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from booteval.api.results import PredictionsResult
-from booteval.errors import InputError, quote_all
+from booteval.api.mlflow import refuse_stray_fields
+from booteval.errors import InputError
 from booteval.jobs.predictions.roles import Roles
 from booteval.schema.predictions import Columns, ModelColumns, PredictionsRequest
 from booteval.schema.validation import validate
 from booteval.tables.table import INLINE, Table
-from booteval_workers.outbound.mlflow.registry import CANDIDATE, CHAMPION, Logged, NotLogged, Registry
+from booteval_workers.outbound.mlflow import predictions
+from booteval_workers.outbound.mlflow.lineage import Lineage
+from booteval_workers.outbound.mlflow.predictions import Logged, NoPredictions
+from booteval_workers.outbound.mlflow.registry import CANDIDATE, CHAMPION, Registry
 
 if TYPE_CHECKING:
     from mlflow.entities.model_registry import ModelVersion
 
-_NOT_IN_A_SPEC = ("data", "dataset", "models", "baseline", "webhook")
 _DECIDE_THE_GATE = ("gate", "method", "confidence_level", "n_resamples", "seed")
 _DEFINE_THE_TEST = {
     "weight",
@@ -28,6 +30,11 @@ _DEFINE_THE_TEST = {
     "missing",
     "positive_label",
     "task",
+    "labels",
+    "where",
+    "independent",
+    "better",
+    "range",
 }
 _ROW = "booteval row"
 _TRUTH = "booteval y_true"
@@ -43,11 +50,8 @@ class VersionJob:
 
 def prepare(registry: Registry, version: "ModelVersion") -> VersionJob:
     """The job for a version. The operator's gate, if there is one, replaces the spec's and all that could weaken it."""
-    settings, candidate = registry.settings, registry.logged(version)
-    if stray := [field for field in _NOT_IN_A_SPEC if field in candidate.spec]:
-        raise InputError(
-            "invalid_request", f"A spec describes one model's file, so it takes no {quote_all(stray)}."
-        )
+    settings, candidate = registry.settings, predictions.read(Lineage(registry, version))
+    refuse_stray_fields(candidate.spec)
     spec = validate(PredictionsRequest, candidate.spec)
     fields = spec.model_dump(exclude_unset=True, exclude=set(ModelColumns.model_fields))
     rules = spec.gate
@@ -59,8 +63,10 @@ def prepare(registry: Registry, version: "ModelVersion") -> VersionJob:
     champion: Logged | None = None
     if number not in (None, str(version.version)):
         try:
-            champion = registry.logged(registry.version(version.name, number))
-        except NotLogged as error:
+            champion = predictions.read(
+                Lineage(registry, registry.version(version.name, number)), reigning=True
+            )
+        except NoPredictions as error:
             if any(rule.versus_baseline for rule in rules):
                 raise InputError(
                     "no_champion_predictions", f"The champion cannot be compared. {error.detail}"
@@ -77,6 +83,8 @@ def prepare(registry: Registry, version: "ModelVersion") -> VersionJob:
         fields["baseline"] = CHAMPION
         if spec.id is None:
             fields["id"], tables = _ROW, {name: _numbered(table) for name, table in tables.items()}
+        if fields.get("missing") != "drop":
+            _require_same_size(tables, fields["id"], str(version.version), number or "")
     else:
         rules = [rule for rule in rules if not rule.versus_baseline]
     metadata = spec.metadata | {
@@ -116,33 +124,16 @@ def _numbered(table: Table) -> Table:
     return Table(table.frame.with_columns(pl.int_range(pl.len()).alias(_ROW)), table.sha256)
 
 
-def conclude(
-    registry: Registry, version: "ModelVersion", result: PredictionsResult, metadata: dict[str, str]
-) -> bool:
-    """Publish a result, the verdict last. False if the version must first be compared with a newer champion."""
-    settings, compared = registry.settings, metadata["mlflow_champion"]
-    if settings.mlflow_promote and result.verdict == "pass" and metadata["mlflow_gate"] == "operator":
-        current = registry.champion(version.name) or ""
-        if current not in (compared, str(version.version)):
-            return False
-        promoted = int(current or 0) < int(version.version)
-    else:
-        promoted = False
-    registry.log(version, result, metadata)
-    if promoted:
-        registry.promote(version)
-    reasons = (
-        " ".join(rule.message for outcome in result.gate for rule in outcome.rules) or "No rule applies."
-    )
-    registry.set_tags(
-        version,
-        compared_with=compared if result.comparisons else "none",
-        detail=reasons,
-        verdict=result.verdict or "none",
-    )
-    return True
-
-
-def report_error(registry: Registry, version: "ModelVersion", error: InputError) -> None:
-    """Publish why a version has no result."""
-    registry.set_tags(version, detail=error.detail, verdict="error")
+def _require_same_size(tables: dict[str, Table], ids: str | list[str], version: str, champion: str) -> None:
+    """A test set that has grown is the usual reason why two files do not pair."""
+    columns = [ids] if isinstance(ids, str) else ids
+    if not all(name in table.frame.columns for name in columns for table in tables.values()):
+        return
+    ours, theirs = (tables[name].frame.select(columns).n_unique() for name in (CANDIDATE, CHAMPION))
+    if ours != theirs:
+        raise InputError(
+            "test_set_changed",
+            f"The test set has {'gained' if ours > theirs else 'lost'} {abs(ours - theirs):,} rows: version "
+            f"{version} was evaluated on {ours:,}, and the champion, version {champion}, on {theirs:,}. Log both "
+            "models' predictions on one test set with booteval.log_predictions, and delete this verdict's tag.",
+        )

@@ -5,62 +5,102 @@ Each handler may run more than once, and looks at the version's tags to see what
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 import orjson
 
 from booteval.api.results import PredictionsResult
 from booteval.errors import InputError
 from booteval_workers import submission
-from booteval_workers.outbound.mlflow import evaluation
-from booteval_workers.outbound.mlflow.registry import NotLogged, Registry, tag
+from booteval_workers.outbound.mlflow import evaluation, outcome
+from booteval_workers.outbound.mlflow.registry import (
+    PASSING_ERRORS,
+    Registry,
+    as_input_error,
+    has_foreign_tags,
+    is_gone,
+    is_settled,
+    tag,
+)
 from booteval_workers.store import calls, datasets, jobs
 from booteval_workers.store.calls import Call, GiveUp, TryAgain
-from booteval_workers.store.connection import Store
+from booteval_workers.store.connection import Store, is_outage
 from booteval_workers.store.record import Record
 
+if TYPE_CHECKING:
+    from mlflow.entities.model_registry import ModelVersion
+
 SWEPT_SECONDS = 86_400.0
+PATIENT_ATTEMPTS = 3
+"""An event can come before the artifacts, so a passing error is shown only after so many retries."""
 _RETRIED_STATUSES = (413, 429, 503)
 
 
-def queue(store: Store, name: str, number: str) -> None:
+def queue(store: Store, name: str, number: str, workspace: str | None = None) -> None:
     """Have a version evaluated, unless it has been."""
-    payload = orjson.dumps([name, number]).decode()
+    payload = orjson.dumps([name, number, *filter(None, [workspace])]).decode()
     calls.schedule(store, "mlflow", payload.encode().hex(), payload)
 
 
 def sweep(store: Store, _: Call) -> None:
     """Catch up on recent versions whose event was lost."""
     with _outcomes():
-        for version in Registry(store.settings).recent_versions(SWEPT_SECONDS):
-            if not tag(version, "verdict"):
-                queue(store, version.name, str(version.version))
+        registry = Registry(store.settings)
+        for workspace in registry.workspaces():
+            with registry.inside(workspace):
+                for version in registry.recent_versions(SWEPT_SECONDS):
+                    if not is_settled(version):
+                        queue(store, version.name, str(version.version), workspace)
 
 
 def advance(store: Store, call: Call) -> None:
     """Take a version one step on: start its job, wait for it, or publish its result."""
+    name, number, *workspace = orjson.loads(call.payload)
     with _outcomes():
         registry = Registry(store.settings)
-        version = registry.version(*orjson.loads(call.payload))
-        if tag(version, "verdict"):
-            return
-        try:
-            record = _job(store, call.job or tag(version, "job"))
-            if record and not record.finished:
+        with registry.inside(next(iter(workspace), None)):
+            version = registry.version(name, number)
+            if is_settled(version):
                 return
-            if record and not record.result:
-                detail = orjson.loads(record.error)["detail"] if record.error else "The job was canceled."
-                raise InputError("job_failed", detail)
-            if record and record.result:
-                result = PredictionsResult.model_validate_json(record.result_json())
-                if evaluation.conclude(registry, version, result, orjson.loads(record.metadata)):
-                    return
-            registry.set_tags(
-                version, job=_submit(store, evaluation.prepare(registry, version), call.payload)
+            reopened = not tag(version, "verdict") and (
+                tag(version, "compared_with") or tag(version, "error")
             )
-        except InputError as error:
-            if isinstance(error, NotLogged) or error.status in _RETRIED_STATUSES:
-                raise TryAgain(error.detail) from None
-            evaluation.report_error(registry, version, error)
+            if has_foreign_tags(version) or (reopened and not call.job):
+                version = registry.clear_tags(version)
+            try:
+                _step(store, registry, version, call)
+            except Exception as fault:
+                if is_outage(fault):
+                    raise
+                error = as_input_error(fault)
+                if error.status in _RETRIED_STATUSES:
+                    raise TryAgain(error.detail) from None
+                passing = error.code in PASSING_ERRORS
+                if passing and call.attempts < PATIENT_ATTEMPTS and not tag(version, "verdict"):
+                    registry.set_tags(version, detail=f"Waiting. {error.detail}")
+                else:
+                    outcome.report_error(registry, version, error)
+                if passing:
+                    raise TryAgain(error.detail) from None
+
+
+def _step(store: Store, registry: Registry, version: "ModelVersion", call: Call) -> None:
+    record = _job(store, call.job or tag(version, "job"))
+    if record and not record.finished:
+        return
+    if record and not record.result:
+        detail = orjson.loads(record.error)["detail"] if record.error else "The job was canceled."
+        raise InputError("job_failed", detail)
+    if record and record.result:
+        result = PredictionsResult.model_validate_json(record.result_json())
+        if outcome.conclude(registry, version, result, orjson.loads(record.metadata)):
+            return
+    job = evaluation.prepare(registry, version)
+    if len(address := orjson.loads(call.payload)) > 2:
+        job.request.metadata["mlflow_workspace"] = address[2]
+    if tag(version, "error"):
+        registry.clear_tags(version)
+    registry.set_tags(version, job=_submit(store, job, call.payload))
 
 
 def _job(store: Store, job_id: str | None) -> Record | None:
@@ -91,6 +131,6 @@ def _outcomes() -> Iterator[None]:
     except InputError as error:
         raise GiveUp(error.detail) from None
     except Exception as error:
-        if getattr(error, "error_code", None) == "RESOURCE_DOES_NOT_EXIST":
-            raise GiveUp("MLflow no longer has this version or its run.") from None
+        if is_gone(error):
+            raise GiveUp("MLflow no longer has this version.") from None
         raise

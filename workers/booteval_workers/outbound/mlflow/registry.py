@@ -1,51 +1,69 @@
-"""Reading from and writing to the operator's MLflow server."""
+"""The operator's MLflow server: its model versions, and booteval's tags on them."""
 
 import os
 import re
-import tempfile
 import time
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
 
-from booteval.api.results import PredictionsResult
-from booteval.errors import InputError, quote
-from booteval.tables.readers.files import read_file
-from booteval.tables.table import Table
-from booteval_workers import parsing
+from booteval.errors import InputError
 from booteval_workers.runtime.settings import Settings
 
 if TYPE_CHECKING:
     from mlflow.entities.model_registry import ModelVersion
 
-FOLDER = "booteval"
-"""The folder of a run's artifacts, and the prefix of its metrics and of a version's tags."""
+PREFIX = "booteval"
+"""Of a version's tags and of metrics. It is also the folder of the artifacts."""
 CANDIDATE, CHAMPION = "candidate", "champion"
+PASSING_ERRORS = ("not_logged", "mlflow_failed")
+"""These may go away by themselves, so a version that has one is still tried again."""
 _CLIENT_DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",  # the service has its own, longer retries
 }
 
 
-class NotLogged(InputError):
-    """The version's run lacks the predictions or the spec, at least so far."""
+def is_gone(error: Exception) -> bool:
+    """Whether MLflow answered that it has no such thing."""
+    return getattr(error, "error_code", None) == "RESOURCE_DOES_NOT_EXIST"
 
 
-@dataclass(frozen=True)
-class Logged:
-    """What a run holds for booteval."""
+def as_input_error(error: Exception) -> InputError:
+    """A failure of MLflow or of its artifact store, in words that hold no password."""
+    if isinstance(error, InputError):
+        return error
+    cause = re.sub(r"(?<=//)[^/\s]*@", "", str(error))[:1000]
+    return InputError(
+        "mlflow_failed", f"MLflow or its artifact store failed ({type(error).__name__}): {cause}"
+    )
 
-    spec: dict[str, Any]
-    table: Table
+
+def is_copy(version: "ModelVersion") -> bool:
+    """Whether the version was made from another, as `copy_model_version` does."""
+    return bool(re.fullmatch(r"models:/[^/]+/\w+", version.source or ""))
+
+
+def has_foreign_tags(version: "ModelVersion") -> bool:
+    """Whether booteval's tags were written for another version. Format 1 wrote no `judged`."""
+    judged = version.tags.get(f"{PREFIX}.judged")
+    return is_copy(version) if judged is None else bool(judged != _address(version))
 
 
 def tag(version: "ModelVersion", name: str) -> str | None:
-    """One of booteval's tags on a version."""
-    value: str | None = version.tags.get(f"{FOLDER}.{name}")
-    return value
+    """One of booteval's tags, if it was written for this very version."""
+    return None if has_foreign_tags(version) else version.tags.get(f"{PREFIX}.{name}")
+
+
+def is_settled(version: "ModelVersion") -> bool:
+    """Whether nothing is left to do for the version."""
+    return bool(tag(version, "verdict")) and tag(version, "error") not in PASSING_ERRORS
+
+
+def _address(version: "ModelVersion") -> str:
+    return f"{version.name}/{version.version}"
 
 
 class Registry:
@@ -56,6 +74,11 @@ class Registry:
             raise InputError(
                 "mlflow_not_configured", "Set BOOTEVAL_MLFLOW_URL to the MLflow server's address."
             )
+        if settings.mlflow_url.startswith(("databricks-uc", "uc:")):
+            raise InputError(
+                "mlflow_not_configured",
+                "Unity Catalog is not supported. Set BOOTEVAL_MLFLOW_URL to an open-source MLflow server.",
+            )
         for name, value in _CLIENT_DEFAULTS.items():
             os.environ.setdefault(name, value)
         try:
@@ -65,104 +88,55 @@ class Registry:
                 "mlflow_not_configured", "Install booteval's extra: pip install '.[mlflow]'."
             ) from None
         self.settings = settings
-        self._client = MlflowClient(settings.mlflow_url, settings.mlflow_url)
+        self.client = MlflowClient(settings.mlflow_url, settings.mlflow_url)
+
+    def inside(self, workspace: str | None) -> AbstractContextManager[object]:
+        """Send this thread's calls to a workspace. MLflow's `set_workspace` would move every thread's."""
+        from mlflow.utils.workspace_context import ServerWorkspaceContext
+
+        return ServerWorkspaceContext(workspace) if workspace else nullcontext()
+
+    def workspaces(self) -> list[str | None]:
+        """Those that the credentials reach, or just None on a server that has none or will not list them."""
+        from mlflow.exceptions import MlflowException
+
+        try:
+            return [workspace.name for workspace in self.client.list_workspaces()] or [None]
+        except MlflowException:
+            return [None]
 
     def version(self, name: str, number: str) -> "ModelVersion":
         """A version as it stands now, which an event may not show."""
-        return self._client.get_model_version(name, number)
+        return self.client.get_model_version(name, number)
 
     def champion(self, name: str) -> str | None:
         """The number of the version that holds the alias."""
-        number = self._client.get_registered_model(name).aliases.get(self.settings.mlflow_alias)
+        number = self.client.get_registered_model(name).aliases.get(self.settings.mlflow_alias)
         return None if number is None else str(number)
 
     def recent_versions(self, seconds: float) -> Iterator["ModelVersion"]:
         """The versions of all models that are at most so old, newest first."""
         since, token = 1000 * (time.time() - seconds), None
         while True:
-            page = self._client.search_model_versions(
+            page = self.client.search_model_versions(
                 max_results=200, order_by=["creation_timestamp DESC"], page_token=token
             )
             yield from (version for version in page if version.creation_timestamp >= since)
             if not (token := page.token) or page[-1].creation_timestamp < since:
                 return
 
-    def logged(self, version: "ModelVersion") -> Logged:
-        """The spec and the predictions in a version's run."""
-        run = self._run_of(version)
-        files = {
-            Path(file.path).name: file for file in self._client.list_artifacts(run, FOLDER) if not file.is_dir
-        }
-        predictions = [name for name in files if name.partition(".")[0] == "predictions"]
-        if "spec.json" not in files or not predictions:
-            detail = (
-                f"The run of version {version.version} lacks {FOLDER}/spec.json or {FOLDER}/predictions.*."
-            )
-            raise NotLogged("not_logged", detail)
-        if len(predictions) > 1:
-            raise InputError(
-                "invalid_artifacts", f"The run of version {version.version} has several predictions files."
-            )
-        with tempfile.TemporaryDirectory(prefix="booteval-") as folder:
-
-            def download(name: str, limit: str) -> Path:
-                if (size := files[name].file_size or 0) > getattr(self.settings, limit):
-                    raise InputError(
-                        "limit_exceeded", f"{name} has {size:,} bytes, past BOOTEVAL_{limit.upper()}."
-                    )
-                return Path(self._client.download_artifacts(run, f"{FOLDER}/{name}", folder))
-
-            spec = parsing.decode(download("spec.json", "max_inline_bytes").read_bytes(), self.settings)
-            return Logged(spec, read_file(download(predictions[0], "max_upload_bytes"), self.settings))
-
-    def log(self, version: "ModelVersion", result: PredictionsResult, metadata: Mapping[str, str]) -> None:
-        """The estimates and limits as metrics of the version's run, and the report and result as artifacts."""
-        from mlflow.entities import Metric
-
-        values: dict[str, float | None] = {}
-        for e in result.estimates:
-            if e.model == CANDIDATE and e.slice is None and e.label is None:
-                values |= {e.metric: e.estimate, f"{e.metric}/low": e.low, f"{e.metric}/high": e.high}
-        for c in result.comparisons:
-            if c.slice is None:
-                fields = {"": c.difference, "/low": c.low, "/high": c.high, "/p_value": c.p_value}
-                values |= {f"{c.metric}/difference{field}": value for field, value in fields.items()}
-        run, now = self._run_of(version), round(1000 * time.time())
-        metrics = [
-            Metric(f"{FOLDER}/{re.sub('[(=+]', '_', key).replace(')', '')}", value, now, 0)
-            for key, value in values.items()
-            if value is not None
-        ]
-        self._client.log_batch(run, metrics)
-        self._client.log_text(run, result.report(metadata=metadata), f"{FOLDER}/report.html")
-        self._client.log_text(run, result.model_dump_json(indent=2), f"{FOLDER}/result.json")
-
     def set_tags(self, version: "ModelVersion", **tags: str) -> None:
-        """Set booteval's tags, in the order given."""
-        for name, value in tags.items():
-            self._client.set_model_version_tag(
-                version.name, version.version, f"{FOLDER}.{name}", value[:5000]
-            )
+        """Set booteval's tags in the order given, after the one that says whose they are."""
+        for name, value in ({"judged": _address(version)} | tags).items():
+            self.client.set_model_version_tag(version.name, version.version, f"{PREFIX}.{name}", value[:5000])
+
+    def clear_tags(self, version: "ModelVersion") -> "ModelVersion":
+        """The version without booteval's tags. The verdict goes first, and `judged` last."""
+        ours = [key for key in version.tags if key.startswith(f"{PREFIX}.")]
+        for key in sorted(ours, key=lambda key: key.endswith(".judged") - key.endswith(".verdict")):
+            self.client.delete_model_version_tag(version.name, version.version, key)
+        return self.version(version.name, version.version) if ours else version
 
     def promote(self, version: "ModelVersion") -> None:
         """Move the alias to this version."""
-        self._client.set_registered_model_alias(version.name, self.settings.mlflow_alias, version.version)
-
-    def _run_of(self, version: "ModelVersion") -> str:
-        run: str | None = version.run_id
-        if not run and (logged_model := re.fullmatch(r"models:/(m-\w+)", version.source or "")):
-            run = self._client.get_logged_model(logged_model[1]).source_run_id
-        if not run:
-            raise NotLogged("not_logged", f"Version {version.version} has no run.")
-        require_own_server(self._client.get_run(run).info.artifact_uri or "", self.settings.mlflow_url)
-        return run
-
-
-def require_own_server(artifacts: str, server: str) -> None:
-    """Older servers let anyone place a run's artifacts on another host, which would get the credentials."""
-    place = urlsplit(artifacts)
-    is_server = place.scheme in ("http", "https", "mlflow-artifacts", "ftp", "sftp")
-    if is_server and place.netloc not in ("", urlsplit(server).netloc):
-        raise InputError(
-            "invalid_artifacts", f"The run's artifacts are on another server, {quote(place.hostname)}."
-        )
+        self.client.set_registered_model_alias(version.name, self.settings.mlflow_alias, version.version)
