@@ -28,6 +28,7 @@ class Export(StrEnum):
     flat = "flat"
     huggingface = "huggingface"
     sagemaker = "sagemaker"
+    junit = "junit"
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the tables.")]

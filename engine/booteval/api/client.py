@@ -190,7 +190,8 @@ class Client:
     def _job(self, response: httpx.Response) -> Job:
         job = Job.model_validate_json(response.content)
         if job.result is not None:
-            job.result.attach(*(partial(self._download, job.id, name) for name in ("replicates", "rows")))
+            replicates, rows = (partial(self._download, job.id, name) for name in ("replicates", "rows"))
+            job.result.attach(replicates, rows, (job.id, job.created_at))
         return job
 
     def _download(self, job_id: str, name: str) -> "pl.DataFrame":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self, cast, get_args
@@ -25,6 +26,7 @@ class _Downloads:
 
     replicates: "Callable[[], pl.DataFrame] | None" = field(default=None, compare=False)
     per_row: "Callable[[], pl.DataFrame] | None" = field(default=None, compare=False)
+    job: tuple[str, datetime] | None = field(default=None, compare=False)
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return _Downloads, ()
@@ -36,10 +38,13 @@ class Presentable(Output):
     _downloads: _Downloads = PrivateAttr(default_factory=_Downloads)
 
     def attach(
-        self, replicates: "Callable[[], pl.DataFrame]", per_row: "Callable[[], pl.DataFrame] | None"
+        self,
+        replicates: "Callable[[], pl.DataFrame]",
+        per_row: "Callable[[], pl.DataFrame] | None",
+        job: tuple[str, datetime] | None = None,
     ) -> Self:
-        """Say where `replicates()` and `per_row()` come from."""
-        self._downloads = _Downloads(replicates, per_row)
+        """Say where `replicates()` and `per_row()` come from, and the id and the date of a service's job."""
+        self._downloads = _Downloads(replicates, per_row, job)
         return self
 
     def replicates(self) -> "pl.DataFrame":
@@ -73,7 +78,7 @@ class Presentable(Output):
         """The report as one self-contained HTML page, also written to `path` if there is one."""
         from booteval.report.page import render_report
 
-        page = render_report(self._result(), metadata)
+        page = render_report(self._result(), metadata, self._downloads.job)
         if path is not None:
             Path(path).write_text(page, encoding="utf-8")
         return page
@@ -91,7 +96,7 @@ class Presentable(Output):
         return render_plot(self._result(), name, format)
 
     def export(self, format: ExportFormat, metadata: Mapping[str, str] | None = None) -> str:
-        """The result as Markdown, CSV, or the JSON that another tool reads."""
+        """The result as Markdown, CSV, JUnit XML, or the JSON that another tool reads."""
         from booteval.report.exports import export
 
         return export(self._result(), format, metadata)[0].decode()

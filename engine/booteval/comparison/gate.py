@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from booteval.comparison.corrections import baseline_of, correction_factors
-from booteval.errors import InputError, quote
+from booteval.digits import UNDEFINED, confidence, rounded_like, span, stated
+from booteval.errors import InputError
 from booteval.intervals.interval import Interval, finite
 from booteval.metrics.registry import resolve
 from booteval.schema.base import Verdict
@@ -71,8 +72,8 @@ def judge(
         factors = correction_factors(weakest, "holm")
     outcomes = []
     for model, factor in zip(candidates, factors, strict=True):
-        alpha, n_checks = (1 - request.confidence_level) / factor, sum(map(len, checks[model]))
-        rules = [_deciding([check.outcome(alpha, n_checks) for check in rule]) for rule in checks[model]]
+        usual, n_checks = 1 - request.confidence_level, sum(map(len, checks[model]))
+        rules = [_deciding(rule, usual, factor, n_checks) for rule in checks[model]]
         if model in omitted:
             for rule in (rule for rule in rules if rule.verdict == "pass"):
                 rule.verdict = "inconclusive"
@@ -80,28 +81,55 @@ def judge(
         outcomes.append(
             GateOutcome(model=model, verdict=worst(r.verdict for r in rules) or "pass", rules=rules)
         )
+    if passing := [outcome for outcome in outcomes if outcome.verdict == "pass"]:
+        max(passing, key=lambda outcome: checks[outcome.model][0][0].room).winner = True
     return outcomes
 
 
-def _deciding(outcomes: Sequence[RuleOutcome]) -> RuleOutcome:
-    deciding = min(outcomes, key=lambda o: (_WORST_FIRST.index(o.verdict), -(o.rows_needed or 0)))
-    if len(outcomes) > 1 and deciding.verdict == "pass":
-        deciding.message += f" So is each of the {len(outcomes) - 1} slices."
+def _deciding(checks: Sequence["_Check"], usual: float, factor: float, n_checks: int) -> RuleOutcome:
+    """A rule's outcome: on all rows if every check passes, and otherwise on the worst slice."""
+    judged = [(check.outcome(usual, factor, n_checks), check.room) for check in checks]
+    verdict = worst(outcome.verdict for outcome, _ in judged)
+    whole, n_slices = judged[0][0], len(judged) - 1
+    if verdict == "pass" and n_slices:
+        whole.message += f" It holds in each of the {n_slices:,} slices too."
+    # A failure is the worse the further it lies past the bound, and a doubt the more rows it takes to settle.
+    ranked = sorted(judged[1:], key=lambda pair: (-(pair[0].rows_needed or math.inf), pair[1]))
+    alike = [outcome for outcome, _ in ranked if outcome.verdict == verdict != "pass"]
+    if not alike:
+        return whole
+    deciding = alike[0]
+    deciding.slices = [outcome.slice or {} for outcome in alike]
+    one, many = ("fails", "fail") if verdict == "fail" else ("is in doubt", "are in doubt")
+    deciding.message += (
+        f" That is the worst of {len(alike):,} slices that {many}, out of {n_slices:,}."
+        if len(alike) > 1
+        else f" That is the only slice that {one}, out of {n_slices:,}."
+    )
+    if whole.verdict == verdict:
+        deciding.message += f" The rule {one} on all rows too."
     return deciding
 
 
 @dataclass(frozen=True)
 class _Check:
-    """One rule on one claim, which must lie between two bounds."""
+    """One rule on one claim, which must lie between two bounds. It reads: `subject` is `goal`."""
 
     claim: Claim
     metric: str
     subject: str
     goal: str
+    relative: bool
     at_least: float
     at_most: float
     strict: bool
     all_rows: int
+
+    @property
+    def room(self) -> float:
+        """How far the estimate lies inside the nearer bound: negative outside it, and least if undefined."""
+        estimate = self.claim.interval.estimate
+        return -math.inf if math.isnan(estimate) else min(estimate - self.at_least, self.at_most - estimate)
 
     def p_value(self) -> float:
         """Against the bound that is hardest to tell from the estimate."""
@@ -111,39 +139,64 @@ class _Check:
         ]
         return 1.0 if math.isnan(interval.estimate) else max(map(interval.p_value, bounds), default=1e-30)
 
-    def outcome(self, alpha: float, n_checks: int) -> RuleOutcome:
-        interval, where = self.claim.interval, self.claim.slice
-        subject = self.subject + "".join(
-            f" where {column} is {quote(v)}" for column, v in (where or {}).items()
-        )
+    def outcome(self, usual: float, factor: float, n_checks: int) -> RuleOutcome:
+        """At the job's `usual` alpha, divided by the model's `factor` and, for a failure, by its checks."""
+        interval, alpha = self.claim.interval, usual / factor
         if math.isnan(interval.estimate):
-            message = f"{subject} is undefined, so it cannot be shown to be {self.goal}."
-            return RuleOutcome(metric=self.metric, verdict="inconclusive", message=message, slice=where)
+            message = self._sentence("cannot be shown to be", "is undefined")
+            return RuleOutcome(
+                metric=self.metric, verdict="inconclusive", message=message, slice=self.claim.slice
+            )
         low, high = interval.at(alpha)
         if high < self.at_least or low > self.at_most:
-            low, high = interval.at(alpha / n_checks)
+            alpha /= n_checks
+            low, high = interval.at(alpha)
         touches = self.strict and (low == self.at_least > -math.inf or high == self.at_most < math.inf)
         verdict: Verdict = "inconclusive"
-        needed = None
+        needed, evidence = None, f"is {self._figures(low, high, alpha, usual)}"
         if high < self.at_least or low > self.at_most:
-            verdict, finding = "fail", f"so it is not {self.goal}"
+            verdict, verb = "fail", "is not"
         elif self.at_least <= low and high <= self.at_most and not touches:
-            verdict, finding = "pass", f"so it is {self.goal}"
+            verdict, verb = "pass", "is"
         else:
-            needed = self._rows_needed(low, high)
-            remedy = (
-                f"about {needed:,} rows would settle it" if needed else "more rows alone may not settle it"
+            needed, verb = self._rows_needed(low, high), "may or may not be"
+            evidence += (
+                f"; about {needed:,} rows would settle it"
+                if needed
+                else "; more rows alone may not settle it"
             )
-            finding = f"so it may or may not be {self.goal}; {remedy}"
         return RuleOutcome(
             metric=self.metric,
             verdict=verdict,
-            message=f"{subject} is {interval.estimate:.4g} (from {low:.4g} to {high:.4g}), {finding}.",
-            slice=where,
+            message=self._sentence(verb, evidence),
+            slice=self.claim.slice,
             estimate=interval.estimate,
             low=finite(low),
             high=finite(high),
             rows_needed=needed,
+            confidence_level=1 - alpha,
+        )
+
+    def _sentence(self, verb: str, evidence: str) -> str:
+        where = " and ".join(f"{column} is {value!r}" for column, value in (self.claim.slice or {}).items())
+        claim = f"{self.subject} {verb} {self.goal}{f' where {where}' if where else ''}"
+        return f"{claim}: {'the difference' if self.relative else 'it'} {evidence}."
+
+    def _figures(self, low: float, high: float, alpha: float, usual: float) -> str:
+        """With the digits of the result's own interval. A limit that rounds onto a bound says its side."""
+        interval = self.claim.interval
+        usual_low, usual_high = map(finite, interval.at(usual))
+        values = interval.estimate, finite(low), finite(high)
+        point, *limits = rounded_like(
+            interval.estimate, (usual_low, usual_high), *values, signed=self.relative
+        )
+        for index, limit in enumerate((low, high)):
+            shown = math.nan if limits[index] == UNDEFINED else float(limits[index].replace(",", ""))
+            if limit < shown == self.at_least or limit > shown == self.at_most:
+                limits[index] = f"just {'under' if limit < shown else 'over'} {limits[index]}"
+        words = span(*limits)
+        return (
+            f"{point} ({confidence(1 - alpha)} interval {'without limits' if words == UNDEFINED else words})"
         )
 
     def _rows_needed(self, low: float, high: float) -> int | None:
@@ -168,26 +221,26 @@ def _checks(rule: Rule, model: str, baseline: str | None, claims: Claims) -> lis
     metric = resolve(rule.metric)
     at_least, at_most = -math.inf, math.inf
     if rule.versus_baseline:
-        subject = f"{metric.key} of {quote(model)} minus that of {quote(baseline)}"
+        subject = repr(model)
         gain = rule.margin if rule.versus_baseline == "better" else -rule.margin
         at_least, at_most = (gain, at_most) if metric.direction == "higher" else (at_least, -gain)
-        goal = "better" if rule.versus_baseline == "better" else "as good"
+        better, margin = rule.versus_baseline == "better", stated(rule.margin)
+        goal = f"{'better than' if better else 'as good as'} {baseline!r} on {metric.key}"
+        if at_most < math.inf:
+            goal += " (lower is better)"
         if rule.margin:
-            goal += (
-                f" by over {rule.margin:g}"
-                if rule.versus_baseline == "better"
-                else f" to within {rule.margin:g}"
-            )
-        goal += f" ({metric.direction} is better)"
+            goal += f" by over {margin}" if better else f" to within {margin}"
     else:
-        subject, baseline = f"{metric.key} of {quote(model)}", None
+        subject, baseline = f"The {metric.key}" + f" of {model!r}" * (model != "model"), None
         at_least = at_least if rule.at_least is None else rule.at_least
         at_most = at_most if rule.at_most is None else rule.at_most
-        stated = (("at least", rule.at_least), ("at most", rule.at_most))
-        goal = " and ".join(f"{words} {bound:g}" for words, bound in stated if bound is not None)
+        bounds = (("at least", rule.at_least), ("at most", rule.at_most))
+        goal = " and ".join(f"{words} {stated(bound)}" for words, bound in bounds if bound is not None)
     found = claims(model, metric.key, baseline)
     strict = rule.versus_baseline == "better"
     return [
-        _Check(claim, metric.key, subject, goal, at_least, at_most, strict, found[0].rows)
+        _Check(
+            claim, metric.key, subject, goal, baseline is not None, at_least, at_most, strict, found[0].rows
+        )
         for claim in (found if rule.every_slice else found[:1])
     ]

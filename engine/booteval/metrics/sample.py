@@ -79,6 +79,12 @@ class Sample:
         """The rows that the sample stands for."""
         return len(self) if self.count is None else int(self.count.sum())
 
+    @property
+    def events(self) -> int:
+        """The rows of the positive class."""
+        positive = self.truth == self.positive
+        return int(positive.sum() if self.count is None else self.count[positive].sum())
+
     @cached_property
     def kish_size(self) -> float:
         """The number of equally weighted rows that would be as informative."""

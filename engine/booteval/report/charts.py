@@ -1,10 +1,12 @@
 """The two kinds of panel: rows on a shared axis, and curves."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import chain, groupby
 
+from booteval.digits import Bounds, figures, number
 from booteval.report.drawing import (
     GRID,
     INK,
@@ -18,25 +20,19 @@ from booteval.report.drawing import (
     Shape,
     Text,
     text_width,
+    wrap,
 )
-from booteval.report.wording import UNDEFINED, number, with_interval
+from booteval.report.priority import ORDINARY, Rank
 from booteval.schema.predictions import Curve
 from booteval.schema.result import Distribution
 
-MAX_ROWS = 40
-
-_TITLE_HEIGHT = 26
-_LABEL_HEIGHT = 17
+_PAGE_HEIGHT = 640
+"""Of the rows of one panel, so that it prints on one page."""
+_LINE_HEIGHT = 15
 _INSET = 8
 _TRACK = "#f1f3f7"
-_AXIS_TITLES = {
-    "roc": ("False positive rate", "True positive rate"),
-    "precision_recall": ("Recall", "Precision"),
-    "calibration": ("Predicted probability", "Observed share"),
-}
 
 Scale = Callable[[float], float]
-Bounds = tuple[float | None, float | None]
 
 
 @dataclass(frozen=True)
@@ -48,28 +44,62 @@ class Row:
     extent: Sequence[float | None]
     draw: Callable[[Scale, float], Iterable[Shape]]
     height: float = 14
+    rank: Rank = ORDINARY
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """The label, which leaves the end of its last line to the figures."""
+        lines = wrap(self.label, WIDTH, 12)
+        return lines + [""] * (text_width(lines[-1] + self.figures, 12) + 8 > WIDTH)
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A panel that is drawn only if it is shown."""
+
+    draw: Callable[[], Panel]
+    rank: Rank = ORDINARY
+
+
+@dataclass(frozen=True)
+class CurveStyle:
+    """What a kind of curve is called, what its axes are, and whether the diagonal means something."""
+
+    title: str
+    x: str
+    y: str
+    diagonal: bool = True
 
 
 def error_bar(
     label: str,
     color: str,
     value: float | None,
-    interval: Bounds = (None, None),
+    interval: Bounds | None = None,
     *,
-    outer: Bounds = (None, None),
+    outer: Bounds | None = None,
     signed: bool = False,
     hollow: bool = False,
+    rank: Rank = ORDINARY,
 ) -> Row:
-    """A point, a thick bar for its interval and a thin one for an `outer` interval."""
+    """A point, a thick bar for its interval and a thin one for an `outer` one. An open end is an arrow."""
 
     def draw(x: Scale, y: float) -> Iterable[Shape]:
-        for (low, high), width in ((outer, 1), (interval, 3)):
-            if low is not None and high is not None:
-                yield Line([(x(low), y), (x(high), y)], color, width)
-        if value is not None:
-            yield Dot((x(value), y), color, hollow=hollow)
+        if value is None:
+            return
+        for bounds, width in ((outer, 1), (interval, 3)):
+            if bounds is None:
+                continue
+            ends = []
+            for limit, edge, inward in zip(bounds, (2, WIDTH - 2), (6, -6), strict=True):
+                ends.append((edge if limit is None else x(limit), y))
+                if limit is None:
+                    yield Line([(edge + inward, y - 4), (edge, y), (edge + inward, y + 4)], color, 1.5)
+            yield Line(ends, color, width)
+        yield Dot((x(value), y), color, hollow=hollow)
 
-    return Row(label, _figures(value, *interval, signed), [value, *interval, *outer], draw)
+    low, high = interval or (None, None)
+    return Row(label, figures(value, low, high, signed), [value, low, high, *(outer or ())], draw, rank=rank)
 
 
 def histogram(label: str, color: str, spread: Distribution, height: float) -> Row:
@@ -90,7 +120,7 @@ def histogram(label: str, color: str, spread: Distribution, height: float) -> Ro
             if value is not None:
                 yield Line([(x(value), base), (x(value), base - full)], INK, 1.2, dashed)
 
-    return Row(label, _figures(spread.mean, spread.low, spread.high), [bins.start, bins.stop], draw, height)
+    return Row(label, figures(spread.mean, spread.low, spread.high), [bins.start, bins.stop], draw, height)
 
 
 def box(label: str, color: str, spread: Distribution) -> Row:
@@ -108,31 +138,52 @@ def box(label: str, color: str, spread: Distribution) -> Row:
                 yield Line([(x(edge), y), (x(end), y), (x(end), y - 3), (x(end), y + 3)], color, 1.2)
 
     return Row(
-        label, _figures(median, spread.low, spread.high), [spread.low, first, third, spread.high], draw, 20
+        label, figures(median, spread.low, spread.high), [spread.low, first, third, spread.high], draw, 20
     )
 
 
-def rows_panel(
+def row_charts(
     title: str, rows: Sequence[Row], reference: float | None = None, axis: Iterable[float | None] = ()
-) -> Panel:
-    """Rows over one axis, with a line at `reference`. Panels given the same `axis` values share a scale."""
-    shown = rows[:MAX_ROWS]
-    values = [v for v in chain([reference], axis, *(row.extent for row in shown)) if v is not None]
+) -> Iterator[Chart]:
+    """Rows over one axis, in order of rank and a printed page's worth at a time.
+
+    A line marks `reference`. Charts that are given the same `axis` values share a scale.
+    """
+    values = [v for v in chain([reference], axis, *(row.extent for row in rows)) if v is not None]
+    pages: list[list[Row]] = []
+    used = math.inf
+    for row in sorted(rows, key=lambda row: row.rank):
+        height = _LINE_HEIGHT * len(row.lines) + row.height + 8
+        if used + height > _PAGE_HEIGHT:
+            pages.append([])
+            used = 0
+        pages[-1].append(row)
+        used += height
+    for index, page in enumerate(pages, 1):
+        name = title + f" ({index} of {len(pages)})" * (len(pages) > 1)
+        yield Chart(partial(_rows_panel, name, page, reference, values), page[0].rank)
+
+
+def _heading(title: str) -> tuple[list[Shape], float]:
+    """The title's lines, and where the panel goes on."""
+    lines = wrap(title, WIDTH / 1.12, 14)
+    return [Text((0, 14 + 18 * i), line, size=14, bold=True) for i, line in enumerate(lines)], 8 + 18 * len(
+        lines
+    )
+
+
+def _rows_panel(title: str, rows: Sequence[Row], reference: float | None, values: Sequence[float]) -> Panel:
     low, high = _domain(values)
 
     def x(value: float) -> float:
         return _INSET + (value - low) / (high - low) * (WIDTH - 2 * _INSET)
 
     ticks = _ticks(low, high) if values else []
-    shapes: list[Shape] = [Text((0, 14), title, size=14, bold=True, room=0.92 * WIDTH)]
-    top: float = _TITLE_HEIGHT
-    for row in shown:
-        room = WIDTH - text_width(row.figures, 12)
-        shapes += [
-            Text((0, top + 12), row.label, room=room),
-            Text((WIDTH, top + 12), row.figures, MUTED, anchor="end"),
-        ]
-        top += _LABEL_HEIGHT
+    shapes, top = _heading(title)
+    for row in rows:
+        shapes += [Text((0, top + 12 + _LINE_HEIGHT * i), line) for i, line in enumerate(row.lines) if line]
+        top += _LINE_HEIGHT * len(row.lines) + 2
+        shapes.append(Text((WIDTH, top - 5), row.figures, MUTED, anchor="end"))
         middle, bottom = top + row.height / 2, top + row.height
         shapes.append(Area([(0, top), (WIDTH, top), (WIDTH, bottom), (0, bottom)], _TRACK, 1))
         shapes += [Line([(x(tick), top), (x(tick), bottom)], "#ffffff", 1.5) for tick, _ in ticks]
@@ -145,30 +196,26 @@ def rows_panel(
         half = text_width(name, 11) / 2
         shapes.append(Line([(x(tick), top + 2), (x(tick), top + 6)], "#b9c0cb"))
         shapes.append(Text((min(max(x(tick), half), WIDTH - half), top + 19), name, MUTED, 11, "middle"))
-    if len(rows) > len(shown):
-        top += 18
-        shapes.append(Text((0, top + 19), f"The first {len(shown)} of {len(rows):,}.", MUTED, 11))
     return Panel(title, top + 24, shapes)
 
 
-def curve_panel(title: str, curves: Sequence[tuple[str, str, Curve]]) -> Panel:
+def curve_panel(title: str, style: CurveStyle, curves: Sequence[tuple[str, str, Curve]]) -> Panel:
     """Curves of one kind on the unit square, each with its label, colour and band."""
-    left, top, width, height = 34, _TITLE_HEIGHT + 22, WIDTH - 44, 250
-    kind = curves[0][2].name
+    shapes, below = _heading(title)
+    left, top, width, height = 34, below + 22, WIDTH - 44, 250
 
     def at(x: float, y: float) -> Point:
         return left + width * min(max(x, 0), 1), top + height * (1 - min(max(y, 0), 1))
 
-    shapes: list[Shape] = [
-        Text((0, 14), title, size=14, bold=True, room=0.92 * WIDTH),
-        Text((0, top - 12), _AXIS_TITLES[kind][1], MUTED, 11),
-        Text((left + width, top + height + 32), _AXIS_TITLES[kind][0], MUTED, 11, "end"),
+    shapes += [
+        Text((0, top - 12), style.y, MUTED, 11),
+        Text((left + width, top + height + 32), style.x, MUTED, 11, "end"),
     ]
     for tick, name in _ticks(0, 1):
         shapes += [Line([at(tick, 0), at(tick, 1)], GRID), Line([at(0, tick), at(1, tick)], GRID)]
         shapes.append(Text((at(tick, 0)[0], top + height + 16), name, MUTED, 11, "middle"))
         shapes.append(Text((left - 7, at(0, tick)[1] + 4), name, MUTED, 11, "end"))
-    if kind != "precision_recall":
+    if style.diagonal:
         shapes.append(Line([at(0, 0), at(1, 1)], MUTED, dashed=True))
     for _, color, curve in curves:
         for lower, upper in zip(
@@ -184,14 +231,11 @@ def curve_panel(title: str, curves: Sequence[tuple[str, str, Curve]]) -> Panel:
                 shapes += [Dot(point, color, 2) for point in points]
         if label:
             shapes.append(Line([(left, bottom + 8), (left + 16, bottom + 8)], color, 3))
-            shapes.append(Text((left + 24, bottom + 12), label, room=width - 24))
-            bottom += 18
+            for line in wrap(label, width - 24, 12):
+                shapes.append(Text((left + 24, bottom + 12), line))
+                bottom += _LINE_HEIGHT
+            bottom += 3
     return Panel(title, bottom, shapes)
-
-
-def _figures(value: float | None, low: float | None, high: float | None, signed: bool = False) -> str:
-    point, interval = with_interval(value, low, high, signed)
-    return point if interval == UNDEFINED else f"{point} ({interval})"
 
 
 def _stretches(xs: Sequence[float], ys: Sequence[float | None]) -> list[list[Point]]:
@@ -222,7 +266,9 @@ def _ticks(low: float, high: float) -> list[tuple[float, str]]:
     ):
         step = factor * 10.0**exponent
         values = [i * step for i in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
-        ticks = [(v, f"{v:,.{max(-exponent, 0)}f}" if -7 < exponent < 9 else number(v, step)) for v in values]
+        ticks = [
+            (v, f"{v:,.{max(-exponent, 0)}f}" if -7 < exponent < 13 else number(v, step)) for v in values
+        ]
         if len(ticks) <= 7 and sum(text_width(name, 11) + 22 for _, name in ticks) <= WIDTH:
             break
     return ticks

@@ -3,12 +3,14 @@
 Writing SVG directly takes a fraction of a millisecond per panel and shares no state between threads.
 """
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from html import escape
 from typing import Literal
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 
 from booteval.report.wording import printable
 
@@ -16,6 +18,7 @@ WIDTH = 350
 INK, MUTED, GRID = "#1c2430", "#5d6878", "#e6e9ee"
 
 _GAP = 28
+_LONGEST = 800
 _FONTS = "system-ui,'Segoe UI',Helvetica,Arial,sans-serif"
 
 Point = tuple[float, float]
@@ -52,7 +55,7 @@ class Dot:
 
 @dataclass(frozen=True, slots=True)
 class Text:
-    """One line on its baseline, cut short beyond about `room` pixels."""
+    """One line on its baseline."""
 
     at: Point
     text: str
@@ -60,16 +63,6 @@ class Text:
     size: float = 12
     anchor: Literal["start", "middle", "end"] = "start"
     bold: bool = False
-    room: float = WIDTH
-
-    @property
-    def shown(self) -> str:
-        """What fits. Long names often differ only at their end, so the middle goes."""
-        text, cells = printable(self.text), max(int(self.room / text_width("0", self.size)), 6)
-        if cell_len(text) <= cells:
-            return text
-        start, end = set_cell_size(text, cells // 2), set_cell_size(text[::-1], (cells - 1) // 2)[::-1]
-        return f"{start.rstrip()}…{end.lstrip()}"
 
 
 Shape = Line | Area | Dot | Text
@@ -95,7 +88,42 @@ class Picture:
 
 def text_width(text: str, size: float) -> float:
     """About how wide a text is in a wide sans-serif font."""
-    return 0.58 * size * cell_len(text)
+    return size * sum(map(_advance, text))
+
+
+@cache
+def _advance(character: str) -> float:
+    for characters, width in (
+        (" .,:;'|!ijl", 0.33),
+        ("()[]-/frt", 0.42),
+        ("mwMW@%", 1.0),
+        ("=+<>#−~^", 0.84),
+    ):
+        if character in characters:
+            return width
+    if not character.isascii():
+        return max(0.72, 0.52 * cell_len(character)) if cell_len(character) else 0
+    return 0.76 if character.isupper() else 0.63
+
+
+def wrap(text: str, room: float, size: float) -> list[str]:
+    """Lines at most `room` wide. A name is shown whole, since two may differ in any one place.
+
+    Only a text far longer than any name loses its middle, and gains a checksum of the whole.
+    """
+    text = printable(text)
+    if len(text) > _LONGEST:
+        text = f"{text[: _LONGEST // 2]}…{text[-_LONGEST // 2 :]} #{zlib.crc32(text.encode()):08x}"
+    lines, start, gap, used = [], 0, 0, 0.0
+    for index, character in enumerate(text):
+        used += size * _advance(character)
+        if used > room and index > start:
+            stop = gap if gap - start > (index - start) / 2 else index
+            lines.append(text[start:stop])
+            start, used = stop, text_width(text[stop : index + 1], size)
+        if character in " -_/,=":
+            gap = index + 1
+    return [*lines, text[start:]]
 
 
 def arrange(panels: Sequence[Panel]) -> Picture:
@@ -136,10 +164,8 @@ def _element(shape: Shape) -> str:
             paint = f'fill="{"#fff" if hollow else color}" stroke="{color}" stroke-width="1.5"'
             return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius}" {paint}/>'
         case Text((x, y), text, color, size, anchor, bold):
-            shown, whole = shape.shown, printable(text)
-            tooltip = "" if shown == whole else f"<title>{escape(whole)}</title>"
             style = f'fill="{color}" font-size="{size}" text-anchor="{anchor}"' + ' font-weight="600"' * bold
-            return f'<text x="{x:.1f}" y="{y:.1f}" {style}>{escape(shown)}{tooltip}</text>'
+            return f'<text x="{x:.1f}" y="{y:.1f}" {style}>{escape(text)}</text>'
 
 
 def _path(points: Sequence[Point]) -> str:

@@ -9,12 +9,14 @@ import polars as pl
 
 from booteval.errors import InputError, quote, quote_all
 from booteval.report import wording
+from booteval.report.junit import render_junit
 from booteval.report.markdown import render_markdown
-from booteval.report.wording import label_name, model_names, overall, slice_name, slice_of
+from booteval.report.wording import label_name, model_names, overall, slice_name, slice_of, versus_rest
 from booteval.schema.kinds import JobResult
 from booteval.schema.result import ExportFormat
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_DIFFERENCE = "difference low high p_value p_adjusted"
 _SIGNED_NUMBER = r"^[+-][0-9]+(\.[0-9]+)?$"
 _CSV_COLUMNS = (
     dict.fromkeys(["kind", "model", "baseline", "metric", "label", "slice"], pl.String())
@@ -22,7 +24,9 @@ _CSV_COLUMNS = (
     | dict.fromkeys(["estimate", "low", "high", "standard_error", "p_value", "p_adjusted"], pl.Float64())
     | {"method": pl.String()}
 )
-_HUGGING_FACE_TASKS = {"regression": "tabular-regression", "scores": "other"}
+_HUGGING_FACE_TASKS = dict.fromkeys(["binary", "multiclass", "multilabel"], "tabular-classification") | {
+    "regression": "tabular-regression"
+}
 _SAGEMAKER_GROUPS = {
     "binary": "binary_classification_metrics",
     "multiclass": "multiclass_classification_metrics",
@@ -58,6 +62,8 @@ def export(result: JobResult, format: str, metadata: Mapping[str, str] | None = 
             return _json(_model_index(result, metadata))
         case "sagemaker":
             return _json(_model_quality(result))
+        case "junit":
+            return render_junit(result, metadata), "application/xml"
     detail = f"There is no export called {quote(format)}. Choose from {quote_all(get_args(ExportFormat))}."
     raise InputError("not_found", detail, status=404)
 
@@ -79,6 +85,7 @@ def flat(result: JobResult) -> dict[str, float | str]:
     """Keys such as `challenger/roc_auc/low`. A lone unnamed model has no prefix, and a null no key."""
     named = model_names(result) != ["model"]
     values: dict[str, float | str | None] = {"rows": result.rows, "verdict": result.verdict}
+    values["winner"] = wording.winner(result) if len(result.gate) > 1 else None
 
     def add(model: str, path: list[str], item: Any, fields: str) -> None:
         for field in fields.split():
@@ -92,9 +99,11 @@ def flat(result: JobResult) -> dict[str, float | str]:
             each,
             "estimate low high standard_error",
         )
+        if rest := versus_rest(each):
+            add(each.model, [each.metric, label, slice_name(slice_of(each)), "vs_rest"], rest, _DIFFERENCE)
     for pair in result.comparisons:
         path = [pair.metric, f"vs_{pair.baseline}", slice_name(pair.slice)]
-        add(pair.model, path, pair, "difference low high p_value p_adjusted")
+        add(pair.model, path, pair, _DIFFERENCE)
     for outcome in result.gate:
         add(outcome.model, [], outcome, "verdict")
     return {key: value for key, value in values.items() if value is not None}
@@ -113,7 +122,7 @@ def _inert(column: pl.Series) -> pl.Series:
 
 
 def _tidy(result: JobResult) -> pl.DataFrame:
-    estimates = [
+    estimates: list[dict[str, Any]] = [
         {"n": result.rows}
         | dict(each)
         | {
@@ -128,15 +137,27 @@ def _tidy(result: JobResult) -> pl.DataFrame:
         | {"kind": "difference", "estimate": each.difference, "slice": slice_name(each.slice) or None}
         for each in result.comparisons
     ]
-    rows = estimates + differences
+    gaps = [
+        row | {"standard_error": None} | dict(rest) | {"kind": "versus_rest", "estimate": rest.difference}
+        for row in estimates
+        if (rest := row.get("versus_rest"))
+    ]
+    rows = estimates + differences + gaps
     return pl.DataFrame({name: [row.get(name) for row in rows] for name in _CSV_COLUMNS}, _CSV_COLUMNS)
 
 
 def _model_index(result: JobResult, metadata: Mapping[str, str]) -> dict[str, Any]:
-    """The `model-index` of a Hugging Face model card. Lacking a field, the interval goes in `args`."""
-    models = model_names(result)
+    """The `model-index` of a Hugging Face model card. Lacking a field, the interval goes in `args`.
+
+    A card describes one model: the Hub's library credits every entry's results to the last entry.
+    """
+    models, stated = model_names(result), metadata.get("model")
+    challengers = (
+        [each.model for each in result.gate] or [each.model for each in result.comparisons] or models
+    )
+    model = stated if stated in models else wording.winner(result) or challengers[0]
     dataset = metadata.get("dataset", f"sha256-{result.provenance.data_sha256[:12]}")
-    task = metadata.get("task", _HUGGING_FACE_TASKS.get(result.task, "tabular-classification"))
+    task = metadata.get("task", _HUGGING_FACE_TASKS.get(result.task, "other"))
 
     def metric(each: wording.AnyEstimate) -> dict[str, Any]:
         interval = {
@@ -146,18 +167,21 @@ def _model_index(result: JobResult, metadata: Mapping[str, str]) -> dict[str, An
         }
         return {"type": each.metric, "name": each.metric, "value": each.estimate, "args": interval}
 
-    def entry(model: str) -> dict[str, Any]:
-        metrics = [
-            metric(each) for each in overall(result) if each.model == model and each.estimate is not None
-        ]
-        return {
-            "name": metadata.get("model", model) if len(models) == 1 else model,
-            "results": [
-                {"task": {"type": task}, "dataset": {"type": dataset, "name": dataset}, "metrics": metrics}
-            ],
-        }
+    metrics = [metric(each) for each in overall(result) if each.model == model and each.estimate is not None]
+    slices = [each for each in _slices(result) if each.pop("model") == model]
+    described = {"type": dataset, "name": dataset} | ({"args": {"slices": slices}} if slices else {})
+    results = [{"task": {"type": task}, "dataset": described, "metrics": metrics}]
+    return {"model-index": [{"name": stated if stated and len(models) == 1 else model, "results": results}]}
 
-    return {"model-index": list(map(entry, models))}
+
+def _slices(result: JobResult) -> list[dict[str, Any]]:
+    """For the formats that have no place of their own for a slice."""
+    return [
+        each.model_dump(include={"model", "metric", "slice", "estimate", "low", "high"})
+        | {"versus_rest": (rest := versus_rest(each)) and rest.model_dump(include=set(_DIFFERENCE.split()))}
+        for each in result.estimates
+        if slice_of(each) and each.label is None
+    ]
 
 
 def _model_quality(result: JobResult) -> dict[str, Any]:
@@ -171,4 +195,6 @@ def _model_quality(result: JobResult) -> dict[str, Any]:
         for each in overall(result)
         if each.estimate is not None
     }
-    return {"version": 0.0, "dataset": {"item_count": result.rows}, _SAGEMAKER_GROUPS[result.task]: metrics}
+    group, slices = _SAGEMAKER_GROUPS.get(result.task, "custom_metrics"), _slices(result)
+    document = {"version": 0.0, "dataset": {"item_count": result.rows}, group: metrics}
+    return document | ({"slices": slices} if slices else {})

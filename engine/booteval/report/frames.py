@@ -31,5 +31,5 @@ def _cells(prefix: str, fields: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             yield key, None if value is None else label_name(value)
         elif isinstance(value, dict) and key != "histogram":
             yield from _cells(f"{prefix}{key}_", value)
-        elif key not in {"histogram", "quartiles", "scores"}:
+        elif key not in {"histogram", "quartiles"} and not isinstance(value, list):
             yield prefix + key, value

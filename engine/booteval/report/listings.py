@@ -1,20 +1,25 @@
-"""A result as tables of formatted text, which the terminal, Markdown and the page each draw their way."""
+"""A result as tables of formatted text, which the terminal, Markdown and the page each draw their way.
+
+To add a table, add one entry in `listings`: its items, and the function that gives an item's cells.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from booteval.digits import UNDEFINED, figures, number, p_value, percent, with_interval
 from booteval.report import wording
-from booteval.report.wording import AnyEstimate, number, p_value, percent, printable, with_interval
+from booteval.report.priority import ORDINARY, Priority, Rank, by_verdict, first, shown
+from booteval.report.wording import AnyEstimate, printable
 from booteval.schema.kinds import JobResult
-from booteval.schema.out_of_bag import FeatureImportance, OutOfBagEstimate, OutOfBagResult
-from booteval.schema.predictions import Estimate, PredictionsResult
-from booteval.schema.result import Comparison, GateOutcome, RuleOutcome
+from booteval.schema.out_of_bag import FeatureImportance, OutOfBagEstimate
+from booteval.schema.predictions import Estimate
+from booteval.schema.result import Comparison, Distribution, GateOutcome, RuleOutcome
 
 MAX_ROWS = 1_000
 
 T = TypeVar("T")
-E = TypeVar("E", bound=AnyEstimate)
+E = TypeVar("E", bound=AnyEstimate | Comparison)
 Cells = dict[str, str]
 
 _WORDS = {
@@ -27,14 +32,15 @@ _WORDS = {
     "Verdict",
     "Rule",
     "Feature",
-    "Kind",
+    "Measure",
     "Note",
 }
+_MEASURES = {"permutation": "loss in {metric} when shuffled", "importance": "share of the model's importance"}
 
 
 @dataclass(frozen=True)
 class Listing:
-    """A titled table. `omitted` counts the rows beyond `MAX_ROWS`."""
+    """A titled table, with the rows that matter most first. `omitted` counts those left out."""
 
     title: str
     header: list[str]
@@ -54,20 +60,29 @@ class Listing:
 
 def listings(result: JobResult) -> dict[str, Listing]:
     """The tables that have rows, by name, in reading order."""
-    interval = f"{wording.level(result)} interval"
+    interval, priority = f"{wording.level(result)} interval", Priority(result)
     named = wording.model_names(result) != ["model"]
     chances = {(each.model, each.metric): percent(each.chance_first) for each in result.ranking}
 
-    def table(title: str, items: Sequence[T], cells: Callable[[T], Cells]) -> Listing:
-        rows = list(map(cells, items[:MAX_ROWS]))
-        used = [name for name in (rows[0] if rows else ()) if any(row[name] for row in rows)]
+    def table(
+        title: str,
+        items: Sequence[T],
+        cells: Callable[[T], Cells],
+        rank: Callable[[T], Rank] = lambda _: ORDINARY,
+    ) -> Listing:
+        rows = list(map(cells, items[: shown(list(map(rank, items)), MAX_ROWS)]))
+        used = [name for name in (rows[0] if rows else ()) if any(row.get(name) for row in rows)]
         used = [name for name in used if named or name != "Model"]
         return Listing(
             title,
             [interval if name == "Interval" else name for name in used],
-            [[printable(row[name]) for name in used] for row in rows],
+            [[printable(row.get(name, "")) for name in used] for row in rows],
             len(items) - len(rows),
         )
+
+    def measured(title: str, items: Iterable[E], cells: Callable[[E], Cells]) -> Listing:
+        ordered = first(items, priority, lambda each: (each.metric, bool(wording.slice_of(each))))
+        return table(title, ordered, cells, priority)
 
     def ranked(each: AnyEstimate) -> Cells:
         return _estimate(each) | {
@@ -75,26 +90,29 @@ def listings(result: JobResult) -> dict[str, Listing]:
             "Method": each.method,
         }
 
-    overall = _by_metric(wording.overall(result))
+    predicted = [each for each in result.estimates if isinstance(each, Estimate)]
     per_class = [each for each in result.estimates if each.label is not None and not wording.slice_of(each)]
-    rules = [(outcome, rule) for outcome in result.gate for rule in outcome.rules]
+    rules = [(outcome, rule) for outcome in by_verdict(result.gate) for rule in outcome.rules]
     tables = {
-        "gate": table("Gate", rules, lambda pair: _rule(*pair)),
-        "estimates": table("Estimates", overall, ranked),
-        "differences": table(
+        "gate": table("Gate", rules, lambda pair: _rule(*pair), lambda _: Rank(0)),
+        "estimates": measured("Estimates", wording.overall(result), ranked),
+        "differences": measured(
             "Differences", sorted(result.comparisons, key=lambda c: bool(c.slice)), _comparison
         ),
-        "classes": table("Classes", _by_metric(per_class), _estimate),
+        "classes": measured("Classes", per_class, _estimate),
+        "slices": measured(
+            "Slices", (each for each in predicted if each.slice), lambda each: _slice(each, result)
+        ),
+        "runs": measured("Training runs", (each for each in predicted if each.runs), _runs),
+        "out_of_bag": measured("Out-of-bag estimates", fitted_estimates(result), _out_of_bag),
+        "features": table("Features", by_importance(wording.part_of(result, "features")), _feature),
     }
-    if isinstance(result, PredictionsResult):
-        sliced = [each for each in result.estimates if each.slice]
-        tables["slices"] = table("Slices", _by_metric(sliced), lambda each: _slice(each, result))
-        tables["runs"] = table("Training runs", [each for each in result.estimates if each.runs], _runs)
-    if isinstance(result, OutOfBagResult):
-        whole = [each for each in result.estimates if each.label is None]
-        tables["out_of_bag"] = table("Out-of-bag estimates", _by_metric(whole), _out_of_bag)
-        tables["features"] = table("Features", by_importance(result.features), _feature)
     return {name: listing for name, listing in tables.items() if listing.rows}
+
+
+def fitted_estimates(result: JobResult) -> list[OutOfBagEstimate]:
+    """The estimates on all rows that come from fitting models."""
+    return [each for each in wording.overall(result) if isinstance(each, OutOfBagEstimate)]
 
 
 def estimators(each: OutOfBagEstimate) -> dict[str, float | None]:
@@ -117,8 +135,11 @@ def by_importance(features: Iterable[FeatureImportance]) -> list[FeatureImportan
     return sorted(features, key=lambda each: (each.model, each.kind, each.rank_median or float("inf")))
 
 
-def _by_metric(estimates: Sequence[E]) -> list[E]:
-    return [each for _, group in wording.grouped(estimates, lambda each: each.metric) for each in group]
+def comparable(each: FeatureImportance) -> tuple[str, Distribution]:
+    """What a feature's importance is measured in, on a scale that features share, and its values."""
+    if each.standardized:
+        return "effect of one standard deviation", each.standardized
+    return _MEASURES.get(each.kind, each.kind).format(metric=each.metric), each.importance
 
 
 def _rule(outcome: GateOutcome, rule: RuleOutcome) -> Cells:
@@ -144,9 +165,7 @@ def _slice(each: Estimate, result: JobResult) -> Cells:
     differs = rest is not None and wording.is_clear(rest, result)
     return _estimate(each) | {
         "Rows": f"{each.n:,}",
-        "Against the rest": with_interval(rest.difference, rest.low, rest.high, signed=True)[0]
-        if rest
-        else "",
+        "Against the rest": figures(rest.difference, rest.low, rest.high, signed=True) if rest else "",
         "Note": "too small" if each.small_slice else "differs" if differs else "",
     }
 
@@ -181,13 +200,15 @@ def _out_of_bag(each: OutOfBagEstimate) -> Cells:
 
 
 def _feature(each: FeatureImportance) -> Cells:
-    point, spread = with_interval(each.importance.mean, each.importance.low, each.importance.high)
+    measure, values = comparable(each)
+    point, spread = with_interval(values.mean, values.low, values.high)
     return {
         "Model": each.model,
         "Feature": each.feature,
-        "Kind": each.kind,
+        "Measure": measure,
         "Mean": point,
         "Spread": spread,
-        "Rank": wording.UNDEFINED if each.rank_low is None else f"{each.rank_low} to {each.rank_high}",
+        "Coefficient": number(each.importance.mean) if each.standardized else "",
+        "Rank": UNDEFINED if each.rank_low is None else f"{each.rank_low} to {each.rank_high}",
         f"In the top {each.top_k}": percent(each.top_k_share),
     }

@@ -2,24 +2,27 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from booteval.digits import percent, stated
 from booteval.report import wording
 from booteval.report.drawing import WIDTH, Picture, to_svg
 from booteval.report.listings import Listing, listings
-from booteval.report.plots import MAX_PANELS, panels
+from booteval.report.plots import CURVES, Plotter
+from booteval.report.priority import by_verdict, shown
 from booteval.schema.kinds import JobResult
-from booteval.schema.out_of_bag import OutOfBagResult
 
-# A section's name is that of its plot and of its table.
+# A section's name is that of its table and of its plot, and it needs only one of them.
 _SECTIONS = {
     "estimates": ("Estimates", "The dot is the estimate, and the bar its {level} interval."),
     "slices": (
         "Slices",
-        "The upright line is the estimate on all rows. A hollow dot marks a slice too small to judge.",
+        "Slices that decide the verdict or differ from the rest come first. The upright line is the estimate "
+        "on all rows. A hollow dot marks a slice too small to judge.",
     ),
     "classes": ("Classes", "Each class against the rest."),
     "differences": (
@@ -39,25 +42,24 @@ _SECTIONS = {
     ),
     "histograms": (
         "Bootstrap distributions",
-        "{resampled} The solid line is the mean, and the dashed lines hold the middle {level}. "
+        "The score on each resample or, where models are fitted, on the rows that it left out. The solid "
+        "line is the mean, and the dashed lines hold the middle {level}. "
         "These limits can differ from the intervals above, which are the ones to quote.",
     ),
     "boxes": (
         "Box plots",
-        "The box holds the middle half of the resamples, and the whiskers the middle {level}.",
+        "The box holds the middle half of the resamples, and the whiskers the middle {level}. "
+        "The figure is the median.",
     ),
     "features": (
         "Feature importance",
-        "Over the resamples. The box holds the middle half, and the whiskers the middle {level}.",
+        "The dot is the mean over the resamples, and the bar holds the middle {level}. A coefficient is "
+        "multiplied by its feature's standard deviation, so that features in any unit compare: it is how far "
+        "the model's output moves, in log-odds for a logistic model, when the feature rises by that much.",
     ),
     "curves": ("Curves", "The band is a {level} interval at each point, not for the curve as a whole."),
 }
-_RESAMPLED = {
-    "predictions": "The score on each resample of the rows.",
-    "out_of_bag": "The score of each resample's model on the rows that it was not fitted on.",
-}
 _OPEN_PANELS = 9
-_CURVES = ("roc", "precision_recall", "calibration")
 
 
 @dataclass(frozen=True)
@@ -66,24 +68,29 @@ class _Section:
     title: str
     caption: str
     images: list[Markup]
-    cut_short: bool
+    unfolded: int
+    omitted: int
     table: Listing | None
 
 
-def render_report(result: JobResult, metadata: Mapping[str, str] | None = None) -> str:
-    """The page. The job's `metadata` is listed, and its `title` heads the page."""
+def render_report(
+    result: JobResult, metadata: Mapping[str, str] | None = None, job: tuple[str, datetime] | None = None
+) -> str:
+    """The page. The `metadata` is listed, and its `title` heads the page. `job` is an id and its date."""
     metadata = metadata or {}
-    tables = listings(result)
-    sections = (_section(result, name, tables.get(name)) for name in _SECTIONS)
+    tables, plotter = listings(result), Plotter(result)
+    names = [name for name in _SECTIONS | tables if name != "gate"]
+    sections = (_section(plotter, name, tables.get(name)) for name in names)
+    day = f"{job[1].astimezone(UTC):%Y-%m-%d %H:%M} UTC" if job else f"{datetime.now():%Y-%m-%d}"
+    origin = [("Job", job[0]), ("Date", day)] if job else [("Date of this report", day)]
     return _render(
         "report.html",
         result,
         title=metadata.get("title", "Evaluation report"),
-        gate=tables.get("gate"),
+        origin=" · ".join(value for _, value in origin),
+        gate=by_verdict(result.gate),
         sections=[section for section in sections if section.images or section.table],
-        facts=[*_provenance(result), *((key, value) for key, value in metadata.items() if key != "title")],
-        open_panels=_OPEN_PANELS,
-        max_panels=MAX_PANELS,
+        facts=[*origin, *_provenance(result), *(item for item in metadata.items() if item[0] != "title")],
     )
 
 
@@ -110,18 +117,20 @@ def _render(template: str, result: JobResult, **values: object) -> str:
     return _templates().get_template(template).render(result=result, wording=wording, **values)
 
 
-def _section(result: JobResult, name: str, table: Listing | None) -> _Section:
-    title, caption = _SECTIONS[name]
-    plots = [panels(result, plot) for plot in (_CURVES if name == "curves" else [name])]
-    if name == "boxes" and len(wording.model_names(result)) == 1:
+def _section(plotter: Plotter, name: str, table: Listing | None) -> _Section:
+    title, caption = _SECTIONS.get(name) or (table.title if table else name, "")
+    plots = list(CURVES) if name == "curves" else [name]
+    if name == "boxes" and not plotter.several:
         plots = []  # alone, a box says less than the histogram
-    pictures = (Picture(WIDTH, panel.height, [((0, 0), panel)]) for plot in plots for panel in plot)
+    charts, omitted = plotter.charts(*plots)
+    panels = (chart.draw() for chart in charts)
     return _Section(
         name,
         title,
-        caption.format(level=wording.level(result), resampled=_RESAMPLED[result.kind]),
-        [Markup(to_svg(picture)) for picture in pictures],
-        any(len(plot) == MAX_PANELS for plot in plots),
+        caption.format(level=wording.level(plotter.result)),
+        [Markup(to_svg(Picture(WIDTH, panel.height, [((0, 0), panel)]))) for panel in panels],
+        shown([chart.rank for chart in charts], _OPEN_PANELS),
+        omitted,
         table,
     )
 
@@ -132,16 +141,26 @@ def _provenance(result: JobResult) -> list[tuple[str, str]]:
         "Task": result.task,
         "Rows": f"{result.rows:,}",
         "Positive label": wording.label_name(result.positive_label),
+        "Events": ""
+        if result.events is None
+        else f"{result.events:,} ({percent(result.events / result.rows)})",
+        "Threshold": _per_model(getattr(result, "threshold", None)),
+        **wording.fitted(result),
         "Resamples": f"{made.n_resamples:,}",
         "Resampled": made.scheme.replace("_", " ")
         + (f" of {made.block_length:,} rows" if made.block_length else ""),
         "Confidence level": wording.level(result),
         "Seed": str(made.seed),
     }
-    if isinstance(result, OutOfBagResult):
-        facts["Resamples"] = f"{result.resamples.used:,} used, {result.resamples.skipped:,} skipped"
-        facts["Rows left out per resample"] = wording.percent(result.resamples.out_of_bag_share)
-        facts["Features"] = ", ".join(result.feature_columns)
+    if counts := getattr(result, "resamples", None):
+        facts["Resamples"] = f"{counts.used:,} used, {counts.skipped:,} skipped"
+        facts["Rows left out per resample"] = percent(counts.out_of_bag_share)
     facts["Data SHA-256"] = made.data_sha256
     facts["Versions"] = ", ".join(f"{name} {version}" for name, version in made.versions.items())
     return [(name, value) for name, value in facts.items() if value]
+
+
+def _per_model(value: float | Mapping[str, float] | None) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{stated(each)} for {model}" for model, each in value.items())
+    return "" if value is None else stated(value)

@@ -67,8 +67,7 @@ def _artist(shape: Shape) -> Artist:
             return Polygon(points, facecolor=color, alpha=opacity, lw=0)
         case Dot(at, color, radius, hollow):
             return Circle(at, radius, facecolor="white" if hollow else color, edgecolor=color, lw=1.5)
-        case Text(at, _, color, size, anchor, bold):
-            shown = shape.shown
+        case Text(at, shown, color, size, anchor, bold):
             return Label(
                 *at,
                 shown,

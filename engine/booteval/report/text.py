@@ -3,7 +3,8 @@
 from rich.cells import cell_len
 
 from booteval.report.listings import Listing, listings
-from booteval.report.wording import footnote, headline, printable
+from booteval.report.priority import by_verdict
+from booteval.report.wording import fitted, footnote, gate_notes, headline, printable
 from booteval.schema.kinds import JobResult
 
 
@@ -11,11 +12,17 @@ def render_text(result: JobResult) -> str:
     """The tables, then the warnings. The gate comes last, where a long log is read."""
     tables = listings(result)
     gate = tables.pop("gate", None)
-    blocks = [printable(footnote(result)), *map(_table, tables.values())]
+    setup = [footnote(result), *(f"{name}: {value}" for name, value in fitted(result).items())]
+    blocks = ["\n".join(map(printable, setup)), *map(_table, tables.values())]
     if result.warnings:
         blocks.append("\n".join(f"Warning: {printable(notice.message)}" for notice in result.warnings))
     if gate:
-        blocks += [_table(gate), f"Verdict: {result.verdict}. {headline(result)}"]
+        blocks += ["\n".join([_table(gate), *gate_notes(result)])]
+        if len(result.gate) > 1:
+            blocks.append(
+                "\n".join(printable(f"{each.model}: {each.verdict}") for each in by_verdict(result.gate))
+            )
+        blocks.append(printable(f"Verdict: {result.verdict}. {headline(result)}"))
     return "\n\n".join(blocks)
 
 

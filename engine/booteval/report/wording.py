@@ -1,10 +1,10 @@
-"""The numbers and sentences that every form of a result shares."""
+"""The names and sentences that every form of a result shares."""
 
-import math
 import re
 from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from booteval.digits import UNDEFINED, confidence, figures, percent, with_interval
 from booteval.schema.base import Label
 from booteval.schema.kinds import JobResult
 from booteval.schema.out_of_bag import OutOfBagEstimate
@@ -16,9 +16,8 @@ AnyEstimate = Estimate | OutOfBagEstimate
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
-UNDEFINED = "–"
-
 _MAX_FINDINGS = 6
+_MAX_FEATURES = 100
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _VERDICTS = {
     "pass": "The data shows that every rule is met.",
@@ -32,42 +31,9 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda match: " " if match[0].isspace() else "\ufffd", text)
 
 
-def number(value: float | None, width: float | None = None, signed: bool = False, size: float = 0) -> str:
-    """Up to four digits of the value, or of `size`; more if an interval's `width` needs them to show two."""
-    if value is None:
-        return UNDEFINED
-    sign, size = "+" if signed and value else "", size or abs(value)
-    digits = 3 if size < 10 else 2 if size < 100 else 1 if size < 1000 else 0
-    if scale := width or 10 * size:
-        digits = max(digits, 1 - math.floor(math.log10(min(scale, 1e300))))
-    return f"{value:{sign}.4g}" if digits > 7 or size >= 1e12 else f"{value:{sign}z,.{digits}f}"
-
-
-def with_interval(
-    value: float | None, low: float | None, high: float | None, signed: bool = False
-) -> tuple[str, str]:
-    """A value and its interval, rounded alike."""
-    width = None if low is None or high is None else high - low
-    size = max(abs(each or 0) for each in (value, low, high))
-    point, start, stop = (number(each, width, signed, size) for each in (value, low, high))
-    return point, UNDEFINED if low is None and high is None else f"{start} to {stop}"
-
-
-def p_value(value: float | None) -> str:
-    """A p-value, never rounded to 0."""
-    return UNDEFINED if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
-
-
-def percent(share: float | None) -> str:
-    """A share as a whole percentage, never rounded to 0% or 100%."""
-    if share is None:
-        return UNDEFINED
-    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
-
-
 def level(result: JobResult) -> str:
     """The confidence level, such as `95%`."""
-    return f"{100 * result.provenance.confidence_level:g}%"
+    return confidence(result.provenance.confidence_level)
 
 
 def label_name(label: Label | None) -> str:
@@ -80,9 +46,19 @@ def slice_name(part: Slice | None) -> str:
     return ", ".join(f"{column}={value}" for column, value in (part or {}).items())
 
 
-def slice_of(estimate: AnyEstimate) -> Slice | None:
-    """Only predictions jobs have slices."""
-    return estimate.slice if isinstance(estimate, Estimate) else None
+def slice_of(item: AnyEstimate | Comparison) -> Slice | None:
+    """Not every kind of estimate has slices."""
+    return getattr(item, "slice", None)
+
+
+def versus_rest(estimate: AnyEstimate) -> Difference | None:
+    """A slice minus the remaining rows."""
+    return getattr(estimate, "versus_rest", None)
+
+
+def part_of(result: JobResult, name: str) -> list[Any]:
+    """A list that only some kinds of result have, such as `curves`."""
+    return getattr(result, name, [])
 
 
 def overall(result: JobResult) -> list[AnyEstimate]:
@@ -110,32 +86,67 @@ def is_clear(difference: Difference, result: JobResult) -> bool:
     )
 
 
+def winner(result: JobResult) -> str | None:
+    """The model to ship, if any passes. Format 1 marked none, so there it must be the only one that passes."""
+    passing = [outcome for outcome in result.gate if outcome.verdict == "pass"]
+    return next((each.model for each in passing if each.winner or len(passing) == 1), None)
+
+
+def standing(result: JobResult) -> tuple[str, str]:
+    """A verdict to colour the result by, and its words. One model that fails does not hide another's pass."""
+    passed = sum(outcome.verdict == "pass" for outcome in result.gate)
+    if 0 < passed < len(result.gate):
+        return "pass", f"{passed} of {len(result.gate)} pass"
+    return result.verdict or "", (result.verdict or "").capitalize()
+
+
+def gate_notes(result: JobResult) -> list[str]:
+    """What a reader of the rules would otherwise take for a mistake."""
+    notes = []
+    if standing(result)[0] != (result.verdict or ""):
+        notes.append(f"The verdict of the whole job is that of its worst model: {result.verdict}.")
+    levels = [rule.confidence_level or 0 for outcome in result.gate for rule in outcome.rules]
+    if max(levels, default=0) > result.provenance.confidence_level + 1e-9:
+        notes.append(
+            f"Some of the gate's intervals are wider than the {level(result)} intervals shown elsewhere. Each "
+            "further model, rule or slice is one more chance of a wrong verdict, so the gate asks more of each."
+        )
+    return notes
+
+
 def headline(result: JobResult) -> str:
     """The result in a few words."""
     models, estimates = model_names(result), overall(result)
     if result.verdict:
-        passed = sum(outcome.verdict == "pass" for outcome in result.gate)
-        if 0 < passed < len(result.gate):
-            return f"{passed} of {len(result.gate)} models pass{'es' * (passed == 1)} every rule."
+        passed, tried = sum(outcome.verdict == "pass" for outcome in result.gate), len(result.gate)
+        if tried > 1 and (best := winner(result)):
+            if passed == 1:
+                return f"{best} wins: it is the only one of {tried} models that passes every rule."
+            metric = result.gate[0].rules[0].metric
+            return f"{best} wins: it does best on {metric} of the {passed} models that pass every rule."
+        if tried > 1 and passed < tried:
+            return f"{passed or 'None'} of the {tried} models pass{'es' * (not passed)} every rule."
         return _VERDICTS[result.verdict]
     ranked = [
         each for each in result.ranking if each.metric == result.ranking[0].metric and each.chance_first
     ]
     if len(models) > 1 and ranked:
-        best = max(ranked, key=lambda each: each.chance_first or 0)
-        return f"{best.model} has the best {best.metric} in {percent(best.chance_first)} of resamples."
+        top = max(ranked, key=lambda each: each.chance_first or 0)
+        return f"{top.model} has the best {top.metric} in {percent(top.chance_first)} of resamples."
     if len(models) > 1 or not estimates:
         return f"{len(models)} model{'s' * (len(models) > 1)} on the same {result.rows:,} rows."
     first = estimates[0]
     point, interval = with_interval(first.estimate, first.low, first.high)
     if first.estimate is None:
         return f"{first.metric} is undefined on these rows."
-    return f"{first.metric} is {point}" + ("." if interval == UNDEFINED else f", plausibly {interval}.")
+    return f"{first.metric} is {point}" + (
+        ", and these rows put no limits on it." if interval == UNDEFINED else f", plausibly {interval}."
+    )
 
 
 def meaning(result: JobResult) -> str:
     """What the intervals say, in plain words."""
-    subject = "a model fitted on all rows" if result.kind == "out_of_bag" else "a model"
+    subject = "a model fitted on all rows" if hasattr(result, "resamples") else "a model"
     return (
         f"Each {level(result)} interval is the range of scores that {subject} could plausibly get on "
         f"unlimited new data like these {result.rows:,} rows. Intervals made this way aim to hold the true "
@@ -161,8 +172,7 @@ def _finding(group: list[Comparison], higher: bool) -> str:
     claim = f"a clearly {'higher' if higher else 'lower'} {first.metric} than {first.baseline}"
     if len(group) > 1:
         return f"{len(group)} models have {claim}."
-    point, interval = with_interval(first.difference, first.low, first.high, signed=True)
-    return f"{first.model} has {claim}: {point} ({interval})."
+    return f"{first.model} has {claim}: {figures(first.difference, first.low, first.high, signed=True)}."
 
 
 def footnote(result: JobResult) -> str:
@@ -171,3 +181,13 @@ def footnote(result: JobResult) -> str:
     task = f"{result.task} (positive label {positive})" if positive else result.task
     units = made.scheme.replace("_", " ")
     return f"{result.rows:,} rows, {task}, {made.n_resamples:,} resamples of {units}, seed {made.seed}"
+
+
+def fitted(result: JobResult) -> dict[str, str]:
+    """Where the job fitted models: with what, and on which columns."""
+    estimators: dict[str, str] = getattr(result, "estimators", {})
+    facts = {"Estimator" + f" of {name}" * (len(estimators) > 1): each for name, each in estimators.items()}
+    if features := part_of(result, "feature_columns"):
+        more = f" and {len(features) - _MAX_FEATURES:,} more" * (len(features) > _MAX_FEATURES)
+        facts["Features"] = ", ".join(features[:_MAX_FEATURES]) + more
+    return facts

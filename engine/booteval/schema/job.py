@@ -23,7 +23,8 @@ class FieldError(Output):
 class Problem(Output):
     """An error, as RFC 9457 lays it out."""
 
-    title: str
+    type: str = Field("about:blank", description="`urn:booteval:problem:` and the code.")
+    title: str = Field(description="The same for every problem of a type.")
     status: int
     code: str = Field(description="Stable, for programs to branch on.")
     detail: str = Field(description="The cause and the remedy.")
@@ -33,6 +34,7 @@ class Problem(Output):
     def of(cls, error: InputError) -> Self:
         """The document for an error that a check raised."""
         return cls(
+            type=f"urn:booteval:problem:{error.code}",
             title=error.code.replace("_", " ").capitalize(),
             status=error.status,
             code=error.code,

@@ -1,5 +1,6 @@
 """The request and the result of an out-of-bag job, and the plan handed to callers who train elsewhere."""
 
+import re
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -77,6 +78,15 @@ class Learner(Input):
     estimator: Estimator | None = Field(None, description="One spec, or a list of them as a pipeline.")
     predictions: OwnPredictions | None = None
     threshold: float | None = Field(None, description="A score at or above it is positive.")
+
+    def described(self) -> str:
+        """The estimator on one line, such as `StandardScaler() → Ridge(alpha=2)`."""
+        return " → ".join(
+            f"{step.type}({', '.join(f'{name}={value!r}' for name, value in step.params.items())})"
+            if isinstance(step, EstimatorSpec)
+            else " ".join(re.sub(r" at 0x[0-9a-fA-F]+", "", repr(step)).split())
+            for step in (self.estimator if isinstance(self.estimator, list) else [self.estimator])
+        )
 
 
 class OutOfBagRequest(JobFields, Learner):
@@ -165,6 +175,9 @@ class FeatureImportance(Output):
     kind: Literal["permutation", "coefficient", "importance"]
     metric: str | None = Field(None, description="What worsens when the column is permuted.")
     importance: Distribution
+    standardized: Distribution | None = Field(
+        None, description="A coefficient times its feature's standard deviation, to compare features by."
+    )
     rank_median: float | None = Field(description="1 is the most important.")
     rank_low: int | None
     rank_high: int | None
@@ -178,6 +191,7 @@ class OutOfBagResult(ResultFields):
     kind: Literal["out_of_bag"] = "out_of_bag"
     estimates: list[OutOfBagEstimate]
     resamples: ResampleCounts
+    estimators: dict[str, str] = Field(default_factory=dict, description="Each fitted model, as Python.")
     feature_columns: list[str] = Field(default_factory=list, description="What the models were fitted on.")
     features: list[FeatureImportance] = Field(default_factory=list)
 

@@ -8,7 +8,7 @@ from booteval.schema.base import Label, Output, Verdict
 
 Slice = dict[str, str]
 Part = Literal["estimates", "comparisons", "ranking", "features"]
-ExportFormat = Literal["markdown", "csv", "flat", "huggingface", "sagemaker"]
+ExportFormat = Literal["markdown", "csv", "flat", "huggingface", "sagemaker", "junit"]
 PlotFormat = Literal["svg", "png"]
 
 
@@ -116,6 +116,12 @@ class RuleOutcome(Output):
     low: float | None = None
     high: float | None = None
     rows_needed: int | None = Field(None, description="About how many rows in all would settle it.")
+    confidence_level: float | None = Field(
+        None, description="Of `low` and `high`. Above the job's where several models or checks were tried."
+    )
+    slices: list[Slice] = Field(
+        default_factory=list, description="Unless it passes: the slices with this verdict, the worst first."
+    )
 
 
 class GateOutcome(Output):
@@ -124,6 +130,7 @@ class GateOutcome(Output):
     model: str
     verdict: Verdict
     rules: list[RuleOutcome]
+    winner: bool = Field(False, description="Of the models that pass, it does best on the first rule.")
 
 
 class Provenance(Output):
@@ -144,6 +151,7 @@ class ResultFields(Output):
     task: str
     rows: int
     positive_label: Label | None = None
+    events: int | None = Field(None, description="The rows whose true value is the positive label.")
     labels: list[Label] | None = None
     verdict: Verdict | None = Field(None, description="The worst verdict in `gate`; null without a gate.")
     comparisons: list[Comparison] = Field(default_factory=list)

@@ -70,6 +70,36 @@ def undefined():
     return booteval.evaluate(y_true=[1, 1, 1], y_score=[0.7, 0.8, 0.9], metrics=["roc_auc", "accuracy"])
 
 
-@pytest.fixture(params=["one_model", "ten_models", "out_of_bag", "undefined"])
+@pytest.fixture(scope="session")
+def fifty_slices():
+    """The 47th slice is far worse than the rest, and the 3rd somewhat worse."""
+    site, turn = np.arange(10_000) // 200 + 1, np.arange(10_000) % 200
+    right = turn < np.select([site == 47, site == 3], [80, 120], 180)
+    truth = turn % 2
+    return booteval.evaluate(
+        {"y_true": truth, "y_pred": np.where(right, truth, 1 - truth), "site": [f"s{i:02}" for i in site]},
+        metrics=["accuracy"],
+        slices=["site"],
+        gate=[{"metric": "accuracy", "at_least": 0.8, "every_slice": True}],
+        n_resamples=200,
+    )
+
+
+@pytest.fixture(scope="session")
+def challengers():
+    """Against `at_least` 0.82: b is in doubt, c passes and d fails."""
+    truth, turn = np.arange(2000) % 2, np.arange(2000)
+    shares = {"a": 0.78, "b": 0.81, "c": 0.87, "d": 0.7}
+    return booteval.evaluate(
+        y_true=truth,
+        models={k: {"y_pred": np.where(turn < 2000 * v, truth, 1 - truth)} for k, v in shares.items()},
+        baseline="a",
+        metrics=["accuracy"],
+        gate=[{"metric": "accuracy", "at_least": 0.82}, {"metric": "accuracy", "versus_baseline": "better"}],
+        n_resamples=200,
+    )
+
+
+@pytest.fixture(params=["one_model", "ten_models", "out_of_bag", "undefined", "fifty_slices", "challengers"])
 def result(request):
     return request.getfixturevalue(request.param)

@@ -1,79 +1,146 @@
-"""The pages in Chromium. Each test leaves its screenshots in its temporary folder."""
+"""The report in Chromium. Each test leaves its screenshots in its temporary folder."""
 
-import shutil
+import re
+from datetime import date
 
+import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
+from pypdf import PdfReader
 
 import booteval
-
-OVERLAPPING_TEXT = """() => [...document.querySelectorAll("svg")].flatMap(svg => {
-  const frame = svg.getBoundingClientRect();
-  const texts = [...svg.querySelectorAll("text")].map(t => [t.textContent, t.getBoundingClientRect()]);
-  const meet = (a, b) => a.left < b.right && b.left < a.right && a.top + 2 < b.bottom && b.top + 2 < a.bottom;
-  const outside = a => a.left < frame.left - 2 || a.right > frame.right + 2;
-  return texts
-    .filter(([, a], i) => outside(a) || texts.slice(0, i).some(([, b]) => meet(a, b)))
-    .map(([text]) => text);
-})"""
+from browser import check_wide_and_narrow, chromium, tab
 
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        pytest.skip("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+    with chromium() as running:
+        yield running
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens an address. A request for any other origin, a dialog or a console error fails the test."""
-    page, faults = browser.new_page(), []
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+def show(browser, tmp_path):
+    with tab(browser) as visit:
 
-    def visit(url):
-        page.route(
-            lambda other: not other.startswith(url),
-            lambda route: (faults.append(route.request.url), route.abort()),
-        )
-        page.goto(url)
-        return page
+        def show(result):
+            result.report(tmp_path / "report.html")
+            return visit((tmp_path / "report.html").as_uri())
 
-    yield visit
-    page.close()
-    assert not faults
+        yield show
 
 
-def check_wide_and_narrow(page, stem):
-    for width in (1280, 360):
-        page.set_viewport_size({"width": width, "height": 1400})
-        page.screenshot(path=f"{stem}-{width}.png")
-        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.evaluate(OVERLAPPING_TEXT) == []
-    assert page.locator("script").count() == 0
+def labels(page, section):
+    return page.locator(f"#{section} svg:visible text").all_text_contents()
 
 
-def test_a_saved_report_stands_alone_and_fits(result, visit, tmp_path):
-    result.report(tmp_path / "report.html")
-    page = visit((tmp_path / "report.html").as_uri())
+def test_a_saved_report_stands_alone_and_fits(result, show, tmp_path):
+    page = show(result)
     check_wide_and_narrow(page, tmp_path / "report")
-    assert page.locator("#estimates svg").count() >= 2
+    assert page.locator("script").count() == 0
+    assert page.locator("#estimates svg").count() == len({each.metric for each in result.estimates})
     assert page.locator("#warnings .notice").count() == len(result.warnings)
     assert result.provenance.data_sha256 in page.inner_text("#provenance")
+    assert str(date.today().year) in page.inner_text(".eyebrow")
 
 
-def test_the_job_list_leads_to_the_report(service, ten_models_call, awkward, visit, tmp_path):
-    with booteval.Client(service.url) as client:
-        job = client.submit(**ten_models_call)
-        verdict = client.wait(job.id).verdict
-    page = visit(f"{service.url}/")
-    check_wide_and_narrow(page, tmp_path / "jobs")
-    assert awkward[0] in page.inner_text("body")
-    page.click(f"a[href$='{job.id}/report']")
-    assert page.title() == awkward[0]
-    assert page.inner_text("h1 .badge").lower() == verdict
-    assert set(awkward) <= set(page.locator("#estimates td").all_text_contents())
+def test_the_slices_that_decide_come_first_and_none_is_cut(fifty_slices, show):
+    page = show(fifty_slices)
+    assert re.search(
+        "where site is 's47'.* worst of 2 slices that fail, out of 50", page.inner_text("header")
+    )
+    drawn = [text for text in labels(page, "slices") if text.startswith("site=")]
+    assert (drawn[:2], len(drawn)) == (["site=s47", "site=s03"], 50)
+    assert "site=s47" in page.locator("#slices tbody tr").first.text_content()
+    assert "5,000 (50%)" in page.inner_text("#provenance")
+
+
+def test_what_stands_out_is_not_folded_though_no_gate_names_it(show):
+    site, values = np.arange(1000) % 50, np.resize(np.repeat([-1.0, 1.0], 50), (12, 1000))
+    values[11, site == 46] -= 9
+    models = {f"m{i}": {"value": value} for i, value in enumerate(values)}
+    page = show(booteval.evaluate(models=models, slices={"site": site}, metrics=["mean"], n_resamples=100))
+    assert labels(page, "slices")[:2] == ["mean · m11 (1 of 3)", "site=46"]
+    assert page.locator("#slices svg:visible").count() < page.locator("#slices svg").count()
+
+
+def test_everything_prints(ten_models, show, tmp_path):
+    page = show(ten_models)
+    assert page.locator("svg:visible").count() < page.locator("svg").count()
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 700, "height": 1000})
+    for name in ("svg", "table"):
+        assert page.locator(f"{name}:visible").count() == page.locator(name).count() > 2
+    assert page.evaluate(
+        "[...document.querySelectorAll('table')].every(t => t.getBoundingClientRect().right <= 700)"
+    )
+    page.pdf(path=tmp_path / "report.pdf", format="A4")
+    printed = "".join(
+        "".join(each.extract_text().split()) for each in PdfReader(tmp_path / "report.pdf").pages
+    )
+    figures = page.locator("td.number, svg text[text-anchor=end]").all_text_contents()
+    assert [each for each in figures if "".join(each.split()) not in printed] == []
+
+
+def test_names_that_differ_in_one_place_can_be_told_apart(show, tmp_path):
+    names = [f"{'an-organisation/a-model-' * 3}{mark}{'-INSTRUCT-WWMM' * 4}" for mark in ("7b", "8b")]
+    noise = np.resize([-1.0, 1.0], 200)
+    page = show(
+        booteval.evaluate(
+            models={name: {"value": noise + i} for i, name in enumerate(names)},
+            slices={"prompt": np.repeat(names, 100)},
+            metrics=["mean"],
+            gate=[{"metric": "mean", "at_least": 0.5, "every_slice": True}],
+        )
+    )
+    check_wide_and_narrow(page, tmp_path / "names")
+    for name in names:
+        assert any(name in rule for rule in page.locator(".rule").all_inner_texts())
+        assert name in "".join(labels(page, "estimates"))
+        assert f"prompt={name}" in "".join(labels(page, "slices"))
+
+
+def test_each_model_has_a_verdict_and_the_winner_is_named(challengers, show):
+    page = show(challengers)
+    assert (
+        page.inner_text("h1") == "1 of 3 pass c wins: it is the only one of 3 models that passes every rule."
+    )
+    assert page.locator(".verdict h2").all_inner_texts() == ["Pass c", "Inconclusive b", "Fail d"]
+    rules = page.locator(".rule").all_inner_texts()
+    assert rules[1].startswith("'c' is better than 'a' on accuracy: the difference is +0.090 (")
+    assert re.search(r"it is 0\.810 \(9\d\.?\d*% interval 0\.\d{3} to 0\.\d{3}\)", rules[2])
+    assert any(re.fullmatch(r"0\.810 \(0\.\d{3} to 0\.\d{3}\)", text) for text in labels(page, "estimates"))
+    assert "wider than the 95% intervals" in page.inner_text("header")
+
+
+def test_large_numbers_are_written_as_people_write_them(show):
+    errors = 25_665 * np.resize([0.2, -1.4], 400)
+    rule = {"metric": "rmse", "at_most": 30_000}
+    page = show(
+        booteval.evaluate(
+            y_true=np.arange(400.0), y_pred=np.arange(400) + errors, metrics=["rmse"], gate=[rule]
+        )
+    )
+    assert "is at most 30,000: it is 25,665" in page.inner_text("header")
+    assert not re.search(r"\de\+\d", page.inner_text("main"))
+
+
+def test_coefficients_share_a_scale_and_one_figure(show, tmp_path):
+    income, share, noise = np.random.default_rng(0).normal(size=(3, 300))
+    page = show(
+        booteval.out_of_bag(
+            {"income": 50_000 * income, "share": share},
+            target=3 * income - share + noise / 10,
+            estimator={"type": "LinearRegression"},
+            feature_importance=True,
+            n_resamples=50,
+        )
+    )
+    page.click("#features summary")
+    page.locator("#features").screenshot(path=tmp_path / "features.png")
+    chart = (
+        page.locator("#features svg", has_text="one standard deviation").locator("text").all_text_contents()
+    )
+    for name, effect in (("income", 3 * income.std()), ("share", -share.std())):
+        figure = chart[chart.index(name) + 1].split()[0]
+        assert float(figure) == pytest.approx(effect, rel=0.03)
+        assert figure in page.locator("#features tr", has_text=name).first.inner_text()
+    assert "LinearRegression()" in page.inner_text("#provenance")

@@ -3,16 +3,20 @@ import io
 import json
 import pickle
 
+import numpy as np
 import polars as pl
 import pytest
+from huggingface_hub.repocard_data import model_index_to_eval_results
 from hypothesis import given
 from hypothesis import strategies as st
+from junitparser import JUnitXml
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 import booteval
+from booteval.digits import with_interval
 from booteval.report.exports import export, frame_bytes
-from booteval.report.wording import printable, with_interval
+from booteval.report.wording import printable
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
@@ -26,6 +30,8 @@ MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
         ((123456.7, 120000.2, 130000.9), ("123,457", "120,000 to 130,001")),
         ((1.5e-9, 1e-9, 2e-9), ("1.5e-09", "1e-09 to 2e-09")),
         ((-0.0001, -0.1, 0.1), ("0.000", "-0.100 to 0.100")),
+        ((0.9, 0.8, None), ("0.900", "0.800 or more")),
+        ((25665.2, None, 27001.0), ("25,665", "27,001 or less")),
         ((None, None, None), ("–", "–")),
     ],
 )
@@ -77,7 +83,9 @@ def test_csv_holds_every_estimate_and_difference_in_full(ten_models):
     expected = [each.estimate for each in ten_models.estimates] + [
         each.difference for each in ten_models.comparisons
     ]
-    assert [float(row["estimate"]) for row in rows] == expected
+    gaps = [each.versus_rest for each in ten_models.estimates if each.slice]
+    assert [float(row["estimate"]) for row in rows] == expected + [gap.difference for gap in gaps]
+    assert (rows[-1]["kind"], float(rows[-1]["low"])) == ("versus_rest", gaps[-1].low)
     assert {"'=1+1", "a|b", "逻辑回归"} <= {row["model"] for row in rows}
 
 
@@ -96,7 +104,9 @@ def test_flat_has_a_key_of_its_own_for_each_number(one_model, ten_models, undefi
     assert sum(key.endswith("/estimate") for key in flat) == len(one_model.estimates)
     flat = json.loads(ten_models.export("flat"))
     assert flat["m10/verdict"] == "pass"
-    assert sum(key.endswith("/difference") for key in flat) == len(ten_models.comparisons)
+    assert sum(key.endswith("/difference") and "vs_rest" not in key for key in flat) == len(
+        ten_models.comparisons
+    )
     assert "roc_auc/estimate" not in undefined.flat()
 
 
@@ -141,3 +151,56 @@ def test_a_pickled_result_is_equal_but_leaves_its_downloads_behind(one_model):
     assert one_model.replicates().height >= 500
     with pytest.raises(booteval.InputError, match="pickled"):
         copy.replicates()
+
+
+@pytest.mark.parametrize(
+    ("metadata", "expected"), [({}, "c"), ({"model": "a"}, "a"), ({"model": "mine"}, "c")]
+)
+def test_the_hubs_library_credits_a_model_with_its_own_score(challengers, metadata, expected):
+    name, found = model_index_to_eval_results(
+        json.loads(challengers.export("huggingface", metadata))["model-index"]
+    )
+    own = [each.estimate for each in challengers.estimates if each.model == expected]
+    assert (name, [each.metric_value for each in found]) == (expected, own)
+
+
+def test_junit_has_a_case_per_rule_and_only_a_pass_passes(challengers, one_model, ten_models):
+    for result in (challengers, one_model, ten_models):
+        cases = [case for suite in JUnitXml.fromstring(result.export("junit").encode()) for case in suite]
+        expected = [(each.model, rule.verdict == "pass") for each in result.gate for rule in each.rules]
+        assert [(case.classname, case.is_passed) for case in cases] == expected
+
+
+def test_a_slices_gap_is_in_every_form(fifty_slices):
+    worst = next(each for each in fifty_slices.estimates if each.slice == {"site": "s47"}).versus_rest
+    point, interval = with_interval(worst.difference, worst.low, worst.high, signed=True)
+    for form in ("markdown", "junit"):
+        assert f"{point} ({interval})" in fifty_slices.export(form)
+    for text in (str(fifty_slices), fifty_slices.report(), fifty_slices._repr_html_()):
+        assert f"{point} ({interval})" in text
+    for form in ("csv", "flat", "huggingface", "sagemaker"):
+        assert repr(worst.low) in fifty_slices.export(form)
+    assert worst.high in fifty_slices.to_polars()["versus_rest_high"]
+
+
+def test_markdown_fits_a_comment_and_keeps_what_decides():
+    site = np.arange(8000) % 200
+    values = np.random.default_rng(0).normal(size=(6, 8000))
+    values[5, site == 187] -= 3
+    result = booteval.evaluate(
+        {"site": [f"{'a_long_name ' * 8}{i}" for i in site]},
+        models={f"m{i}": {"value": value} for i, value in enumerate(values)},
+        metrics=["mean"],
+        slices=["site"],
+        gate=[{"metric": "mean", "at_least": -1.5, "every_slice": True}],
+        n_resamples=100,
+    )
+    markdown = result.export("markdown")
+    assert 60_000 < len(markdown) <= 65_536
+    first_row = markdown.split("### Slices")[1].splitlines()[4]
+    assert ("m5" in first_row, " 187 |" in first_row, "more rows." in markdown) == (True, True, True)
+
+
+def test_the_printout_says_what_was_fitted_on_what(out_of_bag, awkward):
+    assert f"Features: {', '.join(awkward)}" in str(out_of_bag)
+    assert "Estimator of Ridge: Ridge()" in str(out_of_bag)

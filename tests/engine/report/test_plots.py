@@ -11,10 +11,14 @@ from matplotlib.image import imread
 
 from booteval.errors import InputError
 from booteval.report import raster
-from booteval.report.charts import MAX_ROWS, error_bar, rows_panel
-from booteval.report.drawing import WIDTH, Dot, Panel, Text, arrange, to_svg
+from booteval.report.charts import error_bar, row_charts
+from booteval.report.drawing import WIDTH, Dot, Line, Panel, Text, arrange, to_svg, wrap
 
 SVG = "{http://www.w3.org/2000/svg}"
+
+
+def rows_panel(title, rows):
+    return next(row_charts(title, rows)).draw()
 
 
 def texts(svg):
@@ -69,9 +73,28 @@ def test_any_label_and_numbers_fit_the_panel(label, numbers):
     assert all(0 <= shape.at[0] <= WIDTH for shape in panel.shapes if isinstance(shape, Dot | Text))
 
 
-def test_a_panel_says_when_it_leaves_rows_out():
-    panel = rows_panel("many", [error_bar("row", "#000", i) for i in range(MAX_ROWS + 1)])
-    assert f"The first {MAX_ROWS} of {MAX_ROWS + 1}." in texts(to_svg(arrange([panel])))
+def test_a_long_list_goes_on_in_further_panels():
+    panels = [
+        chart.draw() for chart in row_charts("many", [error_bar(f"row {i}", "#000", i) for i in range(50)])
+    ]
+    assert [panel.title for panel in panels] == [f"many ({i} of 3)" for i in (1, 2, 3)]
+    assert {f"row {i}" for i in range(50)} <= set(texts(to_svg(arrange(panels))))
+
+
+def test_an_open_limit_runs_to_the_edge():
+    panel = rows_panel("", [error_bar("", "#000", 5, (4, None))])
+    (bar,) = (shape for shape in panel.shapes if isinstance(shape, Line) and shape.width == 3)
+    assert bar.points[1][0] > WIDTH - 3
+    assert "5.000 (4.000 or more)" in texts(to_svg(arrange([panel])))
+
+
+@given(st.text("aW -逻", max_size=300))
+def test_wrapping_loses_nothing(name):
+    assert "".join(wrap(name, 100, 12)) == name
+
+
+def test_even_huge_labels_differ():
+    assert wrap("a" * 999 + "1" + "a" * 999, WIDTH, 12) != wrap("a" * 999 + "2" + "a" * 999, WIDTH, 12)
 
 
 def pixels(*shapes):

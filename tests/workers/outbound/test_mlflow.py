@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import httpx
 import numpy as np
@@ -397,14 +397,20 @@ def test_predictions_that_never_come_end_in_an_error(listening, client):
     assert tags(client, publish(client, "empty", logged_model(client)))["error"] == "not_logged"
 
 
-def test_an_events_workspace_is_honoured(listening, client):
+@contextmanager
+def workspace(client, service, name, artifacts=None):
     from mlflow.utils.workspace_context import ServerWorkspaceContext
 
-    client.create_workspace("team-b")
-    with ServerWorkspaceContext("team-b"):
-        events = f"{listening.url}/v1/integrations/mlflow/events"
+    client.create_workspace(name, default_artifact_root=artifacts)
+    with ServerWorkspaceContext(name):
+        events = f"{service.url}/v1/integrations/mlflow/events"
         client.create_webhook("booteval", events, ["model_version.created"], secret=SECRET)
-        model = logged_model(client, 0.1, experiment=client.create_experiment("b"))
+        yield
+
+
+def test_an_events_workspace_is_honoured(listening, client):
+    with workspace(client, listening, "team-b"):
+        model = logged_model(client, 0.01, experiment=client.create_experiment("b"))
         assert tags(client, publish(client, "unannounced", model))["verdict"] == "fail"
     assert "team-b" in Registry(Settings(mlflow_url=client.tracking_uri)).workspaces()
 
@@ -417,17 +423,22 @@ def test_artifacts_on_s3(listening, client, mlflow_url, tmp_path):
     env = {"MINIO_ROOT_USER": S3["AWS_ACCESS_KEY_ID"], "MINIO_ROOT_PASSWORD": S3["AWS_SECRET_ACCESS_KEY"]}
     env |= {"MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}
     command = ["minio", "server", tmp_path / "s3", "--address", f"127.0.0.1:{S3_PORT}", "--quiet"]
-    with harness.run(command, tmp_path / "minio.log", env):
+    with (
+        harness.run(command, tmp_path / "minio.log", env),
+        workspace(client, listening, "cloud", "s3://models/all"),
+    ):
         wait_for(lambda: harness.accepts(S3_PORT))
         boto3.client("s3").create_bucket(Bucket="models")
-        model = logged_model(client, 1.0, experiment=client.create_experiment("s3", "s3://models/all"))
+        model = logged_model(client, 1.0, experiment=client.create_experiment("s3"))
         version = publish(client, "on-s3", model)
         assert tags(client, version)["verdict"] == "pass"
-        wrong = harness.environment(settings(mlflow_url) | {"AWS_SECRET_ACCESS_KEY": "another"})
+        wrong = harness.environment(
+            settings(mlflow_url) | {"AWS_SECRET_ACCESS_KEY": "another", "MLFLOW_WORKSPACE": "cloud"}
+        )
         done = subprocess.run([*harness.BOOTEVAL, "mlflow", "on-s3", "1"], env=wrong, capture_output=True)
-    found = tags(client, version)
+        found = tags(client, version)
     assert (done.returncode, found["verdict"], found["error"]) == (2, "error", "mlflow_failed")
-    assert "SignatureDoesNotMatch" in found["detail"]
+    assert "request signature" in found["detail"]
 
 
 def test_unity_catalog_is_refused_in_words():

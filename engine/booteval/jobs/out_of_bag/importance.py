@@ -78,6 +78,9 @@ def summarize(setup: Setup, model: str, values: Floats) -> Iterator[FeatureImpor
                 kind=kind,
                 metric=metric.key if metric and kind == "permutation" else None,
                 importance=Replicates(own[:, 0, j]).describe(alpha),
+                standardized=Replicates(np.copysign(own[:, 1, j], own[:, 0, j])).describe(alpha)
+                if kind == "coefficient"
+                else None,
                 rank_median=float(np.median(best[:, j] + worst[:, j])) / 2,
                 rank_low=math.floor(np.quantile(best[:, j], alpha / 2)),
                 rank_high=math.ceil(np.quantile(worst[:, j], 1 - alpha / 2)),

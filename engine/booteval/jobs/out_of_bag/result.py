@@ -143,6 +143,7 @@ def finish(setup: Setup, merged: Chunk, tables: Tables) -> Outcome[OutOfBagResul
         task=target.task.name,
         rows=splitter.rows,
         positive_label=None if target.positive is None else target.labels[target.positive],
+        events=None if target.positive is None else int(np.sum(target.values == target.positive)),
         labels=target.labels or None,
         estimates=estimates,
         resamples=ResampleCounts(
@@ -151,6 +152,7 @@ def finish(setup: Setup, merged: Chunk, tables: Tables) -> Outcome[OutOfBagResul
             skipped=setup.n_resamples - used,
             out_of_bag_share=merged["shares"].mean(),
         ),
+        estimators={k: v.described() for k, v in request.learners().items() if v.estimator is not None},
         feature_columns=setup.features.names if setup.features else [],
         features=[
             feature

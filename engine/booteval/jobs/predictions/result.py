@@ -41,6 +41,7 @@ def build_outcome(
         task=data.task.name,
         rows=subsets[0].size.rows,
         positive_label=None if data.positive is None or data.labels is None else data.labels[data.positive],
+        events=None if data.positive is None else data.samples[0].events,
         labels=data.labels,
         estimates=estimates,
         curves=curves,

@@ -53,8 +53,8 @@ class Lineage:
 
     def runs(self) -> list["Run"]:
         """The version's run, and then those that logged a metric for its model, the newest first."""
-        linked = {metric.run_id for metric in (self.model and self.model.metrics) or ()} - {self.run_id, None}
-        found = filter(None, map(self._find_run, linked))
+        linked = {metric.run_id for metric in (self.model and self.model.metrics) or ()} - {self.run_id}
+        found = filter(None, map(self._find_run, filter(None, linked)))
         return [*filter(None, [self.run]), *sorted(found, key=lambda run: -run.info.start_time)]
 
     def other_models(self, run: "Run") -> set[str]:

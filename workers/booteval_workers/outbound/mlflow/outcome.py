@@ -58,7 +58,7 @@ def _log(lineage: Lineage, result: PredictionsResult, metadata: Mapping[str, str
 
     run, model, now = _run_for(lineage), lineage.model, round(1000 * time.time())
     metrics = [
-        Metric(f"{PREFIX}/{key}", value, now, 0, model_id=model.model_id if model else None)  # type: ignore[no-untyped-call]
+        Metric(f"{PREFIX}/{key}", value, now, 0, model_id=model.model_id if model else None)
         for key, value in _figures(result).items()
     ]
     lineage.registry.client.log_batch(run.info.run_id, metrics)
