@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, groupby
+from typing import NamedTuple
 
 from booteval.digits import Bounds, figures, number
 from booteval.report.drawing import (
@@ -69,6 +70,15 @@ class CurveStyle:
     x: str
     y: str
     diagonal: bool = True
+
+
+class TrendPoint(NamedTuple):
+    """An estimate and its interval, at one of the steps of a trend."""
+
+    step: int
+    value: float | None
+    low: float | None
+    high: float | None
 
 
 def error_bar(
@@ -223,19 +233,60 @@ def curve_panel(title: str, style: CurveStyle, curves: Sequence[tuple[str, str, 
         ):
             shapes.append(Area([at(*point) for point in lower + upper[::-1]], color, 0.16))
     bottom = top + height + 38
-    for label, color, curve in curves:
+    for _, color, curve in curves:
         for stretch in _stretches(curve.x, curve.y):
             points = [at(*point) for point in stretch]
             shapes.append(Line(points, color, 2))
             if len(points) <= 20:
                 shapes += [Dot(point, color, 2) for point in points]
+    return Panel(title, _legend(shapes, curves, bottom), shapes)
+
+
+def trend_panel(title: str, steps: Sequence[str], lines: Sequence[tuple[str, str, Sequence[TrendPoint]]]) -> Panel:
+    """Estimates and intervals over named steps, such as versions or weeks. A line has a label and a colour."""
+    shapes, top = _heading(title)
+    low, high = _domain([v for *_, points in lines for point in points for v in point[1:] if v is not None])
+    ticks, height = _ticks(low, high), 170
+    left = max((text_width(name, 11) for _, name in ticks), default=0) + 8
+    pitch, top = (WIDTH - left) / len(steps), top + 6
+
+    def at(step: float, value: float) -> Point:
+        return left + pitch * (step + 0.5), top + height * (high - value) / (high - low)
+
+    for tick, name in ticks:
+        y = at(0, tick)[1]
+        shapes += [Line([(left, y), (WIDTH, y)], GRID), Text((left - 7, y + 4), name, MUTED, 11, "end")]
+    for place, (_, color, points) in enumerate(lines):
+        shift = (place - (len(lines) - 1) / 2) * min(0.6 / len(lines), 8 / pitch)
+        known = [(point, point.value) for point in points if point.value is not None]
+        if known:
+            shapes.append(Line([at(point.step + shift, value) for point, value in known], color, 0.8))
+        for point, value in known:
+            x = point.step + shift
+            ends = [at(x, low if point.low is None else point.low), at(x, high if point.high is None else point.high)]
+            shapes.append(Line(ends, color, min(2.5, pitch / 3), dashed=None in (point.low, point.high)))
+            shapes.append(Dot(at(x, value), color, min(3, pitch / 3)))
+    free: float = WIDTH + 8
+    for step in reversed(range(len(steps))):  # the latest is always named, and the others where they fit
+        name = steps[step] if len(steps[step]) <= 14 else f"…{steps[step][-13:]}"
+        half = text_width(name, 11) / 2
+        middle = min(max(at(step, low)[0], half), WIDTH - half)
+        if middle + half + 8 <= free:
+            shapes.append(Text((middle, top + height + 20), name, MUTED, 11, "middle"))
+            free = middle - half
+    return Panel(title, _legend(shapes, lines, top + height + 28), shapes)
+
+
+def _legend(shapes: list[Shape], entries: Iterable[tuple[str, str, object]], top: float) -> float:
+    """Add each label beside its colour. Gives where the panel goes on."""
+    for label, color, _ in entries:
         if label:
-            shapes.append(Line([(left, bottom + 8), (left + 16, bottom + 8)], color, 3))
-            for line in wrap(label, width - 24, 12):
-                shapes.append(Text((left + 24, bottom + 12), line))
-                bottom += _LINE_HEIGHT
-            bottom += 3
-    return Panel(title, bottom, shapes)
+            shapes.append(Line([(34, top + 8), (50, top + 8)], color, 3))
+            for line in wrap(label, WIDTH - 68, 12):
+                shapes.append(Text((58, top + 12), line))
+                top += _LINE_HEIGHT
+            top += 3
+    return top
 
 
 def _stretches(xs: Sequence[float], ys: Sequence[float | None]) -> list[list[Point]]:

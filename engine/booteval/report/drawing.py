@@ -16,6 +16,10 @@ from booteval.report.wording import printable
 
 WIDTH = 350
 INK, MUTED, GRID = "#1c2430", "#5d6878", "#e6e9ee"
+PALETTE = (
+    "#2563c9", "#d9631a", "#148a6a", "#9347b8", "#c93660",
+    "#1591b3", "#8a6a12", "#5a5fd6", "#5c8a16", "#64707f",
+)  # fmt: skip
 
 _GAP = 28
 _LONGEST = 800

@@ -9,7 +9,7 @@ from functools import partial
 from booteval.errors import InputError, quote, quote_all
 from booteval.report import wording
 from booteval.report.charts import Chart, CurveStyle, Row, box, curve_panel, error_bar, histogram, row_charts
-from booteval.report.drawing import MUTED, Panel, Text, arrange, to_svg
+from booteval.report.drawing import MUTED, PALETTE, Panel, Text, arrange, to_svg
 from booteval.report.listings import by_importance, comparable, estimators, fitted_estimates
 from booteval.report.priority import Priority, shown
 from booteval.report.wording import AnyEstimate, grouped, label_name, overall, part_of, slice_name, slice_of
@@ -24,10 +24,6 @@ CURVES = {
     "calibration": CurveStyle("Calibration", "Predicted probability", "Observed share"),
 }
 
-_PALETTE = (
-    "#2563c9", "#d9631a", "#148a6a", "#9347b8", "#c93660",
-    "#1591b3", "#8a6a12", "#5a5fd6", "#5c8a16", "#64707f",
-)  # fmt: skip
 _OVERLAID_CURVES = 3
 
 
@@ -37,7 +33,7 @@ class Plotter:
     def __init__(self, result: JobResult) -> None:
         names = wording.model_names(result)
         self.result, self.rank = result, Priority(result)
-        self.color = {name: _PALETTE[i % len(_PALETTE)] for i, name in enumerate(names)}
+        self.color = {name: PALETTE[i % len(PALETTE)] for i, name in enumerate(names)}
         self.several = len(names) > 1
 
     def charts(self, *plots: str) -> tuple[list[Chart], int]:
