@@ -242,7 +242,9 @@ def curve_panel(title: str, style: CurveStyle, curves: Sequence[tuple[str, str, 
     return Panel(title, _legend(shapes, curves, bottom), shapes)
 
 
-def trend_panel(title: str, steps: Sequence[str], lines: Sequence[tuple[str, str, Sequence[TrendPoint]]]) -> Panel:
+def trend_panel(
+    title: str, steps: Sequence[str], lines: Sequence[tuple[str, str, Sequence[TrendPoint]]]
+) -> Panel:
     """Estimates and intervals over named steps, such as versions or weeks. A line has a label and a colour."""
     shapes, top = _heading(title)
     low, high = _domain([v for *_, points in lines for point in points for v in point[1:] if v is not None])
@@ -263,7 +265,10 @@ def trend_panel(title: str, steps: Sequence[str], lines: Sequence[tuple[str, str
             shapes.append(Line([at(point.step + shift, value) for point, value in known], color, 0.8))
         for point, value in known:
             x = point.step + shift
-            ends = [at(x, low if point.low is None else point.low), at(x, high if point.high is None else point.high)]
+            ends = [
+                at(x, low if point.low is None else point.low),
+                at(x, high if point.high is None else point.high),
+            ]
             shapes.append(Line(ends, color, min(2.5, pitch / 3), dashed=None in (point.low, point.high)))
             shapes.append(Dot(at(x, value), color, min(3, pitch / 3)))
     free: float = WIDTH + 8

@@ -142,6 +142,7 @@ class Provenance(Output):
     scheme: str
     block_length: int | None = None
     data_sha256: str
+    test_set: str | None = Field(None, description="A digest of the true values, or else of the ids.")
     versions: dict[str, str]
 
 

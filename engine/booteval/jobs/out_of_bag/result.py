@@ -17,7 +17,7 @@ from booteval.jobs.out_of_bag.row_sums import RowMeans
 from booteval.jobs.out_of_bag.scoring import VIEWS, has_row_loss, score_rows
 from booteval.jobs.out_of_bag.setup import Setup
 from booteval.jobs.out_of_bag.warnings import require_usable, warnings_of
-from booteval.jobs.provenance import provenance
+from booteval.jobs.provenance import digest_of_test_set, provenance
 from booteval.jobs.steps import SUM, Chunk, Outcome
 from booteval.schema.out_of_bag import OutOfBagEstimate, OutOfBagResult, ResampleCounts, SplitScores
 from booteval.tables.table import Tables
@@ -161,7 +161,9 @@ def finish(setup: Setup, merged: Chunk, tables: Tables) -> Outcome[OutOfBagResul
             for feature in importance.summarize(setup, name, merged[f"{number}:importance"])
         ],
         warnings=warnings_of(setup, merged, estimates),
-        provenance=provenance(request, tables, splitter.scheme, setup.n_resamples, *_packages(setup)),
+        provenance=provenance(
+            request, tables, splitter.scheme, setup.n_resamples, *_packages(setup)
+        ).model_copy(update={"test_set": digest_of_test_set(target.values)}),
         **conclude(request, _Board(setup, models)),
     )
     return Outcome(

@@ -77,6 +77,7 @@ class JobData:
                 self.notices.add("dropped_rows", f"{message} They were left out.")
         self.sampling = Sampling.read(request, base, self._complete_rows(reading, base.height, drop))
         kept = self.sampling.kept
+        self.ids = base.select(request.id)[slice(None) if kept is None else kept] if request.id else None
         self.labels, self.positive = reading.labels, reading.positive
         self.samples: list[Sample] = [
             replace(

@@ -22,6 +22,7 @@ from booteval.jobs.predictions.runs import (
 )
 from booteval.jobs.predictions.versus_rest import compare_slices
 from booteval.jobs.predictions.warnings import SMALL_SLICE, check_estimate, check_job
+from booteval.jobs.provenance import digest_of_test_set
 from booteval.jobs.steps import Outcome
 from booteval.metrics.scorer import Scorer
 from booteval.schema.predictions import Curve, Estimate, PredictionsResult
@@ -46,7 +47,9 @@ def build_outcome(
         estimates=estimates,
         curves=curves,
         warnings=notices.collected(),
-        provenance=provenance,
+        provenance=provenance.model_copy(
+            update={"test_set": digest_of_test_set(data.samples[0].truth, data.ids)}
+        ),
         **conclude(request, inferences, data.omitted, data.empty_slices),
     )
     replicates = partial(_replicates_table, estimates, inferences.values, inferences.shown)
