@@ -10,6 +10,8 @@ from pypdf import PdfReader
 import booteval
 from browser import check_wide_and_narrow, chromium, tab
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def browser():

@@ -91,7 +91,7 @@ class Roles:
         used[self.base] += [
             find(self._names[self.base], n, at) for at, n in design_columns(self._request).items()
         ]
-        for table in [self.base, *self.paired] if self.paired else []:
+        for table in [self.base, *self.paired] if self._request.id else []:
             used[table].append(find(self._names[table], self._request.id or "", "/id"))
         for table, _, name in self.repeated_truth():
             used[table].append(name)
