@@ -213,10 +213,9 @@ def _run(
     with errors_exit(), ExitStack() as stack:
         data: Any = stack.enter_context(_on_disk(file))
         if charset:
-            from booteval.limits import local_limits
-            from booteval.tables.readers.files import read_file
+            from booteval.tables.sources import File as Text
 
-            data = read_file(data, local_limits(), charset)
+            data = Text(data, charset)
         runner = stack.enter_context(booteval.Client(url)) if url else booteval
         with progress_bar() as progress:
             result = getattr(runner, call)(data, progress=progress, **request)

@@ -4,8 +4,6 @@ The local functions and the client share this, so that they take the same calls.
 """
 
 from collections.abc import Mapping
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from booteval.api.forks import fork_safe
@@ -13,7 +11,8 @@ from booteval.errors import InputError
 from booteval.jobs.kinds import job_request, kind_named
 from booteval.limits import Limits, local_limits
 from booteval.schema.kinds import JobRequest
-from booteval.tables.table import INLINE, Table
+from booteval.tables.sources import read_source
+from booteval.tables.table import INLINE
 
 Sources = dict[str, Any]
 """By table key: a path, or anything that `from_python` takes."""
@@ -100,17 +99,6 @@ def _with_columns(data: Any) -> Any:
     return (
         {"x": data} if is_matrix or (getattr(data, "ndim", 0) == 2 and not hasattr(data, "columns")) else data
     )
-
-
-def read_source(source: Any, limits: Limits) -> Table:
-    """The table in a file or in memory, or a table that was read already."""
-    if isinstance(source, str | PathLike):
-        from booteval.tables.readers.files import read_file
-
-        return read_file(Path(source), limits)
-    from booteval.tables.inline import from_python
-
-    return from_python(source, limits)
 
 
 def _columns_of(source: Any, limits: Limits) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from typing import Any, cast
 
 from threadpoolctl import ThreadpoolController
 
-from booteval.api.arguments import Sources, call, read_source
+from booteval.api.arguments import Sources, call
 from booteval.api.forks import Progress, in_fresh_process, is_forked
 from booteval.api.results import OutOfBagResult, PredictionsResult, Result, presentable
 from booteval.errors import InputError, quote
@@ -22,6 +22,7 @@ from booteval.jobs import kinds
 from booteval.jobs.steps import Chunk, Outcome, Plan, merge
 from booteval.limits import Limits, local_limits
 from booteval.schema.kinds import JobRequest
+from booteval.tables.sources import read_source
 from booteval.tables.table import Tables
 
 _PROCESSES_ABOVE_SECONDS = 4.0

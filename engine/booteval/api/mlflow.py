@@ -5,10 +5,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from booteval.api.arguments import call, read_source
+from booteval.api.arguments import call
 from booteval.errors import InputError, quote, quote_all
 from booteval.jobs import kinds
 from booteval.limits import Limits
+from booteval.tables.sources import read_source
 from booteval.tables.table import INLINE
 
 NOT_IN_A_SPEC = ("data", "dataset", "models", "baseline", "webhook")

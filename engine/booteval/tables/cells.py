@@ -1,4 +1,4 @@
-"""One column of any library or type, to plain columns: Int64, Float64, Boolean, String or dates.
+"""One column of any library or type, to plain columns: Int64, Float64, Float32, Boolean, String or dates.
 
 A column of objects becomes a column per key (`name.key`), and one of equally long lists a column per
 position (`name.0`). Any other nested value is kept as JSON text.
@@ -28,6 +28,7 @@ _EXACT_FLOAT = 2**53
 _NESTED = (dict, list, tuple)
 _NONE = type(None)
 _PANDAS_MISSING = {"NAType", "NaTType"}
+_ENTRY = ["key", "value"]  # of an Arrow map
 _SLICE_ROWS = 4096
 
 
@@ -64,7 +65,7 @@ def _from_array(name: str, array: NDArray[Any], limits: Limits) -> list[pl.Serie
         return _spread(name, list(array.swapaxes(0, 1)), limits)
     kind = array.dtype.kind
     if kind == "f":
-        return [pl.Series(name, array.astype(np.float64, copy=False))]
+        return [pl.Series(name, array.astype(np.float32 if array.itemsize <= 4 else np.float64, copy=False))]
     if kind == "b":
         return [pl.Series(name, array)]
     if kind in "iu" and np.can_cast(array.dtype, np.int64):
@@ -93,6 +94,8 @@ def _from_pandas(name: str, values: Any, limits: Limits) -> list[pl.Series]:
     if hasattr(array, "categories"):
         used = array.remove_unused_categories()
         return _from_coded(name, used.codes, [*used.categories, None], limits)  # a gap's code is -1
+    if array.dtype.type is np.float32:
+        return _from_array(name, array.to_numpy(np.float32, na_value=np.nan), limits)
     if array.dtype.type is str:
         return _from_series(name, pl.Series(array.__arrow_array__()), limits)
     return _from_cells(name, array.tolist(), limits)
@@ -106,7 +109,7 @@ def _from_coded(name: str, codes: NDArray[Any], cells: Sequence[Any], limits: Li
 
 def _from_series(name: str, series: pl.Series, limits: Limits) -> list[pl.Series]:
     series, dtype = series.alias(name), series.dtype
-    if dtype in (pl.Int64, pl.Float64, pl.Boolean, pl.Date, pl.Datetime):
+    if dtype in (pl.Int64, pl.Float64, pl.Float32, pl.Boolean, pl.Date, pl.Datetime):
         return [series]
     if dtype.is_integer() or (isinstance(dtype, pl.Decimal) and not dtype.scale):
         integers = series.cast(pl.Int64, strict=False)
@@ -121,6 +124,13 @@ def _from_series(name: str, series: pl.Series, limits: Limits) -> list[pl.Series
         return _from_frame(name, series.struct.unnest(), limits)
     if isinstance(dtype, pl.Array):
         return _from_series(name, series.arr.to_list(), limits)
+    if (
+        isinstance(dtype, pl.List)
+        and isinstance(dtype.inner, pl.Struct)
+        and list(dtype.inner.to_schema()) == _ENTRY
+    ):
+        maps = [cell and {entry["key"]: entry["value"] for entry in cell} for cell in series.to_list()]
+        return _from_cells(name, [cell or None for cell in maps], limits)
     if isinstance(dtype, pl.List):
         if width := _common_width(series.list.len().drop_nulls().unique()):
             require_shape(len(series), width, limits)
@@ -133,6 +143,9 @@ def _from_series(name: str, series: pl.Series, limits: Limits) -> list[pl.Series
 def _from_cells(name: str, cells: Sequence[Any], limits: Limits) -> list[pl.Series]:
     types = set(map(type, cells)) - {_NONE}
     if not any(types <= plain for plain in ({int, float}, {bool}, {str})):
+        if {cell.dtype.type for cell in cells if isinstance(cell, np.generic | np.ndarray)} == {np.float32}:
+            columns = _from_cells(name, list(map(_plain_cell, cells)), limits)
+            return list(map(_narrow_if_exact, columns))
         cells = list(map(_plain_cell, cells))
         types = set(map(type, cells)) - {_NONE}
     if types & set(_NESTED):
@@ -148,6 +161,11 @@ def _from_cells(name: str, cells: Sequence[Any], limits: Limits) -> list[pl.Seri
     if types == {datetime.datetime}:
         return [pl.Series(name, cells, pl.Datetime("us"))]
     return [stripped(_as_text(name, cells))]
+
+
+def _narrow_if_exact(column: pl.Series) -> pl.Series:
+    narrow = column.cast(pl.Float32) if column.dtype == pl.Float64 else column
+    return narrow if narrow.cast(column.dtype).equals(column) else column
 
 
 def _plain_cell(cell: Any) -> Any:
@@ -183,6 +201,8 @@ def _as_numbers(name: str, cells: Sequence[Any], types: set[type]) -> pl.Series 
 def _from_nested(name: str, cells: Sequence[Any], types: set[type], limits: Limits) -> list[pl.Series]:
     _require_depth(cells, limits)
     present = [cell for cell in cells if cell is not None]
+    if types == {list} and any(present) and all(_is_entry(item) for cell in present for item in cell):
+        return _from_cells(name, [dict(cell) if cell else None for cell in cells], limits)
     if types == {dict}:
         keys = dict.fromkeys(chain.from_iterable(present))
         if 0 < len(keys) <= MAX_SPREAD and not too_sparse(len(cells), len(keys), sum(map(len, present))):
@@ -193,6 +213,11 @@ def _from_nested(name: str, cells: Sequence[Any], types: set[type], limits: Limi
         require_shape(len(cells), width, limits)
         return _spread(name, [[cell[i] if cell else None for cell in cells] for i in range(width)], limits)
     return [_as_text(name, cells)]
+
+
+def _is_entry(item: Any) -> bool:
+    """PyArrow and pandas give a map as a list of pairs."""
+    return type(item) is tuple and len(item) == 2 and isinstance(item[0], str | int)
 
 
 def _require_depth(cells: Iterable[Any], limits: Limits) -> None:

@@ -15,6 +15,8 @@ from booteval.tables.texts import few_texts
 
 MISSING_MARKS = ("", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "-", "?", ".")
 """How an empty cell is spelled, in lower case. These mean missing only among numbers, booleans or dates."""
+ROW = "\0row"
+"""The column in which some of a table's rows keep their places in it."""
 BOOLEANS = {"true": 1, "false": 0}
 LARGEST_NUMBER = 1e50  # fourth powers of sums must stay finite
 
@@ -27,11 +29,15 @@ _DAYS = (
 )
 
 
+class NotRead(Exception):
+    """The job needs a column that was left out when the table was read."""
+
+
 def look_up(names: Sequence[str], wanted: str) -> str | None:
     """The column of that name; failing that, the only one that differs by letter case, spaces, `_` or `-`."""
     if wanted in names:
         return wanted
-    alike = [name for name in names if _bare(name) == _bare(wanted)]
+    alike = [name for name in names if bare(name) == bare(wanted)]
     if len(alike) > 1:
         raise InputError(
             "ambiguous_column", f"{quote(wanted)} could be {quote_all(alike)}. Name one exactly."
@@ -39,7 +45,8 @@ def look_up(names: Sequence[str], wanted: str) -> str | None:
     return alike[0] if alike else None
 
 
-def _bare(name: str) -> str:
+def bare(name: str) -> str:
+    """A column's name without what may differ between its spellings."""
     return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
@@ -47,6 +54,7 @@ def find(names: Sequence[str], wanted: str, pointer: str) -> str:
     """As `look_up`, for a column that must exist."""
     found = look_up(names, wanted)
     if found is None:
+        names = [name for name in names if name != ROW]
         detail = (
             f"There is no column {quote(wanted)}.{suggest(wanted, names)} The columns are {quote_all(names)}."
         )
@@ -76,12 +84,24 @@ class Column:
     series: pl.Series
     pointer: str
     rows: Array | None = None
+    literal: bool = False
+    """Whether the file shows that `NA` is a value here."""
+
+    def __post_init__(self) -> None:
+        if self.series.dtype == pl.Null:
+            raise NotRead(self.series.name)
+        if self.series.dtype == pl.Categorical:
+            object.__setattr__(self, "series", self.series.cast(pl.String))
+            object.__setattr__(self, "literal", True)
 
     @classmethod
     def of(cls, frame: pl.DataFrame, name: str, pointer: str, rows: Array | None = None) -> "Column":
         """The named column, on the given rows or on all."""
         series = frame.get_column(find(frame.columns, name, pointer))
-        return cls(series if rows is None else series.gather(rows), pointer, rows)
+        places = rows
+        if ROW in frame.columns:
+            places = frame[ROW].to_numpy() if rows is None else frame[ROW].to_numpy()[rows]
+        return cls(series if rows is None else series.gather(rows), pointer, places)
 
     def error(self, code: str, position: int, problem: str) -> InputError:
         """An error about one value, which names the column and the row."""
@@ -107,7 +127,13 @@ class Column:
             spelled = text.str.replace("−", "-", literal=True).replace(
                 {k: str(v) for k, v in BOOLEANS.items()}
             )
-            series = spelled.cast(pl.Float64, strict=False)
+            percent = spelled.str.ends_with("%")
+            series = (_as_fractions(spelled) if percent.any() else spelled).cast(pl.Float64, strict=False)
+            if percent.any():
+                bare_number = (~percent & (series.abs() > 1)).fill_null(False).to_numpy()
+                self.refuse(
+                    bare_number, "ambiguous_number", "lacks the % that other rows have. Write all alike."
+                )
             wrong = series.is_null() & ~text.is_in(MISSING_MARKS).fill_null(True)
             self.refuse(
                 wrong.to_numpy(), "not_a_number", "is not a number. Correct it, or name another column."
@@ -172,6 +198,13 @@ class Column:
             )
             self.refuse(other != complete[0], "ambiguous_date", problem)
         return complete[0]
+
+
+def _as_fractions(text: pl.Series) -> pl.Series:
+    """`16.7%` and `16,7 %` as `16.7e-2`, which parses to the very number that `0.167` does."""
+    return text.str.replace(r"^([+-]?[0-9]+),([0-9]{1,2}|[0-9]{4,})\s*%$", "${1}.${2}%").str.replace(
+        r"\s*%$", "e-2"
+    )
 
 
 def date_readings(text: pl.Series) -> list[pl.Series]:

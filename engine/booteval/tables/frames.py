@@ -1,7 +1,9 @@
-"""What every reader ends with: named columns of one length, within the limits, without empty rows."""
+"""What every reader ends with: named columns of one length, within the limits."""
 
+import math
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 import polars as pl
 
@@ -11,6 +13,7 @@ from booteval.limits import Limits
 CELL_BYTES = 8
 FEWER_COLUMNS = "Leave out the columns that the job does not need."
 
+_UNREAD_NAMES = 1_000
 _SMALL_CELLS = 2_000_000
 _CELLS_PER_VALUE = 50
 _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+")
@@ -50,17 +53,20 @@ def require_bytes(size: int, limits: Limits) -> None:
     limits.require("max_decompressed_bytes", size, "bytes of unpacked data", remedy=FEWER_COLUMNS)
 
 
-def without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
-    """The rows that hold a value."""
-    if all(column.null_count() for column in frame.get_columns()):
-        return frame.filter(pl.any_horizontal(pl.all().is_not_null()))
-    return frame
+def width_read(frame: pl.DataFrame) -> int:
+    """How many of a table's columns take memory."""
+    return sum(dtype != pl.Null for dtype in frame.dtypes)
 
 
-def assemble(columns: Iterable[pl.Series], limits: Limits) -> pl.DataFrame:
-    """The frame of a `Table`. An exact copy of a column is left out, as is an empty one without a name."""
+def assemble(columns: Iterable[pl.Series], limits: Limits, names: Iterable[object] = ()) -> pl.DataFrame:
+    """The frame of a `Table`. An exact copy of a column is left out, as is an empty one without a name.
+
+    NaN becomes null. Of `names`, which are all that the source has, those that were not read stay for messages.
+    """
     named: dict[str, pl.Series] = {}
     for column in columns:
+        if column.dtype.is_float() and math.isnan(column.sum()):
+            column = column.fill_nan(None)
         if column.null_count() == len(column) and _UNNAMED.fullmatch(column.name):
             continue
         earlier = named.setdefault(column.name, column)
@@ -78,10 +84,16 @@ def assemble(columns: Iterable[pl.Series], limits: Limits) -> pl.DataFrame:
                 f"{len(first):,}. Every column needs one value per row.",
             )
     require_shape(len(first), len(named), limits)
-    frame = without_empty_rows(pl.DataFrame([first, *others]))
-    if not frame.height:
+    if all(column.null_count() == len(column) for column in named.values()):
         raise no_rows()
-    return frame
+    read = {name.partition(".")[0] for name in named} | named.keys()
+    unread = dict.fromkeys(
+        name for name in (str(name).strip() for name in names) if name and name not in read
+    )
+    unread = {name: None for name in islice(unread, _UNREAD_NAMES) if not _UNNAMED.fullmatch(name)}
+    return pl.DataFrame(
+        [first, *others, *(pl.Series(name, [None]).new_from_index(0, len(first)) for name in unread)]
+    )
 
 
 def no_rows() -> InputError:

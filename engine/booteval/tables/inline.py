@@ -13,19 +13,22 @@ from booteval.errors import InputError, quote, quote_all
 from booteval.limits import Limits
 from booteval.tables.cells import plain_columns
 from booteval.tables.frames import assemble, column_name, require_shape, too_sparse
+from booteval.tables.options import USUAL, ReadOptions
 from booteval.tables.table import Table
 from booteval.tables.texts import few_texts
 
 _BATCH_ROWS = 10_000
+_LARGE_CELLS = 20_000_000
 _HASHED_ROWS = 100_000
 
 
-def from_python(data: Any, limits: Limits) -> Table:
+def from_python(data: Any, limits: Limits, options: ReadOptions = USUAL) -> Table:
     """A table from a mapping of columns, a list of row objects, or a pandas, Polars or Arrow table."""
     if isinstance(data, Table):
         return data
     try:
-        frame = to_frame(_named_columns(data, limits), limits)
+        data, names = _narrowed(data, options)
+        frame = to_frame(_named_columns(data, limits), limits, names)
     except UnicodeError:
         raise InputError("invalid_data", "The data holds text that is not valid Unicode.", "/data") from None
     except InputError as error:
@@ -33,7 +36,19 @@ def from_python(data: Any, limits: Limits) -> Table:
     return Table(frame, _digest(frame))
 
 
-def to_frame(named: Iterable[tuple[Any, Any]], limits: Limits) -> pl.DataFrame:
+def _narrowed(data: Any, options: ReadOptions) -> tuple[Any, list[Any]]:
+    """A lazy or very large frame without the columns that the job cannot need, and the names that it had."""
+    if isinstance(data, pl.LazyFrame):
+        names = data.collect_schema().names()
+        return data.select(pl.nth(options.positions(names))), names
+    if isinstance(data, pl.DataFrame) or (hasattr(data, "iloc") and hasattr(data, "columns")):
+        names = list(data.columns)
+        if len(data) * len(names) > _LARGE_CELLS:
+            return getattr(data, "iloc", data)[:, options.positions(names)], names
+    return data, []
+
+
+def to_frame(named: Iterable[tuple[Any, Any]], limits: Limits, names: Iterable[object] = ()) -> pl.DataFrame:
     """The frame of a `Table`, from pairs of a header and anything that `plain_columns` takes."""
     pairs = list(named)
     columns: list[pl.Series] = []
@@ -41,11 +56,11 @@ def to_frame(named: Iterable[tuple[Any, Any]], limits: Limits) -> pl.DataFrame:
         rows = len(values) if isinstance(values, Sized) and getattr(values, "shape", None) != () else 0
         require_shape(rows, len(columns) + len(pairs) - position, limits)
         columns += plain_columns(column_name(header, position), values, limits)
-    return assemble(columns, limits)
+    return assemble(columns, limits, names)
 
 
-def transpose(rows: Iterable[Any], limits: Limits) -> dict[Any, list[Any]]:
-    """The columns of row objects, which need not all have the same keys."""
+def transpose(rows: Iterable[Any], limits: Limits, options: ReadOptions = USUAL) -> dict[Any, list[Any]]:
+    """The columns of row objects, which need not all have the same keys. An unwanted one stays empty."""
     columns: dict[Any, list[Any]] = {}
     remaining, seen, values = iter(rows), 0, 0
     while batch := list(islice(remaining, _BATCH_ROWS)):
@@ -56,17 +71,20 @@ def transpose(rows: Iterable[Any], limits: Limits) -> dict[Any, list[Any]]:
                 )
                 raise InputError("invalid_data", detail)
         keys = dict.fromkeys(chain(columns, chain.from_iterable(batch)))
-        require_shape(seen + len(batch), len(keys), limits)
+        names = list(keys)
+        chosen = {names[i] for i in options.positions(names)} if names else set()
+        wanted = [key for key in names if key in chosen or columns.get(key)]
+        require_shape(seen + len(batch), len(wanted), limits)
         values += sum(map(len, batch))
-        if too_sparse(seen + len(batch), len(keys), values):
+        if too_sparse(seen + len(batch), len(wanted), values):
             detail = (
                 f"The rows have {len(keys):,} different keys, and nearly all are absent from nearly every row: "
                 f"{quote_all(reversed(keys))}. Put such keys inside one object, or leave them out."
             )
             raise InputError("sparse_rows", detail)
-        for key in keys:
-            if key not in columns:
-                columns[key] = [None] * seen
+        columns = {key: columns.get(key, []) for key in keys}
+        for key in wanted:
+            columns[key] = columns[key] or [None] * seen
             columns[key] += [row.get(key) for row in batch]
         seen += len(batch)
     return columns
@@ -95,9 +113,11 @@ def _digest(frame: pl.DataFrame) -> str:
     digest = hashlib.sha256()
     for column in frame.get_columns():
         digest.update(f"{column.name!r} {column.dtype.base_type()} {len(column)}\n".encode())
+        if column.dtype == pl.Null:
+            continue
         if column.dtype == pl.String and (few := few_texts(column)):
             digest.update(few[0].tobytes() + to_json(few[1]))
-        elif column.dtype == pl.String or column.null_count():
+        elif column.dtype == pl.String or (column.null_count() and not column.dtype.is_float()):
             values = column.to_physical()
             for start in range(0, len(values), _HASHED_ROWS):
                 digest.update(to_json(values.slice(start, _HASHED_ROWS).to_list()))

@@ -16,6 +16,7 @@ from booteval.schema.job import Dataset
 from booteval.schema.out_of_bag import ResamplesRequest
 from booteval.schema.validation import validate
 from booteval.tables.inline import from_python
+from booteval.tables.options import ReadOptions
 from booteval.tables.readers.files import read_file
 from booteval.tables.table import INLINE, Table
 from booteval_workers import parsing, submission
@@ -41,7 +42,9 @@ def refusing_a_full_disk() -> Iterator[None]:
         raise InputError("storage_full", detail, status=503) from None
 
 
-def add_dataset(store: Store, owner: str, path: Path, content_type: str, charset: str | None) -> Dataset:
+def add_dataset(
+    store: Store, owner: str, path: Path, content_type: str, charset: str | None, header: bool
+) -> Dataset:
     """Read a spooled upload and store it."""
     # Temporary files go beside the upload, where the API removes them even if this process is killed.
     usual, tempfile.tempdir = tempfile.tempdir, str(path.parent)
@@ -50,7 +53,7 @@ def add_dataset(store: Store, owner: str, path: Path, content_type: str, charset
             if parse_options_header(content_type)[0].lower() == b"multipart/form-data":
                 path, content_type = _form_file(path, content_type)
             named = parse_options_header(content_type)[1].get(b"charset", b"").decode("latin-1")
-            table = read_file(path, store.settings, charset or named or None)
+            table = read_file(path, store.settings, ReadOptions(charset or named or None, header))
     finally:
         tempfile.tempdir = usual
     return datasets.add(store, owner, table)

@@ -34,12 +34,15 @@ async def create_dataset(
     charset: Annotated[
         str | None, Query(max_length=40, description="Of a text file. Default: UTF-8.")
     ] = None,
+    header: Annotated[bool, Query(description="Without one, columns are `column_1` and so on.")] = True,
 ) -> Dataset:
     """Upload a table, as the body or as the multipart field `file`. Its format is found from its content."""
     backend, owner = context(request)
     content_type = request.headers.get("content-type", "")
     async with bodies.spool(request, upload=True) as path:
-        dataset = await backend.subprocesses.run(uploads.add_dataset, owner, path, content_type, charset)
+        dataset = await backend.subprocesses.run(
+            uploads.add_dataset, owner, path, content_type, charset, header
+        )
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return dataset
 

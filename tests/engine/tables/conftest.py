@@ -2,6 +2,7 @@ import pytest
 
 from booteval.errors import InputError
 from booteval.limits import Limits
+from booteval.tables.options import ReadOptions
 from booteval.tables.readers.files import read_file
 
 
@@ -12,7 +13,7 @@ def read(tmp_path):
     def read(content, charset=None, **limits):
         path = tmp_path / "upload[1]"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_file(path, Limits(**limits), charset).frame.to_dict(as_series=False)
+        return read_file(path, Limits(**limits), ReadOptions(charset)).frame.to_dict(as_series=False)
 
     return read
 

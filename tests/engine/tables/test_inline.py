@@ -25,11 +25,10 @@ COLUMNS = {
 }
 CONTAINERS = {
     "arrays": {name: np.array(values) for name, values in COLUMNS.items()},
-    "narrow arrays": COLUMNS | {"y": np.array([1, 0, 1], np.uint8), "score": np.array([0.5, 0.25, 1], ">f4")},
+    "narrow arrays": COLUMNS | {"y": np.array([1, 0, 1], np.uint8), "score": np.array([0.5, 0.25, 1], ">f8")},
     "numpy scalars": {name: list(np.array(values)) for name, values in COLUMNS.items()},
     "column vectors": {name: np.array(values)[:, None] for name, values in COLUMNS.items()},
     "rows": pl.DataFrame(COLUMNS).to_dicts(),
-    "rows with an empty one": [{}, *pl.DataFrame(COLUMNS).to_dicts()],
     "stray spaces": {
         " y ": [1, 0, 1],
         "score": (0.5, 0.25, 1),

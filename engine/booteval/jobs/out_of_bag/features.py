@@ -144,8 +144,9 @@ def _text_days(column: Column, stated: pl.Series) -> Floats | None:
 
 
 def _category_codes(column: Column) -> Array:
-    """Spellings that differ only in letter case or outer spaces are one category."""
+    """Spellings that differ only in letter case, outer spaces or a full stop are one category."""
     text = column.series.cast(pl.String).str.strip_chars().str.to_lowercase()
+    text = text.str.replace(r"([^\W\d])\.$", "${1}")
     codes = Column(text, column.pointer).codes()[0] + 1
     order = np.argsort(-np.bincount(codes), kind="stable")
     return np.argsort(order)[codes]

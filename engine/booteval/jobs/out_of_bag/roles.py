@@ -69,9 +69,7 @@ def check_request(request: OutOfBagRequest, rows: int, limits: Limits) -> None:
     for number, resample in enumerate(request.resamples or ()):
         if not resample or max(resample) >= rows:
             detail = f"Resample {number} must hold row numbers from 0 to {rows - 1}, and at least one."
-            raise InputError(
-                "invalid_resamples", f"{detail} Wholly empty rows have no number.", f"/resamples/{number}"
-            )
+            raise InputError("invalid_resamples", detail, f"/resamples/{number}")
     for name, learner in learners.items():
         if learner.predictions and len(learner.predictions.resamples) != resample_count(request):
             sent = len(learner.predictions.resamples)

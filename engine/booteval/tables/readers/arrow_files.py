@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from booteval.limits import Limits
 from booteval.tables.frames import require_bytes, require_shape
 from booteval.tables.inline import to_frame
+from booteval.tables.options import ReadOptions
 
 _BATCH_CELLS = 1 << 22
 _COMPRESSED_FRAMES = (rb"\x28\xb5\x2f\xfd(?!\x00{4})", rb"\x04\x22\x4d\x18[\x40-\x7f]")  # Zstandard, LZ4
@@ -22,30 +23,41 @@ _POLARS_TYPES = re.compile(
 )
 
 
-def read_parquet(path: Path, limits: Limits) -> pl.DataFrame:
+def read_parquet(path: Path, limits: Limits, options: ReadOptions) -> pl.DataFrame:
     """The frame of a `Table`."""
     with path.open("rb") as source:
         metadata = pq.read_metadata(source)
-        require_shape(metadata.num_rows, metadata.num_columns, limits)
+        names = metadata.schema.to_arrow_schema().names
+        kept = [names[i] for i in options.positions(names)]
+        narrowed = len(kept) < len(names)
+        require_shape(metadata.num_rows, len(kept) if narrowed else metadata.num_columns, limits)
         groups = map(metadata.row_group, range(metadata.num_row_groups))  # a damaged `.column` would abort
-        require_bytes(sum(group.total_byte_size for group in groups), limits)
+        require_bytes(0 if narrowed else sum(group.total_byte_size for group in groups), limits)
         # One long text can stand in every row, so text stays coded until its full size is known.
         text = [field.name for field in metadata.schema.to_arrow_schema() if _is_text(field.type)]
         file = pq.ParquetFile(
-            source, metadata=metadata, read_dictionary=text, page_checksum_verification=True
+            source,
+            metadata=metadata,
+            read_dictionary=text,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",
         )
-        batches = file.iter_batches(_BATCH_CELLS // max(metadata.num_columns, 8) + 1024, use_threads=False)
-        return _collect(file.schema_arrow.names, batches, limits)
+        batches = file.iter_batches(
+            _BATCH_CELLS // max(len(kept), 8) + 1024, columns=kept if narrowed else None, use_threads=False
+        )
+        return _collect(kept, batches, limits, names)
 
 
-def read_arrow(path: Path, limits: Limits) -> pl.DataFrame:
+def read_arrow(path: Path, limits: Limits, options: ReadOptions) -> pl.DataFrame:
     """The frame of a `Table`, from Arrow's file format, which Feather is too, or its stream format."""
     content = path.read_bytes()
     require_bytes(_unpacked_size(content), limits)
     source, is_stream = pa.BufferReader(content), not content.startswith(b"ARROW1")
     reader = pa.ipc.open_stream(source) if is_stream else pa.ipc.open_file(source)
     batches = reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
-    return _collect(reader.schema.names, batches, limits)
+    names = reader.schema.names
+    kept = options.positions(names)
+    return _collect([names[i] for i in kept], (batch.select(kept) for batch in batches), limits, names)
 
 
 def _unpacked_size(content: bytes) -> int:
@@ -55,7 +67,7 @@ def _unpacked_size(content: bytes) -> int:
     return sum(length for length in lengths if length < 1 << 48)
 
 
-def _collect(names: list[str], batches: Iterable[Any], limits: Limits) -> pl.DataFrame:
+def _collect(names: list[str], batches: Iterable[Any], limits: Limits, every_name: list[str]) -> pl.DataFrame:
     kept, rows, size = [], 0, 0
     for batch in batches:
         rows += batch.num_rows
@@ -65,7 +77,7 @@ def _collect(names: list[str], batches: Iterable[Any], limits: Limits) -> pl.Dat
         require_bytes(size, limits)
         kept.append(list(map(_decoded, batch.columns)))
     columns = map(_values, map(pa.chunked_array, zip(*kept, strict=True)))
-    return to_frame(zip(names, columns, strict=False), limits)
+    return to_frame(zip(names, columns, strict=False), limits, every_name)
 
 
 def _is_text(dtype: Any) -> bool:

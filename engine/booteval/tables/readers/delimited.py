@@ -14,7 +14,8 @@ import polars as pl
 from booteval.errors import InputError, quote
 from booteval.limits import MIB, Limits
 from booteval.tables.frames import CELL_BYTES, require_bytes, require_shape
-from booteval.tables.readers.grid import PROSE, REMARK, SAMPLE_ROWS, find_header, is_number, read_grid
+from booteval.tables.options import ReadOptions, numbered
+from booteval.tables.readers.grid import BLANK, PROSE, REMARK, SAMPLE_ROWS, find_header, is_number, read_grid
 from booteval.tables.readers.quoting import standard_lines
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ BLOCK_CHARACTERS = 8 * MIB
 MAX_LINE_CHARACTERS = 16 * MIB
 
 _SEPARATORS = "\t;|,"  # a tie goes to the one that is least likely inside a cell
+_QUOTED = "\uffff"  # no character
 _NOTE = re.compile(f"{REMARK}|{PROSE}")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
@@ -35,18 +37,24 @@ class _Layout:
     header: list[str]
     header_lines: int
     """The lines up to the end of the header."""
+    quotes_text: bool = False
+    """Whether all text is in quotes, as R has it, so that a bare NA is a missing value."""
 
 
-def read_delimited(open_text: Callable[[], TextIO], limits: Limits) -> pl.DataFrame:
+def read_delimited(open_text: Callable[[], TextIO], limits: Limits, options: ReadOptions) -> pl.DataFrame:
     """The frame of a `Table`. `open_text` opens the file at its start, with line ends translated."""
     with open_text() as file:
-        layout = _find_layout(_head(file), limits)
+        layout = _find_layout(_head(file), limits, options.header)
 
     def batches() -> Iterator[pl.DataFrame]:
         with open_text() as file:
             yield from _batches(file, layout, limits)
 
-    return read_grid(layout.header, batches, layout.separator, limits)
+    frame = read_grid(layout.header, batches, layout.separator, limits, options)
+    if layout.quotes_text:
+        text = (column for column in frame if column.dtype == pl.String)
+        return frame.with_columns(column.cast(pl.Categorical) for column in text if (column == "NA").any())
+    return frame
 
 
 def _lines(file: TextIO) -> Iterator[str]:
@@ -100,9 +108,12 @@ def _find_separator(lines: list[str]) -> str:
     return best if counts[best][0] else ","
 
 
-def _find_layout(lines: list[str], limits: Limits) -> _Layout:
+def _find_layout(lines: list[str], limits: Limits, has_header: bool) -> _Layout:
     separator = _find_separator(lines)
     rows, ends = _sample(lines, separator)
+    if not has_header:
+        widths = Counter(len(row) for row in rows if any(row)) or Counter([1])
+        return _Layout(separator, numbered(widths.most_common(1)[0][0]), 0)
     position = find_header(rows)
     header, body = rows[position], [row for row in rows[position + 1 :] if any(row)]
     if header[0].startswith("# "):  # as NumPy writes it
@@ -113,22 +124,43 @@ def _find_layout(lines: list[str], limits: Limits) -> _Layout:
     if len(row_names) > len(body) / 2 and lines[ends[position]].startswith('"'):
         header.insert(0, "")  # R's write.table gives its quoted row names no header
     require_shape(0, len(header), limits)
-    return _Layout(separator, header, ends[position])
+    below = "".join(lines[ends[position] :][:SAMPLE_ROWS])
+    words = (
+        cell for row in body for cell in row if cell.isalpha() and cell not in ("NA", "TRUE", "FALSE", "NaN")
+    )
+    quoted = lines[ends[position] - 1].startswith('"') and all(
+        f'"{word}"' in below for word in islice(words, 50)
+    )
+    return _Layout(separator, header, ends[position], quoted)
 
 
 def _batches(file: TextIO, layout: _Layout, limits: Limits) -> Iterator[pl.DataFrame]:
     lines_read = sum(1 for _ in islice(_lines(file), layout.header_lines))
+    if len(layout.header) == 1:
+        file = io.StringIO(_without_spacing(file.read()))
     size = BLOCK_CHARACTERS * min(
         1 + len(layout.header) // 200, 12
     )  # each column of a block has a fixed cost
     while block := file.read(size) + next(_lines(file), ""):
-        lines = block.count("\n")
+        lines, marked = block.count("\n"), layout.quotes_text and "NA" in block
+        if marked:  # neither parser tells which cells were quoted
+            block = block.replace('"NA"', f'"NA{_QUOTED}"')
         dense = lines * len(layout.header) <= len(block)  # Polars would pad any number of blank lines
         if dense and (batch := _parse_regular(block, layout)) is not None:
             lines_read += lines
         else:
             batch, lines_read = _parse_irregular(block, file, lines_read, layout, limits)
+        if marked:
+            batch = batch.select(pl.when(pl.all() != "NA").then(pl.all().str.replace_all(_QUOTED, "")))
         yield batch
+
+
+def _without_spacing(text: str) -> str:
+    """In one column a blank line is a missing value, unless it ends the file or every second line is one."""
+    lines = text.count("\n")
+    if text.startswith("\n") and not text.startswith("\n\n") and 2 * text.count("\n\n") + 2 >= lines > 2:
+        return text[1:].replace("\n\n", "\n")
+    return text[:-1] if text.endswith("\n\n") else text
 
 
 def _parse_regular(block: str, layout: _Layout) -> pl.DataFrame | None:
@@ -170,6 +202,8 @@ def _parse_irregular(
             empty = not any(row)
             if len(row) == width:
                 cells += row
+            elif width == 1 and not row:
+                cells.append("")
             elif not (empty and gap):  # one blank line stands for a run of them
                 require_bytes(len(cells) * CELL_BYTES, limits)
                 cells += _fitted(row, line, layout)
@@ -190,13 +224,14 @@ def _fitted(row: list[str], line: int, layout: _Layout) -> list[str]:
     """A row of another width than the header's, where it is certain that no value changes its column."""
     width = len(layout.header)
     if not any(map(str.strip, row)) or row[0].startswith("# "):
-        return [""] * width
+        return [BLANK if width > 1 else ""] + [""] * (width - 1)
     if len(row) > width and not any(map(str.strip, row[width:])):
         return row[:width]
     if len(row) < width and (
         not any(layout.header[len(row) :]) or (not row[1:] and _NOTE.search(row[0].strip()))
     ):
         return row + [""] * (width - len(row))
+    model = f"the header on line {layout.header_lines:,}" if layout.header_lines else "a usual row"
     remedy = (
         f"Put quotes around values that hold {quote(layout.separator)}, or add the missing column name."
         if len(row) > width
@@ -204,6 +239,6 @@ def _fitted(row: list[str], line: int, layout: _Layout) -> list[str]:
     )
     raise InputError(
         "ragged_row",
-        f"Line {line:,} has {len(row):,} value{'s' * (len(row) > 1)}, but the header on line "
-        f"{layout.header_lines:,} has {width:,}: {quote(layout.separator.join(row))}. {remedy}",
+        f"Line {line:,} has {len(row):,} value{'s' * (len(row) > 1)}, but {model} "
+        f"has {width:,}: {quote(layout.separator.join(row))}. {remedy}",
     )

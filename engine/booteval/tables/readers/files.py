@@ -1,9 +1,11 @@
 """A file to a table. The format is found from the content, never from the name."""
 
 import bz2
+import codecs
 import errno
 import gzip
 import hashlib
+import json
 import lzma
 import re
 import tempfile
@@ -19,13 +21,14 @@ import polars as pl
 from booteval.errors import InputError, quote, quote_all
 from booteval.limits import MIB, Limits
 from booteval.tables.frames import FEWER_COLUMNS, require_bytes
+from booteval.tables.options import USUAL, ReadOptions
 from booteval.tables.paths import open_file
 from booteval.tables.readers.delimited import read_delimited
 from booteval.tables.readers.json_files import read_json
 from booteval.tables.readers.numpy_files import read_npy, read_npz
 from booteval.tables.table import Table
 
-SEND_INSTEAD = "Send CSV, TSV, JSON, JSON Lines, Parquet, Arrow, .npz or .xlsx."
+SEND_INSTEAD = "Send CSV, TSV, JSON, JSON Lines, Parquet, Arrow, ARFF, .npz or .xlsx."
 
 _COMPRESSIONS: dict[bytes, tuple[str, Callable[[Path], Any]]] = {
     rb"\x1f\x8b": ("gzip", gzip.open),
@@ -45,32 +48,33 @@ _PICKLE = rb"\x80[\x02-\x05]|c(copy_?reg|pandas|numpy|sklearn)[\w.]*\n\w+\n|\([d
 _JSON = re.compile(r"""\s*(?:(?://|```).*\n\s*)?(\{\s*["'}]|\[\s*[\[\]{"0-9])""")
 
 
-def read_file(path: str | PathLike[str], limits: Limits, charset: str | None = None) -> Table:
-    """Read a file of any supported format. Text is UTF-8 unless `charset` names another."""
+def read_file(path: str | PathLike[str], limits: Limits, options: ReadOptions = USUAL) -> Table:
+    """Read a file of any supported format."""
     path = Path(path)
     with open_file(path) as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    return Table(_read(path, limits, charset, layers=2), sha256)
+    return Table(_read(path, limits, options, layers=2), sha256)
 
 
-def _read(path: Path, limits: Limits, charset: str | None, layers: int) -> pl.DataFrame:
+def _read(path: Path, limits: Limits, options: ReadOptions, layers: int) -> pl.DataFrame:
     """`layers` is how many compressed files may still be inside one another."""
-    require_bytes(path.stat().st_size, limits)
     with path.open("rb") as file:
         start = file.read(4096)
+    if not (options.wanted and start.startswith(b"PAR1")):  # which is measured by the columns that are read
+        require_bytes(path.stat().st_size, limits)
     for magic, (name, unpack) in _COMPRESSIONS.items():
         if re.match(magic, start):
             with _reading(name), unpack(path) as stream:
-                return _read_packed(stream, limits, charset, layers)
+                return _read_packed(stream, limits, options, layers)
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         with _reading("zip, .xlsx or .npz"), zipfile.ZipFile(path) as archive:
-            return _read_archive(path, archive, limits, charset, layers)
+            return _read_archive(path, archive, limits, options, layers)
     if re.match(_ARROW, start):
         from booteval.tables.readers.arrow_files import read_arrow, read_parquet
 
         name, read = ("Parquet", read_parquet) if start.startswith(b"PAR1") else ("Arrow", read_arrow)
         with _reading(name):
-            return read(path, limits)
+            return read(path, limits, options)
     if start.startswith(b"\x93NUMPY"):
         with _reading(".npy"):
             return read_npy(path, limits)
@@ -80,7 +84,7 @@ def _read(path: Path, limits: Limits, charset: str | None, layers: int) -> pl.Da
         if re.match(magic, start):
             raise _unsupported(f"The file is {name}.")
     with _reading("text"):
-        return _read_text(path, limits, charset)
+        return _read_text(path, limits, options)
 
 
 @contextmanager
@@ -102,7 +106,7 @@ def _reading(name: str) -> Iterator[None]:
         raise InputError("damaged_file", detail) from error
 
 
-def _read_packed(stream: Any, limits: Limits, charset: str | None, layers: int) -> pl.DataFrame:
+def _read_packed(stream: Any, limits: Limits, options: ReadOptions, layers: int) -> pl.DataFrame:
     if not layers:
         raise _unsupported("The file is compressed several times over.")
     with tempfile.TemporaryDirectory(prefix="booteval-") as folder:
@@ -111,11 +115,11 @@ def _read_packed(stream: Any, limits: Limits, charset: str | None, layers: int) 
             while block := stream.read(MIB):
                 require_bytes(file.tell() + len(block), limits)
                 file.write(block)
-        return _read(path, limits, charset, layers - 1)
+        return _read(path, limits, options, layers - 1)
 
 
 def _read_archive(
-    path: Path, archive: zipfile.ZipFile, limits: Limits, charset: str | None, layers: int
+    path: Path, archive: zipfile.ZipFile, limits: Limits, options: ReadOptions, layers: int
 ) -> pl.DataFrame:
     require_bytes(sum(member.file_size for member in archive.infolist()), limits)
     names = [
@@ -124,7 +128,7 @@ def _read_archive(
     if "xl/workbook.xml" in names:
         from booteval.tables.readers.workbook import read_workbook
 
-        return read_workbook(path, archive, limits)
+        return read_workbook(path, archive, limits, options)
     if all(name.endswith(".npy") for name in names):
         return read_npz(archive, limits)
     if any(name.endswith(".pkl") for name in names):  # as torch.save writes
@@ -134,11 +138,19 @@ def _read_archive(
     if archive.getinfo(names[0]).flag_bits & 1:
         raise _unsupported("The file is an archive with a password.")
     with archive.open(names[0]) as stream:
-        return _read_packed(stream, limits, charset, layers)
+        return _read_packed(stream, limits, options, layers)
 
 
-def _read_text(path: Path, limits: Limits, charset: str | None) -> pl.DataFrame:
-    encoding = "utf-8-sig" if (charset or "utf8").lower().replace("-", "") == "utf8" else charset
+def encoding_of(start: bytes, charset: str | None) -> str:
+    """The charset that a byte-order mark states, or else the one that the caller named, or else UTF-8."""
+    if start.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+        return json.detect_encoding(start)
+    return charset or "utf-8"
+
+
+def _read_text(path: Path, limits: Limits, options: ReadOptions) -> pl.DataFrame:
+    with path.open("rb") as binary:
+        charset, encoding = options.charset, encoding_of(binary.read(4), options.charset)
 
     def open_text() -> TextIO:
         return path.open(encoding=encoding)
@@ -153,13 +165,24 @@ def _read_text(path: Path, limits: Limits, charset: str | None) -> pl.DataFrame:
             start = file.read(4096)
         if start.count("\x00") > 1:  # UTF-16 and most binary formats
             raise UnicodeError
-        return (read_json if _JSON.match(start) else read_delimited)(open_text, limits)
+        if _is_arff(open_text):
+            from booteval.tables.readers.arff_files import read_arff
+
+            return read_arff(open_text, limits, options)
+        is_json = _JSON.match(start)
+        return (read_json if is_json else read_delimited)(open_text, limits, options)
     except UnicodeError:
         raise InputError(
             "wrong_charset",
             f"The file is not {quote(charset) if charset else 'UTF-8'} text. Save it as UTF-8, or name its "
             f"charset, such as windows-1252 or utf-16. If it is not text: {SEND_INSTEAD}",
         ) from None
+
+
+def _is_arff(open_text: Callable[[], TextIO]) -> bool:
+    with open_text() as file:
+        lines = (line.strip() for line in iter(lambda: file.readline(MIB), ""))
+        return next((line for line in lines if line[:1] not in "%"), "").lower().startswith("@relation")
 
 
 def _unsupported(what: str) -> InputError:

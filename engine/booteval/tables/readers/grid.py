@@ -12,11 +12,17 @@ import polars as pl
 
 from booteval.errors import InputError, quote, quote_all
 from booteval.limits import Limits
-from booteval.tables.frames import assemble, column_name, no_rows, require_shape, without_empty_rows
+from booteval.tables.columns import bare
+from booteval.tables.frames import assemble, column_name, no_rows, require_shape
+from booteval.tables.options import ALWAYS_READ, ReadOptions, numbered
 from booteval.tables.spelling import plain_numbers, settle
+from booteval.tables.texts import stripped
 
 SAMPLE_ROWS = 200
 """How many rows are looked at to find the header."""
+
+BLANK = "\0"
+"""The first cell of a line that is blank, as opposed to a row of empty cells."""
 
 REMARK = r"^(# |#$|\([0-9]+ rows?\)$|[-+=]{3,}$|```)"
 PROSE = r": |\S \S+ \S"
@@ -24,8 +30,12 @@ PROSE = r": |\S \S+ \S"
 _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
 _UNIT_OR_RULE = r"^(:?-+:?|[%$€£]|[(\[][^0-9]*[)\]])$"
 _MISSING = {"NA", "N/A", "NAN", "NULL"}
-_TOTALS = {"total", "totals", "grand total", "sum"}
-_SUMMARIES = _TOTALS | {"average", "mean"}
+_NO_WORDS = _MISSING | {"TRUE", "FALSE"}
+_TOTALS = {"total", "totals", "grand total"}
+_ORANGE_ROLE = re.compile(r"(class|meta|ignore|weight)?( ?\S+=\S+)*")
+_ORANGE_TYPES = {"continuous", "discrete", "string", "time"}
+_IDENTIFYING = {"ytrue", "target", "id", ""}
+_SUMMARIES = _TOTALS | {"sum", "average", "mean"}
 
 Rows = Sequence[Sequence[str]]
 
@@ -54,13 +64,27 @@ def find_header(rows: Rows) -> int:
         if _supersedes(rows, later, header):
             header = later
     names = [cell for cell in rows[header] if cell]
-    if all(map(is_number, names)) and names != [str(i) for i in range(len(names))]:
+    if _holds_values(rows[header], rows[header + 1 :]) and names != [str(i) for i in range(len(names))]:
         raise InputError(
             "missing_header",
-            f"The first row holds numbers ({quote_all(names)}), not column names. Add a header row, "
-            "such as y_true,y_pred.",
+            f"There is no header row: the first row holds values ({quote_all(names)}), not column names. Add one, "
+            "such as y_true,y_pred, or say that there is none (--no-header, or header=false).",
         )
     return header
+
+
+def _holds_values(row: Sequence[str], below: Rows) -> bool:
+    """Whether each cell is a number or a label that its column holds again, and not just in copies of the row."""
+    names = [cell for cell in row if cell]
+    if len(set(names)) > 1:
+        below = [other for other in below if other != row]
+    elif len(names) == 1 and any(is_number(cell) for other in below for cell in other):
+        below = []
+    return all(
+        is_number(cell) or any(other[i : i + 1] == [cell] for other in below)
+        for i, cell in enumerate(row)
+        if cell
+    )
 
 
 def _preamble(rows: Rows) -> bool:
@@ -86,49 +110,95 @@ def _supersedes(rows: Rows, position: int, header: int) -> bool:
 
 
 def read_grid(
-    header: Sequence[str], batches: Callable[[], Iterable[pl.DataFrame]], separator: str, limits: Limits
+    header: Sequence[str],
+    batches: Callable[[], Iterable[pl.DataFrame]],
+    separator: str,
+    limits: Limits,
+    options: ReadOptions,
 ) -> pl.DataFrame:
     """The frame of a `Table`, from batches of text under `header`.
 
     Each batch is converted at once, so the text of a large file is never in memory whole. If a column
     turns out to be text after all, the batches are read again, since its numbers have lost their spelling.
     """
-    parts = _converted(header, batches(), set(), limits)
-    if mixed := {i for i, pieces in enumerate(parts) if {pl.String} < _types(pieces)}:
+    names = [column_name(name, i) for i, name in enumerate(header)]
+    kept = options.positions(names, always=ALWAYS_READ)
+    as_text = {i for i in kept if names[i] in options.as_text}
+    parts = _converted(header, kept, batches(), as_text, limits)
+    if mixed := {i for i, pieces in parts.items() if {pl.String} < _types(pieces)}:
         del parts
-        parts = _converted(header, batches(), mixed, limits)
+        parts = _converted(header, kept, batches(), as_text | mixed, limits)
     if not parts[0]:
         raise no_rows()
-    columns = [_joined(pieces).alias(column_name(header[i], i)) for i, pieces in enumerate(parts)]
+    columns = [_joined(pieces).alias(names[i]) for i, pieces in parts.items()]
     _refuse_totals(columns)
-    return assemble(settle(columns, separator), limits)
+    settled = settle(columns, separator)
+    chosen = [own if own.name in options.as_text else new for own, new in zip(columns, settled, strict=True)]
+    return assemble(chosen, limits, names)
 
 
 def _converted(
-    header: Sequence[str], batches: Iterable[pl.DataFrame], as_text: set[int], limits: Limits
-) -> list[list[pl.Series]]:
-    parts: list[list[pl.Series]] = [[] for _ in header]
-    rows = 0
+    header: Sequence[str], kept: list[int], batches: Iterable[pl.DataFrame], as_text: set[int], limits: Limits
+) -> dict[int, list[pl.Series]]:
+    parts: dict[int, list[pl.Series]] = {i: [] for i in kept}
+    rows, only_scores = 0, None
     for batch in batches:
-        cells = batch.select(pl.all().str.strip_chars()).select(pl.when(pl.all() != "").then(pl.all()))
-        cells = without_empty_rows(_without_headers(_without_notes(cells), header))
-        if not rows and _starts_with_units(cells):
-            cells = cells.slice(1)
+        cells = pl.DataFrame([stripped(column) for column in batch.get_columns()])
+        cells = _without_notes(cells)
+        if header != numbered(len(header)):
+            cells = _without_headers(cells, header)
+        if not rows:
+            cells = cells.slice(_describing_rows(cells))
+        if only_scores is None and cells.height:
+            only_scores = _may_be_scores(cells, header)
+        if not only_scores and all(column.has_nulls() for column in cells.get_columns()):
+            cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))
         rows += cells.height
-        require_shape(rows, len(header), limits)
-        if cells.height:
-            for i, column in enumerate(cells.get_columns()):
-                parts[i].append(column if i in as_text else plain_numbers(column))
+        require_shape(rows, len(kept), limits)
+        for i in kept if cells.height else ():
+            column = cells.to_series(i)
+            parts[i].append(column if i in as_text else plain_numbers(column))
     return parts
 
 
+def _may_be_scores(cells: pl.DataFrame, header: Sequence[str]) -> bool:
+    """Whether an empty row may be one whose scores are all missing: no column is an id, a truth or text."""
+    filled = [
+        (name, column.drop_nulls().head(SAMPLE_ROWS)) for name, column in zip(header, cells, strict=True)
+    ]
+    filled = [(name, column) for name, column in filled if name or len(column)]
+    return len(filled) == 1 or all(
+        bare(name) not in _IDENTIFYING
+        and all(is_number(cell) or cell.upper() in _NO_WORDS for cell in column)
+        for name, column in filled
+    )
+
+
+def _describing_rows(cells: pl.DataFrame) -> int:
+    """How many rows below the header say more about the columns: units, or Orange's types and roles."""
+    if cells.height > 2:
+        types, roles = ([cell for cell in row if cell] for row in cells.head(2).rows())
+        flagged = all(map(_ORANGE_ROLE.fullmatch, roles)) and {"class", "meta"} & {
+            r.split()[0] for r in roles
+        }
+        if flagged and not any(map(is_number, types)) and not _recurs(cells, 1):
+            return 2
+        if types and set(types) <= _ORANGE_TYPES and not _recurs(cells, 0):
+            return 1 + (not roles)
+    return int(_starts_with_units(cells))
+
+
+def _recurs(cells: pl.DataFrame, row: int) -> bool:
+    return any((column[row + 1 :] == column[row]).any() for column in cells if column[row])
+
+
 def _without_notes(cells: pl.DataFrame) -> pl.DataFrame:
-    """Leave out remarks, and sentences after an empty row, that have their row to themselves."""
+    """Leave out blank lines, remarks, and sentences after an empty row, that have their row to themselves."""
     if cells.width == 1 or not all(column.has_nulls() for column in cells.get_columns()[1:]):
         return cells
     first, alone = pl.first(), pl.all_horizontal(pl.nth(range(1, cells.width)).is_null())
-    after_gap = pl.when(~alone).then(False).when(first.is_null()).then(True).forward_fill()
-    note = alone & (first.str.contains(REMARK) | (first.str.contains(PROSE) & after_gap))
+    after_gap = pl.when(~alone).then(False).when(first.is_null() | (first == BLANK)).then(True).forward_fill()
+    note = alone & ((first == BLANK) | first.str.contains(REMARK) | (first.str.contains(PROSE) & after_gap))
     return cells.filter(~note.fill_null(False))
 
 
@@ -144,7 +214,11 @@ def _without_headers(cells: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame
 
 def _starts_with_units(cells: pl.DataFrame) -> bool:
     """Whether the first row, and no other, holds only units such as `(kg)` or a Markdown table's rule."""
-    if cells.height < 2 or not all(re.match(_UNIT_OR_RULE, cell) for cell in cells.row(0) if cell):
+    if (
+        cells.height < 2
+        or not any(cells.row(0))
+        or not all(re.match(_UNIT_OR_RULE, cell) for cell in cells.row(0) if cell)
+    ):
         return False
     pairs = zip(*cells.head(2).rows(), strict=True)
     if not any(unit and ("--" in unit or is_number(below or "")) for unit, below in pairs):
@@ -166,13 +240,32 @@ def _joined(pieces: list[pl.Series]) -> pl.Series:
 
 def _refuse_totals(columns: list[pl.Series]) -> None:
     """A spreadsheet's row of totals would count as one more observation."""
-    column = next((column for column in columns if column[-1] is not None), columns[0])
-    word = str(column[-1]).casefold().rstrip(":")
-    if word not in _SUMMARIES or (column == column[-1]).sum() > 1:
+    last = len(columns[0]) - 1
+    while last and all(column[last] is None for column in columns) and len(columns[0]) - last < SAMPLE_ROWS:
+        last -= 1
+    column = next((column for column in columns if column[last] is not None), columns[0])
+    word = str(column[last]).casefold().rstrip(":")
+    if word not in _SUMMARIES or (column == column[last]).sum() > 1:
         return
-    others = [other[-1] for other in columns if other is not column and other[-1] is not None]
-    if all(is_number(str(value)) for value in others) and (word in _TOTALS or len(column) > 5):
+    others = [other[: last + 1] for other in columns if other is not column and other[last] is not None]
+    if all(is_number(str(other[-1])) for other in others) and (
+        word in _TOTALS or (not others and len(columns) > 1) or any(map(_ends_with_summary, others))
+    ):
         raise InputError(
             "summary_row",
-            f"The last row starts with {quote(column[-1])}, so it seems to sum up the others. Remove it.",
+            f"The last row starts with {quote(column[last])}, so it seems to sum up the others. Remove it or, if "
+            "it is an observation, move it up.",
         )
+
+
+def _ends_with_summary(column: pl.Series) -> bool:
+    """Whether the last number is the sum or the mean of the others, to the digits that it shows."""
+    text = column.cast(pl.String).str.replace(",", ".", literal=True)
+    numbers, decimals = text.cast(pl.Float64, strict=False), len(text[-1].partition(".")[2].rstrip("0"))
+    above, rounding = numbers[:-1].drop_nulls().to_numpy(), 0.51 * 10.0**-decimals if decimals else 0
+    if len(above) < 2 or above.min() == above.max():
+        return False
+    return any(
+        abs(numbers[-1] - summary) <= rounding + 1e-9 * abs(summary)
+        for summary in (above.sum(), above.mean())
+    )

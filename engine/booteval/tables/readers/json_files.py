@@ -12,6 +12,7 @@ from booteval.errors import InputError, quote, quote_all
 from booteval.limits import Limits
 from booteval.tables.frames import no_rows, require_bytes, require_shape, too_sparse
 from booteval.tables.inline import to_frame, transpose
+from booteval.tables.options import USUAL, ReadOptions
 
 _VALUE_BYTES = 32
 _CONTAINER_BYTES = 96
@@ -19,14 +20,15 @@ _CONTAINER_BYTES = 96
 Columns = Iterable[tuple[Any, Any]]
 
 
-def read_json(open_text: Callable[[], TextIO], limits: Limits) -> pl.DataFrame:
+def read_json(open_text: Callable[[], TextIO], limits: Limits, options: ReadOptions) -> pl.DataFrame:
     """The frame of a `Table`."""
     with open_text() as file:
         lines = ((number, line) for number, line in enumerate(file, 1) if not line.isspace())
         number, first = next(lines)
         if first.rstrip()[-1] in "}]" and (second := next(lines, None)) and second[1].lstrip()[0] in "{[":
             rows = _parsed(chain([(number, first), second], lines), limits)
-            return to_frame(_from_rows(rows, limits), limits)
+            columns = list(_from_rows(rows, limits, options))
+            return to_frame((pair for pair in columns if pair[1]), limits, (name for name, _ in columns))
     del first
     with open_text() as file:
         document = next(_parsed([(1, file.read())], limits))
@@ -65,11 +67,11 @@ def _parsed(texts: Iterable[tuple[int, str]], limits: Limits) -> Iterator[Any]:
             raise InputError("limit_exceeded", detail) from None
 
 
-def _from_rows(rows: Iterator[Any], limits: Limits) -> Columns:
+def _from_rows(rows: Iterator[Any], limits: Limits, options: ReadOptions = USUAL) -> Columns:
     """Row objects, or lists under a list of names."""
     first: Any = next(rows, {})
     if not isinstance(first, list):
-        return transpose(chain([first], rows), limits).items()
+        return transpose(chain([first], rows), limits, options).items()
     if not all(isinstance(name, str) for name in first):
         raise InputError("missing_header", "The JSON rows have no column names. Write each row as an object.")
     return _from_lists(first, list(rows), limits)

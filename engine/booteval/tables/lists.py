@@ -1,0 +1,101 @@
+"""Lists and objects that were saved as text: by JSON, Python, NumPy, Spark or R."""
+
+import ast
+import json
+import re
+from typing import Any
+
+import polars as pl
+
+from booteval.limits import Limits
+from booteval.tables.cells import MAX_SPREAD, plain_columns
+from booteval.tables.frames import require_shape
+
+_WRAPPED = (
+    r"(?s)^(?:(?:\w+\(\[|\[)(.*?)\](?:,[^\[\]]*\)|\))?|(?:c|WrappedArray|ArraySeq|set)?\((.*)\)|\{(.*)\})$"
+)
+_SCALAR = r"np\.\w+\(([^()]*)\)"  # as NumPy 2 prints a number inside a list
+_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
+_GAPS = ("nan", "null", "None", "NaN", "NA")
+
+
+def _insides(text: pl.Series) -> pl.Series | None:
+    """What is between the brackets, or None unless every cell has them."""
+    if text.dtype != pl.String:
+        return None
+    first = text.drop_nulls().head(1).to_list()
+    if not first or not re.match(_WRAPPED, first[0]):
+        return None
+    if not text.str.contains(_WRAPPED).all():
+        return None
+    return text.str.replace(_WRAPPED, "${1}${2}${3}").str.replace_all(_SCALAR, "${1}").str.strip_chars()
+
+
+def spread_numbers(text: pl.Series, limits: Limits) -> list[pl.Series] | None:
+    """The columns that the values would have had as real lists or objects of numbers; None for other text."""
+    if (inside := _insides(text)) is None:
+        return None
+    if text.str.starts_with("{").all() and inside.str.contains(":|->").all():
+        objects = [cell and _object(cell) for cell in inside]
+        if sum(cell is None for cell in objects) > text.null_count():
+            return None
+        return plain_columns(text.name, objects, limits)
+    items = inside.str.replace_many({"True": "1", "False": "0", "true": "1", "false": "0"})
+    items = items.str.extract_all(r"[^\s,;]+")
+    widths = items.list.len().drop_nulls().unique().to_list()
+    if len(widths) > 1 or not 0 < widths[0] <= MAX_SPREAD:
+        return None
+    require_shape(len(text), widths[0], limits)
+    columns = []
+    for position in range(widths[0]):
+        words = items.list.get(position)
+        numbers = words.cast(pl.Float64, strict=False).fill_nan(None)
+        if (numbers.is_null() & ~words.is_in(_GAPS)).any():
+            return None
+        columns.append(numbers.alias(f"{text.name}.{position}" if widths[0] > 1 else text.name))
+    return columns
+
+
+def _object(inside: str) -> dict[str, Any] | None:
+    pairs = [re.split(r"\s*(?::|->)\s*(?=[^:>]*$)", item) for item in _items(inside, keep_quotes=True)]
+    try:
+        return {str(_unquoted(key)): None if value in _GAPS else float(value) for key, value in pairs}
+    except ValueError:
+        return None
+
+
+def read_lists(text: pl.Series) -> dict[str, list[str]] | None:
+    """The items of each distinct cell; None unless every cell is a list, and not a label such as `(A)`."""
+    cells = (
+        text.drop_nulls().unique(maintain_order=True)
+        if _insides(text.drop_nulls().head(1)) is not None
+        else None
+    )
+    if cells is None or (inside := _insides(cells)) is None:
+        return None
+    lists = dict(zip(cells, map(_items, inside), strict=True))
+    bare = all(len(items) == 1 for items in lists.values()) and not inside.str.contains("^['\"]").all()
+    return None if bare else lists
+
+
+def _items(inside: str, keep_quotes: bool = False) -> list[str]:
+    """Items are set apart by commas or, if they are quoted or numbers, by spaces."""
+    if keep_quotes:
+        return [item.strip() for item in re.findall(rf"(?:{_QUOTED.pattern}|[^,])+", inside)]
+    if inside.startswith(("'", '"')):
+        return list(map(_unquoted, _QUOTED.findall(inside)))
+    spaced = re.fullmatch(r"[\d\s.+-]+", inside)
+    return [item.strip() for item in inside.split(None if spaced else ",") if item.strip()]
+
+
+def _unquoted(item: str) -> str:
+    if not _QUOTED.fullmatch(item):
+        return item
+    try:
+        return (
+            str(json.loads(item) if item[0] == '"' else ast.literal_eval(item))
+            if "\\" in item
+            else item[1:-1]
+        )
+    except (ValueError, SyntaxError):
+        return item[1:-1]

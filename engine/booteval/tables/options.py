@@ -1,0 +1,33 @@
+"""How a source is to be read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+ALWAYS_READ = 16
+"""So many columns are read whatever the job needs, since one column's numbers can settle another's spelling."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Text is UTF-8 with a header row, and every column is read, unless these say otherwise."""
+
+    charset: str | None = None
+    header: bool = True
+    wanted: Callable[[str], bool] | None = None
+    """Whether the job may need the column of this name."""
+    as_text: frozenset[str] = frozenset()
+    """Columns of a text file that keep their spelling, even if they hold only numbers."""
+
+    def positions(self, names: Sequence[object], always: int = 0) -> list[int]:
+        """Those of the columns to read. A narrow table is read whole."""
+        if self.wanted is None or len(names) <= ALWAYS_READ:
+            return list(range(len(names)))
+        return [i for i, name in enumerate(names) if i < always or self.wanted(str(name))] or [0]
+
+
+USUAL = ReadOptions()
+
+
+def numbered(width: int) -> list[str]:
+    """The names of columns that have no header."""
+    return [f"column_{number}" for number in range(1, width + 1)]

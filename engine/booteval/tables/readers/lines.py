@@ -1,0 +1,83 @@
+"""Plain text with a value on each line, as scripts write labels, scores and sentences."""
+
+import hashlib
+import re
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import polars as pl
+
+from booteval.errors import InputError, quote
+from booteval.limits import Limits
+from booteval.tables.columns import look_up
+from booteval.tables.frames import assemble, require_bytes
+from booteval.tables.options import ReadOptions, numbered
+from booteval.tables.readers.files import encoding_of
+from booteval.tables.readers.grid import is_number
+from booteval.tables.sources import Lines, read_source
+from booteval.tables.spelling import plain_numbers
+from booteval.tables.table import Table
+from booteval.tables.texts import stripped
+
+_ROWS_PER_LABEL = 5
+_HEADER_WORDS = re.compile(
+    r"(?i)(label|class|pred|predicted|prediction|target|truth|gold|score|output|text)s?"
+)
+
+
+def read_lines_or_table(source: Lines, limits: Limits, options: ReadOptions) -> Table:
+    """The table in a file that names one of the job's columns, or else the file's lines as one column."""
+    file, table = source.file, None
+    try:
+        table = read_source(file, limits, options)
+        names = [name.partition(".")[0] for name in table.frame.columns]
+        if any(look_up(list(dict.fromkeys(names)), name) for name in source.columns):
+            return table
+    except InputError as error:
+        if error.code not in (
+            "missing_header",
+            "ragged_row",
+            "malformed_csv",
+            "duplicate_column",
+            "summary_row",
+        ):
+            raise
+        fault = error
+    path = Path(file.source) if isinstance(file.source, str | PathLike) else None
+    is_text = path is not None and path.is_file() and path.suffix.lower() not in _TABLE_SUFFIXES
+    if path is None or not is_text:
+        if table is None:
+            raise fault
+        return table
+    require_bytes(path.stat().st_size, limits)
+    content = path.read_bytes()
+    try:
+        text = content.decode(encoding_of(content, file.charset))
+    except UnicodeError:  # a table of some other format, which lacks the columns
+        return read_source(file, limits, options)
+    lines = stripped(pl.Series(numbered(1)[0], re.split(r"\r*\n|\r", text.rstrip("\r\n"))))
+    if file.header and _starts_with_name(lines):
+        raise InputError(
+            "ambiguous_header",
+            f"The first line, {quote(lines[0])}, seems to be a column's name. If it is, name that column, "
+            "as y_true or y_pred. If it is a value, say that there is no header (--no-header).",
+        )
+    frame = assemble([plain_numbers(lines)], limits)
+    return replace(Table(frame, hashlib.sha256(content).hexdigest()), name=str(path))
+
+
+_TABLE_SUFFIXES = (".json", ".jsonl", ".arff")
+
+
+def _starts_with_name(lines: pl.Series) -> bool:
+    """Whether the first line is unlike the rest: a word above numbers, or above a few labels that recur."""
+    first, rest = lines[0], lines.slice(1).drop_nulls()
+    if first is None or is_number(first) or (rest == first).any():
+        return False
+    return (
+        _HEADER_WORDS.fullmatch(first) is not None
+        or re.search(r"(?i)(^|[,;\t])\"?\w*id\"?[,;\t]", first) is not None
+        or all(map(is_number, rest.head(100)))
+        or rest.n_unique() * _ROWS_PER_LABEL <= len(rest)
+    )

@@ -1,0 +1,38 @@
+"""Some of a table's rows."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from booteval.arrays import Array, Bools
+from booteval.errors import InputError, pointer_step, quote, quote_all, suggest
+from booteval.schema.base import Label
+from booteval.tables.columns import ROW, Column
+from booteval.tables.labels import label_key
+
+
+def matching(frame: pl.DataFrame, where: Mapping[str, Label | list[Label]]) -> Bools:
+    """The rows that have one of the given values in each of the given columns, however they spell it."""
+    kept = np.ones(frame.height, np.bool_)
+    for name, values in where.items():
+        column = Column.of(frame, name, f"/where{pointer_step(name)}")
+        codes, found = column.codes()
+        keys, chosen = list(map(label_key, found)), []
+        for value in values if isinstance(values, list) else [values]:
+            key = label_key(value)
+            exact = [found.index(value)] if isinstance(value, str) and value in found else []
+            if not (alike := exact or [code for code, own in enumerate(keys) if own == key]):
+                shown = list(map(str, found[:1000]))
+                detail = f"No row has {quote(value)} in column {quote(column.series.name)}.{suggest(str(value), shown)}"
+                raise InputError("no_rows", f"{detail} It holds {quote_all(shown)}.", column.pointer)
+            chosen += alike
+        kept &= np.isin(codes, chosen)
+    if not kept.any():
+        raise InputError("no_rows", "No row meets all the conditions in where.", "/where")
+    return kept
+
+
+def take(frame: pl.DataFrame, rows: Array) -> pl.DataFrame:
+    """These rows, which keep their numbers for messages."""
+    return frame[rows] if ROW in frame.schema else frame[rows].with_columns(pl.Series(ROW, rows))
