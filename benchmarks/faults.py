@@ -117,7 +117,7 @@ class Faults:
             tail = file.read()
             start = tail.rfind(b"*1\r\n$5\r\nMULTI")
             last = tail[start:]
-            if start < 0:
+            if start < 0 or not tail.endswith(b"EXEC\r\n"):  # it may be torn already
                 return
             if b"queued" in last:
                 file.write(last[: len(last) // 2])

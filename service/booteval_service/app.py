@@ -18,7 +18,8 @@ from booteval_service.backend import Backend
 from booteval_service.gateway import Gateway
 from booteval_service.routes import datasets, health, jobs, mlflow, pages, results, tools
 from booteval_service.sending import Sender
-from booteval_workers import RELEASE
+from booteval_workers import RELEASE, submission
+from booteval_workers.rehearsal import rehearse
 from booteval_workers.runtime.settings import Settings
 
 
@@ -29,7 +30,8 @@ def create_app(settings: Settings) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         backend = app.state.backend = Backend(settings)
         listening = asyncio.create_task(backend.watcher.listen(backend.store.disconnect))
-        await backend.subprocesses.start()
+        rehearsing = backend.call(lambda store: rehearse(partial(submission.rehearse, store)))
+        await asyncio.gather(backend.subprocesses.start(), rehearsing)
         with suppress(InputError, redis.RedisError):
             await backend.watcher.read("", "")  # connects
         gc.freeze()  # or a full collection walks every imported object in the middle of a request

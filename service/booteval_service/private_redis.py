@@ -31,6 +31,8 @@ SINGLE_FILE = "appendonly.aof"
 MANIFEST = "appendonlydir/appendonly.aof.manifest"
 SNAPSHOT = "dump.rdb"
 TORN = "Unexpected end of file reading the append only file"
+ROUTINE = ("WARNING", "Server initialized")
+"""What Redis logs as a warning at any start."""
 NO_REDIS = (
     "There is no redis-server or valkey-server on the PATH. Install one with "
     "`sudo apt-get install redis-server`, `brew install redis` or "
@@ -203,7 +205,7 @@ class PrivateRedis(processes.Part):
 
     def _failure(self) -> str:
         warnings = [line.partition(" # ")[2] for line in self._said().splitlines() if " # " in line]
-        said = " ".join([line for line in warnings if not line.startswith("WARNING")][-2:])
+        said = " ".join([line for line in warnings if not line.startswith(ROUTINE)][-2:])
         remedy = next(text for cause, text in REMEDIES.items() if cause in said).format(home=self._home)
         if not said:
             said, remedy = (

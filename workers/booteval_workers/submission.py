@@ -82,6 +82,12 @@ def submit(
     return stored[0].decode(), Record(*stored[1:])
 
 
+def rehearse(store: Store, body: bytes) -> None:
+    """Check a job, and store nothing."""
+    _, check_values = _check(store, "", job_request(parsing.decode(body, store.settings)))
+    check_values()
+
+
 def _check(store: Store, owner: str, request: JobRequest) -> tuple[dict[str, object], Callable[[], object]]:
     """Check the tables' summaries. Gives the job's fields, and the check of its values if all are inline."""
     settings = store.settings

@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from booteval.api.warmup import warm_up
 from booteval_workers.compute.runner import Runner
+from booteval_workers.rehearsal import rehearse
 from booteval_workers.runtime import logs
 from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import wake
@@ -115,6 +116,7 @@ def run(
     if warm:
         with logs.survived("warm-up failed"):
             warm_up()
+        rehearse(Runner(Store(settings)).rehearse)
     threadpool_limits(1)
     consumer = _Consumer(settings, name, queues)
     signal.signal(signal.SIGTERM, consumer.drain)

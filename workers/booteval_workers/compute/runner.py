@@ -66,6 +66,12 @@ class Runner:
         self._plans.pop(unit.job, None)
         return Commit("failed", {"problem": Problem.of(cause).model_dump_json(), "code": cause.code})
 
+    def rehearse(self, body: bytes) -> None:
+        """Go through a small job, and store nothing."""
+        self.rest()
+        for name in ("plan", "files"):
+            self._run(Unit("", name, b"1", orjson.dumps({INLINE: []}), None, 0, 0, body))
+
     def rest(self) -> None:
         """Free the plans, as there is nothing to do."""
         self._plans.clear()

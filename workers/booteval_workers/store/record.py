@@ -11,7 +11,8 @@ PACKED_FORMAT = 2
 
 def pack_result(text: bytes) -> bytes:
     """A result's JSON as a record of `PACKED_FORMAT` holds it."""
-    return zlib.compress(text, 2)
+    packer = zlib.compressobj(strategy=zlib.Z_FILTERED)  # short matches among digits cost more than they save
+    return packer.compress(text) + packer.flush()
 
 
 def moment(stored: bytes) -> datetime:
