@@ -171,13 +171,15 @@ def test_a_failover_that_leaves_connections_open_refuses_nobody(tmp_path):
             assert api.get("/health/ready").status_code == 200
 
 
-def test_a_full_redis_refuses_new_work_and_finishes_the_old(served, api, running_job):
+def test_a_full_redis_refuses_new_work_and_finishes_the_old(served, api, undisturbed):
+    body, result = undisturbed
+    job = api.submit(body)["id"]
     path = served.parts("redis")[0].net_connections("unix")[0].laddr
     with redis.Redis(unix_socket_path=path) as storage:
         storage.config_set("maxmemory", 100_000)
         try:
             problem(api.post("/v1/jobs", json=small_job()), 503, "storage_full")
-            assert api.job(running_job, wait=60)["status"] == "succeeded"
+            assert api.job(job, wait=60)["result"] == result
         finally:
             storage.config_set("maxmemory", 2**30)
 
