@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import ipaddress
+import secrets
 import time
 from urllib.parse import urlsplit
 
@@ -16,6 +17,7 @@ SESSION_SECONDS = 12 * 3600
 PROBES = frozenset({"/health/live", "/health/ready"})
 MLFLOW_EVENTS = "/v1/integrations/mlflow/events"
 """Its route checks a signature in place of a key."""
+DOCS_ASSETS = "/docs/assets"
 OPEN_PATHS = frozenset({"/", "/sign-in", "/sign-out", "/docs", "/openapi.json"})
 
 
@@ -38,10 +40,21 @@ def identify(request: HTTPConnection, settings: Settings) -> str | None:
         _refuse_other_sites(request)
         # A session only reads, so no page can change anything through a signed-in browser.
         owner = _session_owner(request.cookies.get(COOKIE, ""), settings) if method == "GET" else None
-    if owner is None and path not in OPEN_PATHS:
-        detail = "Send a valid API key as `Authorization: Bearer KEY`. In a browser, sign in at /."
-        raise InputError("unauthorized", detail, status=401)
-    return owner
+    return owner or admit_stranger(path)
+
+
+def admit_stranger(path: str) -> str | None:
+    """No name, on a path that needs none."""
+    if path in OPEN_PATHS or path.startswith(f"{DOCS_ASSETS}/"):
+        return None
+    detail = "Send a valid API key as `Authorization: Bearer KEY`. In a browser, sign in at /."
+    raise InputError("unauthorized", detail, status=401)
+
+
+def session_of(request: HTTPConnection) -> str | None:
+    """The cookie that gave the caller a name, if no key did."""
+    by_cookie = request.scope["owner"] not in (None, ANONYMOUS) and "authorization" not in request.headers
+    return request.cookies[COOKIE] if by_cookie else None
 
 
 def find_key(secret: str, settings: Settings) -> tuple[str, str] | None:
@@ -55,20 +68,20 @@ def find_key(secret: str, settings: Settings) -> tuple[str, str] | None:
 
 def new_session(key: tuple[str, str]) -> str:
     """A cookie's value, which does not hold the secret and ends when the key is withdrawn."""
-    return _session(key, str(int(time.time()) + SESSION_SECONDS))
+    return _session(key, f"{int(time.time()) + SESSION_SECONDS}-{secrets.token_hex(8)}")
 
 
-def _session(key: tuple[str, str], expires: str) -> str:
-    claim = f"{expires}.{key[0]}"
+def _session(key: tuple[str, str], stamp: str) -> str:
+    claim = f"{stamp}.{key[0]}"
     return f"{claim}.{hmac.new(key[1].encode(), f'session:{claim}'.encode(), 'sha256').hexdigest()}"
 
 
 def _session_owner(cookie: str, settings: Settings) -> str | None:
-    expires = cookie.partition(".")[0]
+    stamp = cookie.partition(".")[0]
     signed = [
-        key for key in settings.keys if hmac.compare_digest(cookie.encode(), _session(key, expires).encode())
+        key for key in settings.keys if hmac.compare_digest(cookie.encode(), _session(key, stamp).encode())
     ]
-    return signed[0][0] if signed and int(expires) > time.time() else None
+    return signed[0][0] if signed and int(stamp.partition("-")[0]) > time.time() else None
 
 
 def _require_loopback(request: HTTPConnection) -> None:

@@ -10,13 +10,14 @@ from functools import cache, partial
 import redis
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from booteval.errors import InputError
-from booteval_service import openapi, problems
+from booteval_service import access, openapi, problems
 from booteval_service.backend import Backend
 from booteval_service.gateway import Gateway
-from booteval_service.routes import datasets, health, jobs, mlflow, pages, results, tools
+from booteval_service.routes import datasets, health, history, jobs, mlflow, pages, results, tools
 from booteval_service.sending import Sender
 from booteval_workers import RELEASE, submission
 from booteval_workers.rehearsal import rehearse
@@ -40,12 +41,14 @@ def create_app(settings: Settings) -> FastAPI:
         backend.subprocesses.stop()
         await backend.watcher.close()
 
-    app = FastAPI(
+    app = FastAPIOffline(
         title="booteval",
         version=RELEASE,
         summary="How good a machine-learning model really is, and how sure that is.",
         lifespan=lifespan,
         redoc_url=None,
+        static_url=access.DOCS_ASSETS,
+        swagger_ui_parameters={"validatorUrl": None},
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={
@@ -53,7 +56,7 @@ def create_app(settings: Settings) -> FastAPI:
             HTTPException: problems.unrouted,
         },
     )
-    for module in (jobs, datasets, results, tools, mlflow, health, pages):
+    for module in (jobs, datasets, results, history, tools, mlflow, health, pages):
         app.include_router(module.router)
     app.add_middleware(Sender, settings=settings)
     app.add_middleware(Gateway, settings=settings)

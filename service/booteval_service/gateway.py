@@ -7,13 +7,15 @@ import time
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from booteval_service import access, problems
+from booteval_service import access, pages, problems
 from booteval_workers.runtime import logs
 from booteval_workers.runtime.settings import Settings
+from booteval_workers.store import sessions
 
 REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 JOB_ID = re.compile(r"job_[0-9a-f]{24}")
-HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"private, no-cache")]
+HEADERS = [(b"x-content-type-options", b"nosniff")]
+PROBLEM = (b"content-type", problems.MEDIA_TYPE.encode())
 
 
 class Gateway:
@@ -30,22 +32,34 @@ class Gateway:
         request = HTTPConnection(scope)
         offered = request.headers.get("x-request-id", "")
         request_id = offered if REQUEST_ID.fullmatch(offered) else secrets.token_hex(8)
-        status = None
+        status, caching = None, b"private, no-cache"
 
         async def send_tagged(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                message["headers"] = [*message["headers"], *HEADERS, (b"x-request-id", request_id.encode())]
+                message["headers"] = [
+                    *message["headers"],
+                    *HEADERS,
+                    (b"cache-control", caching),
+                    (b"x-request-id", request_id.encode()),
+                ]
             await send(message)
+
+        answer = _problems_as_pages(request, send_tagged) if pages.wants_page(request) else send_tagged
 
         try:
             scope["owner"] = access.identify(request, self._settings)
-            await self._app(scope, receive, send_tagged)
+            if cookie := access.session_of(request):
+                caching = b"no-store"  # or Back would show it after signing out
+                if not await scope["app"].state.backend.call(sessions.is_open, cookie):
+                    scope["owner"] = None
+                    access.admit_stranger(scope["path"])
+            await self._app(scope, receive, answer)
         except Exception as error:
             response = problems.respond(error, request_id)
             if status is None:
-                await response(scope, receive, send_tagged)
+                await response(scope, receive, answer)
         if scope["path"] not in access.PROBES:
             # The route's pattern, since a path or a query could hold anything.
             job = JOB_ID.search(scope.get("job_id") or scope["path"])
@@ -60,3 +74,27 @@ class Gateway:
                 milliseconds=round((time.perf_counter() - started) * 1000, 2),
             )
         return None
+
+
+def _problems_as_pages(request: HTTPConnection, send: Send) -> Send:
+    """A `send` that holds a problem document back, and sends its page with the same status and advice."""
+    held: list[tuple[bytes, bytes]] = []
+
+    async def send_page(message: Message) -> None:
+        if message["type"] == "http.response.start" and PROBLEM in message["headers"]:
+            held.extend(message["headers"])
+        elif held:
+            page = pages.problem_page(request, message["body"])
+            advice = [header for header in held if not header[0].startswith(b"content-")]
+            await send(
+                {
+                    "type": "http.response.start",
+                    "status": page.status_code,
+                    "headers": page.raw_headers + advice,
+                }
+            )
+            await send({"type": "http.response.body", "body": page.body})
+        else:
+            await send(message)
+
+    return send_page

@@ -208,7 +208,7 @@ def test_a_browser_signs_in_and_opens_a_report_from_the_list(keyed, as_, tmp_pat
             page.set_viewport_size({"width": width, "height": 700})
             page.screenshot(path=tmp_path / f"jobs-{width}.png")
             assert page.evaluate("document.documentElement.scrollWidth") <= width
-        newest.get_by_role("link", name="Report").click()
+        newest.get_by_role("link", name="Evaluation report").click()
         expect(page.locator("body")).to_contain_text("accuracy", ignore_case=True)
         page.goto(keyed.url)
         page.get_by_role("button", name="Sign out").click()

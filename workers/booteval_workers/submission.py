@@ -5,6 +5,7 @@ import json
 import secrets
 from collections.abc import Callable, Mapping
 from functools import lru_cache
+from typing import Any
 
 import orjson
 
@@ -25,6 +26,9 @@ from booteval_workers.store.record import Record
 # Planning a job that is larger than these would hold up the process that is kept for short jobs.
 SHORT_CELLS = 500_000
 SHORT_BYTES = 1_000_000
+_INLINE_DATA: Any = dict.fromkeys(["data", "predictions", "resamples"], True) | {
+    "models": {"__all__": {"predictions"}}
+}
 
 
 def submit(
@@ -101,6 +105,7 @@ def _check(store: Store, owner: str, request: JobRequest) -> tuple[dict[str, obj
         "lane": wake.SHORT if cells <= SHORT_CELLS else wake.LONG,
         "columns": orjson.dumps(columns).decode(),
         "metadata": orjson.dumps(request.metadata).decode(),
+        "request": request.model_dump_json(exclude=_INLINE_DATA),
         "result_ttl": milliseconds(settings.result_ttl_seconds),
         "download_ttl": milliseconds(settings.download_ttl_seconds),
     }

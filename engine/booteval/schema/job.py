@@ -50,6 +50,13 @@ class Dataset(TableSummary):
     expires_at: datetime
 
 
+class DatasetList(Output):
+    """A page of uploads, newest first."""
+
+    items: list[Dataset]
+    next_cursor: str | None = Field(description="Pass it as `cursor` for the next page; null on the last.")
+
+
 class Progress(Output):
     """Resamples done. `total` is 0 until a worker has planned the job."""
 

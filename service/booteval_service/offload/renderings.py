@@ -10,6 +10,7 @@ from booteval.schema.kinds import JobResult
 from booteval.schema.result import ExportFormat, PlotFormat
 from booteval_workers.store import blobs, jobs
 from booteval_workers.store.connection import Store
+from booteval_workers.store.record import moment
 
 FrameFormat = Literal["csv", "parquet"]
 
@@ -37,7 +38,8 @@ def report(store: Store, owner: str, job_id: str) -> str:
     """A job's report."""
     from booteval.report.page import render_report
 
-    return render_report(*_result(store, owner, job_id))
+    (created,) = store.read(f"job:{job_id}", "created")
+    return render_report(*_result(store, owner, job_id), (job_id, moment(created)))
 
 
 def plot(store: Store, owner: str, job_id: str, name: str, format: PlotFormat) -> bytes:
@@ -47,12 +49,34 @@ def plot(store: Store, owner: str, job_id: str, name: str, format: PlotFormat) -
     return render_plot(_result(store, owner, job_id)[0], name, format)
 
 
-def export(store: Store, owner: str, job_id: str, format: ExportFormat) -> tuple[bytes, str]:
+def export(
+    store: Store, owner: str, job_id: str, format: ExportFormat, model: str | None
+) -> tuple[bytes, str]:
     """A job's result in another tool's format, and its media type."""
     from booteval.report import exports
 
     result, metadata = _result(store, owner, job_id)
-    return exports.export(result, format, metadata)
+    return exports.export(result, format, metadata | {"model": model} if model else metadata)
+
+
+def request(store: Store, owner: str, job_id: str) -> bytes:
+    """A job's request, with what it left open taken from its result."""
+    record, (stored,) = jobs.get(store, owner, job_id), store.read(f"job:{job_id}", "request")
+    if stored is None:
+        detail = "This job was accepted by a release that did not keep requests."
+        raise InputError("request_not_stored", detail, status=410)
+    fields = orjson.loads(stored)
+    if record.result:
+        result = orjson.loads(record.result_json())
+        found = {name: result.get(name) for name in ("task", "positive_label")} | {
+            "n_resamples": result["provenance"]["n_resamples"],
+            "metrics": list(
+                dict.fromkeys(e["metric"] for e in result["estimates"] if e.get("label") is None)
+            ),
+            "features": result.get("feature_columns") or None,
+        }
+        fields |= {name: value for name, value in found.items() if fields.get(name, "") is None}
+    return orjson.dumps(fields)
 
 
 def _result(store: Store, owner: str, job_id: str) -> tuple[JobResult, dict[str, str]]:

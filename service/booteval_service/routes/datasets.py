@@ -4,11 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from booteval.schema.job import Dataset
+from booteval.schema.job import Dataset, DatasetList
 from booteval_service import bodies, openapi
 from booteval_service.backend import context
 from booteval_service.offload import uploads
-from booteval_workers.store import datasets
+from booteval_workers.store import datasets, jobs
 
 router = APIRouter(tags=["datasets"], responses=openapi.errors(401, 403, 503))
 
@@ -45,6 +45,17 @@ async def create_dataset(
         )
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return dataset
+
+
+@router.get("/v1/datasets", responses=openapi.errors(422))
+async def list_datasets(
+    request: Request,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    cursor: Annotated[str | None, Query(pattern=jobs.CURSOR, description="A page's `next_cursor`.")] = None,
+) -> DatasetList:
+    """Your uploads, newest first."""
+    backend, owner = context(request)
+    return await backend.call(datasets.page, owner, limit, cursor)
 
 
 @router.get("/v1/datasets/{id}", responses=openapi.errors(404, 409, 410))

@@ -121,7 +121,7 @@ async def cancel_job(request: Request, id: str) -> Response:
 
 @router.delete("/v1/jobs/{id}", status_code=204, responses=openapi.errors(404, 409))
 async def delete_job(request: Request, id: str) -> None:
-    """Remove a job that has ended, with its result and downloads."""
+    """Remove a job that has ended, with its result, downloads and summary."""
     backend, owner = context(request)
     await backend.call(jobs.delete, owner, id)
 

@@ -1,61 +1,118 @@
-"""For browsers: the list of recent jobs, and signing in."""
+"""For browsers: the list of jobs, a model's history, and signing in and out."""
 
-from typing import Annotated, Any
+import re
+from typing import Annotated
 from urllib.parse import parse_qs
 
 import orjson
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import HTMLResponse, RedirectResponse
-from jinja2 import Environment, PackageLoader
+from fastapi.responses import RedirectResponse
+from starlette.concurrency import run_in_threadpool
 
 from booteval_service import access, bodies
 from booteval_service.backend import context
-from booteval_workers.store import jobs
+from booteval_service.pages import page, sign_in_page
+from booteval_service.routes.history import metric_key, pairs_of
+from booteval_workers.store import history, jobs, sessions
+from booteval_workers.store.record import Record
 
 router = APIRouter(include_in_schema=False)
 
 PAGE_SIZE = 50
-POLICY = (
-    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'none'"
-)
-TEMPLATES = Environment(loader=PackageLoader("booteval_service"), autoescape=True, trim_blocks=True)
+HISTORY_SIZE = 200
+CHOICES = {
+    "": "All",
+    "pass": "Passed",
+    "fail": "Failed the gate",
+    "inconclusive": "Inconclusive",
+    "unfinished": "Unfinished",
+    "failed": "Ended in an error",
+    "canceled": "Canceled",
+}
+OWN_ADDRESS = re.compile(r"/(?![/\\])[!-\[\]-~]*")
 
 
 @router.get("/")
 async def recent_jobs(
-    request: Request, cursor: Annotated[str | None, Query(pattern=jobs.CURSOR)] = None
+    request: Request,
+    q: Annotated[str, Query(max_length=1024)] = "",
+    show: str = "",
+    cursor: Annotated[str | None, Query(pattern=jobs.CURSOR)] = None,
 ) -> Response:
     backend, owner = context(request)
     if not owner:
-        return _page(signed_out=True)
-    page = orjson.loads(jobs.dump(await backend.call(jobs.page, owner, PAGE_SIZE, cursor)))
-    return _page(
-        jobs=page["items"], older=page["next_cursor"], owner=owner if backend.settings.keys else None
+        return sign_in_page(request, 200)
+
+    verdicts = {}
+
+    def matches(job_id: str, record: Record) -> bool:
+        verdicts[job_id] = (record.verdict or b"").decode()
+        states = (record.verdict, record.status, None if record.finished else b"unfinished")
+        pairs = (f"{name}={value}" for name, value in orjson.loads(record.metadata).items())
+        text = " ".join([job_id, record.kind.decode(), *pairs]).casefold()
+        return (not show or show.encode() in states) and all(word in text for word in q.casefold().split())
+
+    found = await backend.call(jobs.page, owner, PAGE_SIZE, cursor, where=matches)
+    listed = orjson.loads(jobs.dump(found))
+    return page(
+        request,
+        "jobs.html",
+        jobs=[job | {"verdict": verdicts[job["id"]]} for job in listed["items"]],
+        older=listed["next_cursor"],
+        paged=cursor,
+        q=q,
+        show=show,
+        choices=CHOICES,
+        origin=f"{request.headers.get('x-forwarded-proto', request.url.scheme)}://"
+        + request.headers.get("x-forwarded-host", request.url.netloc),
     )
+
+
+@router.get("/history")
+async def model_history(
+    request: Request, metadata: Annotated[list[str] | None, Query()] = None, metric: str = ""
+) -> Response:
+    from booteval.report.trend import history_view
+
+    backend, owner = context(request)
+    given = [pair for pair in metadata or () if pair]
+    found = await backend.call(
+        history.page, owner, pairs_of(given), metric_key(metric), HISTORY_SIZE, latest=True
+    )
+
+    def render() -> Response:
+        view = history_view(found, plotted=bool(given))
+        return page(request, "history.html", metadata=given, metric=metric, more=found.next_cursor, **view)
+
+    return await run_in_threadpool(render)
+
+
+@router.get("/sign-in")
+@router.get("/sign-out")
+async def home() -> Response:
+    """Where the address bar is left after a wrong key."""
+    return RedirectResponse("/", 303)
 
 
 @router.post("/sign-in")
 async def sign_in(request: Request) -> Response:
+    backend, _ = context(request)
     form = parse_qs((await bodies.read(request)).decode("latin-1"))
-    key = access.find_key(form.get("key", [""])[0].strip(), context(request)[0].settings)
+    then = then if OWN_ADDRESS.fullmatch(then := form.get("then", ["/"])[0]) else "/"
+    key = access.find_key(form.get("key", [""])[0].strip(), backend.settings)
     if key is None:
-        return _page(401, signed_out=True, refused=True)
-    response = RedirectResponse("/", 303)
+        return page(request, "sign_in.html", 401, then=then, refused=True)
+    cookie = access.new_session(key)
+    await backend.call(sessions.start, cookie, access.SESSION_SECONDS)
+    response = RedirectResponse(then, 303)
     https = request.scope["scheme"] == "https" or request.headers.get("origin", "").startswith("https:")
-    response.set_cookie(
-        access.COOKIE, access.new_session(key), access.SESSION_SECONDS, secure=https, httponly=True
-    )
+    response.set_cookie(access.COOKIE, cookie, access.SESSION_SECONDS, secure=https, httponly=True)
     return response
 
 
 @router.post("/sign-out")
-async def sign_out() -> Response:
-    response = RedirectResponse("/", 303)
+async def sign_out(request: Request) -> Response:
+    await context(request)[0].call(sessions.end, request.cookies.get(access.COOKIE, ""))
+    response = RedirectResponse("/", 303, {"Clear-Site-Data": '"cache"'})
     response.delete_cookie(access.COOKIE)
     return response
-
-
-def _page(status: int = 200, **values: Any) -> Response:
-    return HTMLResponse(
-        TEMPLATES.get_template("jobs.html").render(values), status, {"Content-Security-Policy": POLICY}
-    )

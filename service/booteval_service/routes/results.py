@@ -1,9 +1,10 @@
 """A finished job in other forms: downloads, the report, plots and exports."""
 
 from collections.abc import Callable
-from typing import Concatenate, ParamSpec, TypeVar, get_args
+from typing import Annotated, Concatenate, ParamSpec, TypeVar, get_args
 
-from fastapi import APIRouter, Request, Response
+import orjson
+from fastapi import APIRouter, Query, Request, Response
 
 from booteval.errors import InputError
 from booteval.schema.result import ExportFormat, PlotFormat
@@ -12,6 +13,8 @@ from booteval_service.backend import context
 from booteval_service.offload import renderings
 from booteval_service.offload.renderings import FrameFormat
 from booteval_service.openapi import BINARY, TEXT
+from booteval_service.pages import page, wants_page
+from booteval_workers.store import jobs
 from booteval_workers.store.connection import Store
 
 router = APIRouter(
@@ -51,7 +54,10 @@ async def get_rows(request: Request, id: str, format: FrameFormat = "csv") -> Re
 
 @router.get("/report", responses=openapi.content({"text/html": TEXT}))
 async def get_report(request: Request, id: str) -> Response:
-    """One self-contained page."""
+    """One self-contained page. A browser that comes early is shown the job's progress, or its failure."""
+    backend, owner = context(request)
+    if wants_page(request) and (record := await backend.watcher.read(owner, id)).status != b"succeeded":
+        return page(request, "no_report.html", 409, job=orjson.loads(jobs.dump(record.view(id))))
     return Response(await _render(request, renderings.report, id), headers=INERT, media_type="text/html")
 
 
@@ -67,11 +73,20 @@ async def get_plot(request: Request, id: str, name: str, format: PlotFormat = "s
 
 @router.get(
     "/exports/{format}",
-    responses=openapi.content({"text/markdown": TEXT, "text/csv": TEXT, "application/json": {}}),
+    responses=openapi.content(
+        {"text/markdown": TEXT, "text/csv": TEXT, "application/xml": TEXT, "application/json": {}}
+    ),
 )
-async def get_export(request: Request, id: str, format: ExportFormat) -> Response:
-    """The result for a pull request, a spreadsheet, a tracker, Hugging Face or SageMaker."""
-    body, media_type = await _render(request, renderings.export, id, format)
+async def get_export(
+    request: Request,
+    id: str,
+    format: ExportFormat,
+    model: Annotated[
+        str | None, Query(max_length=256, description="The model that a `huggingface` card describes.")
+    ] = None,
+) -> Response:
+    """The result for a pull request, a spreadsheet, a tracker, CI, Hugging Face or SageMaker."""
+    body, media_type = await _render(request, renderings.export, id, format, model)
     return Response(body, headers=INERT, media_type=media_type)
 
 

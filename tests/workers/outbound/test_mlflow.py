@@ -46,9 +46,6 @@ def answers(url):
         return httpx.get(f"{url}/health", trust_env=False).is_success
 
 
-pytestmark = pytest.mark.slow
-
-
 @pytest.fixture(scope="module")
 def mlflow_folder(tmp_path_factory):
     return tmp_path_factory.mktemp("mlflow")

@@ -13,7 +13,7 @@ from booteval.api.results import Job
 from booteval.errors import InputError
 from booteval_service.offload import renderings
 from booteval_workers.compute.runner import Runner
-from booteval_workers.store import calls, datasets, jobs
+from booteval_workers.store import calls, datasets, history, jobs
 from booteval_workers.store.units import Claims
 
 SAMPLE = json.loads(Path(__file__).with_name("format-1.json").read_text())
@@ -51,6 +51,16 @@ def test_a_queued_job_runs_and_calls_its_webhook(stored):
         unit = claims.step(["short"], runner.run(unit))
     assert job(stored, QUEUED).result.estimates[0].estimate == 0.75
     assert [(call.handler, call.job) for call in calls.take(stored, [], 5)] == [("webhook", QUEUED)]
+
+
+def test_what_was_stored_joins_the_history_and_the_list_of_datasets(stored):
+    for _ in range(2):
+        history.catch_up(stored)
+    (item,) = history.page(stored, OWNER, [], [], 10).items
+    assert (item.id, item.estimates[0].estimate, item.challengers_tried) == (FINISHED, 0.75, None)
+    assert [each.id for each in datasets.page(stored, OWNER, 10).items] == [SAMPLE["dataset"]]
+    with pytest.raises(InputError, match="did not keep requests"):
+        renderings.request(stored, OWNER, FINISHED)
 
 
 def test_a_later_format_is_refused(stored):

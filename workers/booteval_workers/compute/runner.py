@@ -19,7 +19,7 @@ from booteval.tables.table import INLINE, Table
 from booteval_workers import parsing
 from booteval_workers.runtime import logs
 from booteval_workers.runtime.release import BUILD
-from booteval_workers.store import blobs
+from booteval_workers.store import blobs, history
 from booteval_workers.store.connection import Store, milliseconds, require_format
 from booteval_workers.store.datasets import Loader
 from booteval_workers.store.record import pack_result
@@ -98,7 +98,7 @@ class Runner:
         if unit.name == "files":
             del self._plans[unit.job]
             return _files(planned.outcome)
-        return _result(planned.outcome.result, sum(sizes))
+        return _result(planned.outcome.result, sum(sizes), self._store)
 
     def _planned(self, unit: Unit) -> _Planned:
         if unit.job not in self._plans:
@@ -144,13 +144,16 @@ def _chunk(plan: Plan[JobResult], index: int) -> Commit:
     return Commit("chunk", arguments, {f"sum{index}": sums, f"part{index}": rest})
 
 
-def _result(result: JobResult, resamples: int) -> Commit:
+def _result(result: JobResult, resamples: int, store: Store) -> Commit:
     packed = pack_result(result.model_dump_json().encode())
     if len(packed) > MAX_RESULT_BYTES:
         raise InputError(
             "result_too_large", "The result is too large to store. Use fewer models, slices or metrics."
         )
-    return Commit("result", {"total": resamples, "bytes": len(packed)}, {"result": packed})
+    summary = history.summary_of(result, store.settings)
+    return Commit(
+        "result", {"total": resamples, "bytes": len(packed), "summary": summary}, {"result": packed}
+    )
 
 
 def _files(outcome: Outcome[JobResult]) -> Commit:

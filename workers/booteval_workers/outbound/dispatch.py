@@ -14,7 +14,7 @@ from booteval_workers.outbound.mlflow import handlers as mlflow
 from booteval_workers.runtime import logs
 from booteval_workers.runtime.processes import StopRequest
 from booteval_workers.runtime.settings import Settings
-from booteval_workers.store import calls
+from booteval_workers.store import calls, history
 from booteval_workers.store.calls import Call, GiveUp, TryAgain
 from booteval_workers.store.connection import Store
 
@@ -22,6 +22,7 @@ HANDLERS: dict[str, Callable[[Store, Call], None]] = {
     "webhook": webhooks.deliver,
     "mlflow": mlflow.advance,
     "mlflow_sweep": mlflow.sweep,
+    "catch_up": history.catch_up,
 }
 THREADS = 16
 POLL_SECONDS = 0.1
@@ -35,6 +36,7 @@ def run(settings: Settings) -> None:
     store = Store(settings, patient=True)
     running: dict[Call, Future[Delivery]] = {}
     next_sweep = time.monotonic()
+    calls.schedule(store, "catch_up", "", "")
     with ThreadPoolExecutor(THREADS) as threads:
         while running or not stopping:
             if settings.mlflow_url and time.monotonic() >= next_sweep:

@@ -62,6 +62,7 @@ class Settings(BaseSettings, Limits):
     mlflow_poll_seconds: PositiveFloat = 300.0
 
     result_ttl_seconds: PositiveFloat = 30 * DAY
+    history_ttl_seconds: PositiveFloat = 731 * DAY
     dataset_ttl_seconds: PositiveFloat = 7 * DAY
     download_ttl_seconds: PositiveFloat = DAY
 

@@ -30,7 +30,7 @@ OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.OutOfMemoryError)
 RETRY_SECONDS = 0.2
 REJECTIONS = 8
 """How often a Redis that answers otherwise may hang up on one command before that is given up."""
-SCRIPTS = ("intake", "units", "upkeep", "calls")
+SCRIPTS = ("intake", "units", "upkeep", "calls", "history", "sessions")
 
 REFUSALS = {
     "job_not_found": (404, "There is no such job. It may have expired or been deleted."),
@@ -86,7 +86,7 @@ def milliseconds(seconds: float) -> int:
 def source(name: str) -> str:
     """The whole text of one of the `SCRIPTS`."""
     folder = files(__package__) / "lua"
-    parts = ((folder / f"{part}.lua").read_text() for part in ("common", "room", name))
+    parts = ((folder / f"{part}.lua").read_text() for part in ("common", "room", "summaries", name))
     constants = [
         f"local WAKE_MESSAGE = [=[{wake.MESSAGE}]=]",
         f"local RECORD_FIELDS = {{ {', '.join(map(repr, record.FIELDS))} }}",

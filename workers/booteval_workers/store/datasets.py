@@ -3,21 +3,24 @@
 import secrets
 from collections import OrderedDict
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 
 import polars as pl
 
+from booteval.errors import InputError
 from booteval.limits import MIB
 from booteval.schema.datasets import TableSummary
-from booteval.schema.job import Dataset
+from booteval.schema.job import Dataset, DatasetList
 from booteval.tables.summary import summarize
 from booteval.tables.table import Table
 from booteval_workers.store import blobs
-from booteval_workers.store.connection import Store, milliseconds, refusal, require_format
+from booteval_workers.store.connection import PREFIX, Store, milliseconds, refusal, require_format
 from booteval_workers.store.record import moment
 
 CACHE_BYTES = 128 * MIB
 CACHE_COLUMNS = 2_000
+PAGE_COLUMNS = 20_000
 
 
 def add(store: Store, owner: str, table: Table) -> Dataset:
@@ -42,6 +45,22 @@ def get(store: Store, owner: str, dataset_id: str) -> Dataset:
     require_format(version)
     summary = TableSummary.model_validate_json(*blobs.read(store, key, ["summary"]))
     return Dataset(id=dataset_id, expires_at=moment(expires), **dict(summary))
+
+
+def page(store: Store, owner: str, limit: int, cursor: str | None = None) -> DatasetList:
+    """The owner's datasets, newest first. A page of very wide tables ends early."""
+    before, items, columns = f"({cursor}" if cursor else "+inf", list[Dataset](), 0
+    entries = store.redis.zrevrangebyscore(
+        f"{PREFIX}datasets:{owner}", before, 0, 0, limit + 1, withscores=True
+    )
+    for place, (dataset_id, arrival) in enumerate(entries):
+        if place == limit or columns > PAGE_COLUMNS:
+            return DatasetList(items=items, next_cursor=cursor)
+        with suppress(InputError):  # deleted meanwhile
+            items.append(get(store, owner, dataset_id.decode()))
+            columns += len(items[-1].columns)
+        cursor = str(int(arrival))
+    return DatasetList(items=items, next_cursor=None)
 
 
 def delete(store: Store, owner: str, dataset_id: str) -> None:

@@ -1,6 +1,6 @@
 """What an owner does with a job: read, list, cancel and delete it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import orjson
@@ -38,7 +38,7 @@ def cancel(store: Store, owner: str, job_id: str) -> None:
 
 
 def delete(store: Store, owner: str, job_id: str) -> None:
-    """Remove a job that has ended."""
+    """Remove a job that has ended, and its summary."""
     store.run("intake.delete_job", {"id": job_id, "owner": owner})
 
 
@@ -49,10 +49,11 @@ def page(
     cursor: str | None = None,
     status: str | None = None,
     metadata: Sequence[tuple[str, str]] = (),
+    where: Callable[[str, Record], bool] | None = None,
 ) -> dict[str, Any]:
     """The fields of `schema.job.JobList`. A filter that matches rarely may give a short page and a cursor."""
     items: list[dict[str, Any]] = []
-    batch = SCAN_BATCH if status or metadata else limit + 1
+    batch = SCAN_BATCH if status or metadata or where else limit + 1
     for _ in range(max(1, SCAN_LIMIT // batch)):
         before = f"({cursor}" if cursor else "+inf"
         entries = store.redis.zrevrangebyscore(f"{PREFIX}jobs:{owner}", before, 0, 0, batch, withscores=True)
@@ -61,7 +62,8 @@ def page(
             reads.hmget(f"{PREFIX}job:{job_id.decode()}", FIELDS[:-1])
         for (job_id, serial), values in zip(entries, reads.execute(), strict=True):
             record = Record(*values)
-            if record.owner is not None and _matches(record, status, metadata):
+            found = record.owner is not None and _matches(record, status, metadata)
+            if found and (where is None or where(job_id.decode(), record)):
                 if len(items) == limit:
                     return {"items": items, "next_cursor": cursor}
                 items.append(record.view(job_id.decode()))

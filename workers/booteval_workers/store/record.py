@@ -37,6 +37,7 @@ class Record(NamedTuple):
     metadata: bytes
     webhook: bytes | None
     error: bytes | None
+    verdict: bytes | None
     result: bytes | None = None
 
     def result_json(self) -> bytes:

@@ -1,5 +1,5 @@
 -- Shared by every script. ARGV holds the operation's name, its arguments as JSON, then fields and values.
--- connection.py puts WAKE_MESSAGE and RECORD_FIELDS in front, and room.lua behind.
+-- connection.py puts WAKE_MESSAGE and RECORD_FIELDS in front, and room.lua and summaries.lua behind.
 --
 -- job:ID      hash   the record                       dataset:ID   hash  summary and columns
 -- work:ID     hash   its request and its chunks       expiry       zset  what to remove, by time
@@ -93,6 +93,7 @@ local function drop_dataset(id)
   local dataset = fields(key, 'owner', 'users')
   call('ZREM', P .. 'expiry', 'dataset:' .. id)
   if not dataset.owner then return end
+  call('ZREM', P .. 'datasets:' .. dataset.owner, id)
   if tonumber(dataset.users) > 0 then return call('HSET', key, 'deleted', 1) end
   refund(key, dataset.owner, 'bytes')
   call('UNLINK', key)

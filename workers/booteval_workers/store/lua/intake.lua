@@ -46,6 +46,7 @@ function ops.add_dataset(a)
     call('HSET', key, 'format', FORMAT, 'owner', a.owner, 'users', 0, 'ttl', a.ttl)
     charge(key, a.owner, 'bytes', a.bytes)
     touch_dataset(a.id)
+    list_dataset(a.id, a.owner, now)
   end
   return call('HGET', key, 'expires')
 end
@@ -90,7 +91,7 @@ function ops.submit(a)
     'idempotency', a.idempotency, 'digest', a.digest, 'quota', a.quota, unpack(a.record))
   call('HINCRBY', P .. 'active', a.owner, 1)
   charge(key, a.owner, 'input_bytes', input_bytes)
-  charge(key, a.owner, 'bytes', RECORD_BYTES + call('HSTRLEN', key, 'metadata'))
+  charge(key, a.owner, 'bytes', RECORD_BYTES + call('HSTRLEN', key, 'metadata') + call('HSTRLEN', key, 'request'))
   if a.idempotency ~= '' then call('HSET', P .. 'idempotency', a.idempotency, a.id) end
   call('ZADD', P .. 'jobs:' .. a.owner, call('HINCRBY', P .. 'serial', a.owner, 1), a.id)
   add_unit(a.id, 'plan')
@@ -102,6 +103,7 @@ end
 -- Take back a job whose submission is refused after all.
 function ops.retract(a)
   write_even_if_full()
+  drop_summary(a.id)
   drop_job(a.id)
 end
 
@@ -113,10 +115,12 @@ function ops.cancel(a)
   conclude(a.id, 'canceled')
 end
 
+-- Of a job that has expired, the summary is all there is to delete.
 function ops.delete_job(a)
   local job = fields(job_key(a.id), 'owner', 'finished')
-  if job.owner ~= a.owner then return refuse('job_not_found') end
-  if not job.finished then return refuse('job_active') end
+  if (job.owner or call('HGET', summary_key(a.id), 'owner')) ~= a.owner then return refuse('job_not_found') end
+  if job.owner and not job.finished then return refuse('job_active') end
   write_even_if_full()
+  drop_summary(a.id)
   drop_job(a.id)
 end

@@ -80,7 +80,7 @@ end
 
 -- The answer goes out now, and the same process goes on to the downloads.
 function commits.result(id, a)
-  if not fits(id, a.bytes) then return fail(id, a.over_quota) end
+  if not fits(id, a.bytes + summary_bytes(id, a.summary)) then return fail(id, a.over_quota) end
   local work, pieces = P .. 'work:' .. id, {}
   for i = 3, #ARGV, 2 do pieces[ARGV[i]] = ARGV[i + 1] end
   for i = 1, tonumber(pieces.result) do
@@ -88,6 +88,7 @@ function commits.result(id, a)
     if not pieces[i] then return add_unit(id, a.unit) end
   end
   charge_job(id, 'bytes', a.bytes)
+  add_summary(id, a.summary)
   conclude(id, 'succeeded', 'format', PACKED_FORMAT, 'result', table.concat(pieces), 'completed', a.total,
     'total', a.total)
   call('HSET', P .. 'held', a.process, id .. ' files ' .. a.ticket)

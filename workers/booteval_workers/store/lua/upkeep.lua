@@ -115,6 +115,7 @@ function ops.beat(a)
   call('ZADD', P .. 'workers', a.ready and now + LEASE or 0, a.worker)
   sweep_leases()
   sweep_expired()
+  sweep_summaries(EXPIRIES_PER_BEAT)
   list_downloads()
   audit_some()
   for _, queue in ipairs(QUEUES) do wake(queue) end

@@ -1,0 +1,69 @@
+"""The summaries that outlive their jobs."""
+
+from datetime import datetime
+from typing import Self
+
+from pydantic import Field
+
+from booteval.schema.base import Output, Verdict
+from booteval.schema.kinds import JobResult
+
+
+class SummaryEstimate(Output):
+    """One metric of one model, on all rows."""
+
+    model: str
+    metric: str
+    estimate: float | None
+    low: float | None
+    high: float | None
+
+
+class Summary(Output):
+    """What is kept of a result."""
+
+    verdict: Verdict | None
+    verdicts: dict[str, Verdict] = Field(description="Of each model that the gate judged.")
+    challengers: list[str] = Field(description="The models other than a baseline.")
+    estimates: list[SummaryEstimate]
+    rows: int
+    confidence_level: float
+    data_sha256: str
+    test_set: str | None = Field(description="The same for jobs with the same true values.")
+
+    @classmethod
+    def of(cls, result: JobResult) -> Self:
+        """A result's summary."""
+        whole = [e for e in result.estimates if e.label is None and not getattr(e, "slice", None)]
+        models = (
+            [e.model for e in result.gate]
+            or [e.model for e in result.comparisons]
+            or [e.model for e in whole]
+        )
+        return cls(
+            verdict=result.verdict,
+            verdicts={outcome.model: outcome.verdict for outcome in result.gate},
+            challengers=list(dict.fromkeys(models)),
+            estimates=[SummaryEstimate.model_validate(each, from_attributes=True) for each in whole],
+            rows=result.rows,
+            confidence_level=result.provenance.confidence_level,
+            data_sha256=result.provenance.data_sha256,
+            test_set=result.provenance.test_set,
+        )
+
+
+class HistoryItem(Summary):
+    """A job that succeeded."""
+
+    id: str
+    created_at: datetime
+    metadata: dict[str, str]
+    job_stored: bool = Field(description="False once the job itself has expired.")
+    challengers_tried: int | None = Field(description="On this test set, in all of your summaries.")
+
+
+class History(Output):
+    """A page of summaries, oldest first."""
+
+    items: list[HistoryItem]
+    next_cursor: str | None = Field(description="Pass it as `cursor` for the next page; null on the last.")

@@ -1,0 +1,63 @@
+"""Rendering the pages that a browser gets, errors included."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib.resources import files
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import orjson
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader
+from starlette.requests import HTTPConnection
+
+from booteval_workers.runtime.settings import ANONYMOUS
+
+_SCRIPT = (files("booteval_service") / "templates" / "refresh.js").read_text()
+_SCRIPT_HASH = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
+POLICY = (
+    f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{_SCRIPT_HASH}'; connect-src 'self'; "
+    "img-src data:; form-action 'self'; frame-ancestors 'none'"
+)
+
+
+def wants_page(request: HTTPConnection) -> bool:
+    """Whether a person is looking. Programs ask for JSON or for anything, and a few list HTML among others."""
+    headers = request.headers
+    return headers.get("accept", "").startswith("text/html") and not (
+        "authorization" in headers or "*/*; q=.2" in headers["accept"]  # Java's default starts with HTML
+    )
+
+
+def page(request: HTTPConnection, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    """A template, with the bar that says who is signed in."""
+    owner = request.scope.get("owner")
+    values |= {"owner": owner, "signed_in": owner not in (None, ANONYMOUS), "status": status}
+    text = _templates().get_template(template).render(values)
+    return HTMLResponse(text, status, {"Content-Security-Policy": POLICY})
+
+
+def sign_in_page(request: HTTPConnection, status: int = 401) -> HTMLResponse:
+    """Asks for the key, and then goes on to the address that was wanted."""
+    query = request.scope["query_string"].decode("latin-1")
+    wanted = quote(request.scope["path"]) + f"?{query}" * bool(query)
+    return page(request, "sign_in.html", status, then=wanted if request.scope["method"] == "GET" else "/")
+
+
+def problem_page(request: HTTPConnection, document: bytes) -> HTMLResponse:
+    """A problem document as a page with a way on."""
+    problem = orjson.loads(document)
+    if problem["status"] == 401:
+        return sign_in_page(request)
+    return page(request, "problem.html", problem["status"], problem=problem)
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(loader=PackageLoader("booteval_service"), autoescape=True, trim_blocks=True)
+    environment.globals |= {
+        "script": _SCRIPT,
+        "address": lambda path, **query: f"{path}?{urlencode({k: v for k, v in query.items() if v}, True)}",
+    }
+    return environment
