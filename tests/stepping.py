@@ -33,10 +33,13 @@ class ToyPlan:
 
     def finish(self, merged):
         text = json.dumps({"index": merged["index"].tolist(), "rows": hash(merged["sum:rows"].tobytes())})
-        made = SimpleNamespace(confidence_level=0.95, data_sha256="", test_set=None)
-        empty = {name: [] for name in ("estimates", "gate", "comparisons")}
-        result = SimpleNamespace(model_dump_json=lambda: text, verdict=None, rows=1, provenance=made, **empty)
-        return Outcome(result, lambda: pl.DataFrame(merged["index"]))
+        return Outcome(toy_result(text), lambda: pl.DataFrame(merged["index"]))
+
+
+def toy_result(text):
+    made = SimpleNamespace(confidence_level=0.95, data_sha256="", test_set=None)
+    empty = {name: [] for name in ("estimates", "gate", "comparisons")}
+    return SimpleNamespace(model_dump_json=lambda: text, verdict=None, rows=1, provenance=made, **empty)
 
 
 class Process:

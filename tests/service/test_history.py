@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 
+import booteval
 import harness
 from harness import Caller, problem, small_job, wait_for
 
@@ -75,6 +76,17 @@ def test_tries_are_counted_by_test_set_whatever_the_order_of_its_rows(api):
     assert (first, again, second, tried(1, truth=truth[::-1])[1]) == (1, 1, 2, 1)
     api.delete(f"/v1/jobs/{job}")
     assert [item["challengers_tried"] for item in history(api, name)["items"]] == [1, 1, 1]
+
+
+def test_the_client_has_the_three_calls(service):
+    name = str(uuid.uuid4())
+    with booteval.Client(service.url) as client:
+        dataset = client.upload(small_job()["data"]).id
+        result = client.evaluate(dataset=dataset, metadata={"model": name})
+        (item,) = client.history({"model": name}, "accuracy")
+        assert [each.estimate for each in item.estimates] == [0.8]
+        assert client.request(item.id)["dataset"] == dataset == next(client.datasets()).id
+        assert item.id in result.report()
 
 
 def test_a_summary_outlives_its_job_is_private_and_goes_when_deleted(tmp_path):

@@ -175,7 +175,7 @@ def test_an_unfinished_jobs_report_shows_its_progress_its_failure_or_in_the_end_
     keyed, visit, tmp_path
 ):
     with Caller(keyed.url, "waiting-secret") as api:
-        dataset = api.upload(harness.scores(4_000))
+        dataset = api.upload(harness.scores(2_000))
         fit = {"kind": "out_of_bag", "dataset": dataset, "target": "amount", "estimator": {"type": "SVR"}}
         long = api.submit(fit | {"n_resamples": 5_000})["id"]
         page = sign_in(visit(keyed.url, f"/v1/jobs/{long}/report"), "waiting")
@@ -187,7 +187,7 @@ def test_an_unfinished_jobs_report_shows_its_progress_its_failure_or_in_the_end_
         expect(page.locator(".job .badge")).to_have_text("Canceled", timeout=30_000)
         expect(page.locator(".job .name")).to_be_focused()
 
-        short = api.submit(fit | {"n_resamples": 6})["id"]
+        short = api.submit(fit | {"n_resamples": 16})["id"]
         assert page.goto(f"{keyed.url}/v1/jobs/{short}/report").status == 409
         expect(page.locator("#estimates")).to_be_visible(timeout=90_000)
         problem(

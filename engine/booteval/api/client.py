@@ -23,7 +23,8 @@ from booteval.api.results import Job, OutOfBagResult, PredictionsResult, Result
 from booteval.errors import InputError
 from booteval.jobs.kinds import DEFAULT_KIND
 from booteval.report.progress import OnProgress, progress_bar
-from booteval.schema.job import Dataset, JobList, Problem, Status
+from booteval.schema.history import History, HistoryItem
+from booteval.schema.job import Dataset, DatasetList, JobList, Problem, Status
 from booteval.schema.kinds import JobRequest
 from booteval.tables.table import INLINE
 
@@ -101,12 +102,35 @@ class Client:
 
     def jobs(self, status: Status | None = None, metadata: Mapping[str, str] | None = None) -> Iterator[Job]:
         """Your jobs, newest first and without their results. Pages are fetched as they are needed."""
-        query: dict[str, Any] = {"metadata": [f"{key}={value}" for key, value in (metadata or {}).items()]}
-        if status:
-            query["status"] = status
+        for job in self._pages("/v1/jobs", JobList, metadata, status=status):
+            yield Job.model_construct(**vars(job))
+
+    def history(
+        self, metadata: Mapping[str, str] | None = None, metric: str | None = None
+    ) -> Iterator[HistoryItem]:
+        """The summaries of your jobs that succeeded, oldest first. They outlive the jobs."""
+        return self._pages("/v1/history", History, metadata, metric=metric)
+
+    def datasets(self) -> Iterator[Dataset]:
+        """Your uploads, newest first."""
+        return self._pages("/v1/datasets", DatasetList, None)
+
+    def request(self, job_id: str) -> dict[str, Any]:
+        """A job's request as it was resolved, without inline data."""
+        return dict(self._send("GET", f"{_job_path(job_id)}/request").json())
+
+    def _pages(
+        self,
+        path: str,
+        kind: type[JobList | History | DatasetList],
+        metadata: Mapping[str, str] | None,
+        **filters: str | None,
+    ) -> Iterator[Any]:
+        query: dict[str, Any] = {name: value for name, value in filters.items() if value}
+        query["metadata"] = [f"{key}={value}" for key, value in (metadata or {}).items()]
         while True:
-            page = JobList.model_validate_json(self._send("GET", "/v1/jobs", params=query).content)
-            yield from (Job.model_construct(**vars(job)) for job in page.items)
+            page = kind.model_validate_json(self._send("GET", path, params=query).content)
+            yield from page.items
             if page.next_cursor is None:
                 return
             query["cursor"] = page.next_cursor

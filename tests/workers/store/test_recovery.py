@@ -2,7 +2,6 @@
 
 import json
 import os
-from types import SimpleNamespace
 
 import hiredis
 import polars as pl
@@ -23,6 +22,7 @@ from stepping import (
     expected,
     shown,
     submit,
+    toy_result,
 )
 
 pytestmark = pytest.mark.usefixtures("toy_plan")
@@ -136,9 +136,7 @@ def test_workers_that_never_agree_on_a_plan_fail_the_job(store, step_as):
 
 
 def with_result(monkeypatch, text):
-    outcome = Outcome(
-        SimpleNamespace(model_dump_json=lambda: json.dumps(text)), lambda: pl.DataFrame({"a": [1]})
-    )
+    outcome = Outcome(toy_result(json.dumps(text)), lambda: pl.DataFrame({"a": [1]}))
     monkeypatch.setattr(ToyPlan, "finish", lambda *_: outcome)
 
 

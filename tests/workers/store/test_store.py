@@ -181,7 +181,7 @@ def test_a_dataset_outlives_its_expiry_and_its_deletion_while_a_job_needs_it(ope
 
 
 def test_expiry_leaves_nothing_and_returns_the_quota(open_store):
-    store = open_store(dataset_ttl_seconds=0.001, result_ttl_seconds=0.001)
+    store = open_store(history_ttl_seconds=0.001, dataset_ttl_seconds=0.001, result_ttl_seconds=0.001)
     submit(store, key="k", **on(datasets.add(store, "ann", table())))
     jobs.cancel(store, "ann", submit(store))
     Process(store, "a").finish()
