@@ -53,7 +53,8 @@ def test_history_is_oldest_first_filtered_and_paged(api):
     api.submit(small_job(metadata={"model": "another"}), 60)
     items = history(api, name, metric="f1")["items"]
     for item, job in zip(items, jobs, strict=True):
-        assert all(item[field] == job[field] for field in ("id", "created_at", "metadata", "verdict"))
+        assert all(item[field] == job[field] for field in ("id", "created_at", "metadata"))
+        assert item["verdict"] == "pass"
         (f1,) = (e for e in job["result"]["estimates"] if e["metric"] == "f1" and not e["slice"])
         assert item["estimates"] == [{k: f1[k] for k in ("model", "metric", "estimate", "low", "high")}]
     first = history(api, name, limit=2)
