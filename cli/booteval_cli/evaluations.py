@@ -2,12 +2,10 @@
 
 import atexit
 import gc
+import io
 import os
-import shutil
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,6 +13,7 @@ import typer
 
 from booteval_cli import fields
 from booteval_cli.estimators import learners
+from booteval_cli.options import option_names, request_fields, with_request_options
 from booteval_cli.output import EXIT_CODES, ExportAs, Json, Output, Report, errors_exit
 from booteval_cli.servers import ONE_THREAD
 
@@ -25,202 +24,205 @@ def _option(help: str, metavar: str | None = None, *names: str) -> Any:
     return typer.Option(*names, help=help, metavar=metavar)
 
 
-File = Annotated[
-    str,
-    typer.Argument(metavar="FILE", help="CSV, JSON, Parquet, Arrow, .npz or .xlsx; - for standard input."),
-]
-Metrics = Annotated[
-    list[str] | None, _option("Repeat it or use commas. Default: a usual set.", "NAME", "--metric", "-m")
-]
-Task = Annotated[str | None, _option("binary, multiclass, multilabel, regression or scores.", "NAME")]
-PositiveLabel = Annotated[str | None, _option("The positive class, unless it is 1 or true.", "LABEL")]
-Threshold = Annotated[float | None, _option("A score at or above it is positive.")]
-PerClass = Annotated[bool, _option("Add a row per class.", None, "--per-class")]
-Method = Annotated[str | None, _option("How intervals are made. Default: auto.", "NAME")]
-ConfidenceLevel = Annotated[float | None, _option("Default: 0.95.")]
-Resamples = Annotated[
-    int | None, _option("Default: by the kind and size of the job.", None, "--n-resamples", "-n")
-]
-Seed = Annotated[int | None, _option("Default: 0.")]
-Weight = Annotated[str | None, _option("Sampling weights.", "COLUMN")]
-Count = Annotated[str | None, _option("How many rows each row stands for.", "COLUMN")]
-Cluster = Annotated[str | None, _option("Rows with equal values are resampled together.", "COLUMN")]
-Strata = Annotated[str | None, _option("Rows are resampled within each value.", "COLUMN")]
+_FORMATS = (
+    "CSV, JSON, Parquet, Arrow, ARFF, .npz or .xlsx; a folder or pattern of parts; - for standard input."
+)
+_OUTPUTS = ("y_pred", "y_score", "value")
+
 Block = Annotated[str | None, _option("For a time series: stationary, circular or moving.", "SCHEME")]
 BlockLength = Annotated[int | None, _option("Default: chosen from the data.")]
 OrderBy = Annotated[str | None, _option("The dates of a time series. Turns blocks on.", "COLUMN")]
-Baseline = Annotated[str | None, _option("The model that the others are compared with.", "MODEL")]
 Gate = Annotated[
     list[str] | None,
     _option("Such as 'f1>=0.8', 'rmse<=2', 'roc_auc:better' or 'f1:not_worse:0.01'.", "RULE"),
 ]
-Metadata = Annotated[list[str] | None, _option("Shown in the report; a title heads it.", "KEY=VALUE")]
+Settings = Annotated[
+    list[str] | None,
+    _option("Any field, such as models.new.threshold=0.3. Repeat it.", "FIELD=JSON", "--set"),
+]
 Spec = Annotated[
     Path | None, typer.Option(exists=True, dir_okay=False, help="A JSON file of request fields. Options win.")
 ]
 Charset = Annotated[str | None, _option("Of a text file. Default: UTF-8.", "NAME")]
+NoHeader = Annotated[
+    bool, _option("The columns have no names; call them column_1 and so on.", None, "--no-header")
+]
 Url = Annotated[
     str | None, _option("Run on this service, with BOOTEVAL_API_KEY if it is set.", "URL", "--url")
 ]
 
-_PLAIN_FIELDS = (
-    *("y_true", "target", "task", "positive_label", "threshold", "per_class", "method", "confidence_level"),
-    *("n_resamples", "seed", "weight", "count", "cluster", "strata", "missing", "baseline"),
-    *("cross_validation", "holdout", "feature_importance"),
-)
-
 
 @app.command(epilog=EXIT_CODES)
+@with_request_options("predictions")
 def evaluate(
     context: typer.Context,
-    file: File,
-    y_true: Annotated[str | None, _option("The true values. Default: y_true.", "COLUMN")] = None,
+    paths: Annotated[
+        list[str], typer.Argument(metavar="[MODEL=]PATH...", help=f"One, or one per model. {_FORMATS}")
+    ],
+    truth: Annotated[str | None, _option("A file of true values, paired by --id or by line.", "PATH")] = None,
     y_pred: Annotated[
         list[str] | None, _option("The predictions. Repeat it for several models.", "[MODEL=]COLUMN")
     ] = None,
-    y_score: Annotated[list[str] | None, _option("Scores or probabilities.", "[MODEL=]COLUMN")] = None,
-    value: Annotated[list[str] | None, _option("A ready score per row.", "[MODEL=]COLUMN")] = None,
-    metrics: Metrics = None,
-    task: Task = None,
-    positive_label: PositiveLabel = None,
-    threshold: Threshold = None,
-    per_class: PerClass = False,
-    slices: Annotated[list[str] | None, _option("Break the results down by it.", "COLUMN", "--slice")] = None,
-    curves: Annotated[
-        list[str] | None, _option("roc, precision_recall or calibration.", "NAME", "--curve")
+    y_score: Annotated[
+        list[str] | None, _option("Scores or probabilities; 'p_*' is a column per class.", "[MODEL=]COLUMN")
     ] = None,
-    missing: Annotated[str | None, _option("For a row without a prediction.", "error|drop")] = None,
-    method: Method = None,
-    confidence_level: ConfidenceLevel = None,
-    n_resamples: Resamples = None,
-    seed: Seed = None,
-    weight: Weight = None,
-    count: Count = None,
-    cluster: Cluster = None,
-    strata: Strata = None,
+    value: Annotated[list[str] | None, _option("A ready score per row.", "[MODEL=]COLUMN")] = None,
+    *,
     block: Block = None,
     block_length: BlockLength = None,
     order_by: OrderBy = None,
-    baseline: Baseline = None,
     gate: Gate = None,
     every_slice: Annotated[
         bool, _option("Each rule must hold on every slice too.", None, "--every-slice")
     ] = False,
-    metadata: Metadata = None,
+    settings: Settings = None,
     spec: Spec = None,
     charset: Charset = None,
+    no_header: NoHeader = False,
     url: Url = None,
     json: Json = False,
     export: ExportAs = None,
     report: Report = None,
+    **options: Any,
 ) -> None:
     """Intervals for predictions that were already made."""
-    outputs = {"y_pred": y_pred, "y_score": y_score, "value": value}
-    request = _request(context.params, spec)
-    request |= fields.model_columns({role: columns for role, columns in outputs.items() if columns})
-    request |= _stated({"slices": slices, "curves": fields.names(curves or [])})
+    output, files = Output(json, export, report), fields.model_files(paths)
+    request = _request("predictions", context.params, options, spec)
+    outputs = {role: list(context.params[role]) for role in _OUTPUTS if context.params[role]}
     if every_slice:
         if not request.get("gate"):
             raise typer.BadParameter("it needs a --gate.", param_hint="--every-slice")
         request["gate"] = [rule | {"every_slice": True} for rule in request["gate"]]
-    _run("evaluate", file, charset, url, request, Output(json, export, report))
+    sources = {
+        path: _source(path, charset, no_header, output) for path in filter(None, [*files.values(), truth])
+    }
+    if list(files.values()) == paths[:1] and len(paths) == 1:
+        data = sources[paths[0]]
+        request |= fields.model_columns(outputs)
+    else:
+        data = None
+        request = _model_per_file(request, {name: sources[path] for name, path in files.items()}, outputs)
+    if truth:
+        request["truth"] = sources[truth]
+    fields.assign(request, settings or [])
+    _run("evaluate", data, url, request, output)
 
 
 @app.command(epilog=EXIT_CODES)
+@with_request_options("out_of_bag")
 def out_of_bag(
     context: typer.Context,
-    file: File,
-    target: Annotated[str | None, _option("What to predict. Default: target.", "COLUMN")] = None,
+    path: Annotated[str, typer.Argument(metavar="PATH", help=_FORMATS)],
     estimator: Annotated[
         list[str] | None,
         _option(
             "Such as 'StandardScaler | LogisticRegression(C=0.1)'. Repeat it to compare.", "[MODEL=]PIPELINE"
         ),
     ] = None,
-    features: Annotated[
-        list[str] | None, _option("Repeat it. Default: all others.", "COLUMN", "--feature")
-    ] = None,
-    metrics: Metrics = None,
-    task: Task = None,
-    positive_label: PositiveLabel = None,
-    threshold: Threshold = None,
-    per_class: PerClass = False,
-    cross_validation: Annotated[int | None, _option("Add cross-validation.", "FOLDS")] = None,
-    holdout: Annotated[float | None, _option("Add repeated splits with this test share.", "SHARE")] = None,
-    feature_importance: Annotated[
-        bool, _option("Add feature importance.", None, "--feature-importance")
-    ] = False,
-    method: Method = None,
-    confidence_level: ConfidenceLevel = None,
-    n_resamples: Resamples = None,
-    seed: Seed = None,
-    weight: Weight = None,
-    count: Count = None,
-    cluster: Cluster = None,
-    strata: Strata = None,
+    *,
     block: Block = None,
     block_length: BlockLength = None,
     order_by: OrderBy = None,
-    baseline: Baseline = None,
     gate: Gate = None,
-    metadata: Metadata = None,
+    settings: Settings = None,
     spec: Spec = None,
     charset: Charset = None,
+    no_header: NoHeader = False,
     url: Url = None,
     json: Json = False,
     export: ExportAs = None,
     report: Report = None,
+    **options: Any,
 ) -> None:
     """Fit a model on each resample, and score it on the rows left out."""
-    request = _request(context.params, spec) | learners(estimator or []) | _stated({"features": features})
-    _run("out_of_bag", file, charset, url, request, Output(json, export, report))
+    output = Output(json, export, report)
+    request = _request("out_of_bag", context.params, options, spec) | learners(estimator or [])
+    fields.assign(request, settings or [])
+    _run("out_of_bag", _source(path, charset, no_header, output), url, request, output)
 
 
-def _stated(options: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: value for name, value in options.items() if value is not False and value not in (None, [], {})
-    }
-
-
-def _request(options: dict[str, Any], spec: Path | None) -> dict[str, Any]:
-    """The fields that both commands take: those of the `spec` file, and over them the options."""
-    block = {"scheme": options["block"], "length": options["block_length"], "order_by": options["order_by"]}
+def _request(kind: str, own: dict[str, Any], options: dict[str, Any], spec: Path | None) -> dict[str, Any]:
+    """The fields of the `spec` file, and over them the derived `options` and those that both commands `own`."""
+    block = {"scheme": own["block"], "length": own["block_length"], "order_by": own["order_by"]}
+    stated = request_fields(kind, options)
+    if parts := {name: part for name, part in block.items() if part is not None}:
+        stated["block"] = parts
+    if own["gate"]:
+        stated["gate"] = list(map(fields.rule, own["gate"]))
     request = fields.spec(spec)
-    for name, parts in (("block", _stated(block)), ("metadata", fields.pairs(options["metadata"] or []))):
-        if parts:
-            request[name] = (request[name] if isinstance(request.get(name), dict) else {}) | parts
-    lists = {
-        "metrics": fields.names(options["metrics"] or []),
-        "gate": list(map(fields.rule, options["gate"] or [])),
+    for name, value in stated.items():
+        merged = name in ("block", "metadata", "where") and isinstance(request.get(name), dict)
+        request[name] = request[name] | value if merged else value
+    return request
+
+
+def _model_per_file(
+    request: dict[str, Any], files: dict[str, Any], outputs: dict[str, list[str]]
+) -> dict[str, Any]:
+    """A column that is not said to be one model's is every file's."""
+    shared = {role: request[role] for role in (*_OUTPUTS, "runs") if role in request}
+    models = {
+        name: shared | request.get("models", {}).get(name, {}) | {"dataset": file}
+        for name, file in files.items()
     }
-    return request | _stated({name: options.get(name) for name in _PLAIN_FIELDS} | lists)
+    for role, items in outputs.items():
+        if sum(item.partition("=")[0] not in models or "=" not in item for item in items) > 1:
+            detail = f"with a file per model, write MODEL=COLUMN. The models are {', '.join(models)}."
+            raise typer.BadParameter(detail, param_hint=option_names(role)[0])
+        for item in sorted(items, key=lambda item: "=" in item):
+            name, _, column = item.partition("=")
+            for model in [models[name]] if column and name in models else models.values():
+                model[role] = fields.structure(column if column and name in models else item)
+    return {name: value for name, value in request.items() if name not in shared} | {"models": models}
+
+
+def _source(path: str, charset: str | None, no_header: bool, output: Output) -> Any:
+    if output.report and output.report.resolve() == Path(path).resolve():
+        raise typer.BadParameter("the report would overwrite the data.", param_hint="--report")
+    _hurry_imports()
+    from booteval import File
+
+    if path == "-" or Path(path).is_fifo():
+        content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+        return File(io.BytesIO(content), charset, not no_header)
+    return File(path, charset, not no_header)
 
 
 def _run(
     call: Literal["evaluate", "out_of_bag"],
-    file: str,
-    charset: str | None,
+    data: Any,
     url: str | None,
     request: dict[str, Any],
     output: Output,
 ) -> None:
-    if output.report and output.report.resolve() == Path(file).resolve():
-        raise typer.BadParameter("the report would overwrite the data.", param_hint="--report")
-    _hurry_imports()
     import booteval
     from booteval.report.progress import progress_bar
 
     with errors_exit(), ExitStack() as stack:
-        data: Any = stack.enter_context(_on_disk(file))
-        if charset:
-            from booteval.tables.sources import File as Text
-
-            data = Text(data, charset)
         runner = stack.enter_context(booteval.Client(url)) if url else booteval
-        with progress_bar() as progress:
-            result = getattr(runner, call)(data, progress=progress, **request)
-        code = output.show(result, request.get("metadata", {}))
+        try:
+            with progress_bar() as progress:
+                result = getattr(runner, call)(data, progress=progress, **request)
+        except booteval.InputError as error:
+            if hint := _options_to_add(error.code, error.pointer.rpartition("/")[2], request):
+                error.add_note(hint)
+            raise
+        code = output.show(result, {key: str(value) for key, value in request.get("metadata", {}).items()})
     raise typer.Exit(code)
+
+
+def _options_to_add(code: str, field: str, request: dict[str, Any]) -> str:
+    """The engine's errors name fields. This names their options."""
+    if code == "unknown_column" and field in ("y_true", "y_pred") and field not in request:
+        truth = "" if "y_true" in request else "--y-true COLUMN and "
+        return f"\nAdd {truth}--y-pred COLUMN or --y-score COLUMN; or, for a ready score per row, --value COLUMN."
+    if code in ("unknown_column", "id_required") and field in ("y_score", "value", "target", "id"):
+        return f"\nName it with {option_names(field)[0]} COLUMN."
+    if code in ("labels_differ", "ambiguous_label", "outputs_contradict"):
+        return "\nThe option for labels is --labels A,B."
+    if code.endswith("_required"):
+        return f"\nThe option is {option_names(field)[0]}."
+    return ""
 
 
 def _hurry_imports() -> None:
@@ -229,17 +231,3 @@ def _hurry_imports() -> None:
         os.environ.update(dict.fromkeys(ONE_THREAD, "1"))
         gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)
-
-
-@contextmanager
-def _on_disk(file: str) -> Iterator[Path]:
-    """The readers go through a file more than once, which a pipe does not allow."""
-    path = Path(file)
-    if file != "-" and not path.is_fifo():
-        yield path
-        return
-    with tempfile.TemporaryDirectory(prefix="booteval-") as folder:
-        copy = Path(folder, "input")
-        with sys.stdin.buffer if file == "-" else path.open("rb") as source, copy.open("wb") as target:
-            shutil.copyfileobj(source, target)
-        yield copy

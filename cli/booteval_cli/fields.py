@@ -1,5 +1,6 @@
 """From the words of a command line to the fields of a request."""
 
+import glob
 import json
 import re
 from pathlib import Path
@@ -31,15 +32,42 @@ def names(values: list[str]) -> list[str]:
     return [name for value in values for name in map(str.strip, _LIST_ITEM.findall(value)) if name]
 
 
-def pairs(values: list[str]) -> dict[str, str]:
-    """The items of `--metadata`."""
+def pairs(values: list[str], option: str = "--metadata") -> dict[str, str]:
+    """The items of an option that takes `KEY=VALUE`."""
     if not all("=" in value for value in values):
-        raise typer.BadParameter("write it as KEY=VALUE.", param_hint="--metadata")
+        raise typer.BadParameter("write it as KEY=VALUE.", param_hint=option)
     return dict(value.split("=", 1) for value in values)
+
+
+def value(text: str) -> Any:
+    """A number, true, false, null, a list or an object, where the text is that in JSON; or else the text."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def structure(text: str) -> Any:
+    """As `value`, for lists and objects only."""
+    return value(text) if text.startswith(("{", "[")) else text
+
+
+def assign(request: dict[str, Any], settings: list[str]) -> None:
+    """Apply each `--set`, such as `models.new.threshold=0.3`."""
+    for path, text in pairs(settings, "--set").items():
+        *steps, last = path.split(".")
+        holder = request
+        for step in steps:
+            holder = holder.setdefault(step, {})
+            if not isinstance(holder, dict):
+                raise typer.BadParameter(f"{step} is no object. Give it whole, as JSON.", param_hint="--set")
+        holder[last] = value(text)
 
 
 def rule(text: str) -> dict[str, Any]:
     """One `--gate`."""
+    if isinstance(written := structure(text), dict):
+        return written
     if match := _BOUND.fullmatch(text.strip()):
         return {"metric": match[1], "at_least" if match[2] == ">" else "at_most": float(match[3])}
     if match := _VERSUS.fullmatch(text.strip()):
@@ -56,15 +84,39 @@ def rule(text: str) -> dict[str, Any]:
 
 def model_columns(outputs: dict[str, list[str]]) -> dict[str, Any]:
     """The fields for `--y-pred`, `--y-score` and `--value`, whose items are `COLUMN` or `MODEL=COLUMN`."""
-    if all(len(values) == 1 and "=" not in values[0] for values in outputs.values()):
-        return {role: values[0] for role, values in outputs.items()}
-    if len(outputs) > 1 and not all("=" in value for values in outputs.values() for value in values):
+    items = {role: list(map(_named, values)) for role, values in outputs.items()}
+    if all(len(own) == 1 and own[0][0] is None for own in items.values()):
+        return {role: structure(own[0][1]) for role, own in items.items()}
+    if len(items) > 1 and not all(model for own in items.values() for model, _ in own):
         raise typer.BadParameter("say whose each column is, as in --y-pred new=label --y-score new=score.")
-    models: dict[str, dict[str, str]] = {}
-    for role, values in outputs.items():
-        for value in values:
-            model, _, column = value.partition("=")
-            if role in models.setdefault(model, {}):
-                raise typer.BadParameter(f"the model {model!r} has {role} twice.")
-            models[model][role] = column or model
+    models: dict[str, dict[str, Any]] = {}
+    for role, own in items.items():
+        for model, column in own:
+            if role in models.setdefault(model or column, {}):
+                raise typer.BadParameter(f"the model {model or column!r} has {role} twice.")
+            models[model or column][role] = structure(column)
     return {"models": models}
+
+
+def _named(item: str) -> tuple[str | None, str]:
+    name, equals, rest = item.partition("=")
+    return (name, rest or name) if equals and not item.startswith("{") else (None, item)
+
+
+def model_files(words: list[str]) -> dict[str, str]:
+    """By model, the paths that are given as `[MODEL=]PATH`. A model is called after its file by default."""
+    items = [(None, word) if _is_path(word) else _named(word) for word in words]
+    stems = [Path(path).name.partition(".")[0] or path for _, path in items]
+    if len(set(stems)) < len(stems):  # such as old/predictions.csv and new/predictions.csv
+        stems = [Path(path).parent.name or stem for (_, path), stem in zip(items, stems, strict=True)]
+    if len(set(stems)) < len(stems):
+        stems = [path for _, path in items]
+    files = {name or stem: path for (name, path), stem in zip(items, stems, strict=True)}
+    if len(files) < len(words):
+        raise typer.BadParameter("two models have one name. Name them, as in old=a.csv new=b.csv.")
+    return files
+
+
+def _is_path(word: str) -> bool:
+    """A path may hold `=` too, as `runs/split=test` does."""
+    return Path(word).exists() or "/" in word.partition("=")[0] or bool(glob.glob(word))

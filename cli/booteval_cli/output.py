@@ -79,7 +79,7 @@ def errors_exit() -> Iterator[None]:
     except typer.BadParameter:
         raise
     except (InputError, OSError) as error:  # the client's ServiceError is an OSError
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(" ".join([f"Error: {error}", *getattr(error, "__notes__", ())]), err=True)
         raise typer.Exit(ERROR) from None
     except Exception:
         traceback.print_exc()

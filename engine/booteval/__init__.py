@@ -11,9 +11,11 @@ if TYPE_CHECKING:
     from booteval.api.results import OutOfBagResult, PredictionsResult
     from booteval.errors import InputError
     from booteval.limits import Limits
+    from booteval.tables.paths import File
 
 __all__ = [
     "Client",
+    "File",
     "InputError",
     "Limits",
     "OutOfBagResult",
@@ -28,6 +30,7 @@ __all__ = [
 
 _HOMES = {
     "Client": "api.client",
+    "File": "tables.paths",
     "InputError": "errors",
     "Limits": "limits",
     "OutOfBagResult": "api.results",

@@ -13,6 +13,7 @@ from booteval.schema.result import ExportFormat
 from booteval_cli import app
 from booteval_cli.estimators import learners
 from booteval_cli.output import Export
+from scripts import request_options
 
 
 @pytest.fixture(autouse=True)
@@ -157,3 +158,22 @@ def test_a_job_is_canceled(service, monkeypatch):
     assert "canceled" in run("jobs cancel", job.id).stdout
     assert run("jobs show --wait", job.id).exit_code == 2
     assert run("jobs show job_0").exit_code == 2
+
+
+def test_the_list_of_fields_is_current():
+    assert request_options.TARGET.read_text() == request_options.text(), "Run scripts/generate."
+
+
+def test_a_file_per_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "gold.csv").write_text("key,label,split\na,1,test\nb,0,test\nc,1,test\nd,1,dev\n")
+    (tmp_path / "old.csv").write_text("key,p\nc,0.4\nb,0.2\na,0.9\nd,0.1\n")
+    (tmp_path / "b.csv").write_text("key,q\na,0.4\nb,0.2\nc,0.35\n")
+    done = run(
+        "evaluate old.csv new=b.csv --truth gold.csv --id key --y-true label --y-score p --y-score new=q -m accuracy "
+        "--where split=test --labels 0,1 --compare all_pairs --set models.new.threshold=0.3 "
+        "--set metadata.run=17 --json"
+    )
+    assert done.exit_code == 0, done.output
+    found = json.loads(done.stdout)
+    assert (*(e["estimate"] for e in found["estimates"]),) == (pytest.approx(2 / 3), 1)

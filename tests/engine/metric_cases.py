@@ -122,6 +122,9 @@ ORACLES = {
     "mean_error": lambda y, p, sample_weight: np.average(p - y, weights=sample_weight),
     "median_absolute_error": sk.median_absolute_error,
     "mape": sk.mean_absolute_percentage_error,
+    "wape": lambda y, p, **weights: (
+        sk.mean_absolute_error(y, p, **weights) / sk.mean_absolute_error(y, 0 * y, **weights)
+    ),
     "r2": sk.r2_score,
     "pearson": _repeated(lambda y, p: stats.pearsonr(y, p).statistic),
     "spearman": _repeated(lambda y, p: stats.spearmanr(y, p).statistic),

@@ -11,11 +11,13 @@ from booteval.errors import InputError
 from booteval.jobs.kinds import job_request, kind_named
 from booteval.limits import Limits, local_limits
 from booteval.schema.kinds import JobRequest
+from booteval.schema.predictions import PredictionsRequest
+from booteval.tables.paths import File, Lines, as_file
 from booteval.tables.sources import read_source
 from booteval.tables.table import INLINE
 
 Sources = dict[str, Any]
-"""By table key: a path, or anything that `from_python` takes."""
+"""By table key: anything that `read_source` takes."""
 
 _SHARED_ROLES = ("y_true", "target", "weight", "count", "cluster", "strata")
 _OUTPUT_ROLES = ("y_pred", "y_score", "value")
@@ -63,10 +65,15 @@ class _Arrays:
 def call(
     kind: str, data: Any, fields: Mapping[str, Any], limits: Limits | None = None
 ) -> tuple[JobRequest, Sources]:
-    """Any field that names a column may hold the column itself, and a model's `dataset` a table or a path."""
-    arrays, sources = (
-        _Arrays(_with_columns(data) if "features" in kind_named(kind).request.model_fields else data, limits),
-        {},
+    """Any field that names a column may hold the column itself, and a model's `dataset` a table or a path.
+
+    `truth` is a table or file of true values, which makes `data` the models' own.
+    """
+    data, sources = as_file(data) or data, {}
+    if (truth := fields.get("truth")) is not None:
+        data, fields = as_file(truth) or truth, _apart_from_truth(data, fields)
+    arrays = _Arrays(
+        _with_columns(data) if "features" in kind_named(kind).request.model_fields else data, limits
     )
     named = arrays.of_model(arrays.within(fields, _SHARED_ROLES), "")
     if isinstance(slices := named.get("slices"), str | Mapping):
@@ -75,20 +82,57 @@ def call(
         )
     if isinstance(models := named.get("models"), Mapping):
         named["models"] = {name: arrays.of_model(model, f"{name} ") for name, model in models.items()}
+        keys: dict[int, str] = {}
         for name, model in named["models"].items():
             if (
                 isinstance(model, dict)
                 and model.get("dataset") is not None
                 and not _is_upload(model["dataset"])
             ):
-                sources[name], model["dataset"] = model["dataset"], name
+                key = keys.setdefault(id(model["dataset"]), name)  # models may share a table
+                if key == name:
+                    sources[name] = as_file(model["dataset"]) or model["dataset"]
+                model["dataset"] = key
+    if isinstance(where := named.get("where"), Mapping):
+        named["where"] = {
+            name: own.tolist() if hasattr(own, "tolist") else own for name, own in where.items()
+        }
     if isinstance(named.get("metrics"), str):
         named["metrics"] = [named["metrics"]]
     for name in ("positive_label", "labels"):
         if hasattr(named.get(name), "tolist"):
             named[name] = named[name].tolist()
     main = arrays.source()
-    return job_request({"kind": kind} | named), sources if main is None else {INLINE: main, **sources}
+    request = job_request({"kind": kind} | named)
+    sources = sources if main is None else {INLINE: main, **sources}
+    if isinstance(request, PredictionsRequest) and len(sources) > 1 and request.id is None:
+        columns = _column_names(request)
+        sources = {key: Lines(own, columns) if isinstance(own, File) else own for key, own in sources.items()}
+    return request, sources
+
+
+def _apart_from_truth(data: Any, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields, with `data` as the dataset of each model that has none."""
+    own = {
+        name: fields[name] for name in (*_OUTPUT_ROLES, "runs") if name in fields and not fields.get("models")
+    }
+    if data is None and not fields.get("models"):
+        raise InputError(
+            "no_data", "truth goes with a table of predictions. For an array, use y_true.", "/data"
+        )
+    models = {
+        name: {"dataset": data, **model} if isinstance(model, Mapping) else model
+        for name, model in (fields.get("models") or {"model": own}).items()
+    }
+    return {name: value for name, value in fields.items() if name not in (*own, "truth")} | {"models": models}
+
+
+def _column_names(request: PredictionsRequest) -> tuple[str, ...]:
+    """Those that show a file to be a table with a header."""
+    runs = [run for model in (request.models or {}).values() for run in model.runs or [model]]
+    stated = [request.y_true, *(getattr(run, role) for run in runs for role in _OUTPUT_ROLES)]
+    names = [name for own in stated if own for name in ([own] if isinstance(own, str) else own.values())]
+    return ("id", "y_true", *_OUTPUT_ROLES, *names)
 
 
 def _with_columns(data: Any) -> Any:

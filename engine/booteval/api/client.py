@@ -8,6 +8,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from typing import IO, TYPE_CHECKING, Any, Self, cast
 from urllib.parse import quote
@@ -18,7 +19,7 @@ from pydantic_core import to_json
 
 from booteval.api.arguments import Sources, call
 from booteval.api.forks import fork_safe
-from booteval.api.payloads import file_of, packed, request_fields
+from booteval.api.payloads import as_it_is, packed, request_fields
 from booteval.api.results import Job, OutOfBagResult, PredictionsResult, Result
 from booteval.errors import InputError
 from booteval.jobs.kinds import DEFAULT_KIND
@@ -26,6 +27,7 @@ from booteval.report.progress import OnProgress, progress_bar
 from booteval.schema.history import History, HistoryItem
 from booteval.schema.job import Dataset, DatasetList, JobList, Problem, Status
 from booteval.schema.kinds import JobRequest
+from booteval.tables.paths import as_file
 from booteval.tables.table import INLINE
 
 if TYPE_CHECKING:
@@ -144,14 +146,15 @@ class Client:
         self._send("DELETE", _job_path(job_id))
 
     def upload(self, data: Any, charset: str | None = None) -> Dataset:
-        """Store a file, given by its path, or data in memory, for several jobs to use."""
-        return self._upload(file_of(data), charset)
+        """Store a file, a folder or data in memory, for several jobs to use."""
+        source = replace(file, charset=charset or file.charset) if (file := as_file(data)) else data
+        return self._upload(
+            *as_it_is(source) or (io.BytesIO(cast(bytes, fork_safe(packed, source, False))), {})
+        )
 
-    def _upload(self, file: IO[bytes], charset: str | None = None) -> Dataset:
+    def _upload(self, file: IO[bytes], query: Mapping[str, Any]) -> Dataset:
         with file:
-            response = self._send(
-                "POST", "/v1/datasets", file, params={"charset": charset} if charset else None
-            )
+            response = self._send("POST", "/v1/datasets", file, params=query)
         return Dataset.model_validate_json(response.content)
 
     def dataset(self, dataset_id: str) -> Dataset:
@@ -175,14 +178,12 @@ class Client:
         body = request_fields(request)
         with ExitStack() as uploads:  # the service keeps a removed dataset for the jobs that use it
             for key, source in sources.items():
-                if isinstance(source, str | os.PathLike):
-                    file = file_of(source)
-                elif isinstance(content := fork_safe(packed, source, key == INLINE), bytes):
-                    file = io.BytesIO(content)
-                else:
-                    body["data"] = content
-                    continue
-                dataset_id = self._upload(file).id
+                if not (upload := as_it_is(source)):
+                    if not isinstance(content := fork_safe(packed, source, key == INLINE), bytes):
+                        body["data"] = content
+                        continue
+                    upload = io.BytesIO(content), {}
+                dataset_id = self._upload(*upload).id
                 uploads.callback(self._discard, dataset_id)
                 for holder in (body, *(body.get("models") or {}).values()):
                     if holder.get("dataset") == key or (holder is body and key == INLINE):

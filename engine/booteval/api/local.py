@@ -16,13 +16,16 @@ from threadpoolctl import ThreadpoolController
 
 from booteval.api.arguments import Sources, call
 from booteval.api.forks import Progress, in_fresh_process, is_forked
+from booteval.api.needs import Needs
 from booteval.api.results import OutOfBagResult, PredictionsResult, Result, presentable
 from booteval.errors import InputError, quote
 from booteval.jobs import kinds
 from booteval.jobs.steps import Chunk, Outcome, Plan, merge
 from booteval.limits import Limits, local_limits
 from booteval.schema.kinds import JobRequest
-from booteval.tables.sources import read_source
+from booteval.tables.columns import NotRead
+from booteval.tables.options import ReadOptions
+from booteval.tables.sources import read_sources
 from booteval.tables.table import Tables
 
 _PROCESSES_ABOVE_SECONDS = 4.0
@@ -33,7 +36,7 @@ def evaluate(
 ) -> PredictionsResult:
     """Intervals, comparisons and verdicts for predictions that were already made.
 
-    `data` is a path, a data frame, a mapping of columns or a list of rows. The `fields` are those of a
+    `data` is a file, a folder, a data frame, a mapping of columns or a list of rows. The `fields` are those of a
     predictions job, and any that names a column may hold the column itself:
 
         evaluate(y_true=[1, 0, 1], y_pred=[1, 0, 0], metrics=["accuracy"])
@@ -84,13 +87,24 @@ def run_here(
     request: JobRequest, sources: Sources, limits: Limits, progress: Progress | None
 ) -> Outcome[Any]:
     """The job, in this very process."""
-    tables = {key: read_source(source, limits) for key, source in sources.items()}
-    with _one_thread():
-        plan = kinds.plan(request, tables, limits)
+    tables, plan = _planned(request, sources, limits)
     with _one_thread():  # planning may have loaded another BLAS
         chunks = _chunks(plan, request, tables, limits)
         with closing(chunks):
             return plan.finish(merge(_reported(chunks, plan, progress) if progress else chunks))
+
+
+def _planned(request: JobRequest, sources: Sources, limits: Limits) -> tuple[Tables, Plan[Any]]:
+    needs = Needs(request)
+    while True:
+        tables = read_sources(sources, limits, ReadOptions(wanted=needs))
+        try:
+            with _one_thread():
+                return tables, kinds.plan(request, tables, limits)
+        except NotRead as unread:
+            if unread.args[0] in needs.further:
+                raise
+            needs.further.add(unread.args[0])
 
 
 def _reported(chunks: Iterator[Chunk], plan: Plan[Any], progress: Progress) -> Iterator[Chunk]:

@@ -3,16 +3,15 @@
 import inspect
 import io
 import math
-import os
-from typing import IO, TYPE_CHECKING, Any, cast
+from typing import IO, TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from booteval.api.forks import fork_safe
 from booteval.errors import InputError
 from booteval.limits import MIB, Limits
 from booteval.schema.kinds import JobRequest
-from booteval.tables.paths import open_file
+from booteval.tables.paths import File, as_file, names_parts, open_file
+from booteval.tables.sources import read_source
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,10 +26,8 @@ _NO_LIMITS = Limits(
 
 
 def packed(data: Any, inline: bool) -> dict[str, list[Any]] | bytes:
-    """Data in memory as columns for a request's body, if `inline` and they suit it, or else as Arrow."""
-    from booteval.tables.inline import from_python
-
-    frame = from_python(data, _NO_LIMITS).frame
+    """Data that is no single file, as columns for a request's body, if `inline` and they suit it, or else as Arrow."""
+    frame = read_source(data, _NO_LIMITS).frame
     if inline and _suits_json(frame):
         return frame.to_dict(as_series=False)
     file = io.BytesIO()
@@ -48,11 +45,13 @@ def _suits_json(frame: "pl.DataFrame") -> bool:
     )
 
 
-def file_of(data: Any) -> IO[bytes]:
-    """The file at a path, or else data in memory as Arrow."""
-    if isinstance(data, str | os.PathLike):
-        return open_file(data)
-    return io.BytesIO(cast(bytes, fork_safe(packed, data, False)))
+def as_it_is(data: Any) -> tuple[IO[bytes], dict[str, Any]] | None:
+    """A single file, open, and the upload's query. None for other data, which must be `packed`."""
+    file: File | None = as_file(data)
+    if file is None or (not isinstance(file.source, io.BytesIO) and names_parts(file.source)):
+        return None
+    query = ({"charset": file.charset} if file.charset else {}) | ({} if file.header else {"header": "false"})
+    return file.source if isinstance(file.source, io.BytesIO) else open_file(file.source), query
 
 
 def request_fields(request: JobRequest) -> dict[str, Any]:

@@ -28,6 +28,7 @@ CODES = {
     "serial_dependence": "Neighbouring rows have similar errors, but were resampled as independent.",
     "methods_disagree": "The percentiles and the closed form differ materially, for the likely reason given.",
     "method_replaced": "The named method does not work for a metric. `method` names the one used.",
+    "scores_reread": "A model's own labels show another order or meaning of its scores, which was followed.",
     "missing_truth": "Rows without a true value were left out.",
     "dropped_rows": "Rows without a prediction were left out for all models. The model passes no gate.",
     "unknown_class": "A predicted class never occurs in the truth, which often means another spelling.",

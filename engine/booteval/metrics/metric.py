@@ -111,6 +111,8 @@ class Metric:
     high: float = 1.0
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     undefined_since: str = "the rows do not determine it"
+    undefined_rows: Callable[[Sample], Bools] | None = None
+    """The rows whose true value leaves it undefined."""
 
     loss: RowValues | None = None
     """Per-row values, where the metric is `link` of their weighted mean."""

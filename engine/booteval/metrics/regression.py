@@ -29,7 +29,17 @@ def _absolute(sample: Sample, arguments: Arguments) -> Floats:
 
 
 def _relative(sample: Sample, arguments: Arguments) -> Floats:
-    ratio: Floats = _absolute(sample, arguments) / np.maximum(np.abs(sample.truth), np.finfo(np.float64).eps)
+    ratio: Floats = _absolute(sample, arguments) / np.where(sample.truth == 0, np.nan, np.abs(sample.truth))
+    return ratio
+
+
+def _wape_terms(sample: Sample, arguments: Arguments) -> Terms:
+    return Terms([_absolute(sample, arguments), np.abs(sample.truth)])
+
+
+def _wape(summary: Summary) -> Floats:
+    error, size = np.moveaxis(summary.values[:, 0], 1, 0)
+    ratio: Floats = error / np.where(size > 0, size, np.nan)
     return ratio
 
 
@@ -151,6 +161,16 @@ METRICS = [
         "Mean absolute percentage error",
         "The mean size of the error as a fraction of the truth's.",
         **mean_of(_relative),
+        undefined_since="a true value is 0, which wape allows",
+        undefined_rows=lambda sample: sample.truth == 0,
+    ),
+    _loss(
+        "wape",
+        "Weighted absolute percentage error",
+        "The sum of the errors' sizes over the sum of the true values' sizes.",
+        statistic=Sums(_wape_terms),
+        formula=_wape,
+        undefined_since="every true value is 0",
     ),
     _metric(
         "r2",

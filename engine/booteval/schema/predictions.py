@@ -1,6 +1,6 @@
 """The request and the result of a predictions job."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -9,7 +9,7 @@ from booteval.schema.request import JobFields
 from booteval.schema.result import Analytic, Difference, Distribution, ResultFields, Slice
 
 Columns = Name | dict[Name, Name]
-"""One column, or a column per label."""
+"""One column, a pattern such as `p_*`, or a column per label."""
 CurveName = Literal["roc", "precision_recall", "calibration"]
 
 
@@ -41,7 +41,12 @@ class PredictionsRequest(JobFields, ModelColumns):
     kind: Literal["predictions"] = "predictions"
     y_true: Columns | None = None
     models: dict[Name, ModelColumns] | None = Field(None, min_length=1)
-    id: Name | None = Field(None, description="The column that pairs the rows of several datasets.")
+    id: Name | Annotated[list[Name], Field(min_length=1, max_length=10)] | None = Field(
+        None, description="The column, or columns, that name each row's item and pair several datasets."
+    )
+    model_column: Name | None = Field(
+        None, description="In a long table, the column that names each row's model."
+    )
     slices: list[Name] = Field(default_factory=list, max_length=50)
     curves: list[CurveName] = Field(default_factory=list, max_length=3)
 

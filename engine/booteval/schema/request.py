@@ -2,11 +2,23 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, SkipValidation, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, SkipValidation, model_validator
 
 from booteval.schema.base import Correction, Input, Label, Level, Name
 
 InlineData = dict[str, list[Any]] | list[dict[str, Any]]
+
+
+def _as_text(value: Any) -> Any:
+    value = value.item() if getattr(value, "shape", None) == () else value  # a NumPy number
+    return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+Note = Annotated[
+    Annotated[str, Field(max_length=1024)],
+    BeforeValidator(_as_text, json_schema_input_type=str | float | bool),
+]
+"""A value of `metadata`. A number, such as a version, is kept as its text."""
 
 
 class MetricSpec(Input):
@@ -54,6 +66,11 @@ class Design(Input):
     # The table reader checks inline data, far faster and with the row in its message.
     data: SkipValidation[InlineData | None] = Field(None, description="Columns, or a list of row objects.")
     dataset: Name | None = Field(None, description="An upload's id.")
+    where: dict[Name, Label | Annotated[list[Label], Field(min_length=1, max_length=1000)]] = Field(
+        default_factory=dict,
+        max_length=50,
+        description="Keep the rows with this value, or one of these, in each column.",
+    )
     seed: int = Field(0, ge=0, le=2**63 - 1)
     n_resamples: int | None = Field(None, ge=2, le=10**9)
     weight: Name | None = Field(None, description="A column of sampling weights.")
@@ -93,5 +110,5 @@ class JobFields(Design):
     compare: Literal["baseline", "all_pairs"] = "baseline"
     correction: Correction = "holm"
     gate: list[Rule] = Field(default_factory=list, max_length=50)
-    metadata: dict[Name, Annotated[str, Field(max_length=1024)]] = Field(default_factory=dict, max_length=50)
+    metadata: dict[Name, Note] = Field(default_factory=dict, max_length=50)
     webhook: str | None = Field(None, max_length=2048, description="A URL to notify when the job ends.")

@@ -54,7 +54,7 @@ def find(names: Sequence[str], wanted: str, pointer: str) -> str:
     """As `look_up`, for a column that must exist."""
     found = look_up(names, wanted)
     if found is None:
-        names = [name for name in names if name != ROW]
+        names = [name for name in names if not name.startswith("\0")]
         detail = (
             f"There is no column {quote(wanted)}.{suggest(wanted, names)} The columns are {quote_all(names)}."
         )

@@ -15,6 +15,9 @@ from booteval.limits import Limits
 from booteval.schema.base import Label
 from booteval.tables.columns import BOOLEANS, MISSING_MARKS, Column
 
+UNKNOWN_MARKS = ("na", "n/a", "nan", "null", "#n/a", "<na>", "?")
+"""Among labels that are words, these may be a class or a missing value."""
+
 Key = int | float | str
 _NUMBER = re.compile(r"[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][+-]?\d{1,2})?", re.ASCII)
 _FULL_STOP = re.compile(r"(?<=[^\W\d])\.$")
@@ -79,6 +82,27 @@ class LabelColumn:
             if fractions:
                 column.refuse(np.isin(codes, fractions), "not_a_label", f"is not a class label. {remedy}")
         return cls(column, codes, values)
+
+    def marks(self) -> list[Label]:
+        """Those of its labels that more often stand for a missing value."""
+        return [value for value in self.values if label_key(value) in UNKNOWN_MARKS]
+
+    def without(self, missing: Sequence[Label]) -> "LabelColumn":
+        """The column with these labels as missing values."""
+        values = [value for value in self.values if value not in missing]
+        codes = _recode(
+            self.codes, [-1 if value in missing else values.index(value) for value in self.values]
+        )
+        return LabelColumn(self.column, codes, values)
+
+    def numbering(self, labels: Sequence[Label] | None) -> "LabelColumn":
+        """Where the `labels` are words and the column holds their positions, as Spark gives them: those words."""
+        places = list(map(label_key, self.values))
+        if not labels or not all(isinstance(label_key(label), str) for label in labels):
+            return self
+        if not set(places) <= set(range(len(labels))):
+            return self
+        return LabelColumn(self.column, self.codes, [_shown(labels[int(place)]) for place in places])
 
 
 def _recode(codes: Ints, new: Sequence[int]) -> Ints:

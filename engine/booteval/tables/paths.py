@@ -1,14 +1,55 @@
 """The files that a caller names: one file, the parts in a folder, or those that match a pattern."""
 
 import glob
+import io
 import os
+from dataclasses import dataclass, replace
 from io import BufferedReader
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from booteval.errors import InputError
 
 _NO_DATA = (".crc", ".md", ".log", ".yaml", ".yml")
+
+
+@dataclass(frozen=True)
+class File:
+    """A path or an open file, with what its content cannot tell.
+
+    Without a `header`, columns are called `column_1`, `column_2` and so on.
+    """
+
+    source: Any
+    charset: str | None = None
+    header: bool = True
+
+
+@dataclass(frozen=True)
+class Lines:
+    """A file that is plain text with a value on each line, unless it starts with one of the `columns`."""
+
+    file: File
+    columns: tuple[str, ...]
+
+
+def as_file(source: Any) -> File | None:
+    """None for data in memory. An open file is read here, since the readers go through one more than once."""
+    file = source if isinstance(source, File) else File(source)
+    if isinstance(file.source, str | PathLike):
+        return file
+    if not hasattr(file.source, "read") or hasattr(file.source, "columns"):
+        return None
+    content = file.source.getvalue() if isinstance(file.source, io.BytesIO) else file.source.read()
+    if isinstance(content, str):
+        return File(io.BytesIO(content.encode()), None, file.header)
+    return replace(file, source=io.BytesIO(content))
+
+
+def naming(name: object, error: InputError) -> InputError:
+    """An error about one of several files."""
+    return InputError(error.code, f"In {str(name)!r}: {error.detail}", error.pointer, error.status)
 
 
 def open_file(path: str | PathLike[str]) -> BufferedReader:

@@ -2,7 +2,9 @@
 
 import io
 import tempfile
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,41 +12,8 @@ from typing import Any
 from booteval.errors import InputError
 from booteval.limits import Limits
 from booteval.tables.options import USUAL, ReadOptions
-from booteval.tables.paths import names_parts
+from booteval.tables.paths import File, Lines, as_file, names_parts, naming
 from booteval.tables.table import Table
-
-
-@dataclass(frozen=True)
-class File:
-    """A path or an open file, with what its content cannot tell.
-
-    Without a `header`, columns are called `column_1`, `column_2` and so on.
-    """
-
-    source: Any
-    charset: str | None = None
-    header: bool = True
-
-
-@dataclass(frozen=True)
-class Lines:
-    """A file that is plain text with a value on each line, unless it starts with one of the `columns`."""
-
-    file: File
-    columns: tuple[str, ...]
-
-
-def as_file(source: Any) -> File | None:
-    """None for data in memory. An open file is read here, since the readers go through one more than once."""
-    file = source if isinstance(source, File) else File(source)
-    if isinstance(file.source, str | PathLike):
-        return file
-    if not hasattr(file.source, "read") or hasattr(file.source, "columns"):
-        return None
-    content = file.source.getvalue() if isinstance(file.source, io.BytesIO) else file.source.read()
-    if isinstance(content, str):
-        return File(io.BytesIO(content.encode()), None, file.header)
-    return replace(file, source=io.BytesIO(content))
 
 
 def read_source(source: Any, limits: Limits, options: ReadOptions = USUAL) -> Table:
@@ -52,7 +21,7 @@ def read_source(source: Any, limits: Limits, options: ReadOptions = USUAL) -> Ta
     if isinstance(source, Lines):
         from booteval.tables.readers.lines import read_lines_or_table
 
-        return read_lines_or_table(source, limits, options)
+        return read_lines_or_table(source, lambda: read_source(source.file, limits, options), limits)
     if (file := as_file(source)) is None:
         from booteval.tables.inline import from_python
 
@@ -70,6 +39,18 @@ def read_source(source: Any, limits: Limits, options: ReadOptions = USUAL) -> Ta
     return replace(read(file.source, limits, options), name=str(file.source))
 
 
-def naming(name: object, error: InputError) -> InputError:
-    """An error about one of several files."""
-    return InputError(error.code, f"In {str(name)!r}: {error.detail}", error.pointer, error.status)
+def read_sources(sources: Mapping[str, Any], limits: Limits, options: ReadOptions) -> dict[str, Table]:
+    """Several at once. An error then says which file it is about."""
+    if len(sources) < 2:
+        return {key: read_source(source, limits, options) for key, source in sources.items()}
+
+    def read(source: Any) -> Table:
+        try:
+            return read_source(source, limits, options)
+        except InputError as error:
+            file = source.file if isinstance(source, Lines) else source
+            path = file.source if isinstance(file, File) else None
+            raise naming(path, error) if isinstance(path, str | PathLike) else error from None
+
+    with ThreadPoolExecutor(2) as pool:
+        return dict(zip(sources, pool.map(read, sources.values()), strict=True))

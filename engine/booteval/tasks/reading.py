@@ -29,6 +29,8 @@ class Role:
     pointer: str
     positional: bool = False
     """Whether the keys only number the columns of an array."""
+    patterned: bool = False
+    """Whether a pattern found them, which may have matched other columns too."""
 
     def names(self) -> list[str]:
         return [self.columns] if isinstance(self.columns, str) else list(self.columns.values())
@@ -44,6 +46,8 @@ class RunRoles:
     threshold: float | None = None
     further: dict[str, Role] = field(default_factory=dict)
     """The other columns that the metrics read."""
+    witness: Role | None = None
+    """The model's labels where no metric reads them. They still show what its scores mean."""
 
     @property
     def cut(self) -> float:
@@ -70,6 +74,8 @@ class Reading:
     """Whether all scores are probabilities."""
     gaps: list[tuple[str | None, Column, Bools]] = field(default_factory=list)
     """The model, or None for a shared column; the column; and where it is missing."""
+    assumptions: list[str] = field(default_factory=list)
+    """Where scores were not taken as they stand, a sentence that says why."""
     _parts: dict[object, Any] = field(default_factory=dict)
 
     @property

@@ -4,6 +4,7 @@ import numpy as np
 
 from booteval.errors import InputError
 from booteval.metrics.sample import Sample
+from booteval.tables.columns import Column
 from booteval.tasks.reading import Reading
 from booteval.tasks.task import Task
 
@@ -23,11 +24,16 @@ class Regression(Task):
         has_scores = any(list(run.outputs) != ["y_pred"] for run in reading.runs)
         if has_scores or request.labels or request.positive_label is not None or request.per_class:
             return False
+        if not all(
+            isinstance(role.columns, str)
+            for role in (reading.truth, *(run.outputs["y_pred"] for run in reading.runs))
+        ):
+            return False
         columns = [reading.one(reading.truth), *(reading.one(run.outputs["y_pred"]) for run in reading.runs)]
         try:
             true, *predicted = (values[~np.isnan(values)] for values in (c.numbers() for c in columns))
         except InputError as error:
-            if error.code == "not_a_number" and not any(c.series.dtype.is_float() for c in columns):
+            if error.code == "not_a_number" and not any(map(_has_fractions, columns)):
                 return False
             raise
         if (true != np.rint(true)).any():
@@ -46,6 +52,10 @@ class Regression(Task):
             true.with_columns(y_pred=reading.numbers(run.model, run.outputs["y_pred"]))
             for run in reading.runs
         ]
+
+
+def _has_fractions(column: Column) -> bool:
+    return column.series.dtype.is_float() and (column.series != column.series.round()).any()
 
 
 TASKS = [Regression()]

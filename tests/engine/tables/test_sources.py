@@ -14,7 +14,8 @@ import xlsxwriter
 from booteval import InputError, Limits, evaluate
 from booteval.tables.lists import read_lists, spread_numbers
 from booteval.tables.options import ReadOptions
-from booteval.tables.sources import File, read_source
+from booteval.tables.paths import File
+from booteval.tables.sources import read_source
 
 FRAME = pl.DataFrame(
     {"id": ["1", "2", "03", "04"], "split": ["a", "a", "b", "b"], "value": [1.0, 2, 0.5, None]}

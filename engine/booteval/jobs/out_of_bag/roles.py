@@ -109,6 +109,7 @@ def _kind_of(learner: Learner) -> str | None:
 def _with_roles(request: OutOfBagRequest, names: Sequence[str]) -> list[str]:
     """The target, then the columns of the design."""
     named = {"/target": request.target} | design_columns(request)
+    named |= {f"/where{pointer_step(name)}": name for name in request.where}
     return [find(names, name, pointer) for pointer, name in named.items()]
 
 

@@ -12,8 +12,11 @@ from booteval.jobs.out_of_bag.features import as_numbers
 from booteval.kernels.lanes import WIDTH
 from booteval.limits import Limits
 from booteval.resampling.sampling import Sampling
+from booteval.schema.base import Label
 from booteval.schema.request import Design
 from booteval.tables.columns import Column
+from booteval.tables.labels import UNKNOWN_MARKS, label_key
+from booteval.tables.selection import matching
 
 DEFAULT_RESAMPLES = 1_000
 HOLDOUT_REPEATS = 30
@@ -42,10 +45,18 @@ class Splitter:
 
     def __init__(self, design: Design, frame: pl.DataFrame, target: str | None, limits: Limits) -> None:
         self.seed, self.table_rows = design.seed, frame.height
-        series = None if target is None else _target_series(Column.of(frame, target, "/target"))
-        kept = None if series is None or not np.isnan(series).any() else np.flatnonzero(~np.isnan(series))
-        self.without_target = 0 if kept is None else frame.height - len(kept)
-        if self.without_target == frame.height:
+        series = (
+            None
+            if target is None
+            else _target_series(Column.of(frame, target, "/target"), getattr(design, "labels", None))
+        )
+        chosen = matching(frame, design.where) if design.where else np.ones(frame.height, bool)
+        known = chosen if series is None else chosen & ~np.isnan(series)
+        kept, self.without_target = (
+            None if known.all() else np.flatnonzero(known),
+            int((chosen & ~known).sum()),
+        )
+        if not known.any():
             raise InputError("no_rows", f"Column {quote(target)} is empty in every row.", "/target")
         sampling = Sampling.read(design, frame, kept)
         if sampling.count is not None:
@@ -173,7 +184,7 @@ def deal_folds(kinds: Array, folds: int, rng: np.random.Generator) -> Array:
     return assigned
 
 
-def _target_series(column: Column) -> Floats:
+def _target_series(column: Column, labels: list[Label] | None) -> Floats:
     """The target as numbers whatever the task, with NaN where it is missing."""
     if column.series.dtype != pl.String:
         numbers = as_numbers(column)
@@ -185,5 +196,7 @@ def _target_series(column: Column) -> Floats:
             return numbers
     except InputError:
         pass  # labels
-    codes = Column(column.series.str.strip_chars().replace("", None), column.pointer).codes()[0]
-    return np.where(codes < 0, np.nan, codes)
+    codes, found = Column(column.series.str.strip_chars().replace("", None), column.pointer).codes()
+    marks = set(UNKNOWN_MARKS) - set(map(label_key, labels)) if labels else set()
+    missing = [-1, *(code for code, text in enumerate(found) if label_key(text) in marks)]
+    return np.where(np.isin(codes, missing), np.nan, codes)

@@ -9,8 +9,7 @@ from booteval.arrays import Array, Ints
 from booteval.errors import InputError, quote, quote_all
 from booteval.jobs.metric_choice import choose_metrics
 from booteval.jobs.notices import Notices
-from booteval.jobs.predictions.pairing import pair_rows, require_same_truth
-from booteval.jobs.predictions.roles import Roles, check_request
+from booteval.jobs.predictions.arrangement import Arrangement
 from booteval.limits import Limits
 from booteval.metrics.sample import Sample
 from booteval.resampling.sampling import Sampling
@@ -19,7 +18,7 @@ from booteval.schema.result import Slice
 from booteval.tables.columns import Column
 from booteval.tables.labels import folded
 from booteval.tables.table import Tables
-from booteval.tasks.reading import Reading, Role
+from booteval.tasks.reading import Reading
 from booteval.tasks.registry import recognise
 
 EMPTY_SLICE = "(missing)"
@@ -39,20 +38,9 @@ class JobData:
     """Everything that is read from the tables."""
 
     def __init__(self, request: PredictionsRequest, tables: Tables, limits: Limits) -> None:
-        roles = Roles(request, {key: table.frame.columns for key, table in tables.items()})
-        check_request(request, roles, limits)
-        base, drop = tables[roles.base].frame, request.missing == "drop"
-        partners = {
-            key: pair_rows(base, tables[key].frame, request.id or "", key, drop) for key in roles.paired
-        }
-
-        for key, ours, theirs in roles.repeated_truth():
-            other = Column.of(tables[key].frame, theirs, "/id", partners[key])
-            require_same_truth(Column.of(base, ours, "/y_true"), other, partners[key] >= 0, key)
-
-        def column(role: Role, name: str) -> Column:
-            return Column.of(tables[role.table].frame, name, role.pointer, partners.get(role.table))
-
+        arranged = Arrangement(request, tables, limits)
+        request, tables, roles, base = arranged.request, arranged.tables, arranged.roles, arranged.base
+        partners, column, drop = arranged.partners, arranged.column, request.missing == "drop"
         reading = Reading(request, roles.shared, roles.runs, column, roles.metrics, limits)
         self.task = recognise(roles.tasks, reading)
         samples = [
@@ -66,18 +54,20 @@ class JobData:
                 role = next(iter(run.outputs.values()))
                 reading.gaps.append((run.model, column(role, role.names()[0]), absent))
         self.notices = Notices()
+        for assumption in dict.fromkeys(reading.assumptions):
+            self.notices.add("scores_reread", assumption)
         self.omitted: set[str] = set()
         """The models that lack predictions for some rows."""
         for key, rows in partners.items():
-            if extra := tables[key].frame.height - np.count_nonzero(rows >= 0):
+            if extra := tables[key].frame.height - np.count_nonzero(np.bincount(rows + 1)[1:]):
                 self.omitted |= {run.model for run in roles.runs if run.table == roles.base}
                 message = (
-                    f"{extra:,} rows of dataset {quote(key)} have no partner in the one that holds the truth."
+                    f"{extra:,} rows of {tables[key].name!r} have no partner in the one that holds the truth."
                 )
                 self.notices.add("dropped_rows", f"{message} They were left out.")
         self.sampling = Sampling.read(request, base, self._complete_rows(reading, base.height, drop))
         kept = self.sampling.kept
-        self.ids = base.select(request.id)[slice(None) if kept is None else kept] if request.id else None
+        self.ids = arranged.ids(kept)
         self.labels, self.positive = reading.labels, reading.positive
         self.samples: list[Sample] = [
             replace(
@@ -93,6 +83,16 @@ class JobData:
         """For each run whose labels come from its scores, the score from which a row is positive."""
         available = reading.available(samples)
         self.metrics = choose_metrics(request, self.task, self.samples, available, self.positive is not None)
+        for metric in self.metrics:
+            if (
+                metric.undefined_rows
+                and (rows := np.flatnonzero(metric.undefined_rows(self.samples[0]))).size
+            ):
+                truth = Column.of(base, reading.truth.names()[0], "", kept)
+                cause = truth.error(
+                    "", int(rows[0]), f"{metric.name} has no value, since {metric.undefined_since}."
+                )
+                self.notices.add("undefined_metric", cause.detail)
         if len(self.labels or ()) == 1:  # the second class has no name
             self.metrics = [metric for metric in self.metrics if not metric.label]
         self.slicings = [

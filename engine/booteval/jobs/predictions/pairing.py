@@ -1,46 +1,139 @@
-"""Rows of several datasets, paired by an id."""
+"""Rows of several datasets, paired by their ids or by line."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Bools
-from booteval.errors import InputError, quote
+from booteval.arrays import Array, Bools, Floats
+from booteval.errors import InputError, quote_all
 from booteval.tables.columns import Column
 from booteval.tables.labels import label_key
+from booteval.tables.table import Table
 
 
-def pair_rows(base: pl.DataFrame, other: pl.DataFrame, id_column: str, dataset: str, drop: bool) -> Array:
-    """For each row of `base`, the row of `other` with its id. With `drop`, -1 where there is none."""
-    ours, theirs = (Column.of(frame, id_column, "/id") for frame in (base, other))
-    for column in (ours, theirs):
-        column.refuse(column.series.is_null().to_numpy(), "missing_id", "is no id. Give every row one.")
-        repeated = ~column.series.is_first_distinct().to_numpy()
-        column.refuse(repeated, "repeated_id", "is the id of an earlier row too. Give every row its own.")
-    left, right = ours.series, theirs.series
-    if left.dtype != right.dtype:
-        common = pl.Float64 if left.dtype.is_numeric() and right.dtype.is_numeric() else pl.String
-        left, right = left.cast(common), right.cast(common)
-    joined = left.to_frame("id").join(
-        right.to_frame("id").with_row_index("row"), "id", "left", maintain_order="left"
-    )
-    rows = joined["row"].cast(pl.Int64).fill_null(-1).to_numpy()
-    if len(rows) > len(left):
+@dataclass(frozen=True)
+class Pairing:
+    """For each row of the job, the row of each table; -1 where a table lacks the item."""
+
+    partners: dict[str, Array]
+    base_rows: Array | None = None
+    """None if they are the base table's own, in order."""
+    shares: Floats | None = None
+    """Each row's part of its item, where the tables repeat an item unequally often."""
+
+
+def pair(base: Table, others: Mapping[str, Table], ids: Sequence[str], drop: bool, scored: bool) -> Pairing:
+    """Without `ids`, by line. `scored` says whether the base table holds predictions, and not only the truth."""
+    if not ids:
+        return Pairing({key: _by_line(base, other) for key, other in others.items()})
+    keys = comparable_ids([base, *others.values()], ids)
+    partners = dict(zip(others, (_matches(keys[0], theirs) for theirs in keys[1:]), strict=True))
+    single = {key: rows for key, rows in partners.items() if rows is not None}
+    pairing = Pairing(single) if len(single) == len(others) else _item_by_item(keys, list(others), scored)
+    for (key, other), theirs in zip(others.items(), keys[1:], strict=True) if not drop else ():
+        rows = pairing.partners[key]
+        ours = np.flatnonzero(rows < 0)
+        _require_none(keys[0][ours if pairing.base_rows is None else pairing.base_rows[ours]], base, other)
+        _require_none(theirs[np.flatnonzero(np.bincount(rows, minlength=theirs.height) == 0)], other, base)
+    return pairing
+
+
+def _by_line(base: Table, other: Table) -> Array:
+    if base.frame.height != other.frame.height:
         raise InputError(
-            "repeated_id", f"The ids of dataset {quote(dataset)} are of another type. Save both alike.", "/id"
+            "unequal_lengths",
+            f"{base.name!r} has {base.frame.height:,} values and {other.name!r} has {other.frame.height:,}. "
+            "Without an id, they are paired line by line.",
+            "/id",
         )
-    if not drop:
-        remedy = 'Add the row, or set missing to "drop".'
-        ours.refuse(rows < 0, "missing_id", f"is an id that dataset {quote(dataset)} lacks. {remedy}")
-        unused = np.bincount(rows, minlength=len(right)) == 0
-        theirs.refuse(unused, "missing_id", f"is an id that only dataset {quote(dataset)} has. {remedy}")
-    return rows
+    return np.arange(base.frame.height)
 
 
-def require_same_truth(ours: Column, theirs: Column, paired: Bools, dataset: str) -> None:
+def comparable_ids(tables: Sequence[Table], ids: Sequence[str]) -> list[pl.DataFrame]:
+    """Each table's ids, with one name and type for each part of them."""
+    parts = []
+    for position, name in enumerate(ids):
+        columns = [Column.of(table.frame, name, "/id") for table in tables]
+        for column, table in zip(columns, tables, strict=True):
+            if column.series.has_nulls():
+                problem = f"is no id. Give every row of {table.name!r} one."
+                column.refuse(column.series.is_null().to_numpy(), "missing_id", problem)
+        series = [column.series.alias(str(position)) for column in columns]
+        if len({each.dtype for each in series}) > 1:
+            whole = [
+                s.dtype.is_float() and (s == s.cast(pl.Int64, strict=False)).fill_null(False).all()
+                for s in series
+            ]
+            series = [
+                (s.cast(pl.Int64) if w else s).cast(pl.String) for s, w in zip(series, whole, strict=True)
+            ]
+        parts.append(series)
+    return [pl.DataFrame(own) for own in zip(*parts, strict=True)]
+
+
+def _matches(ours: pl.DataFrame, theirs: pl.DataFrame) -> Array | None:
+    """For each of our rows, theirs with its id or -1; None if an id repeats, unless both list the same ids."""
+    if ours.head(8).equals(theirs.head(8)) and ours.equals(theirs):
+        return np.arange(ours.height)
+    if theirs.hash_rows().n_unique() < theirs.height:
+        return None
+    joined = ours.join(theirs.with_row_index("row"), ours.columns, "left", maintain_order="left")
+    rows = joined["row"].cast(pl.Int64).fill_null(-1).to_numpy()
+    return rows if np.bincount(rows + 1)[1:].max(initial=0) <= 1 else None
+
+
+def _item_by_item(keys: Sequence[pl.DataFrame], names: Sequence[str], scored: bool) -> Pairing:
+    """Lay each table's repeats of an item evenly over the same span, and cut it wherever a table's row ends.
+
+    Three repeats against two give the pieces ⅓, ⅙, ⅙ and ⅓, so that each table's rows weigh alike.
+    """
+    stacked = pl.concat(keys).with_row_index("row")
+    first = stacked.select(pl.col("row").min().over(keys[0].columns)).to_series().to_numpy().astype(np.int64)
+    items = np.split(first, np.cumsum([own.height for own in keys[:-1]]))
+    size = keys[0].height  # an item is numbered by its first row in the base table
+    counts = [np.bincount(own[own < size], minlength=size) for own in items]
+    orders = [np.argsort(own, kind="stable") for own in items]
+    offsets = [np.cumsum(count) - count for count in counts]
+    pieces = []
+    for own, count, order, offset in zip(items, counts, orders, offsets, strict=True):
+        item = own[order][: count.sum()]
+        pieces.append(
+            pl.DataFrame({"item": item, "start": (np.arange(len(item)) - offset[item]) / count[item]})
+        )
+    item, start = (column.to_numpy() for column in pl.concat(pieces).unique().sort("item", "start"))
+    end = np.where(np.append(item[1:] == item[:-1], False), np.roll(start, -1), 1)
+    rows = []
+    for count, order, offset in zip(counts, orders, offsets, strict=True):
+        place = offset[item] + ((start + end) / 2 * count[item]).astype(np.int64)
+        rows.append(np.where(count[item] > 0, order[np.minimum(place, len(order) - 1)], -1))
+    most = np.bincount(item, minlength=size)
+    even = all(((count == most) | (count == 0)).all() for count in counts[not scored :])
+    return Pairing(dict(zip(names, rows[1:], strict=True)), rows[0], None if even else end - start)
+
+
+def _require_none(alone: pl.DataFrame, holder: Table, lacker: Table) -> None:
+    if alone.height:
+        alone = alone.unique(maintain_order=True)
+        shown = quote_all(", ".join(map(str, row)) for row in alone.head(11).iter_rows())
+        raise InputError(
+            "missing_id",
+            f"{lacker.name!r} lacks {alone.height:,} of the ids in {holder.name!r}: {shown}. "
+            'Add the rows, or set missing to "drop".',
+            "/id",
+        )
+
+
+def require_agreement(ours: Column, theirs: Column, paired: Bools, dataset: str) -> None:
     """Ids alone would also pair two different test sets that are both numbered from 1.
 
     A true value that only the other dataset has differs too, or a model could blank the rows that it gets wrong.
     """
+    if ours.series.dtype == theirs.series.dtype and ours.series.filter(paired).equals(
+        theirs.series.filter(paired)
+    ):
+        return
     try:
         first, second = ours.numbers(), theirs.numbers()
         whole = (first == np.rint(first)) & (second == np.rint(second))
@@ -55,5 +148,5 @@ def require_same_truth(ours: Column, theirs: Column, paired: Bools, dataset: str
             for codes, values in (ours.codes(), theirs.codes())
         ]
         differs = (coded[0] != coded[1]) & (coded[1] >= 0)
-    problem = f"is not the true value that dataset {quote(dataset)} gives this id. Evaluate all models on one test set."
+    problem = f"is not what {dataset!r} has for this id. Evaluate all models on one test set."
     ours.refuse(differs & paired, "truth_differs", problem)

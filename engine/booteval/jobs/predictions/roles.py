@@ -1,5 +1,6 @@
 """Which column plays which role, from the request and the tables' column names alone."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -13,12 +14,14 @@ from booteval.resampling.sampling import design_columns
 from booteval.schema.datasets import TableSummary
 from booteval.schema.predictions import Columns, ModelColumns, PredictionsRequest, Run
 from booteval.tables.columns import find, look_up
+from booteval.tables.options import numbered
 from booteval.tables.table import INLINE
 from booteval.tasks.reading import Role, RunRoles
 from booteval.tasks.registry import TASKS, possible_tasks
 from booteval.tasks.task import Task
 
 _OUTPUTS = tuple(dict.fromkeys(field for task in TASKS.values() for field in task.outputs))
+_ITEM_HASH = re.compile(r"(?i)(doc|target|input|item|example|question|text)[ _]?(hash|sha\d*|md5)")
 _SHARED = tuple(dict.fromkeys(field for task in TASKS.values() for field in task.shared))
 
 
@@ -63,10 +66,22 @@ class Roles:
         self.shared = {field: self._required(field) for field in self.tasks[0].shared}
         self.slices = list(dict.fromkeys(find(names[self.base], name, "/slices") for name in request.slices))
         self.paired = sorted({role.table for role in self.all()} - {self.base})
-        if self.paired and request.id is None:
-            raise InputError(
-                "id_required", "Set id to the column that pairs the rows of the datasets.", "/id"
-            )
+        self.id_columns = self._id_columns()
+        """Several tables without any are paired by line."""
+
+    def _id_columns(self) -> list[str]:
+        stated, tables = self._request.id, [self._names[table] for table in (self.base, *self.paired)]
+        if stated:
+            return list(dict.fromkeys([stated] if isinstance(stated, str) else stated))
+        if not (self.paired or self._request.model_column) or all(len(names) == 1 for names in tables):
+            return []
+        if all(look_up(names, "id") for names in tables):
+            return ["id"]
+        shared = [name for name in tables[0] if all(name in names for names in tables)]
+        detail = (
+            f"Set id to the column that pairs the models' rows. They share {quote_all(shared) or 'none'}."
+        )
+        raise InputError("id_required", detail, "/id")
 
     def all(self) -> Iterator[Role]:
         """The shared columns and every model's."""
@@ -74,26 +89,40 @@ class Roles:
         for run in self.runs:
             yield from (*run.outputs.values(), *run.further.values())
 
-    def repeated_truth(self) -> Iterator[tuple[str, str, str]]:
-        """Where a paired table holds the truth too: that table, the base table's column and its own."""
+    def must_agree(self) -> Iterator[tuple[str, str, str]]:
+        """Where a paired table also holds the truth or an item's hash: that table, the base's column and its own."""
+        truth = [name for role in self.shared.values() for name in role.names()]
+        hashes = list(filter(_ITEM_HASH.fullmatch, self._names[self.base]))
         for table in self.paired:
             outputs = {name for role in self.all() if role.table == table for name in role.names()}
-            for name in (name for role in self.shared.values() for name in role.names()):
+            for name in truth + hashes:
                 if (own := look_up(self._names[table], name)) and own not in outputs:
                     yield table, name, own
 
     def columns(self) -> dict[str, list[str]]:
         """Every column that the job needs, by table."""
         used: dict[str, list[str]] = {table: [] for table in self._names}
-        for role in (*self.all(), *self._consulted):
+        for role in (*self.all(), *self._consulted, *(run.witness for run in self.runs if run.witness)):
             used[role.table] += role.names()
         used[self.base] += self.slices
         used[self.base] += [
             find(self._names[self.base], n, at) for at, n in design_columns(self._request).items()
         ]
-        for table in [self.base, *self.paired] if self._request.id else []:
-            used[table].append(find(self._names[table], self._request.id or "", "/id"))
-        for table, _, name in self.repeated_truth():
+        for table in [self.base, *self.paired]:
+            used[table] += [find(self._names[table], name, "/id") for name in self.id_columns]
+        for name in filter(None, [*self._request.where, self._request.model_column]):
+            for table in holders(
+                self._names, name, "/where" if name in self._request.where else "/model_column"
+            ):
+                used[table].append(find(self._names[table], name, ""))
+        if self._request.model_column:
+            for (
+                table,
+                names,
+            ) in self._names.items():  # which of them must agree shows once the models are apart
+                used[table] += filter(_ITEM_HASH.fullmatch, names)
+        for table, ours, name in self.must_agree():
+            used[self.base].append(ours)
             used[table].append(name)
         return {table: list(dict.fromkeys(names)) for table, names in used.items()}
 
@@ -108,6 +137,14 @@ class Roles:
         # The readers spread an array or an object over columns such as y_score.0 or y_score.cat.
         prefix = f"{stated or field}."
         spread = {name[len(prefix) :]: name for name in names if name.startswith(prefix)}
+        if stated and stated.count("*") == 1:
+            pattern = re.compile("(.+)".join(map(re.escape, stated.split("*"))))
+            spread = {match[1]: name for name in names if (match := pattern.fullmatch(name))}
+            numbers = [str(i) for i in range(len(spread))]
+            if spread.keys() == set(numbers) and spread:
+                return Role(table, {key: spread[key] for key in numbers}, pointer, positional=True)
+            if spread:
+                return Role(table, spread, pointer, patterned=True)
         if len(spread) > 1:
             return Role(
                 table, spread, pointer, positional=list(spread) == [str(i) for i in range(len(spread))]
@@ -116,6 +153,7 @@ class Roles:
 
     def _required(self, field: str) -> Role:
         role = self._role(self.base, field, getattr(self._request, field), "")
+        role = role or self._unnamed(self.base, "").get(field)
         return role or Role(self.base, find(self._names[self.base], field, f"/{field}"), f"/{field}")
 
     def _offer(self, model: str, run: Run, table: str, at: str, threshold: float | None) -> _Offer:
@@ -126,6 +164,9 @@ class Roles:
         both = stated.keys() & usual.keys()
         self._consulted += [*stated.values(), *(usual[field] for field in stated if field in both)]
         replaced = any(set(stated[field].names()) != set(usual[field].names()) for field in both)
+        usual = usual or (
+            {} if stated else {f: role for f, role in self._unnamed(table, at).items() if f in _OUTPUTS}
+        )
         return _Offer(model, table, at, threshold, stated, stated if replaced else usual | stated)
 
     def _tasks(self, offers: Sequence[_Offer]) -> list[Task]:
@@ -163,12 +204,25 @@ class Roles:
             for metric in self.metrics
             for name in metric.reads
         }
+        witness = found.get("y_pred") if unread == "y_pred" else None
         outputs = {field: role for field, role in found.items() if field != unread}
-        return RunRoles(offer.model, offer.table, outputs, offer.threshold, further)
+        return RunRoles(offer.model, offer.table, outputs, offer.threshold, further, witness)
 
     def _usual(self, table: str, at: str) -> dict[str, Role]:
         """The columns that are called as the fields are."""
         return {field: role for field in _OUTPUTS if (role := self._role(table, field, None, at))}
+
+    def _unnamed(self, table: str, at: str) -> dict[str, Role]:
+        """The roles in a file without a header: the truth and then the prediction, or else a ready score."""
+        names = list(self._names[table])
+        if len(names) > 2 or names != numbered(len(names)):
+            return {}
+        fields = ["y_true", "y_pred"]
+        if len(names) == 1:
+            has_own = any(model.dataset == table for model in (self._request.models or {}).values())
+            alone = len(self._names) == 1 or (self._request.dataset is None and INLINE not in self._names)
+            fields = ["value"] if alone else ["y_pred"] if has_own else ["y_true"]
+        return {field: Role(table, name, f"{at}/{field}") for field, name in zip(fields, names, strict=True)}
 
     def _absent(self, field: str, table: str, at: str) -> InputError:
         cause = f"No column is called {field}."
@@ -178,6 +232,14 @@ class Roles:
         return InputError("unknown_column", detail, f"{at}/{field}")
 
 
+def holders(names: Mapping[str, Sequence[str]], column: str, pointer: str) -> list[str]:
+    """The tables that have a column, which at least one must."""
+    found = [table for table, own in names.items() if look_up(own, column)]
+    if not found:
+        find(list(dict.fromkeys(name for own in names.values() for name in own)), column, pointer)
+    return found
+
+
 def check_request(request: PredictionsRequest, roles: Roles, limits: Limits) -> None:
     """Refuse what the request alone reveals."""
     limits.require("max_models", len(roles.runs), "models and runs", "/models")
@@ -185,7 +247,8 @@ def check_request(request: PredictionsRequest, roles: Roles, limits: Limits) -> 
     for role in roles.all():
         limits.require("max_classes", len(role.names()), "labels", role.pointer)
     require_method(request.method)
-    check_gate(request, roles.models, bool(roles.slices))
+    if not request.model_column:  # or else the models are not known yet
+        check_gate(request, roles.models, bool(roles.slices))
 
 
 def check_predictions(

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -10,29 +11,30 @@ import polars as pl
 
 from booteval.errors import InputError, quote
 from booteval.limits import Limits
-from booteval.tables.columns import look_up
+from booteval.tables.columns import bare
 from booteval.tables.frames import assemble, require_bytes
-from booteval.tables.options import ReadOptions, numbered
+from booteval.tables.options import numbered
+from booteval.tables.paths import Lines
 from booteval.tables.readers.files import encoding_of
 from booteval.tables.readers.grid import is_number
-from booteval.tables.sources import Lines, read_source
 from booteval.tables.spelling import plain_numbers
 from booteval.tables.table import Table
 from booteval.tables.texts import stripped
 
+_TABLE_SUFFIXES = (".json", ".jsonl", ".arff")
 _ROWS_PER_LABEL = 5
 _HEADER_WORDS = re.compile(
     r"(?i)(label|class|pred|predicted|prediction|target|truth|gold|score|output|text)s?"
 )
 
 
-def read_lines_or_table(source: Lines, limits: Limits, options: ReadOptions) -> Table:
+def read_lines_or_table(source: Lines, read_table: Callable[[], Table], limits: Limits) -> Table:
     """The table in a file that names one of the job's columns, or else the file's lines as one column."""
     file, table = source.file, None
     try:
-        table = read_source(file, limits, options)
-        names = [name.partition(".")[0] for name in table.frame.columns]
-        if any(look_up(list(dict.fromkeys(names)), name) for name in source.columns):
+        table = read_table()
+        names = {bare(part) for name in table.frame.columns for part in (name, name.partition(".")[0])}
+        if any("*" in name or bare(name) in names for name in source.columns if name != numbered(1)[0]):
             return table
     except InputError as error:
         if error.code not in (
@@ -46,7 +48,10 @@ def read_lines_or_table(source: Lines, limits: Limits, options: ReadOptions) -> 
         fault = error
     path = Path(file.source) if isinstance(file.source, str | PathLike) else None
     is_text = path is not None and path.is_file() and path.suffix.lower() not in _TABLE_SUFFIXES
-    if path is None or not is_text:
+    is_table = (
+        path is not None and path.suffix.lower() in (".csv", ".tsv") and table and table.frame.width > 1
+    )
+    if path is None or not is_text or is_table:
         if table is None:
             raise fault
         return table
@@ -55,7 +60,7 @@ def read_lines_or_table(source: Lines, limits: Limits, options: ReadOptions) -> 
     try:
         text = content.decode(encoding_of(content, file.charset))
     except UnicodeError:  # a table of some other format, which lacks the columns
-        return read_source(file, limits, options)
+        return read_table()
     lines = stripped(pl.Series(numbered(1)[0], re.split(r"\r*\n|\r", text.rstrip("\r\n"))))
     if file.header and _starts_with_name(lines):
         raise InputError(
@@ -65,9 +70,6 @@ def read_lines_or_table(source: Lines, limits: Limits, options: ReadOptions) -> 
         )
     frame = assemble([plain_numbers(lines)], limits)
     return replace(Table(frame, hashlib.sha256(content).hexdigest()), name=str(path))
-
-
-_TABLE_SUFFIXES = (".json", ".jsonl", ".arff")
 
 
 def _starts_with_name(lines: pl.Series) -> bool:

@@ -12,9 +12,8 @@ from booteval.errors import InputError, quote_all
 from booteval.limits import Limits
 from booteval.tables.frames import no_rows, require_bytes, require_shape, width_read
 from booteval.tables.options import ReadOptions
-from booteval.tables.paths import parts_of
+from booteval.tables.paths import naming, parts_of
 from booteval.tables.readers.files import read_file
-from booteval.tables.sources import naming
 from booteval.tables.spelling import plain_numbers
 from booteval.tables.table import Table
 

@@ -228,9 +228,9 @@ def test_datasets_are_paired_by_id():
 
 
 @pytest.mark.parametrize(
-    ("ids", "code", "named"), [(["a", "007"], "missing_id", "'7'"), (["a", "a", "7"], "repeated_id", "'a'")]
+    ("ids", "code", "named"), [(["a", "007"], "missing_id", "'7'"), (["a", None, "7"], "missing_id", "row 2")]
 )
-def test_a_missing_or_repeated_id_is_named(ids, code, named):
+def test_a_missing_id_is_named(ids, code, named):
     with pytest.raises(InputError, match=named) as raised:
         paired(ids)
     assert raised.value.code == code

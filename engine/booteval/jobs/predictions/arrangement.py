@@ -1,0 +1,161 @@
+"""From the tables as they came to rows that line up: filtered, split by model, and paired."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from booteval.arrays import Array, Bools
+from booteval.errors import InputError, quote
+from booteval.jobs.predictions.pairing import comparable_ids, pair, require_agreement
+from booteval.jobs.predictions.roles import Roles, check_request, holders
+from booteval.limits import Limits
+from booteval.schema.predictions import ModelColumns, PredictionsRequest
+from booteval.tables.columns import ROW, Column, look_up
+from booteval.tables.lists import spread_numbers
+from booteval.tables.selection import matching, take
+from booteval.tables.table import INLINE, Table, Tables
+from booteval.tasks.reading import Role
+
+_SHARE, _ITEM = "\0share", "\0item"
+
+
+class Arrangement:
+    """`request` says what the caller's does, of these `tables`. Every column comes in the order of `base`."""
+
+    def __init__(self, request: PredictionsRequest, tables: Tables, limits: Limits) -> None:
+        self.request = request
+        self.tables = {key: replace(table, name=table.name or key or "data") for key, table in tables.items()}
+        self._filter()
+        if request.model_column:
+            self._split_by_model(request.model_column, limits)
+        self.roles = self._roles()
+        check_request(self.request, self.roles, limits)
+        if self._spread_lists(limits):
+            self.roles = self._roles()
+        self.base = self.tables[self.roles.base].frame
+        self.partners: dict[str, Array] = {}
+        """For each other table, its row for each row of `base`, or -1."""
+        if self.roles.paired:
+            self._pair()
+        self._cluster_by_id()
+
+    def column(self, role: Role, name: str) -> Column:
+        """One of a role's columns."""
+        if role.table == self.roles.base:
+            return Column.of(self.base, name, role.pointer)
+        return Column.of(self.tables[role.table].frame, name, role.pointer, self.partners[role.table])
+
+    def ids(self, kept: Array | None) -> pl.DataFrame | None:
+        """The columns that name each row's item, if there are any."""
+        columns = [Column.of(self.base, name, "/id", kept).series for name in self.roles.id_columns]
+        return pl.DataFrame(columns) if columns else None
+
+    def _names(self) -> dict[str, list[str]]:
+        return {
+            key: [name for name in table.frame.columns if name != ROW] for key, table in self.tables.items()
+        }
+
+    def _roles(self) -> Roles:
+        return Roles(self.request, self._names())
+
+    def _filter(self) -> None:
+        conditions: dict[str, list[str]] = {}
+        for name in self.request.where:
+            for key in holders(self._names(), name, "/where"):
+                conditions.setdefault(key, []).append(name)
+        for key, names in conditions.items():
+            table = self.tables[key]
+            kept = matching(table.frame, {name: self.request.where[name] for name in names})
+            self.tables[key] = replace(table, frame=take(table.frame, np.flatnonzero(kept)))
+            for other in [other for other in self.tables if not set(names) <= set(conditions.get(other, ()))]:
+                self._follow(other, table, kept)
+
+    def _follow(self, key: str, filtered: Table, kept: Bools) -> None:
+        """Items that a filter took out of one table also leave a table that lacks its column."""
+        stated, table = self.request.id or "id", self.tables[key]
+        ids = [stated] if isinstance(stated, str) else stated
+        if self.request.id or all(look_up(own.frame.columns, "id") for own in (table, filtered)):
+            ours, theirs = comparable_ids([table, filtered], ids)
+            gone = theirs.filter(~kept).join(theirs.filter(kept), theirs.columns, "anti")
+            rows = ours.with_row_index("row").join(gone, ours.columns, "anti", maintain_order="left")["row"]
+            self.tables[key] = replace(table, frame=take(table.frame, rows.to_numpy()))
+
+    def _split_by_model(self, name: str, limits: Limits) -> None:
+        """Each model's rows become a dataset of its own, in the order in which the models first appear."""
+        request, long = self.request, holders(self._names(), name, "/model_column")
+        base = request.dataset or (INLINE if INLINE in self.tables else None)
+        own_fields = {
+            field: getattr(request, field) for field in ModelColumns.model_fields if field != "threshold"
+        }
+        stated = request.models or {"": ModelColumns.model_construct(**own_fields)}
+        models: dict[str, ModelColumns] = {}
+        for prefix, model in stated.items():
+            key = model.dataset or base
+            if key is None or key not in long:
+                models[prefix] = model
+                continue
+            table = self.tables[key]
+            column = Column.of(table.frame, name, "/model_column")
+            codes, values = column.codes()
+            column.refuse(codes < 0, "missing_value", "names no model. Fill it in.")
+            limits.require("max_models", len(models) + len(values), "models", "/model_column")
+            parts = [np.flatnonzero(codes == code) for code in range(len(values))]
+            for rows, value in sorted(zip(parts, values, strict=True), key=lambda part: int(part[0][0])):
+                called = f"{prefix} {value}" if len(stated) > 1 else str(value)
+                part = Table(take(table.frame, rows), table.sha256, f"{table.name}, model {value}")
+                self.tables[f"{key}\0{value}"] = part
+                models[called] = model.model_copy(update={"dataset": f"{key}\0{value}"})
+        if base in long:
+            base = next((own for own in self.tables if own.startswith(f"{base}\0")), None)
+            if base is None:
+                detail = f"{quote(name)} is in the table of true values, where no model's predictions are."
+                raise InputError("unused_field", detail, "/model_column")
+        self.tables = {key: table for key, table in self.tables.items() if key not in long}
+        moved = dict.fromkeys(own_fields) | {"models": models, "dataset": base or None, "model_column": None}
+        self.request = request.model_copy(update=moved)
+
+    def _spread_lists(self, limits: Limits) -> bool:
+        """Lists of numbers that were saved as text become the columns that real lists do. Tags stay as they are."""
+        scores = [run.outputs["y_score"] for run in self.roles.runs if "y_score" in run.outputs]
+        found = False
+        for role in self.roles.all():
+            table = self.tables[role.table]
+            if not isinstance(role.columns, str) or table.frame.schema.get(role.columns) != pl.String:
+                continue
+            columns = spread_numbers(table.frame[role.columns], limits)
+            if columns and (
+                role in scores or len(columns) == 1 or all(c.is_in([0.0, 1.0]).all() for c in columns)
+            ):
+                frame = table.frame.drop(pl.selectors.by_name(role.columns)).with_columns(columns)
+                self.tables[role.table], found = replace(table, frame=frame), True
+        return found
+
+    def _pair(self) -> None:
+        roles, request = self.roles, self.request
+        others = {key: self.tables[key] for key in roles.paired}
+        scored = any(run.table == roles.base for run in roles.runs)
+        pairing = pair(self.tables[roles.base], others, roles.id_columns, request.missing == "drop", scored)
+        self.partners = pairing.partners
+        if pairing.base_rows is not None:
+            self.base = take(self.base, pairing.base_rows)
+        if pairing.shares is not None:
+            weight = Column.of(self.base, request.weight, "/weight").numbers() if request.weight else 1
+            self.base = self.base.with_columns(pl.Series(_SHARE, pairing.shares * weight))
+            self.request = request.model_copy(update={"weight": _SHARE})
+        for key, ours, theirs in roles.must_agree():
+            other = Column.of(others[key].frame, theirs, "/id", self.partners[key])
+            own = Column.of(self.base, ours, "/y_true")
+            require_agreement(own, other, self.partners[key] >= 0, others[key].name)
+
+    def _cluster_by_id(self) -> None:
+        """Rows with one id are one cluster, unless the request says how rows depend on each other."""
+        request, ids = self.request, self.ids(None)
+        if ids is None or request.cluster or request.block or getattr(request, "independent", False):
+            return
+        if ids.hash_rows().n_unique() < ids.height:
+            ids.columns = list(map(str, range(ids.width)))
+            unnamed = pl.when(pl.all_horizontal(pl.all().is_null())).then(-1 - pl.int_range(pl.len()))
+            item = ids.select(unnamed.otherwise(pl.struct(pl.all()).rank("dense"))).to_series()
+            self.base = self.base.with_columns(item.alias(_ITEM))
+            self.request = request.model_copy(update={"cluster": _ITEM})
