@@ -200,6 +200,19 @@ def test_a_chunk_that_keeps_killing_its_process_fails_its_job(served, api):
     assert api.result(small_job())
 
 
+def test_a_unit_that_redis_shows_with_an_idle_process_is_handed_back(served, api):
+    """As when Redis loses the last commit that a process made before it fell idle."""
+    served.wait_until_ready()
+    job = endless_fit(api)
+    wait_for(lambda: api.job(job)["progress"]["total"] and api.metric("busy_processes") == 1)
+    path = served.parts("redis")[0].net_connections("unix")[0].laddr
+    with redis.Redis(unix_socket_path=path) as storage:
+        holder = [name for name in storage.zrange("booteval:leases", 0, -1) if b"/short-" in name][-1]
+        storage.hset("booteval:held", holder, f"{job} 1 0")
+        wait_for(lambda: not storage.hexists("booteval:held", holder), 20)
+    assert api.post(f"/v1/jobs/{job}/cancel").json()["status"] == "canceled"
+
+
 def test_a_data_folder_in_use_is_refused(served):
     command = [*BOOTEVAL, "serve", "--port", "0", "--data-dir", served.log.parent]
     second = subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=60)

@@ -5,10 +5,12 @@ message, and a busy process takes no message that an idle one could have had.
 """
 
 import gc
+import math
 import os
 import signal
 import time
 from collections.abc import Callable, Sequence
+from ctypes import c_double
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -30,7 +32,12 @@ RELIEF_IDLE_SECONDS = 30.0
 
 
 class _Consumer:
-    def __init__(self, settings: Settings, name: str, queues: Sequence[str], relief: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, name: str, queues: Sequence[str], idle_since: c_double | None
+    ) -> None:
+        """A relief process has no `idle_since`, as it keeps asking the store."""
+        relief = idle_since is None
+        self._idle_since = c_double() if idle_since is None else idle_since
         store = Store(settings, patient=True)
         self._claims = Claims(store, name, relief)
         self._runner = Runner(store)
@@ -40,6 +47,7 @@ class _Consumer:
     def work(self) -> bool:
         """Run units until there is none or this process is asked to stop. Says whether there was any."""
         self._busy = True
+        self._idle_since.value = math.inf
         try:
             unit = self._claims.step(self._queues)
             found = unit is not None
@@ -53,6 +61,7 @@ class _Consumer:
             logs.failure("process failed")
             os._exit(1)
         self._runner.rest()
+        self._idle_since.value = time.monotonic()
         self._busy = False
         if not self._queues:
             os._exit(0)
@@ -99,7 +108,7 @@ def celery_app(settings: Settings, queues: Sequence[str]) -> "Celery[Any]":
 def relieve(settings: Settings, name: str, on_ready: Callable[[], object]) -> None:
     """Serve the owners that others' long units keep waiting, and exit once there have been none for a while."""
     threadpool_limits(1)
-    consumer = _Consumer(settings, name, wake.QUEUES, relief=True)
+    consumer = _Consumer(settings, name, wake.QUEUES, None)
     signal.signal(signal.SIGTERM, consumer.drain)
     on_ready()
     last_unit = time.monotonic()
@@ -110,7 +119,12 @@ def relieve(settings: Settings, name: str, on_ready: Callable[[], object]) -> No
 
 
 def run(
-    settings: Settings, name: str, queues: Sequence[str], warm: bool, on_ready: Callable[[], object]
+    settings: Settings,
+    name: str,
+    queues: Sequence[str],
+    warm: bool,
+    idle_since: c_double,
+    on_ready: Callable[[], object],
 ) -> None:
     """Serve `queues` under the lease-holder's `name`, after a warm-up if `warm`."""
     if warm:
@@ -118,7 +132,7 @@ def run(
             warm_up()
         rehearse(Runner(Store(settings)).rehearse)
     threadpool_limits(1)
-    consumer = _Consumer(settings, name, queues)
+    consumer = _Consumer(settings, name, queues, idle_since)
     signal.signal(signal.SIGTERM, consumer.drain)
     app = celery_app(settings, queues)
 

@@ -7,11 +7,13 @@ which child died holding what, so only such deaths count against a unit, and nev
 import gc
 import importlib
 import logging
+import math
 import secrets
 import socket
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from ctypes import c_double
 from functools import partial
 from typing import TypedDict
 
@@ -70,9 +72,18 @@ class _PoolProcess(processes.Part):
         self.busy = self.reported = self.dismissed = False
         self._needless = self._idle = 0
         self._seconds = 0.0
+        self._idle_since = processes.context.RawValue(c_double, math.inf)
         ready = partial(notice.send_bytes, b"")
         self.target = (
-            partial(pool.run, self._settings, self.holder, self.queues, not self.crashed_warming, ready)
+            partial(
+                pool.run,
+                self._settings,
+                self.holder,
+                self.queues,
+                not self.crashed_warming,
+                self._idle_since,
+                ready,
+            )
             if self.queues
             else partial(pool.relieve, self._settings, self.holder, ready)
         )
@@ -81,13 +92,15 @@ class _PoolProcess(processes.Part):
     def is_warm(self) -> bool:
         return self._warmed.poll()
 
-    def observe(self, busy: bool, needless: bool) -> None:
+    def observe(self, busy: bool, needless: bool, asked: float) -> None:
         """At each beat: replace the process if its job has ended, or if it hangs."""
         self.busy = busy
         self._needless = self._needless + 1 if needless else 0
         seconds, self._seconds = self._seconds, self.watchdog.processor_seconds
         self._idle = self._idle + 1 if busy and seconds == self._seconds else 0
-        self.dismissed = self._needless > NEEDLESS_BEATS
+        # A Redis that has lost a process's last commit shows it with a unit, while it waits for a message.
+        forgotten = busy and self._idle_since.value < asked
+        self.dismissed = forgotten or self._needless > NEEDLESS_BEATS
         if self.dismissed or self._idle > HUNG_BEATS:
             self.process.kill()
 
@@ -214,7 +227,7 @@ class _Worker:
         self._gone.clear()
         self._starving = self._starving + 1 if starving else 0
         for member in living:
-            member.observe(member.holder.encode() in busy, member.holder.encode() in needless)
+            member.observe(member.holder.encode() in busy, member.holder.encode() in needless, now)
 
 
 def preload() -> None:
