@@ -65,7 +65,7 @@ class Priority:
         gap = item if isinstance(item, Comparison) else versus_rest(item)
         if gap and is_clear(gap, self._result):
             return Rank(_STANDS_OUT, -abs(gap.difference or 0))
-        return ORDINARY
+        return ORDINARY if part else Rank(_OTHER, self._models.get(item.model, len(self._models)))
 
     def _among_classes(self, item: AnyEstimate) -> Rank:
         """Classes have no test against the rest, so Tukey's fences pick those that stand out."""

@@ -204,3 +204,13 @@ def test_markdown_fits_a_comment_and_keeps_what_decides():
 def test_the_printout_says_what_was_fitted_on_what(out_of_bag, awkward):
     assert f"Features: {', '.join(awkward)}" in str(out_of_bag)
     assert "Estimator of Ridge: Ridge()" in str(out_of_bag)
+
+
+@pytest.mark.parametrize(
+    ("threshold", "words"), [(0.35, "0.35"), ({"a": 0.2, "b": 0.5}, "0.2 for a, 0.5 for b")]
+)
+def test_the_report_gives_a_results_threshold(undefined, threshold, words):
+    assert (
+        f"<dt>Threshold</dt><dd>{words}</dd>"
+        in undefined.model_copy(update={"threshold": threshold}).report()
+    )
