@@ -70,7 +70,8 @@ def call(
     `truth` is a table or file of true values, which makes `data` the models' own.
     """
     data, sources = as_file(data) or data, {}
-    if (truth := fields.get("truth")) is not None:
+    fields = dict(fields)
+    if (truth := fields.pop("truth", None)) is not None:
         data, fields = as_file(truth) or truth, _apart_from_truth(data, fields)
     arrays = _Arrays(
         _with_columns(data) if "features" in kind_named(kind).request.model_fields else data, limits
@@ -124,7 +125,7 @@ def _apart_from_truth(data: Any, fields: Mapping[str, Any]) -> dict[str, Any]:
         name: {"dataset": data, **model} if isinstance(model, Mapping) else model
         for name, model in (fields.get("models") or {"model": own}).items()
     }
-    return {name: value for name, value in fields.items() if name not in (*own, "truth")} | {"models": models}
+    return {name: value for name, value in fields.items() if name not in own} | {"models": models}
 
 
 def _column_names(request: PredictionsRequest) -> tuple[str, ...]:

@@ -90,7 +90,7 @@ def _possible_marks(column: pl.Series) -> str:
     """The decimal marks under which each cell with a digit is a number; "" if there is nothing to decide."""
     if column.dtype == pl.Float64:
         return "." if any(value % 1 for value in _first(column)) or (column != column.floor()).any() else ""
-    if column.dtype != pl.String or not column.str.contains("[0-9]").any():
+    if column.dtype != pl.String or not any(c.str.contains("[0-9]").any() for c in (column.head(1), column)):
         return ""
     for cells in (column.drop_nulls().head(_SAMPLE), column):
         numeric = cells.filter(cells.str.contains("^([^#].*)?[0-9]"))  # a spreadsheet's #DIV/0! is a word

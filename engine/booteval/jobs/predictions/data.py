@@ -122,7 +122,9 @@ class JobData:
         for model, column, missing in reading.gaps:
             if model is not None and (lacking := missing & has_truth).any():
                 if not drop:
-                    problem = 'is no prediction. Fill it in, or set missing to "drop" to leave such rows out.'
+                    problem = (
+                        'is no prediction. Fill it in, remove a stray blank line, or set missing to "drop".'
+                    )
                     column.refuse(lacking, "missing_prediction", problem)
                 self.omitted.add(model)
                 complete &= ~lacking

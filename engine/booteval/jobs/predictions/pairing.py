@@ -74,13 +74,16 @@ def comparable_ids(tables: Sequence[Table], ids: Sequence[str]) -> list[pl.DataF
 
 
 def _matches(ours: pl.DataFrame, theirs: pl.DataFrame) -> Array | None:
-    """For each of our rows, theirs with its id or -1; None if an id repeats, unless both list the same ids."""
+    """For each of our rows, theirs with its id or -1. None where an id or its hash repeats, unless in both alike."""
     if ours.head(8).equals(theirs.head(8)) and ours.equals(theirs):
         return np.arange(ours.height)
-    if theirs.hash_rows().n_unique() < theirs.height:
+    our_hashes, their_hashes = (ids.hash_rows().to_frame("hash") for ids in (ours, theirs))  # quicker to join
+    if their_hashes["hash"].n_unique() < theirs.height:
         return None
-    joined = ours.join(theirs.with_row_index("row"), ours.columns, "left", maintain_order="left")
-    rows = joined["row"].cast(pl.Int64).fill_null(-1).to_numpy()
+    joined = our_hashes.join(their_hashes.with_row_index("row"), "hash", "left", maintain_order="left")["row"]
+    if not theirs[joined.drop_nulls()].equals(ours.filter(joined.is_not_null())):
+        return None
+    rows = joined.cast(pl.Int64).fill_null(-1).to_numpy()
     return rows if np.bincount(rows + 1)[1:].max(initial=0) <= 1 else None
 
 

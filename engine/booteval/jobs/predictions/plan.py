@@ -23,6 +23,7 @@ from booteval.tables.table import Tables
 MANY_ROWS = 100_000
 _BATCH_BYTES = 1 << 19  # about half of an L2 cache
 _BATCH_SECONDS = 0.005
+_ENTRY_BYTES = 6000  # an estimate or a comparison, as objects and as JSON (benchmarks/memory.py)
 _USUAL_PROCESSOR = 2  # the parts state their times with AVX-512, and without it they take twice as long
 
 
@@ -59,6 +60,11 @@ class PredictionsPlan:
         memory = (
             32 * stored + units.scheme.bytes * WIDTH + sum(part.bytes for part in (*parts, *self._curves))
         )
+        models = len(units.runs)
+        pairs = models * (models - 1) // 2 if request.compare == "all_pairs" else models - 1
+        memory += (inferences + pairs * inferences // models) * _ENTRY_BYTES
+        memory += pairs * inferences // models * 16 * self._n_resamples  # a difference, and its sorted copy
+        memory += sum(2 * sum(c.nbytes for c in sample.columns.values()) for sample in data.samples)
         remedy = "Ask for fewer resamples, metrics, models or slices."
         limits.require(
             "max_job_cost_seconds", self.seconds + inferences * 1e-3, "estimated seconds", "", remedy

@@ -135,7 +135,8 @@ class Roles:
         if found := look_up(names, stated or field):
             return Role(table, found, pointer)
         # The readers spread an array or an object over columns such as y_score.0 or y_score.cat.
-        prefix = f"{stated or field}."
+        stems = [name.partition(".")[0] for name in names if "." in name]
+        prefix = f"{look_up(list(dict.fromkeys(stems)), stated or field) or stated or field}."
         spread = {name[len(prefix) :]: name for name in names if name.startswith(prefix)}
         if stated and stated.count("*") == 1:
             pattern = re.compile("(.+)".join(map(re.escape, stated.split("*"))))

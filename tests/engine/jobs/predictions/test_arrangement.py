@@ -127,3 +127,14 @@ def test_a_wide_file_is_read_as_far_as_it_is_needed(tmp_path):
     assert numbers(evaluate(tmp_path / "wide", models=models, limits=limits, **QUICK)) == expected()
     with pytest.raises(InputError, match="Did you mean 'x17'"):
         evaluate(tmp_path / "wide", y_pred="xx17")
+
+
+def test_many_text_ids_pair_and_give_one_digest_in_any_order():
+    truth = pl.DataFrame({"id": [f"é{i}" for i in range(120_000)], "y_true": RNG.integers(2, size=120_000)})
+    predictions = shuffled(truth.rename({"y_true": "y_pred"}))
+    flipped = truth.with_columns(pl.col("y_true").reverse())
+    first, second, other = (
+        evaluate(predictions, truth=own, **QUICK) for own in (truth, truth.reverse(), flipped)
+    )
+    assert first.estimates[0].estimate == 1
+    assert first.provenance.test_set == second.provenance.test_set != other.provenance.test_set
