@@ -33,9 +33,13 @@ def check_gate(request: JobFields, models: Sequence[str], has_slices: bool) -> N
     """Refuse rules that could not be judged."""
     baseline_of(request, models)
     for index, rule in enumerate(request.gate):
-        metric, problem = resolve(rule.metric, f"/gate/{index}/metric"), None
+        metric, problem = resolve(rule.metric, f"/gate/{index}/metric", request), None
         if rule.versus_baseline and (request.baseline is None or len(models) < 2):
             problem = "versus_baseline needs several models, and baseline to name the one to beat."
+        elif rule.versus_baseline and metric.direction == "neither" and metric.needs == "value":
+            problem = (
+                'versus_baseline needs to know which way value is better. Set better to "higher" or "lower".'
+            )
         elif rule.versus_baseline and metric.direction == "neither":
             problem = (
                 f"Neither a higher nor a lower {metric.name} is better. Bound it with at_least and at_most."
@@ -62,10 +66,7 @@ def judge(
     if not request.gate:
         return []
     candidates = [model for model in models if model != request.baseline] or list(models)
-    checks = {
-        model: [_checks(rule, model, request.baseline, claims) for rule in request.gate]
-        for model in candidates
-    }
+    checks = {model: [_checks(rule, model, request, claims) for rule in request.gate] for model in candidates}
     factors = [1.0]
     if len(candidates) > 1:
         weakest = [max(check.p_value() for rule in checks[model] for check in rule) for model in candidates]
@@ -217,8 +218,8 @@ class _Check:
         return math.ceil(rows / step) * step
 
 
-def _checks(rule: Rule, model: str, baseline: str | None, claims: Claims) -> list[_Check]:
-    metric = resolve(rule.metric)
+def _checks(rule: Rule, model: str, request: JobFields, claims: Claims) -> list[_Check]:
+    metric, baseline = resolve(rule.metric, request=request), request.baseline
     at_least, at_most = -math.inf, math.inf
     if rule.versus_baseline:
         subject = repr(model)

@@ -56,6 +56,6 @@ def studentized(e: Evidence) -> LimitsAt | None:
 
     def limit(ratio: float) -> float:
         value = centre - ratio * error if abs(ratio) < 1e50 else -math.copysign(math.inf, ratio)
-        return e.from_mean(value)
+        return e.metric.from_mean(value)
 
     return mapped(ratios.percentiles, limit)

@@ -46,9 +46,11 @@ def student_t(e: Evidence) -> Interval | None:
     if metric.loss is None or e.size.kish < 2:
         return None
     sample, mean = e.sample(), float(metric.link.back(np.array(e.estimate)))
-    squares = (metric.loss(sample, metric.arguments) - mean) ** 2
+    centred = metric.loss(sample, metric.arguments) - mean
+    unit = float(np.abs(centred).max()) or 1
+    squares = (centred / unit) ** 2
     if sample.weight is not None:
         squares *= (sample.weight / float(np.average(sample.weight, weights=sample.count))) ** 2
     total = float(squares.sum() if sample.count is None else squares @ sample.count)
-    error = math.sqrt(total / (sample.n * (sample.n - 1)))
-    return e.interval("student_t", mapped(symmetric(mean, error, e.size.kish - 1), e.from_mean))
+    error = unit * math.sqrt(total / (sample.n * (sample.n - 1)))
+    return e.interval("student_t", mapped(symmetric(mean, error, e.size.kish - 1), e.metric.from_mean))

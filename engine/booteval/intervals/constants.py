@@ -34,9 +34,41 @@ LARGE_CELL = 100
 CLOSE_MODELS = 0.5
 """The correlation from which a difference of ranked scores is taken from the paired resamples. Set on the grid."""
 
+FEW_DF = 20
+"""Below so many degrees of freedom, such a difference takes the wider of two intervals. Set on `caravan`."""
+
 OUT_OF_BAG_ROWS, OUT_OF_BAG_NOISE = 1.5, 1 / 3
 """In the variance of an out-of-bag difference: the weights of the scored rows, and of the noise of single fits.
 
 A row also acts through the fits that it trains, so it counts more than once. Set on the settings of
 `benchmarks/oob_coverage.py`, with other seeds.
 """
+
+# The next ones were set on the populations that benchmarks/wrong_passes.py lists as tuned on, and on the grid.
+
+ARM_NORM = 3
+"""The arm from the rows seen and that from an unseen one are joined as this norm.
+
+At 2, intervals of normal data grow by a tenth; at 4, heavy tails pass wrongly a third more often.
+"""
+
+SHORT_SAMPLE = 10
+"""A tail's index is scaled by n / (n + this), since Hill's estimate runs high on very few rows."""
+
+FEW_DIFFERING = 10
+"""Up to so many rows that differ between two models, unseen ones may differ by the whole range. Then that fades."""
+
+MATERIAL_CHANGE = 0.05
+"""In standard deviations of a row's value: less than this is no difference between two models."""
+
+UNSEEN_CLUSTER = 0.4
+"""How much of the way to the end of a metric's range an unseen cluster may lie."""
+
+RARE_SHARE, RARE_ROWS = 0.6, 10
+"""A class is rare under this share of the mean size, and with at most so many rows."""
+
+UNSEEN_PER_RARE_CLASS, MANY_CLASSES = 3.0, 10
+"""Among many classes, a rare one of m rows hints at this over √m unseen ones per standard error; among fewer, less."""
+
+SPARSE_TAIL = 10
+"""With fewer rows beyond a quantile, its resamples take too few values to bound a difference."""

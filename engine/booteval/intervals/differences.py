@@ -8,13 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from booteval.arrays import Floats
-from booteval.intervals.constants import CLOSE_MODELS
+from booteval.intervals.constants import CLOSE_MODELS, FEW_DF, SPARSE_TAIL
 from booteval.intervals.effective_size import independent_size, unweighted_trials
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, LimitsAt, span, undefined
+from booteval.intervals.interval import Interval, LimitsAt, span, symmetric, undefined
 from booteval.intervals.paired_tests import mcnemar, paired_delong, tango
 from booteval.intervals.proportion import wilson
 from booteval.intervals.skew_t import skew_t
+from booteval.intervals.unseen_rows import widen_difference
 from booteval.metrics.metric import IDENTITY
 from booteval.schema.result import DeLong, McNemar
 
@@ -57,7 +58,7 @@ class Pair:
     @property
     def varies(self) -> bool:
         """Whether the resamples show any spread of the difference."""
-        return self.e.size.units > 1 and self.e.spread.variance > 0
+        return self.e.size.units > 1 and self.e.spread.error > 0
 
     @cached_property
     def correlation(self) -> float:
@@ -86,11 +87,12 @@ def combined(pair: Pair) -> Interval:
     e = pair.e
     if math.isnan(e.estimate):
         return undefined()
-    first, second = (interval.for_decisions() for interval in pair.own())
+    first, second = pair.own()
 
     def arm(a: float, b: float) -> float:
-        square = a * a + b * b - 2 * pair.correlation * a * b
-        return math.sqrt(max(square, 0)) if math.isfinite(a + b) else math.inf
+        if not math.isfinite(a + b):
+            return math.inf
+        return math.hypot(a - pair.correlation * b, b * math.sqrt(1 - pair.correlation**2))
 
     def limits(alpha: float) -> tuple[float, float]:
         (low1, high1), (low2, high2) = first.at(alpha), second.at(alpha)
@@ -111,8 +113,31 @@ def unseen_discord(estimate: float, size: float, width: float) -> LimitsAt:
 
 
 def resampled(pair: Pair) -> Interval:
-    """From the paired resamples."""
-    return pair.e.interval("skew_t", skew_t(pair.e)) if pair.varies else combined(pair)
+    """From the paired resamples, with room for unseen rows on which the models differ."""
+    e, first = pair.e, pair.first
+    by_row = first.metric.loss or first.metric.moves_with
+    if not pair.varies and (e.size.units < 2 or not (by_row or first.metric.bounded)):
+        return combined(pair)
+    limits = skew_t(e) if pair.varies else symmetric(e.estimate, 0)
+    limits = widen_difference(first.metric, first.sample(), pair.second.sample(), limits, e.estimate)
+    return e.interval("skew_t" if pair.varies else "unseen_rows", limits)
+
+
+def of_quantiles(pair: Pair) -> Interval:
+    """Open where either model's limit is, and no narrower than the two intervals joined where the tail is sparse."""
+    e, q = pair.e, pair.first.metric.arguments.get("q", 0.5)
+    apart, paired = combined(pair), skew_t(e)
+    if not pair.varies or min(q, 1 - q) * min(e.size.kish, e.size.units) < SPARSE_TAIL:
+        paired = span(paired, apart.limits) if pair.varies else apart.limits
+
+    def limits(alpha: float) -> tuple[float, float]:
+        (low, high), (first, second) = paired(alpha), (own.limits(alpha) for own in pair.own())
+        return (
+            low if math.isfinite(first[0] - second[1]) else -math.inf,
+            high if math.isfinite(first[1] - second[0]) else math.inf,
+        )
+
+    return e.interval("skew_t" if pair.varies else "mover", limits)
 
 
 def of_counts(pair: Pair) -> Interval:
@@ -127,12 +152,29 @@ def of_counts(pair: Pair) -> Interval:
 
 def joined(pair: Pair) -> Interval:
     """The two intervals combined, with room for unseen rows where the models agree."""
-    return combined(pair) if pair.varies else of_counts(pair)
+    if not pair.varies:
+        return of_counts(pair)
+    interval, first = combined(pair), pair.first
+    limits = widen_difference(
+        first.metric, first.sample(), pair.second.sample(), interval.limits, pair.e.estimate
+    )
+    return replace(interval, limits=limits)
 
 
 def of_ranks(pair: Pair) -> Interval:
-    """Two intervals' lopsidedness does not cancel, so for close models combining them is needlessly wide."""
-    return resampled(pair) if pair.varies and pair.correlation > CLOSE_MODELS else joined(pair)
+    """Two intervals' lopsidedness does not cancel, so for close models combining them is needlessly wide.
+
+    Where a few rows of a rare class decide the difference, neither way is safe alone.
+    """
+    if not pair.varies:
+        return joined(pair)
+    chosen, other = (resampled, joined) if pair.correlation > CLOSE_MODELS else (joined, resampled)
+    interval = chosen(pair)
+    return (
+        interval
+        if pair.e.spread.df >= FEW_DF
+        else replace(interval, limits=span(interval.limits, other(pair).limits))
+    )
 
 
 def of_proportions(pair: Pair) -> Interval:

@@ -76,17 +76,24 @@ class Evidence:
     @cached_property
     def acceleration(self) -> float:
         """A sixth of the skewness of the influence (Efron and Tibshirani 1993, 14.15); NaN where it is flat."""
-        weighted = self.scheme.jackknife_weights * self.influence**2
+        influence = self.influence / self._unit
+        weighted = self.scheme.jackknife_weights * influence**2
         total = float(weighted.sum())
-        return float(weighted @ self.influence) / total / (6 * math.sqrt(total)) if total else math.nan
+        return float(weighted @ influence) / total / (6 * math.sqrt(total)) if total else math.nan
+
+    @cached_property
+    def _unit(self) -> float:
+        """A power of two near the estimate's error. In that unit no square or cube underflows."""
+        size = max(float(np.abs(self.influence).max()), self.replicates.std if self.mostly_defined else 0)
+        return math.ldexp(1, math.frexp(size)[1])
 
     @cached_property
     def spread(self) -> Spread:
-        """The estimate's variance under the scheme. Where most resamples are undefined, the jackknife's."""
-        variance = self.replicates.std**2
+        """The estimate's error under the scheme. Where most resamples are undefined, the jackknife's."""
+        influence, variance = self.influence / self._unit, (self.replicates.std / self._unit) ** 2
         if not self.mostly_defined:
-            variance = float(self.scheme.jackknife_weights @ self.influence**2)
-        return self.scheme.spread(variance, self.influence, self.size.units)
+            variance = self.scheme.jackknife_variance(influence)
+        return replace(self.scheme.spread(variance, influence, self.size.units), unit=self._unit)
 
     @cached_property
     def delong_terms(self) -> Floats | None:
@@ -96,10 +103,6 @@ class Evidence:
     def interval(self, method: str, limits: LimitsAt) -> Interval:
         """These limits around the estimate, kept in the metric's range."""
         return Interval(self.estimate, method, limits, self.metric.low, self.metric.high)
-
-    def from_mean(self, mean: float) -> float:
-        """The metric's value at a limit for the mean that it is a function of."""
-        return float(self.metric.link.forward(np.array(max(mean, self.metric.low))))
 
     def on_scale(self, function: Callable[[Floats], Floats]) -> "Evidence":
         """The same evidence about a function of the metric."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from scipy import special
 
@@ -36,12 +36,6 @@ class Interval:
     limits: LimitsAt
     floor: float = -math.inf
     ceiling: float = math.inf
-    proven: LimitsAt | None = None
-    """Where the data are too few for the limits to reach every level: limits that open up instead."""
-
-    def for_decisions(self) -> "Interval":
-        """The interval on which a p-value or a verdict may rest."""
-        return self if self.proven is None else replace(self, limits=self.proven, proven=None)
 
     def at(self, alpha: float) -> tuple[float, float]:
         """The limits at one level; NaN where the estimate is undefined."""

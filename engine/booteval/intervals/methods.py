@@ -10,6 +10,7 @@ from booteval.intervals.differences import Pair
 from booteval.intervals.evidence import Evidence
 from booteval.intervals.interval import Interval, span, undefined
 from booteval.intervals.shapes import SHAPES, Method
+from booteval.intervals.unseen_rows import unseen_cluster, unseen_weight
 from booteval.metrics.metric import Metric
 
 _FROM_RESAMPLES: dict[str, Method] = {
@@ -63,12 +64,13 @@ def default(e: Evidence) -> Interval:
         return undefined()
     chosen = SHAPES[e.metric.shape].default(e)
 
-    def point(_: float) -> tuple[float, float]:
-        return e.estimate, e.estimate
-
-    return replace(
-        chosen, limits=span(chosen.limits, point), proven=chosen.proven and span(chosen.proven, point)
-    )
+    parts = [
+        chosen.limits if e.plain else unseen_weight(chosen.limits, e.metric, e.sample()),
+        lambda _: (e.estimate, e.estimate),
+    ]
+    if not (e.scheme.independent_rows or e.scheme.block_length):
+        parts.append(unseen_cluster(e.estimate, e.metric, e.size.units))
+    return replace(chosen, limits=span(*parts))
 
 
 def default_difference(pair: Pair) -> Interval:

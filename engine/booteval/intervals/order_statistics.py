@@ -1,9 +1,6 @@
 """Intervals for a quantile, which need no assumption about the distribution."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy import special
@@ -11,7 +8,7 @@ from scipy import special
 from booteval.arrays import Floats
 from booteval.intervals.effective_size import effective_size
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, critical, two_sided_p
+from booteval.intervals.interval import Interval, LimitsAt, critical, two_sided_p
 
 
 def _distribution(e: Evidence) -> tuple[Floats, Floats]:
@@ -25,10 +22,10 @@ def _distribution(e: Evidence) -> tuple[Floats, Floats]:
     return values[order], np.cumsum(sample.mass[order]) / sample.mass.sum()
 
 
-def order_statistics(e: Evidence, size: float, df: float = math.inf) -> Callable[..., tuple[float, float]]:
+def order_statistics(e: Evidence, size: float, df: float = math.inf) -> LimitsAt:
     """The values between which the quantile lies, by the binomial distribution of `size` rows below it.
 
-    Where there are too few rows for that, a limit is the smallest or the largest value, or none if it must be `proven`.
+    Where there are too few rows for that, a limit is open.
     """
     (ordered, shares), q, n = _distribution(e), e.metric.arguments.get("q", 0.5), max(round(size), 1)
 
@@ -38,14 +35,14 @@ def order_statistics(e: Evidence, size: float, df: float = math.inf) -> Callable
             return 0
         return (math.floor(float(special.bdtrik(tail, n, share)) + 1e-9) + 0.5) / n
 
-    def limits(alpha: float, proven: bool = False) -> tuple[float, float]:
+    def limits(alpha: float) -> tuple[float, float]:
         tail = max(two_sided_p(critical(alpha, df)) / 2, 1e-100)
         low, high = np.minimum(
             shares.searchsorted([depth(tail, q), 1 - depth(tail, 1 - q)]), len(ordered) - 1
         )
         return (
-            -math.inf if proven and (1 - q) ** n > tail else float(ordered[low]),
-            math.inf if proven and q**n > tail else float(ordered[high]),
+            -math.inf if (1 - q) ** n > tail else float(ordered[low]),
+            math.inf if q**n > tail else float(ordered[high]),
         )
 
     return limits
@@ -54,7 +51,7 @@ def order_statistics(e: Evidence, size: float, df: float = math.inf) -> Callable
 def for_quantile(e: Evidence) -> Interval:
     """With weights or dependent rows, at the size that the share below the quantile implies (Woodruff 1952)."""
     if e.size.units < 2:
-        return e.interval("order_statistics", lambda _: (e.metric.low, e.metric.high))
+        return e.interval("order_statistics", lambda _: (-math.inf, math.inf))
     method, size, df = "order_statistics", float(e.size.rows), math.inf
     if not e.plain:
         ordered, shares = _distribution(e)
@@ -64,5 +61,4 @@ def for_quantile(e: Evidence) -> Interval:
             effective_size(e, e.metric.arguments.get("q", 0.5), spread.variance),
             spread.df,
         )
-    limits = order_statistics(e, size, df)
-    return replace(e.interval(method, limits), proven=partial(limits, proven=True))
+    return e.interval(method, order_statistics(e, size, df))

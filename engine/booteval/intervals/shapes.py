@@ -38,6 +38,8 @@ class Shape:
     """The textbook tests that a comparison reports, by field."""
     of_runs: str | None = None
     """The shape of a mean over training runs, where that is another."""
+    of_rows: bool = False
+    """Whether single rows with extreme values can decide it."""
     stepped: bool = False
     """Whether its limits move in steps. A correlation would then make a difference's shrink as they grow."""
     only_biased_up: bool = False
@@ -53,7 +55,7 @@ def _at_effective_size(formula: Callable[[float, float], LimitsAt]) -> Method:
 _CORRELATION = Shape(skew_t.for_correlation, differences.resampled)
 
 SHAPES = {
-    "smooth": Shape(skew_t.for_smooth, differences.resampled),
+    "smooth": Shape(skew_t.for_smooth, differences.resampled, of_rows=True),
     "proportion": Shape(
         effective_size.for_proportion,
         differences.of_proportions,
@@ -83,7 +85,7 @@ SHAPES = {
     "linear_correlation": replace(_CORRELATION, closed_form=closed_forms.fisher),
     "quantile": Shape(
         order_statistics.for_quantile,
-        differences.resampled,
+        differences.of_quantiles,
         closed_forms.binomial_ranks,
         of_runs="smooth",
         stepped=True,

@@ -1,12 +1,13 @@
 """The default for smooth metrics: Student's t, corrected for skewness and bias."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, LimitsAt, critical, mapped
+from booteval.intervals.interval import Interval, LimitsAt, critical, mapped, symmetric
+from booteval.intervals.unseen_rows import Values, unseen_share
+from booteval.metrics.metric import IDENTITY, Metric
 
 
 def skew_t(e: Evidence) -> LimitsAt:
@@ -16,7 +17,7 @@ def skew_t(e: Evidence) -> LimitsAt:
     quadratic is continued as an exponential, to stay monotone. A sample's skewness is itself noisy, so the
     correction only ever lengthens an arm.
     """
-    error, df = math.sqrt(e.spread.variance), e.spread.df
+    error, df = e.spread.error, e.spread.df
     sixth = shift = 0.0
     if e.mostly_defined and e.replicates.n_valid >= 100 and e.replicates.std:
         sixth = e.replicates.skewness / 6
@@ -35,15 +36,38 @@ def skew_t(e: Evidence) -> LimitsAt:
 
 
 def for_smooth(e: Evidence) -> Interval:
-    """On the scale of the mean, where the metric is a function of one."""
-    if not e.spread.variance > 0:
+    """On the scale of the mean where the metric is a function of one, and then with room for unseen rows."""
+    metric = e.metric
+    if not e.spread.error > 0 and (e.size.units < 2 or not (metric.loss or metric.moves_with)):
         return without_variation(e)
-    return e.interval("skew_t", mapped(skew_t(e.on_scale(e.metric.link.back)), e.from_mean))
+    mean = e if metric.link is IDENTITY else e.on_scale(metric.link.back)
+    limits = skew_t(mean) if e.spread.error > 0 else symmetric(mean.estimate, 0)
+    if values := Values.of(metric, e.sample()):
+        limits = values.widen(_short_of_the_ends(limits, mean.estimate, metric), mean.estimate)
+    return e.interval("skew_t" if e.spread.error > 0 else "unseen_rows", mapped(limits, e.metric.from_mean))
+
+
+def _short_of_the_ends(limits: LimitsAt, mean: float, metric: Metric) -> LimitsAt:
+    """An arm that passes halfway to an end of the range goes on by ratios, since the error shrinks towards it.
+
+    Whatever the design, a mean lies at least alpha / 2 of its estimate's distance from the end (Markov).
+    """
+
+    def bent(limit: float, end: float, alpha: float) -> float:
+        if not math.isfinite(end) or end == mean or (share := (limit - mean) / (end - mean)) <= 0.5:
+            return limit
+        return end + (mean - end) * max(math.exp(1 - 2 * share) / 2, alpha / 2)
+
+    def inside(alpha: float) -> tuple[float, float]:
+        low, high = limits(alpha)
+        return bent(low, metric.low, alpha), bent(high, metric.high, alpha)
+
+    return inside
 
 
 def for_correlation(e: Evidence) -> Interval:
     """On the scale of Fisher's z."""
-    if not e.spread.variance > 0:
+    if not e.spread.error > 0:
         return without_variation(e)
     fisher = e.on_scale(lambda r: np.arctanh(np.clip(r, -1 + 1e-9, 1 - 1e-9)))
     return e.interval("fisher_skew_t", mapped(skew_t(fisher), math.tanh))
@@ -54,17 +78,9 @@ def without_variation(e: Evidence) -> Interval:
     metric, size = e.metric, min(e.size.units, e.size.kish)
 
     def limits(alpha: float) -> tuple[float, float]:
-        if size < 2:
-            return metric.low, metric.high
-        unseen = 1 - (alpha / 2) ** (1 / size) if metric.bounded else 0
-        if not unseen:
-            return e.estimate, e.estimate
+        unseen = unseen_share(alpha, size) if size >= 2 else 1
         return e.estimate - unseen * (e.estimate - metric.low), e.estimate + unseen * (
             metric.high - e.estimate
         )
 
-    def proven(alpha: float) -> tuple[float, float]:
-        """So few units would agree by chance even if half of all differed."""
-        return limits(alpha) if 0.5**size <= alpha / 2 else (metric.low, metric.high)
-
-    return replace(e.interval("unseen_rows", limits), proven=proven)
+    return e.interval("unseen_rows", limits)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from booteval.errors import InputError, quote_all
 from booteval.metrics.metric import Metric
-from booteval.metrics.registry import REGISTRY, each_once, resolve, stated_metrics
+from booteval.metrics.registry import REGISTRY, as_requested, each_once, resolve, stated_metrics
 from booteval.metrics.sample import Sample
 from booteval.schema.catalogue import Need
 from booteval.schema.request import JobFields
@@ -24,7 +24,7 @@ def choose_metrics(
     """
     metrics, sample = stated_metrics(request), samples[0]
     if not request.metrics:
-        usual = (REGISTRY[name] for name in task.defaults)
+        usual = (as_requested(REGISTRY[name], request) for name in task.defaults)
         suited = [m for m in usual if m.needs in available and (has_positive or not m.needs_positive)]
         metrics = each_once([*suited, *metrics])
     by_class: list[Metric] = []

@@ -4,35 +4,37 @@ from collections.abc import Iterable, Sequence
 
 from booteval.errors import quote, quote_all
 from booteval.metrics.metric import Metric
+from booteval.metrics.registry import resolve
+from booteval.resampling.sampling import Sampling
 from booteval.resampling.scheme import Scheme
 from booteval.schema.base import Label
 from booteval.schema.out_of_bag import OutOfBagEstimate
 from booteval.schema.predictions import Estimate
+from booteval.schema.request import JobFields
 from booteval.schema.result import Notice, Slice
 
-SMALL_CLASS = 50
-FEW_CLUSTERS = 30
-FEW_BLOCKS = 20
+SMALL_CLASS = 5
+FEW_UNITS = 10
 CODES = {
-    "small_class": "A class has under 50 rows, so metrics that depend on it are imprecise.",
+    "design_assumed": "No design was stated, and the rows showed clusters or a time series. `independent` undoes it.",
+    "small_class": "A class has under 5 rows, so metrics that depend on it say very little.",
+    "few_clusters": "There are under 10 clusters, or under 10 blocks' worth of rows.",
+    "heavy_tails": "A few rows dominate a loss. The interval allows for worse ones, but no method can be sure.",
+    "no_variation": "The rows cannot give a limit, so it is `null`: they are too few, or all alike.",
+    "unusable_rows": "A metric left rows out, as the calibration slope does with probabilities of 0 and 1.",
+    "unknown_class": "A predicted class never occurs in the truth, and is common or looks like another spelling.",
+    "wrong_side": "A gate bounds a metric only on its good side, so a worse model passes more easily.",
     "small_slice": "A slice has under 30 rows. Its estimates carry `small_slice`.",
     "empty_slice": "All rows of a slice were left out, so no rule with `every_slice` passes.",
-    "few_clusters": "There are under 30 clusters, or under 20 blocks' worth of rows.",
-    "heavy_tails": "A few rows dominate a loss, or none shows the costly kind of error. The truth may be worse.",
     "undefined_metric": "A metric has no value on these rows, so it is `null`.",
     "undefined_resamples": "Over 5% of the resamples have no value, such as with one class only. They are left out.",
-    "no_variation": "The metric is the same on every resample, so the data cannot show its uncertainty.",
-    "too_few_rows": "A quantile's limit is only the smallest or largest value. Gates and p-values take it as open.",
     "reversed_scores": "The AUC is below 0.5: the score may belong to the other class. It is never flipped.",
     "too_few_resamples": "Under 25 resamples lie beyond each limit, so the limits move with the seed.",
-    "serial_dependence": "Neighbouring rows have similar errors, but were resampled as independent.",
-    "methods_disagree": "The percentiles and the closed form differ materially, for the likely reason given.",
     "method_replaced": "The named method does not work for a metric. `method` names the one used.",
     "scores_reread": "A model's own labels show another order or meaning of its scores, which was followed.",
     "missing_truth": "Rows without a true value were left out.",
     "dropped_rows": "Rows without a prediction were left out for all models. The model passes no gate.",
-    "unknown_class": "A predicted class never occurs in the truth, which often means another spelling.",
-    "row_number_ignored": "Out-of-bag: A row-number column was not used as a feature.",
+    "row_number_ignored": "Out-of-bag: A column of row numbers or unique ids was not used as a feature.",
     "id_like_feature": "Out-of-bag: A feature has another value in nearly every row, as an id has.",
     "target_like_feature": "Out-of-bag: A feature all but equals the target, so the scores are probably too good.",
     "merged_categories": "Out-of-bag: Values of a text feature that differ only in letter case were taken as one.",
@@ -40,7 +42,6 @@ CODES = {
     "fit_failures": "Out-of-bag: The estimator raised an error on some resamples or splits. They are left out.",
     "not_converged": "Out-of-bag: Some fits stopped before they converged.",
     "estimator_warning": "Out-of-bag: The estimator gave another warning. Each kind is reported once.",
-    "early_stopping_off": "Out-of-bag: Early stopping was turned off, since copies of a row would leak.",
     "skipped_resamples": "Out-of-bag: Some resamples leave no row out. They are left out.",
     "undefined_splits": "Out-of-bag: A metric has no value on some folds or hold-out splits. They are left out.",
     "positive_assumed": "Out-of-bag: No class is the positive one, so coefficients are signed towards the class named.",
@@ -73,13 +74,33 @@ class Notices:
             message = f"Under {SMALL_CLASS} rows belong to {'each of ' * (len(small) > 1)}{quote_all(small)}"
             self.add("small_class", f"{message}, so metrics that depend on a single class are imprecise.")
 
-    def check_scheme(self, scheme: Scheme) -> None:
-        """Warn of few clusters or blocks."""
-        units, (few, what) = (
+    def check_request(self, request: JobFields) -> None:
+        """Warn of a gate that only a worse model is sure to pass."""
+        sides: dict[str, set[str]] = {}
+        for rule in request.gate:
+            metric = resolve(rule.metric, request=request)
+            keeps = {"higher": rule.at_least, "lower": rule.at_most}.get(metric.direction, 0)
+            sides.setdefault(metric.key, set()).add(
+                metric.direction if keeps is None and not rule.versus_baseline else ""
+            )
+        for key, (direction, *others) in sides.items():
+            if direction and not others:
+                wanted = "at_least" if direction == "higher" else "at_most"
+                message = f"A {direction} {key} is better, so its bound is on the wrong side and a worse model passes."
+                self.add("wrong_side", f"{message} Did you mean {wanted}?")
+
+    def check_design(self, sampling: Sampling, scheme: Scheme) -> None:
+        """Say what was assumed, and warn of few clusters or blocks."""
+        if sampling.assumed:
+            self.add(
+                "design_assumed",
+                f"{sampling.assumed} State cluster, block or independent to decide yourself.",
+            )
+        units, what = (
             scheme.units / (scheme.block_length or 1),
-            (FEW_BLOCKS, "blocks") if scheme.block_length else (FEW_CLUSTERS, "clusters"),
+            "blocks" if scheme.block_length else "clusters",
         )
-        if not scheme.independent_rows and units < few:
+        if not scheme.independent_rows and units < FEW_UNITS:
             message = (
                 f"The rows make only {units:.0f} {what}, so the width of each interval is itself uncertain."
             )
@@ -112,7 +133,9 @@ class Notices:
             )
         if estimate.low is None or estimate.high is None or estimate.low == estimate.high:
             self.add(
-                "no_variation", f"These rows cannot show how uncertain {subject} is: too few of them differ."
+                "no_variation",
+                f"These rows cannot show how uncertain {subject} is: they are too few, or too alike."
+                + " If value has a range, state it." * (metric.needs == "value"),
             )
 
     def extend(self, notices: list[Notice]) -> None:

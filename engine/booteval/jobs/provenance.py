@@ -24,7 +24,12 @@ def installed_version(package: str) -> str:
 
 
 def provenance(
-    request: JobFields, tables: Tables, scheme: Scheme, n_resamples: int, *packages: str
+    request: JobFields,
+    tables: Tables,
+    scheme: Scheme,
+    n_resamples: int,
+    *packages: str,
+    assumed: str | None = None,
 ) -> Provenance:
     """`packages` are those that shape this job's numbers, beyond the ones that shape every job's."""
     digests = sorted({table.sha256 for table in tables.values()})
@@ -33,6 +38,7 @@ def provenance(
         n_resamples=n_resamples,
         confidence_level=request.confidence_level,
         scheme=scheme.name,
+        assumed=assumed,
         block_length=scheme.block_length,
         data_sha256=digests[0]
         if len(digests) == 1

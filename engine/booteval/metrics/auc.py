@@ -9,7 +9,7 @@ import numpy as np
 from booteval.arrays import Array, Bools, Counts, Floats, Ints
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, filled, fused, load, prefetch, store
-from booteval.metrics.labels import ABSENT_CLASS
+from booteval.metrics.labels import ABSENT_CLASS, true_classes
 from booteval.metrics.metric import Arguments, Metric, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import sum_of_others
@@ -241,7 +241,11 @@ METRICS = [
         symmetric=True,
     ),
     _by_class(
-        "roc_auc_ovr", "ROC AUC, one vs rest", "The mean AUC of each class against the others.", formula=_auc
+        "roc_auc_ovr",
+        "ROC AUC, one vs rest",
+        "The mean AUC of each class against the others.",
+        formula=_auc,
+        averaged=true_classes,
     ),
     _by_class(
         "roc_auc_ovr_weighted",
@@ -254,6 +258,7 @@ METRICS = [
         "ROC AUC, one vs one",
         "The mean AUC of each pair of classes (Hand and Till).",
         formula=_hand_till,
+        averaged=true_classes,
     ),
     _by_pair(
         "roc_auc_ovo_weighted",

@@ -111,6 +111,16 @@ def _macro(fraction: Fraction, summary: Summary, predicted_too: bool = True) -> 
     return np.where(((support == 0) & true).any(axis=1), np.nan, mean)
 
 
+def true_classes(sample: Sample) -> Bools:
+    """The classes that the truth holds."""
+    return sample.class_sizes() > 0
+
+
+def true_or_predicted(sample: Sample) -> Bools:
+    """The classes that the truth or the predictions hold."""
+    return true_classes(sample) | true_classes(sample.with_columns(y_true=sample.prediction))
+
+
 def _macro_trials(fraction: Fraction, summary: Summary) -> Floats:
     """A mean of K proportions is worth K² / Σ (1 / trials)."""
     _, below = fraction(Confusion.of(summary.values, summary.sample), summary.metric.arguments)
@@ -159,6 +169,7 @@ def _with_averages(
             formula=partial(average, fraction),
             shape="table",
             trials=trials,
+            averaged=true_or_predicted if trials else None,
         )
 
     single = common(
@@ -243,6 +254,7 @@ METRICS = [
         formula=lambda summary: _macro(_recall, summary, predicted_too=False),
         trials=partial(_macro_trials, _recall),
         per_class="recall",
+        averaged=true_classes,
     ),
     *_proportions("precision", "Precision", "TP / (TP + FP).", lambda o, _: (o.tp, o.tp + o.fp)),
     *_proportions("recall", "Recall", "TP / (TP + FN); also called sensitivity.", _recall),

@@ -109,6 +109,8 @@ class Metric:
     direction: Direction = "higher"
     low: float = 0.0
     high: float = 1.0
+    capped: bool = False
+    """Whether the far end of the range only comes from clipping, so that the values are as good as unbounded."""
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     undefined_since: str = "the rows do not determine it"
     undefined_rows: Callable[[Sample], Bools] | None = None
@@ -117,6 +119,8 @@ class Metric:
     loss: RowValues | None = None
     """Per-row values, where the metric is `link` of their weighted mean."""
     link: Link = IDENTITY
+    moves_with: RowValues | None = None
+    """For a metric that is no mean: per-row values whose mean it equals, and follows to first order."""
     ranked: RowValues | None = None
     """Per-row values, where the metric is their quantile."""
     two_moments: bool = False
@@ -126,11 +130,15 @@ class Metric:
     counted: Callable[[Sample, "Metric"], Bools] | None = None
     """The rows in a proportion's denominator, where they are not all rows."""
 
+    left_out: Callable[[Sample], Bools] | None = None
+    """The rows that it cannot use."""
     needs_positive: bool = False
     symmetric: bool = False
     """Of a metric of scores: whether it is the same whichever of two classes is positive."""
     per_class: str | None = None
     """The metric whose classes this one averages or picks from."""
+    averaged: Callable[[Sample], Bools] | None = None
+    """For a plain mean over classes: those that a sample has a value for."""
     each_class: Formula | None = None
     """`[groups, classes, resamples]`: the formula for every class at once."""
     adapt: Callable[["Metric", Sequence[Sample]], "Metric"] = lambda metric, _: metric
@@ -154,3 +162,7 @@ class Metric:
     def bounded(self) -> bool:
         """Whether both ends of the range are finite."""
         return math.isfinite(self.high - self.low)
+
+    def from_mean(self, mean: float) -> float:
+        """The metric's value at a limit for the mean that it is a function of."""
+        return float(self.link.forward(np.array(max(mean, self.low))))

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from booteval.arrays import Array, Counts, Floats, Ints
+from booteval.arrays import Array, Bools, Counts, Floats, Ints
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, filled, fused, if_at_most, load, padded_width, store
 from booteval.metrics.auc import score_keys
@@ -28,7 +28,8 @@ def of_true_class(sample: Sample) -> Floats:
 
 
 def _log_loss(sample: Sample, _: Arguments) -> Floats:
-    return -np.log(np.clip(of_true_class(sample), _EPSILON, 1 - _EPSILON))
+    epsilon = float(np.finfo(sample.precision).eps)
+    return -np.log(np.clip(of_true_class(sample), epsilon, 1 - epsilon))
 
 
 def _brier(sample: Sample, _: Arguments) -> Floats:
@@ -92,14 +93,20 @@ def _newton_sums(counts: Counts, unit: Ints, rows: Floats, ends: Ints, fits: Flo
             start = end
 
 
+def certain(sample: Sample) -> Bools:
+    """The rows whose probability is exactly 0 or 1. They have no logit, so a recalibration leaves them out."""
+    return np.isin(sample.score, (0, 1))
+
+
 def _recalibration(free_slope: bool) -> Sweeps:
     """Regress the outcome on the logit of the probability, by Newton's method on all resamples at once."""
 
     def build(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
         members, ends = layout.by_group(np.arange(len(sample)))
-        probability = np.clip(sample.score[members], _EPSILON, 1 - _EPSILON)
+        finite = ~certain(sample)[members]
+        probability = np.where(finite, sample.score[members], 0.5)
         logit = np.log(probability / (1 - probability))
-        rows = np.stack([layout.mass_of(members), logit, sample.truth[members] == sample.positive])
+        rows = np.stack([layout.mass_of(members) * finite, logit, sample.truth[members] == sample.positive])
         unit = layout.units_of(members)
 
         def solve(counts: Counts, start: Floats) -> Floats:
@@ -138,14 +145,17 @@ def _recalibration(free_slope: bool) -> Sweeps:
 _metric = partial(
     Metric, family="probabilities", needs="probabilities", tasks=CLASSIFICATION, direction="lower"
 )
-_calibration = partial(_metric, tasks=("binary",), direction="neither", low=-math.inf, high=math.inf)
+_calibration = partial(
+    _metric, tasks=("binary",), direction="neither", low=-math.inf, high=math.inf, left_out=certain
+)
 
 METRICS = [
     _metric(
         "log_loss",
         "Log loss",
-        "The mean of −ln p of the true class, with p clipped at machine precision.",
+        "The mean of −ln p of the true class, with p clipped at the precision of its type.",
         high=-math.log(_EPSILON),
+        capped=True,
         symmetric=True,
         **mean_of(_log_loss),
     ),
@@ -170,7 +180,7 @@ METRICS = [
     _calibration(
         "calibration_slope",
         "Calibration slope",
-        "The slope of a logistic regression of the outcome on the logit; 1 is ideal.",
+        "The slope of a logistic regression of the outcome on the logit; 1 is ideal. Exact 0s and 1s are left out.",
         statistic=_recalibration(free_slope=True),
         formula=lambda summary: summary.values[:, 1],
     ),

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from booteval.discovery import declared_in
-from booteval.errors import InputError, quote, quote_all, suggest
+from booteval.errors import InputError, quote, quote_all
+from booteval.metrics.aliases import own_name
 from booteval.metrics.metric import Metric
 from booteval.schema.catalogue import MetricInfo
-from booteval.schema.request import JobFields, MetricSpec
+from booteval.schema.request import JobFields, MetricSpec, ends_of
 
 REGISTRY: dict[str, Metric] = {metric.name: metric for metric in declared_in("booteval.metrics", "METRICS")}
 _KEY = re.compile(r"(\w+)\((\w+)=([-+]?\d*\.?\d+(?:e[-+]?\d+)?)\)")
@@ -34,16 +35,14 @@ def catalogue() -> list[MetricInfo]:
     ]
 
 
-def resolve(spec: str | MetricSpec, pointer: str = "/metrics") -> Metric:
+def resolve(spec: str | MetricSpec, pointer: str = "/metrics", request: JobFields | None = None) -> Metric:
     """The metric that a name, a name as results give it, or an object with parameters stands for."""
     name, stated = (spec, {}) if isinstance(spec, str) else (spec.name, spec.model_extra or {})
     name = name.strip().lower()
     if match := _KEY.fullmatch(name):
         name, stated = match[1], {match[2]: float(match[3]), **stated}
-    if name not in REGISTRY:
-        detail = f"There is no metric {quote(name)}.{suggest(name, REGISTRY)} The manual lists them all."
-        raise InputError("unknown_metric", detail, pointer)
-    metric = REGISTRY[name]
+    name = own_name(name, REGISTRY, pointer)
+    metric = REGISTRY[name] if request is None else as_requested(REGISTRY[name], request)
     for key, value in stated.items():
         if key not in metric.parameters:
             known = f"It takes {quote_all(metric.parameters) or 'none'}."
@@ -61,10 +60,18 @@ def resolve(spec: str | MetricSpec, pointer: str = "/metrics") -> Metric:
     )
 
 
+def as_requested(metric: Metric, request: JobFields) -> Metric:
+    """A metric of ready scores takes its direction and its range from the request."""
+    if metric.needs != "value":
+        return metric
+    low, high = ends_of(request.range) if request.range else (metric.low, metric.high)
+    return replace(metric, direction=request.better or metric.direction, low=low, high=high)
+
+
 def stated_metrics(request: JobFields) -> list[Metric]:
     """The metrics that the request lists, then those that only its gate names."""
-    listed = [resolve(spec, f"/metrics/{i}") for i, spec in enumerate(request.metrics or ())]
-    gated = [resolve(rule.metric, f"/gate/{i}/metric") for i, rule in enumerate(request.gate)]
+    listed = [resolve(spec, f"/metrics/{i}", request) for i, spec in enumerate(request.metrics or ())]
+    gated = [resolve(rule.metric, f"/gate/{i}/metric", request) for i, rule in enumerate(request.gate)]
     return each_once([*listed, *gated])
 
 

@@ -65,6 +65,12 @@ def _r2(summary: Summary) -> Floats:
     return explained
 
 
+def _explained(sample: Sample, arguments: Arguments) -> Floats:
+    centred = sample.truth - np.average(sample.truth, weights=sample.mass)
+    variance = float(np.average(centred**2, weights=sample.mass))
+    return 1 - _squared(sample, arguments) / (variance or math.inf)
+
+
 def _pearson_terms(sample: Sample, _: Arguments) -> Terms:
     x, y = sample.prediction - sample.prediction.mean(), sample.truth - sample.truth.mean()
     return Terms([1.0, x, y, x * x, y * y, x * y])
@@ -73,7 +79,7 @@ def _pearson_terms(sample: Sample, _: Arguments) -> Terms:
 def _correlation(summary: Summary) -> Floats:
     weight, x, y, xx, yy, xy = np.moveaxis(summary.values[:, 0], 1, 0)
     r: Floats = np.clip(
-        (xy - x * y / weight) / np.sqrt(_scatter(weight, x, xx) * _scatter(weight, y, yy)), -1, 1
+        (xy - x * y / weight) / np.sqrt(_scatter(weight, x, xx)) / np.sqrt(_scatter(weight, y, yy)), -1, 1
     )
     return r
 
@@ -178,6 +184,7 @@ METRICS = [
         "1 − `mse` / the variance of the truth.",
         statistic=Sums(_r2_terms, cost=2),
         formula=_r2,
+        moves_with=_explained,
         low=-math.inf,
         two_moments=True,
     ),

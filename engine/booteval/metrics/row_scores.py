@@ -1,4 +1,4 @@
-"""Summaries of a ready score per row, as language-model evaluations produce. Higher is taken as better."""
+"""Summaries of a ready score per row. The request gives their direction and range."""
 
 import math
 from collections.abc import Sequence
@@ -17,12 +17,23 @@ def _value(sample: Sample, _: Arguments) -> Floats:
 
 
 def _as_proportion(metric: Metric, samples: Sequence[Sample]) -> Metric:
+    """Without a range, nothing but zeros may as well be costs."""
     pass_or_fail = all(((s["value"] == 0) | (s["value"] == 1)).all() for s in samples)
-    return replace(metric, low=0, high=1, **share_of(_value)) if pass_or_fail else metric
+    unstated = (metric.low, metric.high) == (-math.inf, math.inf)
+    shown = metric.direction == "higher" or any(s["value"].any() for s in samples)
+    if pass_or_fail and ((metric.low, metric.high) == (0, 1) or (unstated and shown)):
+        return replace(metric, low=0, high=1, **share_of(_value))
+    return metric
 
 
 _metric = partial(
-    Metric, family="per-row scores", tasks=("scores",), needs="value", low=-math.inf, high=math.inf
+    Metric,
+    family="per-row scores",
+    tasks=("scores",),
+    needs="value",
+    direction="neither",
+    low=-math.inf,
+    high=math.inf,
 )
 
 METRICS = [

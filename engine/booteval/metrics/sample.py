@@ -38,6 +38,10 @@ class Sample:
     count: Floats | None = None
     cluster: Ints | None = None
     """Each row's cluster or point in time, where rows are not independent."""
+    in_time: bool = False
+    """Whether those are points in time."""
+    precision: type[np.floating[Any]] = np.float64
+    """What the scores were stored as, which decides how they are clipped and compared with a threshold."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -61,11 +65,13 @@ class Sample:
         """The sample with these columns added or replaced."""
         return replace(self, columns={**self.columns, **columns})
 
-    def take(self, rows: Array) -> "Sample":
+    def take(self, rows: Array | slice) -> "Sample":
         """Some of the rows."""
-        design: list[Any] = [None if v is None else v[rows] for v in (self.weight, self.count, self.cluster)]
+        design: dict[str, Any] = {name: getattr(self, name) for name in ("weight", "count", "cluster")}
         columns = {name: column[rows] for name, column in self.columns.items()}
-        return Sample(columns, self.n_classes, self.positive, *design)
+        return replace(
+            self, columns=columns, **{name: v[rows] for name, v in design.items() if v is not None}
+        )
 
     @cached_property
     def mass(self) -> Floats | None:

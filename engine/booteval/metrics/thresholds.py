@@ -8,6 +8,7 @@ from booteval.arrays import Array, Bools, Counts, Floats
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, filled, fused, if_at_most, load, prefetch, store
 from booteval.metrics.auc import of_scores, over_classes, score_keys
+from booteval.metrics.labels import true_classes
 from booteval.metrics.metric import Arguments, Computed, Parameter, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import share_of
@@ -91,9 +92,10 @@ def _down_the_scores(sweep: Callable[..., None], cost: float) -> Computed:
     }
 
 
-def _twice_the_positives(summary: Summary) -> Floats:
+def _positives(summary: Summary) -> Floats:
+    """Average precision varies about as a share of the positive rows does (Boyd, Eng and Page 2013)."""
     positives, label = summary.values[:, :, 1], summary.metric.label
-    trials: Floats = 2 * (positives.sum(axis=1) if label is None else positives[:, label])
+    trials: Floats = positives.sum(axis=1) if label is None else positives[:, label]
     return trials
 
 
@@ -111,8 +113,9 @@ METRICS = [
         "Average precision",
         "The precision at each positive row's score, averaged; with several classes, their mean.",
         tasks=("binary", "multiclass", "multilabel"),
-        trials=_twice_the_positives,
+        trials=_positives,
         per_class="average_precision",
+        averaged=true_classes,
         each_class=lambda summary: summary.values[:, :, 0],
         **_down_the_scores(_precision_sum, cost=3),
     ),

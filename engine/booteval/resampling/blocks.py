@@ -1,7 +1,7 @@
 """Moving, circular and stationary blocks of neighbouring points in time."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from booteval.errors import InputError
 from booteval.kernels.bits import random_bits, start_counter, uniform
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import empty_counts
+from booteval.resampling.independent import Rows
 from booteval.resampling.scheme import JACKKNIFE_GROUPS, Scheme, Spread
 from booteval.schema.request import Block
 
@@ -71,7 +72,29 @@ class Blocks(Scheme):
         df = max(1, min(max(round(_COSINES_PER_BLOCK * blocks), _MIN_COSINES), groups // 2))
         waves = np.cos(np.outer(np.arange(1, df + 1), np.arange(groups) + 0.5) * (np.pi / groups))
         long_run = 2 * float(np.mean((waves @ influence) ** 2))
-        return Spread(max(variance, long_run), min(df, super().spread(variance, influence, units).df))
+        return Spread(
+            max(variance, long_run), min(df, Rows(self.units).spread(variance, influence, units).df)
+        )
+
+
+class BlocksOrRows(Blocks):
+    """Blocks for rows that only seem to depend on each other, so never surer than single rows would be.
+
+    A second jackknife, of random groups, gives the variance for independent rows.
+    """
+
+    def jackknife(self, rng: np.random.Generator) -> Iterator[Counts]:
+        yield from super().jackknife(rng)
+        yield from Rows(self.units).jackknife(rng)
+
+    @cached_property
+    def jackknife_weights(self) -> Floats:
+        return np.full(2 * min(self.units, JACKKNIFE_GROUPS), 0.5)
+
+    def spread(self, variance: float, influence: Floats, units: float) -> Spread:
+        in_time, at_random = np.split(influence, 2)
+        rows = Rows(self.units).spread(float(at_random @ at_random), at_random, units)
+        return super().spread(max(variance, rows.scaled), in_time, units)
 
 
 @kernel

@@ -100,7 +100,7 @@ class Clusters(Rows):
         if self.units > JACKKNIFE_GROUPS or self.n_strata > 1:
             return spread
         jackknife = float(influence @ influence) * self.units / max(self.units - 1, 1)
-        return Spread(max(spread.variance, jackknife), spread.df)
+        return Spread(max(spread.scaled, jackknife), spread.df)
 
 
 def _multinomial(ends: Ints, rng: np.random.Generator, resamples: int) -> Counts:

@@ -1,14 +1,14 @@
 """From a request's `weight`, `count`, `cluster`, `strata` and `block` to a scheme."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from booteval.arrays import Array, Floats, Ints
 from booteval.errors import InputError, quote
-from booteval.resampling.blocks import Blocks
+from booteval.resampling.blocks import Blocks, BlocksOrRows
 from booteval.resampling.independent import Cells, Clusters, Rows
 from booteval.resampling.scheme import Scheme
 from booteval.schema.request import Block, Design
@@ -43,6 +43,8 @@ class Sampling:
     stratum: Ints | None = None
     time: Ints | None = None
     block: Block | None = None
+    assumed: str | None = None
+    """The design that was taken from the data, in words."""
 
     @classmethod
     def read(cls, design: Design, frame: pl.DataFrame, kept: Array | None = None) -> "Sampling":
@@ -71,11 +73,19 @@ class Sampling:
             block=design.block,
         )
 
+    def clustered(self, cluster: Ints, which: str) -> "Sampling":
+        """With clusters that the data show. `which` names their rows."""
+        return replace(
+            self,
+            cluster=cluster,
+            assumed=f"{which} were kept together, as {int(cluster.max()) + 1:,} clusters.",
+        )
+
     def scheme(self, losses: Iterable[Floats] = ()) -> Scheme:
         """The scheme for this design. Blocks take their length from the per-row `losses`."""
         scheme: Scheme
         if self.block:
-            return Blocks(self.block, self.rows, self.time, losses)
+            return (BlocksOrRows if self.assumed else Blocks)(self.block, self.rows, self.time, losses)
         if self.cluster is not None:
             scheme = Clusters(self.cluster, self.stratum)
         elif self.count is not None:

@@ -1,5 +1,6 @@
 """What every scheme provides. A new scheme overrides `draw`."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,8 +19,19 @@ JACKKNIFE_GROUPS = 128
 class Spread:
     """The variance of an estimate, and the degrees of freedom with which that is known."""
 
-    variance: float
+    scaled: float
+    """The variance over the square of `unit`."""
     df: float
+    unit: float = 1.0
+
+    @property
+    def variance(self) -> float:
+        return self.scaled * self.unit**2
+
+    @property
+    def error(self) -> float:
+        """The standard error."""
+        return math.sqrt(self.scaled) * self.unit
 
 
 class Scheme(ABC):
@@ -84,6 +96,10 @@ class Scheme(ABC):
         if self.frequency is not None and self.units <= JACKKNIFE_GROUPS:
             return self.frequency
         return np.ones(min(self.units, JACKKNIFE_GROUPS))
+
+    def jackknife_variance(self, influence: Floats) -> float:
+        """From each jackknife group's part in the estimate's error."""
+        return float(self.jackknife_weights @ influence**2)
 
     def spread(self, variance: float, influence: Floats, units: float) -> Spread:
         """Correct a bootstrap variance over so many `units` for its small-sample bias.

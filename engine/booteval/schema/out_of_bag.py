@@ -95,7 +95,7 @@ class OutOfBagRequest(JobFields, Learner):
     kind: Literal["out_of_bag"] = "out_of_bag"
     target: Name = Field("target", description="The column to predict.")
     features: list[Name] | None = Field(
-        None, min_length=1, description="Default: every column without a role, less a row-number column."
+        None, min_length=1, description="Default: every column without a role, less ids."
     )
     models: dict[Name, Learner] | None = Field(None, min_length=1)
     resamples: Values[Values[NonNegativeInt]] | None = Field(
@@ -103,6 +103,7 @@ class OutOfBagRequest(JobFields, Learner):
     )
     cross_validation: int | None = Field(None, ge=2, le=1000, description="Folds.")
     holdout: float | None = Field(None, gt=0, lt=1, description="The test share of repeated splits.")
+    weighted_fits: bool = Field(False, description="Pass `weight` to each fit as `sample_weight`.")
     feature_importance: bool = False
     top_k: int = Field(3, ge=1, description="How high a feature must rank to count in `top_k_share`.")
 
@@ -117,6 +118,11 @@ class OutOfBagRequest(JobFields, Learner):
                 raise ValueError("predictions need the resamples that the models were trained on.")
             if learner.predictions and (self.cross_validation or self.holdout or self.feature_importance):
                 raise ValueError("cross_validation, holdout and feature_importance need an estimator to fit.")
+        fitted = any(learner.estimator is not None for learner in self.learners().values())
+        if self.weighted_fits and not (self.weight and fitted):
+            raise ValueError("weighted_fits needs weight, and an estimator to fit.")
+        if self.features and not fitted:
+            raise ValueError("features would go unused, since no estimator is fitted.")
         if self.resamples and self.n_resamples not in (None, len(self.resamples)):
             raise ValueError(f"n_resamples is {self.n_resamples}, but resamples holds {len(self.resamples)}.")
         return self

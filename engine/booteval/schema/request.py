@@ -1,8 +1,9 @@
 """The fields that both kinds of job take."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, SkipValidation, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SkipValidation, model_validator
 
 from booteval.schema.base import Correction, Input, Label, Level, Name
 
@@ -19,6 +20,21 @@ Note = Annotated[
     BeforeValidator(_as_text, json_schema_input_type=str | float | bool),
 ]
 """A value of `metadata`. A number, such as a version, is kept as its text."""
+
+
+def _rising(ends: list[float | None]) -> list[float | None]:
+    if ends[0] is not None and ends[1] is not None and ends[0] >= ends[1]:
+        raise ValueError("A range is its lowest value and then its highest.")
+    return ends
+
+
+Range = Annotated[list[float | None], Field(min_length=2, max_length=2), AfterValidator(_rising)]
+
+
+def ends_of(stated: Range | None) -> tuple[float, float]:
+    """A range as two numbers."""
+    low, high = stated or (None, None)
+    return -math.inf if low is None else low, math.inf if high is None else high
 
 
 class MetricSpec(Input):
@@ -78,17 +94,25 @@ class Design(Input):
     cluster: Name | None = Field(None, description="A column whose equal values are resampled together.")
     strata: Name | None = Field(None, description="A column within whose values rows are resampled.")
     block: Block | None = None
+    independent: bool = Field(False, description="The rows are independent, so none are grouped by default.")
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if self.data is not None and self.dataset is not None:
             raise ValueError("Send data or dataset, not both.")
+        if self.independent and (self.cluster or self.block):
+            raise ValueError("independent contradicts cluster and block. Leave one out.")
         if self.block and (self.cluster or self.strata):
             raise ValueError(
                 "block cannot be combined with cluster or strata. "
                 "Rows that share a value of block.order_by already stay together."
             )
         return self
+
+    @property
+    def states_design(self) -> bool:
+        """Whether the request says how the rows depend on each other."""
+        return bool(self.independent or self.cluster or self.block or self.strata)
 
     def dataset_ids(self) -> list[str]:
         """The uploads that the request names, each once."""
@@ -103,6 +127,8 @@ class JobFields(Design):
     labels: list[Label] | None = Field(None, min_length=1, description="Every class, exactly as spelled.")
     metrics: list[Name | MetricSpec] | None = Field(None, min_length=1, max_length=100)
     per_class: bool = False
+    better: Literal["higher", "lower"] | None = Field(None, description="Which way `value` is better.")
+    range: Range | None = Field(None, description="What `value` can be; null for an open end.")
     method: Name = "auto"
     confidence_level: Level = 0.95
     missing: Literal["error", "drop"] = Field("error", description="For a row without a prediction.")

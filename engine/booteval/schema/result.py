@@ -43,8 +43,8 @@ class Analytic(Output):
     """A closed-form interval."""
 
     method: str
-    low: float
-    high: float
+    low: float | None
+    high: float | None
 
 
 class McNemar(Output):
@@ -141,6 +141,9 @@ class Provenance(Output):
     confidence_level: float
     scheme: str
     block_length: int | None = None
+    assumed: str | None = Field(
+        None, description="The design that was taken from the data, where none was stated."
+    )
     data_sha256: str
     test_set: str | None = Field(None, description="A digest of the true values, or else of the ids.")
     versions: dict[str, str]

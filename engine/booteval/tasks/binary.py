@@ -16,6 +16,7 @@ class Binary(Classification):
 
     name = "binary"
     defaults = ("accuracy", "precision", "recall", "f1", "roc_auc", "brier")
+    options = ("labels", "per_class", "threshold", "positive_label")
     order = 30
     fitted_by = "classifier"
 
@@ -45,7 +46,7 @@ class Binary(Classification):
             sample = true
             if "y_score" in run.outputs:
                 (name,) = columns.score_names(index, [true.positive], single=True)
-                sample = sample.with_columns(y_score=columns.score(index, name))
+                sample = self.with_scores(reading, run, sample, columns.score(index, name))
             if "y_pred" in run.outputs:
                 samples.append(sample.with_columns(y_pred=columns.prediction(index)))
             else:

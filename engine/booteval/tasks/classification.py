@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from booteval.tasks.task import Task
 class Classification(Task):
     """A model gives labels, scores or both."""
 
+    options: tuple[str, ...] = ("labels", "per_class", "threshold")
     outputs = ("y_pred", "y_score")
 
     @abstractmethod
@@ -42,11 +44,17 @@ class Classification(Task):
         margin: Array = np.where(member, score - class_means[1], class_means[0] - score)
         return margin
 
+    def with_scores(self, reading: Reading, run: RunRoles, sample: Sample, score: Floats) -> Sample:
+        """A sample with a run's scores."""
+        return replace(
+            sample.with_columns(y_score=score), precision=reading.precision(run.outputs["y_score"])
+        )
+
     def at_threshold(self, reading: Reading, run: RunRoles, sample: Sample) -> Sample:
         """A sample of scores with its labels, unless there is no telling where the classes divide."""
         score = sample.score
         if run.threshold is not None or not outside_unit_range(score).any():
-            return sample.with_columns(y_pred=self.decide(sample, run.cut))
+            return sample.with_columns(y_pred=self.decide(sample, float(sample.precision(run.cut))))
         if reading.needs("y_pred"):
             detail = (
                 f"The scores of {quote(run.model)} run from {np.nanmin(score):g} to {np.nanmax(score):g}, so 0.5 "

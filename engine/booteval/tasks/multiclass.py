@@ -15,6 +15,7 @@ class Multiclass(Classification):
 
     name = "multiclass"
     defaults = ("accuracy", "balanced_accuracy", "f1_macro", "roc_auc_ovr", "log_loss")
+    options = ("labels", "per_class")
     order = 40
     fitted_by = "classifier"
     by_class = "binary"
@@ -29,7 +30,11 @@ class Multiclass(Classification):
     def read(self, reading: Reading) -> list[Sample]:
         true, columns, samples = self.target(reading), reading.once(ClassColumns), []
         for index, run in enumerate(reading.runs):
-            sample = true.with_columns(y_score=_scores(reading, index)) if "y_score" in run.outputs else true
+            sample = (
+                self.with_scores(reading, run, true, _scores(reading, index))
+                if "y_score" in run.outputs
+                else true
+            )
             labels = columns.prediction(index) if "y_pred" in run.outputs else self.decide(sample, run.cut)
             samples.append(sample.with_columns(y_pred=labels))
         return samples

@@ -106,7 +106,7 @@ class Multilabel(Classification):
             sample = true
             if role := run.outputs.get("y_score"):
                 scores = [reading.numbers(run.model, role, name) for name in _names(role, classes)]
-                sample = sample.with_columns(y_score=np.column_stack(scores))
+                sample = self.with_scores(reading, run, sample, np.column_stack(scores))
             if role := run.outputs.get("y_pred"):
                 samples.append(sample.with_columns(y_pred=labels_of(run.model, role)))
             else:

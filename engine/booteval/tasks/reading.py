@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, get_args
 
 import numpy as np
+import polars as pl
 
 from booteval.arrays import Array, Bools, Floats
 from booteval.errors import InputError, quote_all
@@ -18,6 +19,8 @@ from booteval.schema.request import JobFields
 from booteval.tables.columns import Column
 
 T = TypeVar("T")
+
+_SMALLEST = 1e-140  # squares of differences must stay above the smallest float
 
 
 @dataclass(frozen=True)
@@ -115,4 +118,14 @@ class Reading:
     def numbers(self, model: str | None, role: Role, name: str | None = None) -> Floats:
         """A role's only column, or the one named, as numbers."""
         column = self.one(role) if name is None else self.column(role, name)
-        return self.noted(model, column, column.numbers())
+        values = column.numbers()
+        if len(values) and abs(values[0]) < _SMALLEST and 0 < np.nanmax(np.abs(values)) < _SMALLEST:
+            column.refuse(
+                np.abs(values) > 0, "not_finite", "is too small to square, as all here are. Rescale them."
+            )
+        return self.noted(model, column, values)
+
+    def precision(self, role: Role) -> type[np.floating[Any]]:
+        """The type that a role's numbers were stored as."""
+        single = all(self.column(role, name).series.dtype == pl.Float32 for name in role.names())
+        return np.float32 if single else np.float64

@@ -3,6 +3,7 @@
 from booteval.arrays import Array
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample
+from booteval.schema.request import ends_of
 from booteval.tasks.reading import Reading
 from booteval.tasks.task import Task
 
@@ -14,10 +15,19 @@ class Scores(Task):
     defaults = ("mean",)
     shared = ()
     outputs = ("value",)
+    options = ("better", "range")
     order = 50
 
     def read(self, reading: Reading) -> list[Sample]:
-        return [Sample({"value": reading.numbers(run.model, run.outputs["value"])}) for run in reading.runs]
+        low, high = ends_of(reading.request.range)
+        samples = [
+            Sample({"value": reading.numbers(run.model, run.outputs["value"])}) for run in reading.runs
+        ]
+        for run, sample in zip(reading.runs, samples, strict=True) if reading.request.range else ():
+            outside = (sample["value"] < low) | (sample["value"] > high)
+            problem = f"is outside the range from {low:g} to {high:g}. Correct the value, or range."
+            reading.one(run.outputs["value"]).refuse(outside, "out_of_range", problem)
+        return samples
 
     def errors(self, sample: Sample, metric: Metric) -> Array:
         return sample["value"]

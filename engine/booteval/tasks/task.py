@@ -22,6 +22,8 @@ class Task(ABC):
     """The request's fields that name columns which all models share."""
     outputs: tuple[str, ...] = ("y_pred",)
     """The fields that name a model's own columns."""
+    options: tuple[str, ...] = ()
+    """The request's fields that only some tasks use, this one among them."""
     order = 100
     """Where several tasks suit a request, they are asked in this order."""
     fitted_by: Literal["classifier", "regressor"] | None = None

@@ -12,7 +12,9 @@ from booteval.intervals.interval import Interval, LimitsAt, mapped, span, symmet
 from booteval.intervals.proportion import wilson
 from booteval.intervals.replicates import Replicates
 from booteval.intervals.shapes import SHAPES
+from booteval.intervals.unseen_rows import Values, unseen_cluster, widen_difference
 from booteval.metrics.metric import Metric
+from booteval.metrics.sample import Sample
 
 METHODS = ("percentile", "normal")
 
@@ -66,23 +68,25 @@ class Scores:
         if self.replicates.n_valid < 2:
             return math.nan
         share = float(self.shares[~np.isnan(self.replicates.values)].mean())
-        corrected = share / (1 - share) * self.replicates.std**2
-        if self.influence is not None:
+        corrected = share / (1 - share)  # over the variance of the resamples
+        if self.influence is not None and self.replicates.std:
             corrected = min(
                 corrected,
-                OUT_OF_BAG_ROWS * float(self.influence @ self.influence) + OUT_OF_BAG_NOISE * corrected,
+                OUT_OF_BAG_ROWS * float(np.square(self.influence / self.replicates.std).sum())
+                + OUT_OF_BAG_NOISE * corrected,
             )
-        return math.sqrt(corrected + self.replicates.std**2 / self.replicates.n_valid)
+        return self.replicates.std * math.sqrt(corrected + 1 / self.replicates.n_valid)
 
     @property
     def df(self) -> float:
         return max(1, min(self.units, self.replicates.n_valid) - 1)
 
 
-def score_interval(metric: Metric, e: Scores, method: str, smallest: float) -> Interval:
+def score_interval(metric: Metric, e: Scores, method: str, smallest: float, rows: Sample) -> Interval:
     """From the limits around the .632+ estimate to those around the leave-one-out one, which is pessimistic.
 
-    `smallest` is the number of trials to assume where no resample differs from another.
+    `smallest` is the number of trials to assume where no resample differs from another. `rows` holds each
+    row's averaged out-of-bag prediction, which shows how bad an unseen row may be.
     """
     low, high, error = metric.low, metric.high, e.standard_error
 
@@ -99,20 +103,29 @@ def score_interval(metric: Metric, e: Scores, method: str, smallest: float) -> I
         return mapped(ratio, lambda log: bound + (centre - bound) * math.exp(min(log, 100)))
 
     limits = span(around(e.estimate), around(e.leave_one_out))
+    if SHAPES[metric.shape].of_rows and (values := Values.of(metric, rows)):
+        of_mean = values.widen(
+            mapped(limits, lambda limit: float(metric.link.back(np.array(limit)))),
+            float(metric.link.back(np.array(e.estimate))),
+        )
+        limits = mapped(of_mean, metric.from_mean)
+    if rows.cluster is not None and not rows.in_time:
+        limits = span(limits, unseen_cluster(e.estimate, metric, e.units))
     if SHAPES[metric.shape].only_biased_up:
         limits = span(limits, lambda _: (low, low))
     return _named(e, method, limits, low, high)
 
 
-def difference_interval(metric: Metric, e: Scores, method: str) -> Interval:
+def difference_interval(metric: Metric, e: Scores, method: str, rows: tuple[Sample, Sample]) -> Interval:
     """As `score_interval`, on paired scores. It is at least Tango's for labels that never differ."""
     width = metric.high - metric.low
     counted = metric.bounded and (metric.needs == "y_pred" or e.standard_error == 0)
 
     around = (symmetric(centre, e.standard_error, e.df) for centre in (e.estimate, e.leave_one_out))
-    return _named(
-        e, method, span(*around, unseen_discord(e.estimate, e.units, width if counted else 0)), -width, width
-    )
+    limits = span(*around, unseen_discord(e.estimate, e.units, width if counted else 0))
+    if SHAPES[metric.shape].of_rows and len(rows[0]) == len(rows[1]):
+        limits = widen_difference(metric, *rows, limits, e.estimate)
+    return _named(e, method, limits, -width, width)
 
 
 def _named(e: Scores, method: str, default: LimitsAt, low: float, high: float) -> Interval:

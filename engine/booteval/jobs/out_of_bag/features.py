@@ -10,6 +10,7 @@ import polars as pl
 from booteval.arrays import Array, Floats
 from booteval.errors import InputError, quote
 from booteval.jobs.notices import Notices
+from booteval.resampling.dependence import names_an_id
 from booteval.tables.columns import MISSING_MARKS, Column, date_readings
 from booteval.tables.frames import is_row_number
 from booteval.tables.spelling import settle
@@ -19,6 +20,7 @@ _MOSTLY = 0.9
 _FEW_VALUES = 10
 _SECONDS_PER_DAY = 86_400
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|row|no|nr|number|obs)\.?$)|[a-z](Id|ID|Number)$|^#$")
+_MEASURE_NAME = re.compile(r"(?i)year|month|week|day|hour|time|date|step|period|age\b|^[tx]([\W_]?\d+)?$")
 _DIGITS = r"[+-]?[0-9]([0-9.,]*[0-9])?"
 _WITH_UNIT = re.compile(r"[$€£¥] ?#|# ?[%$€£¥]|#( [a-z]|\s?[a-z°µ/]{2,6})")
 _DATE_LIKE = r"^\d+[-/.]\d+[-/.]\d+|^\d{4}-\d\d$|[a-z]{3}[ -].*\d\d"
@@ -163,13 +165,26 @@ def _identifies(series: pl.Series, values: Floats, categories: int) -> bool:
     return bool(np.ptp(values) < 2 * rows or (np.diff(values) > 0).all() or _ID_NAME.search(series.name))
 
 
-def numbers_rows(series: pl.Series) -> bool:
-    """Whether a column is a saved index, or is named like an id and merely counts the rows."""
-    if is_row_number(series):
-        return True
-    if not (series.dtype.is_integer() and _ID_NAME.search(series.name)) or series.has_nulls():
-        return False
-    return bool((np.diff(series.to_numpy()) == 1).all())
+def id_columns(frame: pl.DataFrame, names: list[str]) -> list[str]:
+    """The columns that only name the rows. One that merely looks so stays if it is a time, or the only feature."""
+    unique = [
+        column
+        for column in map(frame.get_column, names)
+        if (column.dtype.is_integer() or column.dtype == pl.String) and column.n_unique() == len(column)
+    ]
+    named = {c.name for c in unique if _ID_NAME.search(c.name) or names_an_id(c.name)}
+    counting = {
+        c.name
+        for c in unique
+        if c.dtype.is_integer()
+        and len(c) >= 2 * _FEW_VALUES
+        and not c.has_nulls()
+        and np.ptp(c.to_numpy()) < 2 * len(c)
+        and not _MEASURE_NAME.search(c.name)
+    }
+    found = [name for name in names if name in named or is_row_number(frame[name])]
+    more = [name for name in names if name in found or name in counting]
+    return more if len(more) < len(names) else found
 
 
 def _copies(values: Floats, categorical: bool, target: Array, classes: int) -> bool:

@@ -1,7 +1,8 @@
 """From an out-of-bag job's merged chunks to its result."""
 
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from booteval.arrays import Floats
 from booteval.intervals.interval import Interval, finite
 from booteval.intervals.replicates import Replicates
+from booteval.intervals.unseen_classes import with_unseen_classes
 from booteval.jobs.conclusions import Contrast, conclude
 from booteval.jobs.out_of_bag import importance
 from booteval.jobs.out_of_bag.estimates import Blend, Scores, blend, difference_interval, score_interval
@@ -19,6 +21,7 @@ from booteval.jobs.out_of_bag.setup import Setup
 from booteval.jobs.out_of_bag.warnings import require_usable, warnings_of
 from booteval.jobs.provenance import digest_of_test_set, provenance
 from booteval.jobs.steps import SUM, Chunk, Outcome
+from booteval.metrics.sample import Sample
 from booteval.schema.out_of_bag import OutOfBagEstimate, OutOfBagResult, ResampleCounts, SplitScores
 from booteval.tables.table import Tables
 
@@ -39,6 +42,15 @@ class _Model:
             self.influence = self.influence / np.array([[max(each.n_valid, 1)] for each in self.replicates])
         parts = (self.apparent.tolist(), self.leave_one_out.tolist(), self.no_information.tolist())
         self.blends: list[Blend] = list(map(blend, setup.metrics, *parts))
+
+    @cached_property
+    def rows(self) -> Sample:
+        """The rows that were left out at least once, with their averaged predictions."""
+        splitter, rows = self.setup.splitter, self.means.rows
+        cluster = None if splitter.scheme.independent_rows else splitter.unit[rows].astype(np.int32)
+        return replace(
+            self.setup.target.sample(self.means.bagged(), rows), cluster=cluster, in_time=splitter.ordered
+        )
 
     def scores_of(self, m: int, baseline: "_Model | None" = None) -> Scores:
         estimate, leave_one_out, replicates = (
@@ -63,12 +75,17 @@ class _Model:
             self.setup.request.method,
         )
         if baseline:
-            return difference_interval(metric, scores, method)
+            return difference_interval(metric, scores, method, (self.rows, baseline.rows))
         trials, target = scores.units, self.setup.target
         if target.classes and not metric.is_mean:
             members = np.bincount(target.values)
             trials = min(trials, members[members > 0].min())
-        return score_interval(metric, scores, method, float(trials))
+        interval = score_interval(metric, scores, method, float(trials), self.rows)
+        if method != "auto":
+            return interval
+        return with_unseen_classes(
+            interval, metric, self.rows, listed=bool(self.setup.request.labels), whole=True
+        )
 
     def estimates(self, name: str) -> Iterator[OutOfBagEstimate]:
         setup, alpha = self.setup, 1 - self.setup.request.confidence_level
@@ -162,7 +179,12 @@ def finish(setup: Setup, merged: Chunk, tables: Tables) -> Outcome[OutOfBagResul
         ],
         warnings=warnings_of(setup, merged, estimates),
         provenance=provenance(
-            request, tables, splitter.scheme, setup.n_resamples, *_packages(setup)
+            request,
+            tables,
+            splitter.scheme,
+            setup.n_resamples,
+            *_packages(setup),
+            assumed=splitter.sampling.assumed,
         ).model_copy(update={"test_set": digest_of_test_set(target.values)}),
         **conclude(request, _Board(setup, models)),
     )

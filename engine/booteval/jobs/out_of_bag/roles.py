@@ -11,6 +11,7 @@ from booteval.jobs.out_of_bag.estimators.specs import build_steps
 from booteval.jobs.out_of_bag.splits import DEFAULT_RESAMPLES
 from booteval.limits import Limits
 from booteval.metrics.registry import stated_metrics
+from booteval.resampling.dependence import names_an_id
 from booteval.resampling.sampling import design_columns
 from booteval.schema.datasets import TableSummary
 from booteval.schema.out_of_bag import EstimatorSpec, Learner, OutOfBagRequest
@@ -31,7 +32,13 @@ def check_out_of_bag(
     for name, learner in request.learners().items():
         if is_spec(learner) and learner.estimator is not None:
             build_steps(learner.estimator, f"{pointer_of(request, name)}/estimator")
-    return {key: list(dict.fromkeys([*_with_roles(request, names), *feature_names(request, names)]))}
+    return {
+        key: list(
+            dict.fromkeys(
+                [*_with_roles(request, names), *feature_names(request, names), *ids(request, names)]
+            )
+        )
+    }
 
 
 def table_key(request: Design, tables: Mapping[str, object]) -> str:
@@ -128,6 +135,17 @@ def feature_names(request: OutOfBagRequest, names: Sequence[str]) -> list[str]:
         detail = f"The target {quote(target)} cannot be a feature too."
         raise InputError("target_in_features", detail, f"/features/{features.index(target)}")
     return list(dict.fromkeys(features))
+
+
+def ids(request: OutOfBagRequest, names: Sequence[str]) -> list[str]:
+    """Where no design is stated: the columns without a role that may group the rows."""
+    if request.states_design or request.resamples:
+        return []
+    taken = {
+        *_with_roles(request, names),
+        *(find(names, name, "/features") for name in request.features or ()),
+    }
+    return [name for name in names if name not in taken and names_an_id(name)]
 
 
 def no_features(names: Sequence[str]) -> InputError:

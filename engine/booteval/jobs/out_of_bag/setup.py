@@ -2,21 +2,24 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
+from booteval.arrays import Floats
 from booteval.errors import InputError, quote
 from booteval.jobs.metric_choice import choose_metrics
 from booteval.jobs.out_of_bag import roles
 from booteval.jobs.out_of_bag.estimators.fitting import Template
 from booteval.jobs.out_of_bag.estimators.specs import build_steps
 from booteval.jobs.out_of_bag.estimators.trainer import Trainer, from_object, from_steps
-from booteval.jobs.out_of_bag.features import Features, numbers_rows
+from booteval.jobs.out_of_bag.features import Features, id_columns
 from booteval.jobs.out_of_bag.learner import Fitter
 from booteval.jobs.out_of_bag.splits import Splitter
 from booteval.jobs.out_of_bag.supplied import Supplied
 from booteval.jobs.out_of_bag.target import Target
 from booteval.limits import Limits
 from booteval.metrics.metric import Metric
+from booteval.resampling.dependence import copies_of, strongest_id
 from booteval.schema.out_of_bag import OutOfBagRequest
 from booteval.tables.columns import Column
 from booteval.tasks.reading import Reading, Role, RunRoles
@@ -35,8 +38,8 @@ class Setup:
     splitter: Splitter
     target: Target
     features: Features | None
-    row_numbers: list[str]
-    """Columns that would have been features."""
+    ids: list[str]
+    """Columns that only name the rows, and would have been features."""
     learners: dict[str, Fitter]
     metrics: list[Metric]
 
@@ -53,29 +56,51 @@ def read_setup(request: OutOfBagRequest, frame: pl.DataFrame, limits: Limits) ->
     roles.check_request(request, frame.height, limits)
     names = roles.feature_names(request, frame.columns)
     splitter = Splitter(request, frame, request.target, limits)
-    if (request.cross_validation or 0) + splitter.ordered > splitter.scheme.units:
-        detail = f"{splitter.scheme.units} rows, clusters or points in time are too few for so many folds."
-        raise InputError("too_few_rows", detail, "/cross_validation")
     column = Column.of(frame, request.target, "/target", splitter.sampling.kept)
     target = Target.read(roles.possible(request), _reading(request, column, limits), splitter.sampling.weight)
-    row_numbers = [] if request.features else [name for name in names if numbers_rows(frame[name])]
-    features = None
+    ids = [] if request.features else id_columns(frame, names)
+    clusters = _repeated_id(request, frame, splitter, target)
+    unused, features = (
+        [name for name in names if name in ids or (name == clusters and not request.features)],
+        None,
+    )
     if names:
-        if len(row_numbers) == len(names):
+        if len(unused) == len(names):
             raise roles.no_features(frame.columns)
         limits.require(
             "max_job_memory_bytes", 16 * splitter.rows * len(names), "bytes of features", "/features"
         )
         kept, source = splitter.sampling.kept, splitter.source
-        columns = (frame[name] for name in names if name not in row_numbers)
+        columns = (frame[name] for name in names if name not in unused)
         features = Features.read(
             [Column(c if kept is None else c.gather(source), "/features", kept) for c in columns]
         )
+        unassumed = not (request.states_design or request.count or clusters)
+        if unassumed and (copies := copies_of([*features.values.T, target.values])) is not None:
+            splitter.keep_together(copies, "Identical rows")
+    if (request.cross_validation or 0) + splitter.ordered > splitter.scheme.units:
+        detail = f"{splitter.scheme.units} rows, clusters or points in time are too few for so many folds."
+        raise InputError("too_few_rows", detail, "/cross_validation")
+    learners = {
+        name: _learner(request, frame, name, features, target, splitter) for name in request.learners()
+    }
+    return Setup(request, splitter, target, features, ids, learners, _metrics(request, target, learners))
 
-    learners = {name: _learner(request, name, features, target, splitter) for name in request.learners()}
-    return Setup(
-        request, splitter, target, features, row_numbers, learners, _metrics(request, target, learners)
+
+def _repeated_id(
+    request: OutOfBagRequest, frame: pl.DataFrame, splitter: Splitter, target: Target
+) -> str | None:
+    """Where an unused column groups the rows, split by its clusters and name it."""
+    ids = [
+        Column.of(frame, name, "/independent", splitter.sampling.kept)
+        for name in roles.ids(request, frame.columns)
+    ]
+    found = strongest_id(
+        ids, [target.values] if target.classes else [], lambda: target.values.astype(np.float64)
     )
+    if found:
+        splitter.keep_together(found[1], f"Rows with the same {quote(found[0])}")
+    return found and found[0]
 
 
 def _reading(request: OutOfBagRequest, target: Column, limits: Limits) -> Reading:
@@ -92,7 +117,12 @@ def _reading(request: OutOfBagRequest, target: Column, limits: Limits) -> Readin
 
 
 def _learner(
-    request: OutOfBagRequest, name: str, features: Features | None, target: Target, splitter: Splitter
+    request: OutOfBagRequest,
+    frame: pl.DataFrame,
+    name: str,
+    features: Features | None,
+    target: Target,
+    splitter: Splitter,
 ) -> Fitter:
     own, pointer = request.learners()[name], roles.pointer_of(request, name)
     threshold = request.threshold if own.threshold is None else own.threshold
@@ -113,11 +143,22 @@ def _learner(
             if roles.is_spec(own)
             else from_object(own.estimator, features)
         )
-        learner = Trainer(name, Template(estimator, inputs, target, splitter), threshold)
+        learner = Trainer(
+            name,
+            Template(estimator, inputs, target, splitter, _fit_weights(request, frame, splitter)),
+            threshold,
+        )
     if threshold is not None and "y_score" not in learner.outputs:
         detail = f"threshold needs scores, which {quote(name)} does not give."
         raise InputError("invalid_threshold", detail, f"{pointer}/threshold")
     return learner
+
+
+def _fit_weights(request: OutOfBagRequest, frame: pl.DataFrame, splitter: Splitter) -> Floats | None:
+    """The weights as they were given, since their scale decides how much a penalty counts."""
+    if not (request.weighted_fits and request.weight):
+        return None
+    return Column.of(frame, request.weight, "/weight", splitter.sampling.kept).numbers()
 
 
 def _metrics(request: OutOfBagRequest, target: Target, learners: dict[str, Fitter]) -> list[Metric]:

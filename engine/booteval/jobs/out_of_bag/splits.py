@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Bools, Floats
+from booteval.arrays import Array, Bools, Floats, Ints
 from booteval.errors import InputError, quote
 from booteval.jobs.out_of_bag.features import as_numbers
 from booteval.kernels.lanes import WIDTH
 from booteval.limits import Limits
 from booteval.resampling.sampling import Sampling
+from booteval.resampling.scheme import Scheme
 from booteval.schema.base import Label
 from booteval.schema.request import Design
 from booteval.tables.columns import Column
@@ -69,14 +70,22 @@ class Splitter:
         self.sampling, self.rows = sampling, sampling.rows
         self.source: Array = np.arange(self.rows) if sampling.kept is None else sampling.kept
         """The table row of each row."""
-        self.scheme = sampling.scheme([] if series is None else [series[self.source]])
+        self._use(sampling.scheme([] if series is None else [series[self.source]]))
+
+    def keep_together(self, cluster: Ints, which: str) -> None:
+        """Split by clusters that the data show. `which` names their rows."""
+        self.sampling = self.sampling.clustered(cluster, which)
+        self._use(self.sampling.scheme())
+
+    def _use(self, scheme: Scheme) -> None:
+        self.scheme = scheme
         if self.scheme.units < 2:
             detail = "There is only one row, cluster or point in time, so nothing can be left out."
-            raise InputError("too_few_rows", detail, "/cluster" if design.cluster else "")
+            raise InputError("too_few_rows", detail, "/cluster" if self.sampling.cluster is not None else "")
         self.unit: Array = (
             np.arange(self.rows) if self.scheme.unit_of_row is None else self.scheme.unit_of_row
         )
-        self.ordered = design.block is not None
+        self.ordered = self.sampling.block is not None
         self.gap = (self.scheme.block_length or 0) // 2
         """How many points in time lie between a scored row and the nearest training row, at least."""
 

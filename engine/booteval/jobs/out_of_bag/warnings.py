@@ -8,7 +8,6 @@ import numpy as np
 from booteval.errors import InputError, quote, quote_all
 from booteval.intervals.replicates import Replicates
 from booteval.jobs.notices import Notices, subject_of
-from booteval.jobs.out_of_bag.estimators.trainer import Trainer
 from booteval.jobs.out_of_bag.row_sums import RowMeans
 from booteval.jobs.out_of_bag.setup import Setup
 from booteval.jobs.steps import Chunk
@@ -64,13 +63,14 @@ def _check_data(setup: Setup, notices: Notices) -> None:
     if setup.request.feature_importance and target.one_score and target.positive is None:
         message = f"Any coefficients are signed towards {quote(target.labels[target.scored_class])}."
         notices.add("positive_assumed", f"{message} Set positive_label to choose the class.")
-    if setup.row_numbers:
-        message = f"Taken for row numbers, and not used as features: {quote_all(setup.row_numbers)}."
+    if setup.ids:
+        message = f"Taken for ids, and not used unless features lists them: {quote_all(setup.ids)}."
         notices.add("row_number_ignored", message)
     notices.without_truth(splitter.without_target)
     if target.classes:
         notices.check_classes(target.labels, np.bincount(target.values))
-    notices.check_scheme(splitter.scheme)
+    notices.check_design(splitter.sampling, splitter.scheme)
+    notices.check_request(setup.request)
 
 
 def _check_resamples(setup: Setup, merged: Chunk, notices: Notices) -> None:
@@ -97,10 +97,6 @@ def _check_fits(setup: Setup, merged: Chunk, model: int, name: str, notices: Not
     for kind, text in first.items():
         code = "not_converged" if kind == "ConvergenceWarning" else "estimator_warning"
         notices.add(code, f"Fits of {quote(name)} gave a {kind}: {text}")
-    learner = setup.learners[name]
-    if isinstance(learner, Trainer) and learner.template.stopped_early:
-        message = f"{quote(name)} was fitted without early stopping. Set its number of iterations yourself."
-        notices.add("early_stopping_off", message)
 
 
 def _heavy_tails(means: RowMeans) -> bool:

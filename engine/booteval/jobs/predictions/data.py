@@ -1,16 +1,20 @@
 """A predictions job's data, checked: the rows that take part, each model's samples, and the metrics."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from booteval.arrays import Array, Ints
-from booteval.errors import InputError, quote, quote_all
+from booteval.errors import InputError, pointer_step, quote, quote_all
 from booteval.jobs.metric_choice import choose_metrics
 from booteval.jobs.notices import Notices
 from booteval.jobs.predictions.arrangement import Arrangement
+from booteval.jobs.predictions.design import assume_design
+from booteval.jobs.predictions.roles import Roles
 from booteval.limits import Limits
+from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample
 from booteval.resampling.sampling import Sampling
 from booteval.schema.predictions import PredictionsRequest
@@ -20,6 +24,7 @@ from booteval.tables.labels import folded
 from booteval.tables.table import Tables
 from booteval.tasks.reading import Reading
 from booteval.tasks.registry import recognise
+from booteval.tasks.task import Task
 
 EMPTY_SLICE = "(missing)"
 _FEWER_SLICES = "Slice by columns with fewer distinct values."
@@ -95,11 +100,18 @@ class JobData:
                 self.notices.add("undefined_metric", cause.detail)
         if len(self.labels or ()) == 1:  # the second class has no name
             self.metrics = [metric for metric in self.metrics if not metric.label]
+        _require_thresholds_used(request, roles, self.task, self.metrics)
         self.slicings = [
             _slicing(Column.of(base, name, "/slices", kept), request, limits) for name in roles.slices
         ]
         slices = sum(len(slicing.names) for slicing in self.slicings)
         limits.require("max_slices", slices, "slices", "/slices", _FEWER_SLICES)
+        if not request.states_design:
+            ids = [Column.of(base, name, "/independent", kept) for name in roles.ids()]
+            groups = [slicing.group for slicing in self.slicings]
+            self.sampling = assume_design(
+                self.sampling, self.task, self.metrics, self.samples, ids, groups, request.method != "auto"
+            )
         self.empty_slices: list[Slice] = []
         """For each sliced column that has one, a slice whose rows were all left out."""
         for name in roles.slices if kept is not None else ():
@@ -137,6 +149,27 @@ class JobData:
         if not has_truth.all():
             self.notices.without_truth(int(rows - has_truth.sum()))
         return np.flatnonzero(complete)
+
+
+def _require_thresholds_used(
+    request: PredictionsRequest, roles: Roles, task: Task, metrics: Sequence[Metric]
+) -> None:
+    has_labels = "threshold" in task.options and any(metric.needs == "y_pred" for metric in metrics)
+    deciding = {run.model for run in roles.runs if has_labels and "y_pred" not in run.outputs}
+    own = {name for name, model in (request.models or {}).items() if model.threshold is not None}
+    unused = [f"/models{pointer_step(name)}" for name in sorted(own - deciding)]
+    if request.threshold is not None and not deciding - own:
+        unused.append("")
+    if unused:
+        cause = "the labels come from y_pred" if has_labels else "no metric reads labels that it would decide"
+        remedy = (
+            "Leave y_pred out to decide from y_score, or leave threshold out."
+            if has_labels
+            else "Leave it out."
+        )
+        raise InputError(
+            "unused_field", f"threshold would go unused, since {cause}. {remedy}", f"{unused[0]}/threshold"
+        )
 
 
 def _slicing(column: Column, request: PredictionsRequest, limits: Limits) -> Slicing:

@@ -1,9 +1,9 @@
 """One inference per model, metric and subset: its evidence and its interval, each worked out when first needed."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from booteval.arrays import Floats
 from booteval.intervals.differences import Pair
@@ -11,10 +11,13 @@ from booteval.intervals.evidence import Evidence
 from booteval.intervals.interval import Interval, finite, symmetric
 from booteval.intervals.methods import default, default_difference, named, named_difference
 from booteval.intervals.shapes import SHAPES
+from booteval.intervals.unseen_classes import with_unseen_classes
 from booteval.jobs.conclusions import Contrast
 from booteval.jobs.predictions.data import JobData
 from booteval.jobs.predictions.runs import run_variance, with_run_variance
 from booteval.jobs.predictions.scoring import Scoring, Units
+from booteval.metrics.metric import Metric
+from booteval.metrics.sample import Sample
 from booteval.schema.predictions import PredictionsRequest
 
 
@@ -25,6 +28,8 @@ class Inference:
     evidence: Evidence
     runs: Floats
     method: str
+    classes: Callable[[Interval, Metric, Sample], Interval]
+    """Makes room for unseen classes. In a difference they would only dilute the gap, so there they get none."""
 
     @cached_property
     def default(self) -> Interval:
@@ -34,17 +39,15 @@ class Inference:
     @cached_property
     def from_rows(self) -> Interval:
         """By the request's method, from the rows alone."""
-        return named(self.evidence, self.method) or self.default
+        e = self.evidence
+        if chosen := named(e, self.method):
+            return chosen
+        return self.classes(self.default, e.metric, e.sample()) if e.metric.averaged else self.default
 
     @cached_property
     def interval(self) -> Interval:
         """The interval to use."""
         return with_run_variance(self.from_rows, self.runs)
-
-    @cached_property
-    def decisive(self) -> Interval:
-        """The interval that a gate judges."""
-        return with_run_variance(self.from_rows.for_decisions(), self.runs)
 
     def minus(self, other: "Inference", correlated: bool = True) -> Pair:
         """This estimate and another, for their difference."""
@@ -86,7 +89,7 @@ class Inferences:
         return self._found[model, metric, subset]
 
     def decisive(self, model: str, metric: int, part: int) -> Interval:
-        return self.at(model, metric, self.shown[part]).decisive
+        return self.at(model, metric, self.shown[part]).interval
 
     def resampled(self, metric: int) -> Floats:
         return self.values[:, metric, 0]
@@ -99,7 +102,7 @@ class Inferences:
             interval = e.interval(method, symmetric(e.estimate, test.standard_error))
         else:
             interval = named_difference(e, method) or default_difference(pair)
-        error = math.sqrt(e.replicates.std**2 + run_variance(first.runs) + run_variance(second.runs))
+        error = math.hypot(e.replicates.std, math.sqrt(run_variance(first.runs) + run_variance(second.runs)))
         details = {"standard_error": finite(error), "bootstrap": e.replicates.describe(self.alpha)}
         return Contrast(with_run_variance(interval, first.runs, second.runs), details | tests)
 
@@ -132,4 +135,6 @@ class Inferences:
             errors=self._drawn["errors"][where] if "errors" in self._drawn else None,
             seed=self.request.seed,
         )
-        return Inference(evidence, by_run, self.request.method)
+        listed = bool(self.request.labels) or sample.score.ndim == 2 or sample.truth.ndim == 2
+        classes = partial(with_unseen_classes, listed=listed, whole=not subset_index)
+        return Inference(evidence, by_run, self.request.method, classes)

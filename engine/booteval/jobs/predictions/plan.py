@@ -41,11 +41,15 @@ class PredictionsPlan:
         self._scoring = Scoring(units, data.metrics)
         self._curves = [Scoring(units, [curve], sliced=False) for curve in curves]
         studentize = (
-            request.method == "studentized" and not request.block and len(units.runs) == len(units.samples)
+            request.method == "studentized"
+            and not data.sampling.block
+            and len(units.runs) == len(units.samples)
         )
         self._studentizer = Studentizer(units, data.metrics) if studentize else None
         self._n_resamples = request.n_resamples or (10_000 if data.sampling.rows <= MANY_ROWS else 2_000)
-        self._provenance = provenance(request, tables, units.scheme, self._n_resamples)
+        self._provenance = provenance(
+            request, tables, units.scheme, self._n_resamples, assumed=data.sampling.assumed
+        )
 
         parts: list[Scoring | Studentizer] = [self._scoring, *filter(None, [self._studentizer])]
         per_resample = units.scheme.seconds + sum(part.seconds for part in parts)

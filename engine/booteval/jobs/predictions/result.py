@@ -66,9 +66,7 @@ def _estimates(inferences: Inferences, model: str, notices: Notices) -> list[Est
         for position, subset in enumerate(inferences.shown):
             inference = inferences.at(model, index, subset)
             e, (low, high) = inference.evidence, inference.interval.at(inferences.alpha)
-            variance = (
-                e.spread.variance if inference.method == "auto" and not e.plain else e.replicates.std**2
-            )
+            error = e.spread.error if inference.method == "auto" and not e.plain else e.replicates.std
             analytic = closed_form(e) if ensemble is None else None
             analytic_low, analytic_high = analytic.at(inferences.alpha) if analytic else (0, 0)
             estimate = Estimate(
@@ -80,16 +78,17 @@ def _estimates(inferences: Inferences, model: str, notices: Notices) -> list[Est
                 estimate=finite(e.estimate),
                 low=finite(low),
                 high=finite(high),
-                standard_error=finite(math.sqrt(variance + run_variance(inference.runs))),
+                standard_error=finite(math.hypot(error, math.sqrt(run_variance(inference.runs)))),
                 method=inference.interval.method,
                 bootstrap=e.replicates.describe(inferences.alpha),
-                analytic=analytic and Analytic(method=analytic.method, low=analytic_low, high=analytic_high),
+                analytic=analytic
+                and Analytic(method=analytic.method, low=finite(analytic_low), high=finite(analytic_high)),
                 rows_to_halve_width=_rows_to_halve(inference, (high - low) / 2, inferences.alpha),
                 small_slice=subset > 0 and e.size.rows < SMALL_SLICE,
                 versus_rest=versus_rest.get(subset),
                 runs=None
                 if ensemble is None
-                else run_spread(inference.runs, variance, ensemble[index, position]),
+                else run_spread(inference.runs, error**2, ensemble[index, position]),
             )
             check_estimate(estimate, inference, inferences, notices)
             estimates.append(estimate)

@@ -10,6 +10,7 @@ from booteval.intervals.methods import require_method
 from booteval.limits import Limits
 from booteval.metrics.curves import CURVES
 from booteval.metrics.registry import stated_metrics
+from booteval.resampling.dependence import names_an_id
 from booteval.resampling.sampling import design_columns
 from booteval.schema.datasets import TableSummary
 from booteval.schema.predictions import Columns, ModelColumns, PredictionsRequest, Run
@@ -99,6 +100,15 @@ class Roles:
                 if (own := look_up(self._names[table], name)) and own not in outputs:
                     yield table, name, own
 
+    def ids(self) -> list[str]:
+        """Where no design is stated: the columns of the base table that may group its rows."""
+        if self._request.states_design:
+            return []
+        names = self._names[self.base]
+        taken = {name for role in self.all() for name in role.names()} | set(self.slices)
+        taken |= {look_up(names, name) or "" for name in design_columns(self._request).values()}
+        return [name for name in names if name not in taken and names_an_id(name)]
+
     def columns(self) -> dict[str, list[str]]:
         """Every column that the job needs, by table."""
         used: dict[str, list[str]] = {table: [] for table in self._names}
@@ -124,6 +134,7 @@ class Roles:
         for table, ours, name in self.must_agree():
             used[self.base].append(ours)
             used[table].append(name)
+        used[self.base] += self.ids()
         return {table: list(dict.fromkeys(names)) for table, names in used.items()}
 
     def _role(self, table: str, field: str, stated: Columns | None, at: str) -> Role | None:

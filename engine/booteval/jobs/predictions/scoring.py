@@ -9,10 +9,10 @@ import numpy as np
 
 from booteval.arrays import Array, Counts, Floats
 from booteval.jobs.predictions.data import JobData
+from booteval.jobs.predictions.design import loss_series
 from booteval.jobs.predictions.subsets import list_subsets
 from booteval.kernels.lanes import WIDTH
 from booteval.metrics.metric import Metric
-from booteval.metrics.sample import Sample
 from booteval.metrics.scorer import Scorer, distinct_statistics
 from booteval.metrics.statistics.sums import Sums
 from booteval.resampling.collapse import collapse, expand
@@ -35,14 +35,19 @@ class Units:
             sampling = replace(sampling, rows=len(first), count=count, stratum=stratum)
             self.samples = [replace(sample.take(first), count=count) for sample in self.samples]
             self.slicings = [replace(slicing, group=slicing.group[first]) for slicing in self.slicings]
-        self.scheme = sampling.scheme(loss for sample in data.samples for loss in loss_series(data, sample))
+        self.scheme = sampling.scheme(
+            loss for sample in data.samples for loss in loss_series(data.task, data.metrics, sample)
+        )
         if not independent:
             cluster = (
                 np.arange(sampling.rows, dtype=np.int32)
                 if self.scheme.unit_of_row is None
                 else self.scheme.unit_of_row
             )
-            self.samples = [replace(sample, cluster=cluster) for sample in self.samples]
+            self.samples = [
+                replace(sample, cluster=cluster, in_time=sampling.block is not None)
+                for sample in self.samples
+            ]
         self.subsets = list_subsets(self.samples[0], self.scheme, self.slicings)
 
 
@@ -56,20 +61,6 @@ def _keys(data: JobData, metrics: Sequence[Metric]) -> Iterator[Array]:
             for column in metric.statistic.distinguishing(sample, metric.arguments):
                 if id(column) not in seen:
                     yield seen.setdefault(id(column), column)
-
-
-def loss_series(data: JobData, sample: Sample) -> Iterator[Floats]:
-    """Per-row series whose dependence the metrics inherit: their losses, or else the model's errors."""
-    series: Array
-    for metric in distinct_statistics(data.metrics):
-        if metric.loss:
-            series = metric.loss(sample, metric.arguments)
-        elif metric.ranked:
-            series = metric.ranked(sample, metric.arguments)
-            series = series <= np.quantile(series, metric.arguments.get("q", 0.5))
-        else:
-            series = data.task.errors(sample, metric)
-        yield series.astype(np.float64, copy=False)
 
 
 class Scoring:

@@ -14,7 +14,7 @@ from booteval.jobs.out_of_bag.estimators.inner_splits import (
     GroupedFolds,
     fold_count,
     parts,
-    stop_early_stopping,
+    stops_early,
 )
 from booteval.jobs.out_of_bag.estimators.inputs import Inputs, Prepare
 from booteval.jobs.out_of_bag.learner import OwnImportance
@@ -27,7 +27,9 @@ _OWN_RULE = ("DummyClassifier", "SGDClassifier", "SVC")
 class Template:
     """The unfitted estimator, and the places in it that each fit must set."""
 
-    def __init__(self, estimator: Any, inputs: Inputs, target: Target, splitter: Splitter) -> None:
+    def __init__(
+        self, estimator: Any, inputs: Inputs, target: Target, splitter: Splitter, weight: Floats | None = None
+    ) -> None:
         self.estimator = clone(estimator, safe=False)
         self.inputs, self.target, self.splitter = inputs, target, splitter
         inside = list(parts(self.estimator))
@@ -37,7 +39,10 @@ class Template:
         """Whether it wants the classes numbered from 0 without gaps, in place of their labels."""
         self.largest_wins = bool(entry and entry.library == library and type(model).__name__ not in _OWN_RULE)
         """Whether its label is known to be the one with the largest score, which saves a second prediction."""
-        self.stopped_early = [stop_early_stopping(part, splitter.rows) for part, _ in inside].count(True) > 0
+        self.weight = weight
+        self._stops_early = sum(stops_early(part, splitter.rows) for part, _ in inside) > 0
+        step = f"{self.estimator.steps[-1][0]}__" if type(self.estimator) is Pipeline else ""
+        self._weight_argument = f"{step}sample_weight"
         self._unseeded = [
             part for part, _ in inside if getattr(part, "random_state", 0) in (None, "deprecated")
         ]
@@ -49,6 +54,10 @@ class Template:
         for part in unseeded:
             if part.random_state is None:
                 part.random_state = seed
+        weight = None if self.weight is None else self.weight[rows]
+        if self._stops_early and len(once := np.unique(rows)) < len(rows):
+            # Its own random split would put copies of a row on both sides, so each row goes in once, weighted.
+            rows, weight = once, np.bincount(rows, weight)[once].astype(np.float64)
         groups, classify = self.splitter.unit[rows], self.target.classes is not None
         for part, same_rows in splitting:
             # On plain rows without copies, the estimator's own split is sound, unless it is unseeded.
@@ -67,7 +76,7 @@ class Template:
                 classes, truth = present, present.searchsorted(truth)
             else:
                 classes, truth = present[np.argsort(self.target.spelled[present])], self.target.spelled[truth]
-        estimator.fit(prepare(training), truth)
+        estimator.fit(prepare(training), truth, **({} if weight is None else {self._weight_argument: weight}))
         return EstimatorFit(self, estimator, rows, prepare, names, classes)
 
 

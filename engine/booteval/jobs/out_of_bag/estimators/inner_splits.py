@@ -60,12 +60,12 @@ def parts(estimator: Any, same_rows: bool = True) -> Iterator[tuple[Any, bool]]:
             yield from parts(value, same_rows and not resamples)
 
 
-def stop_early_stopping(part: Any, rows: int) -> bool:
-    """Turn off a validation split that cannot be grouped, and say whether it would have been used."""
-    if not hasattr(part, "validation_fraction") or part.validation_fraction is None:
+def stops_early(part: Any, rows: int) -> bool:
+    """Whether a fit on all `rows` holds some out to know when to stop. Every other fit is made to do the same."""
+    if getattr(part, "validation_fraction", None) is None:
         return False
-    if hasattr(part, "early_stopping"):
-        was, part.early_stopping = part.early_stopping, False
-        return rows > 10_000 if was == "auto" else bool(was)
-    was, part.n_iter_no_change = getattr(part, "n_iter_no_change", None), None
-    return was is not None
+    if not hasattr(part, "early_stopping"):
+        return getattr(part, "n_iter_no_change", None) is not None
+    if part.early_stopping == "auto":
+        part.early_stopping = rows > 10_000  # scikit-learn's rule
+    return bool(part.early_stopping)

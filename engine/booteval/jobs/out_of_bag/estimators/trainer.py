@@ -94,7 +94,11 @@ class Trainer:
         elif self.target.classes and hasattr(estimator, "decision_function"):
             self.outputs |= {"y_score"}
         self._linear = None
-        if isinstance(self.inputs, MatrixInputs) and not self.inputs.features.incomplete:
+        if (
+            isinstance(self.inputs, MatrixInputs)
+            and not self.inputs.features.incomplete
+            and template.weight is None
+        ):
             self._linear = linear_model(estimator, len(self.inputs.owners), len(self.target.labels))
         self._lock, self._full = threading.Lock(), dict[bool, Batch]()
 

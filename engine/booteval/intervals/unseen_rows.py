@@ -1,0 +1,202 @@
+"""Room for the rare bad row that a sample happens to lack, which makes it look both good and certain.
+
+After Gaffke (2005), and Learned-Miller and Thomas (2019). Where the values have a range, the row lies at its
+end. Where they have none, it lies on a Pareto tail fitted to the most extreme values.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from booteval.arrays import Floats
+from booteval.intervals.constants import (
+    ARM_NORM,
+    FEW_DIFFERING,
+    MATERIAL_CHANGE,
+    SHORT_SAMPLE,
+    UNSEEN_CLUSTER,
+)
+from booteval.intervals.interval import LimitsAt
+from booteval.metrics.metric import Metric
+from booteval.metrics.sample import Sample
+
+Arm = Callable[[float], float]
+"""From alpha to how far unseen rows may move a mean to one side."""
+
+_GLANCE = 2048  # rows that are enough to place a quartile
+
+
+def unseen_share(alpha: float, size: float) -> float:
+    """The largest share of a population that so many draws miss with a chance of alpha / 2."""
+    return -math.expm1(math.log(alpha / 2) / size)
+
+
+def _top(values: Floats, count: Floats | None, k: int) -> Floats:
+    """The `k` largest values in rising order, each as often as it counts."""
+    if count is None:
+        return np.sort(np.partition(values, -k)[-k:] if len(values) > k else values)
+    places = np.argsort(values)[-k:]
+    return np.repeat(values[places], np.minimum(count[places], k).astype(np.intp))[-k:]
+
+
+def upper_tail(values: Floats, count: Floats | None, mean: float, size: float, end: float) -> Arm:
+    """One row, or up to three as the tail gets heavier, at the value that the tail passes with a chance of alpha / 2.
+
+    The tail's index is Hill's (1975), measured from the lower quartile. Where too few values lie above that,
+    as when most are 0, the missing ones count as of the heaviest tail that has a mean.
+    """
+    rows = len(values) if count is None else float(count.sum())
+    if count is None:
+        some = values[:: 1 + len(values) // _GLANCE]
+        origin = float(np.partition(some, len(some) // 4)[len(some) // 4])
+    else:
+        origin = float(np.quantile(values, 0.25, weights=count, method="inverted_cdf"))
+    k = int(max(min(max(math.sqrt(rows) / 2, 3), rows // 3, 1000), 1))
+    top = _top(values, count, k + 1) - origin
+    top = top[top > 1e-12 * abs(origin)]
+    if not len(top):
+        return lambda _: 0.0
+    seen = float(np.log(top[1:] / top[0]).sum()) * rows / (rows + SHORT_SAMPLE)
+    index, largest = min((seen + k + 1 - len(top)) / k, 1), float(top[-1])
+    return lambda alpha: (1 + 2 * index) * (min(origin + largest * (alpha / 2) ** -index, end) - mean) / size
+
+
+@dataclass(frozen=True)
+class Values:
+    """A value per row, whose weighted mean an estimate is, and the range that the values lie in."""
+
+    values: Floats
+    rows: Sample
+    """For the weights, counts and clusters."""
+    low: float
+    high: float
+    capped: bool = False
+    """Whether the range only keeps the values finite, so that its ends say nothing about an unseen row."""
+
+    @classmethod
+    def of(cls, metric: Metric, sample: Sample) -> "Values | None":
+        """For a metric that is a mean, or moves as one."""
+        by_row = metric.loss or metric.moves_with
+        if by_row is None:
+            return None
+        values = by_row(sample, metric.arguments).astype(np.float64, copy=False)
+        return cls(values, sample, metric.low, metric.high, metric.capped)
+
+    def widen(self, limits: LimitsAt, centre: float) -> LimitsAt:
+        """Limits around a `centre` with room for unseen rows. Where all values are equal, that is the whole range."""
+        values, sample = self.values, self.rows
+        smallest, largest = float(values.min()), float(values.max())
+        constant = largest - smallest <= 1e-14 * max(-smallest, largest)
+        mean = float(np.average(values, weights=sample.mass))
+        size = sample.kish_size
+        by_cluster = None
+        if sample.cluster is not None and not sample.in_time:
+            mass = np.bincount(sample.cluster, sample.mass)
+            totals = np.bincount(sample.cluster, values if sample.mass is None else values * sample.mass)
+            by_cluster = (totals - mean * mass)[mass > 0] / mass[mass > 0].mean()
+            size = min(size, len(by_cluster)) if constant else size
+
+        def side(sign: int, end: float) -> Callable[[float, float], float]:
+            room = end - sign * mean
+            if math.isfinite(end) and not (self.capped and end):
+                return lambda alpha, arm: max(arm, unseen_share(alpha, size) * room)
+            if constant:
+                return lambda _, __: room
+            arms = [upper_tail(sign * values, sample.count, sign * mean, size, end)]
+            if by_cluster is not None:
+                arms.append(upper_tail(sign * by_cluster, None, 0, len(by_cluster), room))
+            return lambda alpha, arm: _joined(arm, max(each(alpha) for each in arms))
+
+        below, above = side(-1, -self.low), side(1, self.high)
+
+        def widened(alpha: float) -> tuple[float, float]:
+            low, high = limits(alpha)
+            return centre - below(alpha, centre - low), centre + above(alpha, high - centre)
+
+        return widened
+
+
+def _joined(first: float, second: float) -> float:
+    longer, shorter = max(first, second), max(min(first, second), 0)
+    return (
+        longer * (1 + (shorter / longer) ** ARM_NORM) ** (1 / ARM_NORM) if 0 < longer < math.inf else longer
+    )
+
+
+def widen_difference(
+    metric: Metric, first: Sample, second: Sample, limits: LimitsAt, centre: float
+) -> LimitsAt:
+    """The same for two models. Where few rows differ, unseen ones may, by as much as two rows' values can."""
+    ours, theirs, size = Values.of(metric, first), Values.of(metric, second), first.kish_size
+    width = metric.high - metric.low
+    if ours and theirs:
+        a, b = ours.values, theirs.values
+    else:
+        output = next(
+            (name for name in ("y_score", "y_pred") if name in first.columns and name in second.columns), ""
+        )
+        if not output or not math.isfinite(width):
+            return limits
+        output = "y_pred" if metric.needs == "y_pred" else output
+        a, b = (sample[output].astype(np.float64).reshape(len(sample), -1) for sample in (first, second))
+        width /= 2  # a row moves such a metric by about half as much as it does a mean
+    seen = float(max(a.max(), b.max()) - min(a.min(), b.min()))
+    changed = (
+        np.abs(a - b) > MATERIAL_CHANGE * seen * float((a / seen).std()) if seen else np.zeros(len(a), bool)
+    )
+    changed = changed if changed.ndim == 1 else changed.sum(axis=1) > 0
+    differing = float(changed.sum() if first.count is None else first.count @ changed)
+    level = float(np.average(b, weights=first.mass)) if ours else 0.0
+    unbounded = metric.capped or not math.isfinite(width)
+    if ours and unbounded and differing >= FEW_DIFFERING:
+        # Near the second model's mean, the link only changes the scale.
+        slope = (
+            float(np.diff(metric.link.forward(level * np.array([1, 1.001])))[0]) / (0.001 * level)
+            if level
+            else 1
+        )
+        limits = Values((a - b) * slope, first, -math.inf, math.inf).widen(limits, centre)
+    if not differing and first.cluster is not None:
+        size = min(size, len(np.unique(first.cluster)))
+    fading = min(FEW_DIFFERING / max(differing, 1), 1) ** 2
+
+    def widened(alpha: float) -> tuple[float, float]:
+        reach = width
+        if unbounded:
+            # So few rows would not even bound the median of the values.
+            reach = seen if seen and 0.5**size <= alpha / 2 else width
+        moved = fading * unseen_share(alpha, size) * reach
+        arm = float(np.diff(metric.link.forward(np.array([level, level + moved])))[0])
+        low, high = limits(alpha)
+        return min(low, centre - arm), max(high, centre + arm)
+
+    return widened
+
+
+def unseen_cluster(estimate: float, metric: Metric, clusters: float) -> LimitsAt:
+    """Few clusters may all be easy ones. An unseen one may lie part of the way to the end of the range."""
+
+    if not metric.bounded or metric.capped or metric.ranked:
+        return lambda _: (estimate, estimate)
+
+    def limits(alpha: float) -> tuple[float, float]:
+        share = UNSEEN_CLUSTER * unseen_share(alpha, clusters)
+        return estimate - share * (estimate - metric.low), estimate + share * (metric.high - estimate)
+
+    return limits
+
+
+def unseen_weight(limits: LimitsAt, metric: Metric, sample: Sample) -> LimitsAt:
+    """A sample may lack the rows that weigh most. Half of one as heavy as its heaviest may lie at either end."""
+    if sample.weight is None or sample.mass is None or not metric.bounded or metric.capped or metric.ranked:
+        return limits
+    total = float(sample.mass.sum())
+    share = (float(sample.weight.max()) - total / sample.n) / total / 2
+
+    def widened(alpha: float) -> tuple[float, float]:
+        low, high = limits(alpha)
+        return low - share * (low - metric.low), high + share * (metric.high - high)
+
+    return widened
