@@ -1,6 +1,6 @@
 """How often a gate passes wrongly, how often it finds a better model, and whether a planned size delivers.
 
-python -m benchmarks.gates [--repeats 4000]
+python -m benchmarks.gates [--repeats 3000]
 """
 
 import argparse
@@ -17,7 +17,14 @@ def better(metric, models, seed, n_resamples=1000, **fields):
     gate = [{"metric": metric, "versus_baseline": "better"}]
     named = {f"m{k}": model for k, model in enumerate(models)}
     return booteval.evaluate(
-        models=named, metrics=[metric], baseline="m0", gate=gate, seed=seed, n_resamples=n_resamples, **fields
+        models=named,
+        **({"better": "higher"} if metric == "mean" else {}),
+        metrics=[metric],
+        baseline="m0",
+        gate=gate,
+        seed=seed,
+        n_resamples=n_resamples,
+        **fields,
     )
 
 
@@ -102,7 +109,7 @@ def planned_sizes(repeats):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--repeats", type=int, default=4000)
+    parser.add_argument("--repeats", type=int, default=3000)
     repeats, rows = parser.parse_args().repeats, []
     for part in (planned_sizes, power, wrong_passes):
         for what, measured, sign, target, count in part(repeats):

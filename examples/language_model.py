@@ -21,11 +21,11 @@ answers = {
 }
 models = {"small": {"value": "small"}, "large": {"value": "large"}}
 
-result = booteval.evaluate(answers, models=models, cluster="passage", slices=["subject"])
+result = booteval.evaluate(answers, models=models, better="higher", cluster="passage", slices=["subject"])
 print(result)
 result.report("language_model.html", {"title": "Reading comprehension"})
 
 clustered = result.estimates[0]
-naive = booteval.evaluate(answers, models=models).estimates[0]
+naive = booteval.evaluate(answers, models=models, independent=True).estimates[0]
 ratio = (clustered.high - clustered.low) / (naive.high - naive.low)
 print(f"\nThe interval is {ratio:.1f} times as wide as one that ignores the passages.")

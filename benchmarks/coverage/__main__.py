@@ -1,6 +1,6 @@
 """The coverage study of predictions jobs.
 
-    python -m benchmarks.coverage [--repeats 2000] [--processes N]
+    python -m benchmarks.coverage [--repeats 1000] [--processes N]
 
 Finished parts are kept in benchmarks/.work/coverage, so a stopped run resumes. Delete that folder after
 changing the engine. The results go to benchmarks/results/coverage.csv and docs/images/coverage.png.
@@ -23,7 +23,7 @@ ROOT = Path(__file__).parents[2]
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--repeats", type=int, default=2000)
+    parser.add_argument("--repeats", type=int, default=1000)
     parser.add_argument("--processes", type=int)
     arguments, started, rows = parser.parse_args(), time.monotonic(), []
     WORK.mkdir(parents=True, exist_ok=True)

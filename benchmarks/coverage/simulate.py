@@ -12,14 +12,7 @@ RESAMPLES = 2000
 POPULATION_PER_ROW = 800  # which puts the truth's own error under 4% of a standard error
 CLASSES_ROWS = 5
 SKEW_PER_ROOT_N = 0.4
-ALERTS = {
-    "small_class",
-    "few_clusters",
-    "heavy_tails",
-    "undefined_resamples",
-    "methods_disagree",
-    "no_variation",
-}
+FIRST_SEED = 100_000  # the default was tuned on samples with lower numbers
 
 
 def _seed(cell, *more):
@@ -90,13 +83,17 @@ def simulate(cell, method, level, repeats):
     """
     out = np.full((repeats, len(cell.metrics), 6), np.nan)
     for repeat in range(repeats):
-        call = cell.sample(_seed(cell, repeat))
+        call = cell.sample(_seed(cell, FIRST_SEED + repeat))
         result = booteval.evaluate(
             **call, method=method, confidence_level=level, n_resamples=RESAMPLES, seed=repeat
         )
-        warned = any(warning.code in ALERTS for warning in result.warnings)
+        warned = bool(result.warnings)
         for index, (*numbers, used) in enumerate(_targets(cell, result)):
             out[repeat, index] = [np.nan if number is None else number for number in (*numbers, warned)]
+            out[repeat, index, 1:3] = [
+                -np.inf if numbers[1] is None else numbers[1],
+                np.inf if numbers[2] is None else numbers[2],
+            ]
             if method != "auto" and not used.startswith(method):
                 out[repeat, index, 1:3] = np.nan
     return out

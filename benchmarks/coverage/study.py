@@ -27,7 +27,7 @@ def study(index, repeats):
     described = kept(cell, "truth", lambda: describe(cell))
 
     def measure(method, level, name):
-        outcomes, rows = simulate(cell, method, level, repeats), []
+        outcomes, rows = simulate(cell, method, level, repeats if name == "auto" else repeats * 2 // 5), []
         for column, scenario in enumerate(described):
             found, truth = outcomes[:, column], scenario["truth"]
             row = dict(zip((name, f"{name}_width"), score(found, truth), strict=True))
@@ -35,6 +35,7 @@ def study(index, repeats):
                 row["percentile"], row["percentile_width"] = score(found, truth, (3, 4))
                 row["warned"], row["defined"] = found[:, 5].mean(), np.mean(~np.isnan(found[:, 0]))
                 row["above"] = np.mean(found[:, 1] > truth) / row["defined"]
+                row["below"] = np.mean(found[:, 2] < truth) / row["defined"]
             rows.append(row)
         return rows
 
@@ -45,7 +46,10 @@ def study(index, repeats):
         kept(cell, f"{name}-{repeats}", lambda m=m, at=at, name=name: measure(m, at, name))
         for m, at, name in passes
     ]
-    rows = [{"kind": cell.kind, "setting": str(cell), "metric": metric} for metric in cell.metrics]
+    rows = [
+        {"kind": cell.kind, "setting": str(cell), "rows": cell.design.rows, "metric": metric}
+        for metric in cell.metrics
+    ]
     for part in (described, *parts):
         rows = [row | more for row, more in zip(rows, part, strict=True)]
     return rows

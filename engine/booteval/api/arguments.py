@@ -21,6 +21,7 @@ Sources = dict[str, Any]
 
 _SHARED_ROLES = ("y_true", "target", "weight", "count", "cluster", "strata")
 _OUTPUT_ROLES = ("y_pred", "y_score", "value")
+_MOST_NAMES = 10
 
 
 class _Arrays:
@@ -36,6 +37,15 @@ class _Arrays:
             return value
         if isinstance(value, Mapping):
             return {str(label): self.named(column, f"{name}.{label}") for label, column in value.items()}
+        if (
+            name == "cluster"
+            and not self._columns
+            and isinstance(value, list)
+            and len(value) <= _MOST_NAMES
+            and all(isinstance(item, str) for item in value)
+            and len(set(value)) == len(value)
+        ):
+            return value  # as values, these would put no two rows together
         if self._data is not None and not isinstance(self._data, Mapping):
             self._data = fork_safe(_columns_of, self._data, self._limits or local_limits())
         while name in self._columns or name in (self._data or ()):

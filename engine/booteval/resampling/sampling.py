@@ -12,7 +12,7 @@ from booteval.resampling.blocks import Blocks, BlocksOrRows
 from booteval.resampling.independent import Cells, Clusters, Rows
 from booteval.resampling.scheme import Scheme
 from booteval.schema.request import Block, Design
-from booteval.tables.columns import Column
+from booteval.tables.columns import Column, combinations
 
 MAX_TOTAL_COUNT = 1e12
 
@@ -26,6 +26,8 @@ def design_columns(design: Design) -> dict[str, str]:
         "/strata": design.strata,
         "/block/order_by": design.block and design.block.order_by,
     }
+    if isinstance(design.cluster, list):
+        named |= {f"/cluster/{index}": name for index, name in enumerate(design.cluster)}
     return {pointer: name for pointer, name in named.items() if isinstance(name, str)}
 
 
@@ -67,7 +69,9 @@ class Sampling:
             kept=kept,
             weight=None if weight is None else weight / np.average(weight, weights=count),
             count=count,
-            cluster=columns["/cluster"].groups() if design.cluster else None,
+            cluster=combinations([c.groups() for at, c in columns.items() if at.startswith("/cluster")])
+            if design.cluster
+            else None,
             stratum=columns["/strata"].groups() if design.strata else None,
             time=columns["/block/order_by"].time_order() if "/block/order_by" in columns else None,
             block=design.block,

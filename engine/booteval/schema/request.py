@@ -91,7 +91,9 @@ class Design(Input):
     n_resamples: int | None = Field(None, ge=2, le=10**9)
     weight: Name | None = Field(None, description="A column of sampling weights.")
     count: Name | None = Field(None, description="A column that says how many rows each row stands for.")
-    cluster: Name | None = Field(None, description="A column whose equal values are resampled together.")
+    cluster: Name | Annotated[list[Name], Field(min_length=1, max_length=10)] | None = Field(
+        None, description="The column, or columns, whose equal values are resampled together."
+    )
     strata: Name | None = Field(None, description="A column within whose values rows are resampled.")
     block: Block | None = None
     independent: bool = Field(False, description="The rows are independent, so none are grouped by default.")

@@ -77,6 +77,14 @@ def distinct(values: Array) -> tuple[Ints, Array]:
     return inverse.astype(np.int32), found
 
 
+def combinations(groups: Sequence[Ints]) -> Ints:
+    """Each row's index among the combinations of several groupings that occur, in their order."""
+    combined = groups[0]
+    for group in groups[1:]:
+        combined = distinct(combined.astype(np.int64) * (int(group.max()) + 1) + group)[0]
+    return combined
+
+
 @dataclass(frozen=True)
 class Column:
     """A column, the request field that named it, and the table row that each value came from."""

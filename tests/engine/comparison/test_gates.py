@@ -92,6 +92,7 @@ def test_the_verdict_follows_holm_whatever_the_correction(seed, correction):
     fields = {
         "models": {f"m{k}": {"value": rng.random(150) < 0.6 + 0.05 * k} for k in range(5)},
         "n_resamples": 64,
+        "better": "higher",
     }
     holm = evaluate(**fields).comparisons
     gate = evaluate(**fields, baseline="m0", gate=BETTER, correction=correction).gate
@@ -105,6 +106,7 @@ def test_equal_challengers_rarely_get_through():
             models={name: {"value": rng.random(200) < 0.8} for name in "abcd"},
             baseline="a",
             gate=BETTER,
+            better="higher",
             n_resamples=64,
         )
         passes += any(outcome.verdict == "pass" for outcome in result.gate)

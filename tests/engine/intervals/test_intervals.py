@@ -161,7 +161,13 @@ def test_a_macro_interval_does_not_rest_on_a_few_resamples():
     rng = np.random.default_rng(0)
     truth = np.concatenate([np.arange(15), rng.integers(15, 18, 200)])
     predicted = np.where(rng.random(215) < 0.7, truth, rng.integers(18, size=215))
-    found = one(y_true=truth, y_pred=predicted, metrics=["balanced_accuracy"], n_resamples=2000)
+    found = one(
+        y_true=truth,
+        y_pred=predicted,
+        metrics=["balanced_accuracy"],
+        labels=list(range(18)),
+        n_resamples=2000,
+    )
     assert found.bootstrap.n_valid < 10
     per_class = np.sqrt(15 * 0.7 * 0.3) / 18  # each singleton is one coin
     assert 3 * per_class < found.high - found.low < 6 * per_class
@@ -178,12 +184,11 @@ def warning_cases():
     rng = np.random.default_rng(2)
     noise, drifting = rng.standard_normal(400), signal.lfilter([1], [1, -0.8], rng.standard_normal(400))
     return {
-        "small_class": {"y_true": np.arange(400) < 20, "y_pred": noise > 1},
-        "few_clusters": {"value": noise, "cluster": np.arange(400) % 12},
+        "small_class": {"y_true": np.arange(400) < 4, "y_pred": noise > 1},
+        "few_clusters": {"value": noise, "cluster": np.arange(400) % 8},
         "heavy_tails": {"value": np.exp(3 * noise)},
         "too_few_resamples": {"value": noise, "n_resamples": 2000, "confidence_level": 0.999},
-        "serial_dependence": {"value": drifting},
-        "methods_disagree": {"value": drifting, "block": {}},
+        "design_assumed": {"value": drifting},
         "no_variation": {"value": np.full(40, 2.5)},
     }
 

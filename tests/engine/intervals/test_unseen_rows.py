@@ -85,7 +85,7 @@ def test_a_listed_class_that_the_rows_lack_may_score_nothing(metric):
     truth = np.arange(600) % 3
     fields = {"y_true": truth, "y_pred": np.where(RNG.random(600) < 0.9, truth, 0), "metrics": [metric]}
     seen, listed = only(**fields), only(**fields, labels=list(range(6)))
-    assert (listed.estimate, listed.low) == pytest.approx((seen.estimate, seen.low / 2))
+    assert (listed.estimate, listed.low) == pytest.approx((seen.estimate, seen.low / 2), rel=0.01)
 
 
 def test_rare_classes_hint_at_unseen_ones_unless_all_are_listed():

@@ -105,3 +105,12 @@ def test_ids_are_no_features():
     data |= {"year": 1600 + RNG.permutation(400), "patient_id": GROUP, "target": TRUTH}
     result = out_of_bag(data, estimator={"type": "GaussianNB"}, n_resamples=5)
     assert (result.feature_columns, result.provenance.scheme) == (["x", "year"], "clusters")
+
+
+def test_a_cluster_may_be_several_columns():
+    data = ROWS | {"site": GROUP // 8, "bed": GROUP % 8, "both": GROUP}
+    assert evaluate(data, cluster=["site", "bed"]).estimates == evaluate(data, cluster="both").estimates
+
+
+def test_the_named_id_is_a_cluster_and_the_result_says_so():
+    assert "40 clusters" in evaluate(ROWS | {"patient": GROUP}, id="patient").provenance.assumed

@@ -58,7 +58,8 @@ def read_setup(request: OutOfBagRequest, frame: pl.DataFrame, limits: Limits) ->
     splitter = Splitter(request, frame, request.target, limits)
     column = Column.of(frame, request.target, "/target", splitter.sampling.kept)
     target = Target.read(roles.possible(request), _reading(request, column, limits), splitter.sampling.weight)
-    ids = [] if request.features else id_columns(frame, names)
+    taking_part = frame if splitter.sampling.kept is None else frame[np.unique(splitter.source)]
+    ids = [] if request.features else id_columns(taking_part, names)
     clusters = _repeated_id(request, frame, splitter, target)
     unused, features = (
         [name for name in names if name in ids or (name == clusters and not request.features)],

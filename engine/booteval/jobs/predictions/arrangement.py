@@ -38,6 +38,7 @@ class Arrangement:
         """For each other table, its row for each row of `base`, or -1."""
         if self.roles.paired:
             self._pair()
+        self.clustered_by_id = False
         self._cluster_by_id()
 
     def column(self, role: Role, name: str) -> Column:
@@ -151,7 +152,7 @@ class Arrangement:
     def _cluster_by_id(self) -> None:
         """Rows with one id are one cluster, unless the request says how rows depend on each other."""
         request, ids = self.request, self.ids(None)
-        if ids is None or request.cluster or request.block or getattr(request, "independent", False):
+        if ids is None or request.cluster or request.block or request.independent:
             return
         if ids.hash_rows().n_unique() < ids.height:
             ids.columns = list(map(str, range(ids.width)))
@@ -159,3 +160,4 @@ class Arrangement:
             item = ids.select(unnamed.otherwise(pl.struct(pl.all()).rank("dense"))).to_series()
             self.base = self.base.with_columns(item.alias(_ITEM))
             self.request = request.model_copy(update={"cluster": _ITEM})
+            self.clustered_by_id = True

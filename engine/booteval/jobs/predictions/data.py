@@ -106,7 +106,9 @@ class JobData:
         ]
         slices = sum(len(slicing.names) for slicing in self.slicings)
         limits.require("max_slices", slices, "slices", "/slices", _FEWER_SLICES)
-        if not request.states_design:
+        if arranged.clustered_by_id and self.sampling.cluster is not None:
+            self.sampling = self.sampling.clustered(self.sampling.cluster, "Rows with the same id")
+        elif not request.states_design:
             ids = [Column.of(base, name, "/independent", kept) for name in roles.ids()]
             groups = [slicing.group for slicing in self.slicings]
             self.sampling = assume_design(

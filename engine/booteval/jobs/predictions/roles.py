@@ -106,7 +106,12 @@ class Roles:
             return []
         names = self._names[self.base]
         taken = {name for role in self.all() for name in role.names()} | set(self.slices)
-        taken |= {look_up(names, name) or "" for name in design_columns(self._request).values()}
+        others = [
+            *design_columns(self._request).values(),
+            *self._request.where,
+            self._request.model_column or "",
+        ]
+        taken |= {look_up(names, name) or "" for name in others}
         return [name for name in names if name not in taken and names_an_id(name)]
 
     def columns(self) -> dict[str, list[str]]:

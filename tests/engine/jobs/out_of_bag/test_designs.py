@@ -93,7 +93,11 @@ def test_a_count_stands_for_that_many_rows(regression, rng):
     count = rng.integers(4, size=len(y))
     counted = out_of_bag(x, target=y, count=count, estimator=Ridge(), n_resamples=20)
     repeated = out_of_bag(
-        np.repeat(x, count, axis=0), target=np.repeat(y, count), estimator=Ridge(), n_resamples=20
+        np.repeat(x, count, axis=0),
+        target=np.repeat(y, count),
+        estimator=Ridge(),
+        n_resamples=20,
+        independent=True,
     )
     assert (counted.rows, counted.estimates) == (count.sum(), repeated.estimates)
     assert counted.per_row()["row"].to_list() == np.flatnonzero(count).tolist()

@@ -120,7 +120,9 @@ def test_every_metric_has_an_interval_in_its_range(binary, three_classes, regres
     x, y = {"binary": binary, "multiclass": three_classes, "regression": regression}[task]
     names = [name for name, metric in REGISTRY.items() if task in metric.tasks]
     estimator = {"type": "Ridge"} if task == "regression" else LOGISTIC
-    result = out_of_bag(x, target=y, estimator=estimator, metrics=names, per_class=True, n_resamples=30)
+    result = out_of_bag(
+        x, target=y, estimator=estimator, metrics=names, per_class=task != "regression", n_resamples=30
+    )
     assert len(result.estimates) >= len(names) > 8
     for found in result.estimates:
         metric = REGISTRY[found.metric.partition("(")[0]]

@@ -119,7 +119,6 @@ def test_suspicious_features_are_named(binary, rng):
     result = out_of_bag(data, target=y, estimator={"type": "GaussianNB"}, n_resamples=2)
     named = [(w.code, w.message.split("'")[1]) for w in result.warnings if w.code.endswith("_feature")]
     assert named == [
-        ("id_like_feature", "patient_id"),
         ("id_like_feature", "name"),
         ("target_like_feature", "outcome"),
     ]

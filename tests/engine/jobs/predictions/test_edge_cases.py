@@ -105,8 +105,8 @@ def test_limits_that_cannot_widen_decide_nothing():
         metrics=["quantile(q=0.99)"],
         gate=[{"metric": "quantile(q=0.99)", "at_most": 5.01}],
     )
-    assert (result.estimates[0].high, result.verdict) == (5, "inconclusive")
-    assert "too_few_rows" in {warning.code for warning in result.warnings}
+    assert (result.estimates[0].high, result.verdict) == (None, "inconclusive")
+    assert "no_variation" in {warning.code for warning in result.warnings}
     sliced = evaluate(value=[1, 2, 8, 9], slices={"s": list("aabb")}, metrics=["median"])
     assert sliced.estimates[1].versus_rest.p_value >= 0.25
     assert evaluate(models={"a": {"value": [3, 3]}, "b": {"value": [4, 4]}}).comparisons[0].p_value >= 0.25
@@ -148,5 +148,8 @@ def test_a_sparse_matrix_gets_a_remedy():
 
 def test_small_counts_equal_the_repeated_rows():
     values, count = np.random.default_rng(0).standard_normal(300), 1 + np.arange(300) % 3
-    counted, repeated = evaluate(value=values, count=count), evaluate(value=np.repeat(values, count))
+    counted, repeated = (
+        evaluate(value=values, count=count),
+        evaluate(value=np.repeat(values, count), independent=True),
+    )
     assert counted.estimates == repeated.estimates

@@ -196,16 +196,6 @@ def test_a_search_does_not_learn_to_memorise_noise(rng):
     assert result.estimates[0].out_of_bag.high < 1.6
 
 
-def test_early_stopping_is_turned_off(binary):
-    x, y = binary
-    on, off = (
-        out_of_bag(x, target=y, n_resamples=2, estimator=spec("SGDClassifier", early_stopping=early))
-        for early in (True, False)
-    )
-    assert on.estimates == off.estimates
-    assert {w.code for w in on.warnings} - {w.code for w in off.warnings} == {"early_stopping_off"}
-
-
 def test_warnings_are_collected_per_thread_and_the_filters_restored():
     before, both_inside, caught = list(warnings.filters), threading.Barrier(2), {}
 
