@@ -161,3 +161,11 @@ def test_numbers_saved_as_text(cell):
 def test_tags_saved_as_text(cell):
     assert read_lists(pl.Series([cell, "[]"])) == {cell: ["a b", "c"], "[]": []}
     assert read_lists(pl.Series(["(A)", "(B)"])) is None
+
+
+def test_long_text_columns_in_parquet_are_read_coded_or_not(tmp_path):
+    frame = pl.DataFrame({"id": [f"i{i}" for i in range(150_000)], "text": ["x" * 1000, None] * 75_000})
+    frame.write_parquet(tmp_path / "p")
+    assert read_source(tmp_path / "p", Limits()).frame.equals(frame)
+    with pytest.raises(InputError, match="unpacked"):
+        read_source(tmp_path / "p", Limits(max_decompressed_bytes=10**7))

@@ -66,8 +66,9 @@ class PredictionsPlan:
         )
         models = len(units.runs)
         pairs = models * (models - 1) // 2 if request.compare == "all_pairs" else models - 1
-        memory += (inferences + pairs * inferences // models) * _ENTRY_BYTES
-        memory += pairs * inferences // models * 16 * self._n_resamples  # a difference, and its sorted copy
+        per_model = len(data.metrics) * (1 + sum(len(slicing.names) for slicing in data.slicings))
+        memory += (models + pairs) * per_model * _ENTRY_BYTES
+        memory += pairs * per_model * 16 * self._n_resamples  # each comparison's resampled differences
         memory += sum(2 * sum(c.nbytes for c in sample.columns.values()) for sample in data.samples)
         remedy = "Ask for fewer resamples, metrics, models or slices."
         limits.require(

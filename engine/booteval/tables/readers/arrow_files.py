@@ -16,6 +16,7 @@ from booteval.tables.inline import to_frame
 from booteval.tables.options import ReadOptions
 
 _BATCH_CELLS = 1 << 22
+_MANY_ROWS, _GLANCE = 100_000, 4096
 _COMPRESSED_FRAMES = (rb"\x28\xb5\x2f\xfd(?!\x00{4})", rb"\x04\x22\x4d\x18[\x40-\x7f]")  # Zstandard, LZ4
 _POLARS_TYPES = re.compile(
     r"null|bool|u?int\d+|float|double|(large_)?(string|binary)|string_view|date\d+|timestamp|duration|decimal128"
@@ -35,6 +36,8 @@ def read_parquet(path: Path, limits: Limits, options: ReadOptions) -> pl.DataFra
         require_bytes(0 if narrowed else sum(group.total_byte_size for group in groups), limits)
         # One long text can stand in every row, so text stays coded until its full size is known.
         text = [field.name for field in metadata.schema.to_arrow_schema() if _is_text(field.type)]
+        if metadata.num_rows > _MANY_ROWS:
+            text = _repeating(source, metadata, [name for name in text if name in kept])
         file = pq.ParquetFile(
             source,
             metadata=metadata,
@@ -46,6 +49,15 @@ def read_parquet(path: Path, limits: Limits, options: ReadOptions) -> pl.DataFra
             _BATCH_CELLS // max(len(kept), 8) + 1024, columns=kept if narrowed else None, use_threads=False
         )
         return _collect(kept, batches, limits, names)
+
+
+def _repeating(source: Any, metadata: Any, names: list[str]) -> list[str]:
+    """Those of the text columns that repeat a value in their first rows. Coding ids would triple the time."""
+    if not names:
+        return names
+    file = pq.ParquetFile(source, metadata=metadata, read_dictionary=names)
+    head = next(file.iter_batches(_GLANCE, columns=names, use_threads=False))
+    return [name for name in names if len(pc.unique(head[name].indices)) < _GLANCE]
 
 
 def read_arrow(path: Path, limits: Limits, options: ReadOptions) -> pl.DataFrame:
