@@ -177,3 +177,8 @@ def test_a_file_per_model(tmp_path, monkeypatch):
     assert done.exit_code == 0, done.output
     found = json.loads(done.stdout)
     assert (*(e["estimate"] for e in found["estimates"]),) == (pytest.approx(2 / 3), 1)
+
+
+def test_fields_without_code_of_their_own_have_options():
+    done = run("evaluate - --range 0,null --better lower --independent -n 50 --json", input="value\n-1\n2\n")
+    assert (done.exit_code, "outside the range from 0 to inf" in done.stderr) == (2, True)

@@ -73,6 +73,7 @@ def test_every_interface_gives_the_right_value(service, name, fields, right):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
+        ("threshold.csv --y-pred y_pred --y-score y_score -m recall --threshold 0.9", "would go unused"),
         ("text-truth-index-prediction.csv", "--labels"),
         ("headerless.txt", "no header row"),
         ("solution.csv", "'id', 'label'. \nAdd --y-true COLUMN and --y-pred COLUMN"),

@@ -69,7 +69,7 @@ class PredictionsPlan:
         per_model = len(data.metrics) * (1 + sum(len(slicing.names) for slicing in data.slicings))
         memory += (models + pairs) * per_model * _ENTRY_BYTES
         memory += pairs * per_model * 16 * self._n_resamples  # each comparison's resampled differences
-        memory += sum(2 * sum(c.nbytes for c in sample.columns.values()) for sample in data.samples)
+        memory += 1.5 * sum(column.nbytes for sample in data.samples for column in sample.columns.values())
         remedy = "Ask for fewer resamples, metrics, models or slices."
         limits.require(
             "max_job_cost_seconds", self.seconds + inferences * 1e-3, "estimated seconds", "", remedy
