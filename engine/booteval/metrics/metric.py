@@ -66,6 +66,19 @@ class Parameter:
     above: float
     below: float
     whole: bool = False
+    quiet: bool = False
+    """Whether the name in results leaves it out while it has its default."""
+    words: tuple[str, ...] = ()
+    """Where a request gives a word instead: the words. The argument is then the word's place among them."""
+
+    @classmethod
+    def among(cls, *words: str) -> "Parameter":
+        """One of some words, by default the first."""
+        return cls(0, -1, len(words), whole=True, quiet=True, words=words)
+
+    def spelled(self, value: float) -> str:
+        """An argument as a request gives it."""
+        return self.words[int(value)] if self.words else f"{value:.12g}"
 
 
 @dataclass(frozen=True)
@@ -150,8 +163,17 @@ class Metric:
     @property
     def key(self) -> str:
         """The name in results, such as `fbeta(beta=2)`."""
-        stated = ", ".join(f"{name}={value:.12g}" for name, value in self.arguments.items())
-        return f"{self.name}({stated})" if stated and self.parameters else self.name
+        stated = ", ".join(
+            f"{name}={parameter.spelled(value)}"
+            for name, value in self.arguments.items()
+            if (parameter := self.parameters.get(name))
+            and not (parameter.quiet and value == parameter.default)
+        )
+        return f"{self.name}({stated})" if stated else self.name
+
+    def word(self, parameter: str) -> str:
+        """The argument of a parameter that takes words."""
+        return self.parameters[parameter].spelled(self.arguments[parameter])
 
     @property
     def is_mean(self) -> bool:

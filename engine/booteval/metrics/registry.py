@@ -8,12 +8,12 @@ from dataclasses import replace
 from booteval.discovery import declared_in
 from booteval.errors import InputError, quote, quote_all
 from booteval.metrics.aliases import own_name
-from booteval.metrics.metric import Metric
+from booteval.metrics.metric import Metric, Parameter
 from booteval.schema.catalogue import MetricInfo
 from booteval.schema.request import JobFields, MetricSpec, ends_of
 
 REGISTRY: dict[str, Metric] = {metric.name: metric for metric in declared_in("booteval.metrics", "METRICS")}
-_KEY = re.compile(r"(\w+)\((\w+)=([-+]?\d*\.?\d+(?:e[-+]?\d+)?)\)")
+_KEY = re.compile(r"(\w+)\((.*)\)|(\w+)@(\d+)")
 
 
 def catalogue() -> list[MetricInfo]:
@@ -28,7 +28,8 @@ def catalogue() -> list[MetricInfo]:
             direction=metric.direction,
             low=metric.low if math.isfinite(metric.low) else None,
             high=metric.high if math.isfinite(metric.high) else None,
-            parameters={name: parameter.default for name, parameter in metric.parameters.items()},
+            parameters={name: p.words[0] if p.words else p.default for name, p in metric.parameters.items()},
+            choices={name: list(p.words) for name, p in metric.parameters.items() if p.words},
             description=metric.description,
         )
         for metric in REGISTRY.values()
@@ -39,25 +40,54 @@ def resolve(spec: str | MetricSpec, pointer: str = "/metrics", request: JobField
     """The metric that a name, a name as results give it, or an object with parameters stands for."""
     name, stated = (spec, {}) if isinstance(spec, str) else (spec.name, spec.model_extra or {})
     name = name.strip().lower()
+    written = ""
     if match := _KEY.fullmatch(name):
-        name, stated = match[1], {match[2]: float(match[3]), **stated}
+        name, written = (match[1], match[2]) if match[1] else (match[3], f"k={match[4]}")
+        name = f"{name}_at" if match[3] and f"{name}_at" in REGISTRY else name  # as in pass@2
     name = own_name(name, REGISTRY, pointer)
     metric = REGISTRY[name] if request is None else as_requested(REGISTRY[name], request)
-    for key, value in stated.items():
+    stated = {**_written_arguments(written, metric), **stated}
+    for key in stated:
         if key not in metric.parameters:
             known = f"It takes {quote_all(metric.parameters) or 'none'}."
             raise InputError("invalid_parameter", f"{name} has no parameter {quote(key)}. {known}", pointer)
-        bounds = metric.parameters[key]
-        if not bounds.above < value < bounds.below or (bounds.whole and value != int(value)):
-            kind = "a whole number" if bounds.whole else "a number"
-            between = f"above {bounds.above:g} and below {bounds.below:g}"
-            detail = f"{key} of {name} is {value:g}, but must be {kind} {between}."
-            raise InputError("invalid_parameter", detail, pointer)
     if not metric.parameters:
         return metric
-    return replace(
-        metric, arguments={k: float(stated.get(k, p.default)) for k, p in metric.parameters.items()}
-    )
+    arguments = {
+        key: _argument(f"{key} of {name}", p, stated[key], pointer) if key in stated else float(p.default)
+        for key, p in metric.parameters.items()
+    }
+    return replace(metric, arguments=arguments)
+
+
+def _written_arguments(text: str, metric: Metric) -> dict[str, float | str]:
+    """Those in `mrr(k=5, relevant=2)`. Without names, they come in the order of the parameters."""
+    names, found = iter(metric.parameters), dict[str, float | str]()
+    for item in filter(str.strip, text.split(",")):
+        key, _, value = item.rpartition("=")
+        found[key.strip() or next(names, value)] = value.strip(" '\"")
+    return found
+
+
+def _argument(subject: str, parameter: Parameter, value: float | str, pointer: str) -> float:
+    if parameter.words:
+        if (word := str(value).strip().lower()) not in parameter.words:
+            detail = f"{subject} is {quote(value)}, but must be one of {quote_all(parameter.words)}."
+            raise InputError("invalid_parameter", detail, pointer)
+        return float(parameter.words.index(word))
+    try:
+        number = float(value)
+    except ValueError:
+        raise InputError(
+            "invalid_parameter", f"{subject} is {quote(value)}, not a number.", pointer
+        ) from None
+    if not parameter.above < number < parameter.below or (parameter.whole and number != int(number)):
+        kind = "a whole number" if parameter.whole else "a number"
+        between = f"above {parameter.above:g} and below {parameter.below:g}"
+        raise InputError(
+            "invalid_parameter", f"{subject} is {number:g}, but must be {kind} {between}.", pointer
+        )
+    return number
 
 
 def as_requested(metric: Metric, request: JobFields) -> Metric:

@@ -41,7 +41,7 @@ class MetricSpec(Input):
     """A metric with parameters, such as `{"name": "fbeta", "beta": 2}`."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, float] = Field(init=False)
+    __pydantic_extra__: dict[str, float | Name] = Field(init=False)
 
     name: Name
 
