@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy import special
+from scipy import special, stats
 
 import booteval
 
@@ -64,7 +64,8 @@ def power(repeats):
             y, models = scores(rng, rows, aucs)
             result = better("accuracy", models, seed, 64, y_true=y)
             passed += result.verdict == "pass"
-            exact += result.comparisons[0].mcnemar.exact_p < 0.05 and result.comparisons[0].difference > 0
+            old, new = ((model["y_score"] >= 0.5) == y for model in models)
+            exact += stats.binom.sf(np.sum(new > old) - 1, np.sum(new != old), 0.5) < 0.025
         yield (
             f"power on accuracy against McNemar's exact test, {rows} rows",
             passed / repeats,

@@ -1,4 +1,4 @@
-"""`booteval evaluate` and `booteval out-of-bag`."""
+"""`booteval evaluate`, `out-of-bag` and `preferences`."""
 
 import atexit
 import gc
@@ -36,6 +36,13 @@ Gate = Annotated[
     list[str] | None,
     _option("Such as 'f1>=0.8', 'rmse<=2', 'roc_auc:better' or 'f1:not_worse:0.01'.", "RULE"),
 ]
+EverySlice = Annotated[bool, _option("Each rule must hold on every slice too.", None, "--every-slice")]
+Formulas = Annotated[
+    list[str] | None,
+    _option(
+        "Your own metric, as 'wer=sum(errors)/sum(words)'. --better and --range apply to it.", "NAME=FORMULA"
+    ),
+]
 Settings = Annotated[
     list[str] | None,
     _option("Any field, such as models.new.threshold=0.3. Repeat it.", "FIELD=JSON", "--set"),
@@ -68,13 +75,12 @@ def evaluate(
     ] = None,
     value: Annotated[list[str] | None, _option("A ready score per row.", "[MODEL=]COLUMN")] = None,
     *,
+    formula: Formulas = None,
     block: Block = None,
     block_length: BlockLength = None,
     order_by: OrderBy = None,
     gate: Gate = None,
-    every_slice: Annotated[
-        bool, _option("Each rule must hold on every slice too.", None, "--every-slice")
-    ] = False,
+    every_slice: EverySlice = False,
     settings: Settings = None,
     spec: Spec = None,
     charset: Charset = None,
@@ -89,10 +95,6 @@ def evaluate(
     output, files = Output(json, export, report), fields.model_files(paths)
     request = _request("predictions", context.params, options, spec)
     outputs = {role: list(context.params[role]) for role in _OUTPUTS if context.params[role]}
-    if every_slice:
-        if not request.get("gate"):
-            raise typer.BadParameter("it needs a --gate.", param_hint="--every-slice")
-        request["gate"] = [rule | {"every_slice": True} for rule in request["gate"]]
     sources = {
         path: _source(path, charset, no_header, output) for path in filter(None, [*files.values(), truth])
     }
@@ -120,6 +122,7 @@ def out_of_bag(
         ),
     ] = None,
     *,
+    formula: Formulas = None,
     block: Block = None,
     block_length: BlockLength = None,
     order_by: OrderBy = None,
@@ -141,6 +144,33 @@ def out_of_bag(
     _run("out_of_bag", _source(path, charset, no_header, output), url, request, output)
 
 
+@app.command(epilog=EXIT_CODES)
+@with_request_options("preferences")
+def preferences(
+    context: typer.Context,
+    path: Annotated[str, typer.Argument(metavar="PATH", help=_FORMATS)],
+    *,
+    block: Block = None,
+    block_length: BlockLength = None,
+    order_by: OrderBy = None,
+    gate: Gate = None,
+    every_slice: EverySlice = False,
+    settings: Settings = None,
+    spec: Spec = None,
+    charset: Charset = None,
+    no_header: NoHeader = False,
+    url: Url = None,
+    json: Json = False,
+    export: ExportAs = None,
+    report: Report = None,
+    **options: Any,
+) -> None:
+    """Rate models from votes on pairs of them."""
+    output, request = Output(json, export, report), _request("preferences", context.params, options, spec)
+    fields.assign(request, settings or [])
+    _run("preferences", _source(path, charset, no_header, output), url, request, output)
+
+
 def _request(kind: str, own: dict[str, Any], options: dict[str, Any], spec: Path | None) -> dict[str, Any]:
     """The fields of the `spec` file, and over them the derived `options` and those that both commands `own`."""
     block = {"scheme": own["block"], "length": own["block_length"], "order_by": own["order_by"]}
@@ -153,6 +183,19 @@ def _request(kind: str, own: dict[str, Any], options: dict[str, Any], spec: Path
     for name, value in stated.items():
         merged = name in ("block", "metadata", "where") and isinstance(request.get(name), dict)
         request[name] = request[name] | value if merged else value
+    if own.get("every_slice"):
+        if not request.get("gate"):
+            raise typer.BadParameter("it needs a --gate.", param_hint="--every-slice")
+        request["gate"] = [rule | {"every_slice": True} for rule in request["gate"]]
+    if own.get("formula"):
+        shared: dict[str, Any] = {name: request.pop(name) for name in ("better", "range") if name in request}
+        defined = fields.pairs(own["formula"], "--formula").items()
+        request["metrics"] = [
+            *request.get("metrics", []),
+            *({"name": n.strip(), "formula": f} | shared for n, f in defined),
+        ]
+        if own.get("value"):
+            request |= shared
     return request
 
 
@@ -189,7 +232,7 @@ def _source(path: str, charset: str | None, no_header: bool, output: Output) -> 
 
 
 def _run(
-    call: Literal["evaluate", "out_of_bag"],
+    call: Literal["evaluate", "out_of_bag", "preferences"],
     data: Any,
     url: str | None,
     request: dict[str, Any],

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from booteval.api.calculators import proportion, sample_size
     from booteval.api.client import Client, ServiceError
-    from booteval.api.local import evaluate, out_of_bag
+    from booteval.api.local import evaluate, out_of_bag, preferences
     from booteval.api.mlflow import log_predictions
-    from booteval.api.results import OutOfBagResult, PredictionsResult
+    from booteval.api.own_metrics import metric
+    from booteval.api.results import OutOfBagResult, PredictionsResult, PreferencesResult
     from booteval.errors import InputError
     from booteval.limits import Limits
     from booteval.tables.paths import File
@@ -20,10 +21,13 @@ __all__ = [
     "Limits",
     "OutOfBagResult",
     "PredictionsResult",
+    "PreferencesResult",
     "ServiceError",
     "evaluate",
     "log_predictions",
+    "metric",
     "out_of_bag",
+    "preferences",
     "proportion",
     "sample_size",
 ]
@@ -37,6 +41,9 @@ _HOMES = {
     "PredictionsResult": "api.results",
     "ServiceError": "api.client",
     "evaluate": "api.local",
+    "preferences": "api.local",
+    "metric": "api.own_metrics",
+    "PreferencesResult": "api.results",
     "log_predictions": "api.mlflow",
     "out_of_bag": "api.local",
     "proportion": "api.calculators",

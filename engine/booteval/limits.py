@@ -18,6 +18,7 @@ class Limits(BaseModel):
     max_nesting: PositiveInt = 32
     max_classes: PositiveInt = 1_000
     max_models: PositiveInt = 50
+    max_rated_models: PositiveInt = 500
     max_slices: PositiveInt = 200
     max_resamples: PositiveInt = 1_000_000
     max_job_cost_seconds: PositiveFloat = 4 * 3600.0

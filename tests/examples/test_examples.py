@@ -38,3 +38,14 @@ def test_forecast_resamples_blocks_and_tells_the_models_apart(example):
 def test_registry_gate_promotes_the_challenger(example, checkout):
     assert example("registry_gate")["aliases"] == {"champion": "v2"}
     assert "**Pass.**" in (checkout / "registry_gate.md").read_text()
+
+
+def test_own_metrics_corrects_the_kind_judge(example):
+    found = example("own_metrics")
+    corrected, judge, _ = found["result"].estimates
+    assert corrected.low < found["solved"].mean() < corrected.high < judge.estimate
+
+
+def test_leaderboard_cannot_tell_the_two_leaders_apart(example):
+    ranking = example("leaderboard")["result"].ranking
+    assert [(each.rank_low, each.rank_high) for each in ranking[:2]] == [(1, 2), (1, 2)]

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from booteval.api.forks import fork_safe
+from booteval.api.own_metrics import as_spec
 from booteval.errors import InputError
 from booteval.jobs.kinds import job_request, kind_named
 from booteval.limits import Limits, local_limits
@@ -19,8 +20,19 @@ from booteval.tables.table import INLINE
 Sources = dict[str, Any]
 """By table key: anything that `read_source` takes."""
 
-_SHARED_ROLES = ("y_true", "target", "weight", "count", "cluster", "strata")
-_OUTPUT_ROLES = ("y_pred", "y_score", "value")
+_SHARED_ROLES = (
+    "y_true",
+    "target",
+    "weight",
+    "count",
+    "cluster",
+    "strata",
+    "average_over",
+    "model_a",
+    "model_b",
+    "winner",
+)
+_OUTPUT_ROLES = ("y_pred", "y_score", "value", "gold")
 _MOST_NAMES = 10
 
 
@@ -108,8 +120,12 @@ def call(
         named["where"] = {
             name: own.tolist() if hasattr(own, "tolist") else own for name, own in where.items()
         }
-    if isinstance(named.get("metrics"), str):
-        named["metrics"] = [named["metrics"]]
+    if (metrics := named.get("metrics")) is not None:
+        named["metrics"] = list(map(as_spec, metrics if isinstance(metrics, list | tuple) else [metrics]))
+    if isinstance(gate := named.get("gate"), list):
+        named["gate"] = [
+            r | {"metric": as_spec(r["metric"])} if isinstance(r, dict) and "metric" in r else r for r in gate
+        ]
     for name in ("positive_label", "labels"):
         if hasattr(named.get(name), "tolist"):
             named[name] = named[name].tolist()

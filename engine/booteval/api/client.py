@@ -20,7 +20,7 @@ from pydantic_core import to_json
 from booteval.api.arguments import Sources, call
 from booteval.api.forks import fork_safe
 from booteval.api.payloads import as_it_is, packed, request_fields
-from booteval.api.results import Job, OutOfBagResult, PredictionsResult, Result
+from booteval.api.results import Job, OutOfBagResult, PredictionsResult, PreferencesResult, Result
 from booteval.errors import InputError
 from booteval.jobs.kinds import DEFAULT_KIND
 from booteval.report.progress import OnProgress, progress_bar
@@ -89,6 +89,12 @@ class Client:
     ) -> OutOfBagResult:
         """`booteval.out_of_bag`, on the service. An estimator object is sent as its class and parameters."""
         return cast(OutOfBagResult, self._run(*call("out_of_bag", data, fields), progress))
+
+    def preferences(
+        self, data: Any = None, *, progress: OnProgress | None = None, **fields: Any
+    ) -> PreferencesResult:
+        """`booteval.preferences`, on the service."""
+        return cast(PreferencesResult, self._run(*call("preferences", data, fields), progress))
 
     def submit(self, data: Any = None, *, kind: str = DEFAULT_KIND, **fields: Any) -> Job:
         """Queue a job without waiting for it."""

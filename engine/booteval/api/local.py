@@ -17,7 +17,7 @@ from threadpoolctl import ThreadpoolController
 from booteval.api.arguments import Sources, call
 from booteval.api.forks import Progress, in_fresh_process, is_forked
 from booteval.api.needs import Needs
-from booteval.api.results import OutOfBagResult, PredictionsResult, Result, presentable
+from booteval.api.results import OutOfBagResult, PredictionsResult, PreferencesResult, Result, presentable
 from booteval.errors import InputError, quote
 from booteval.jobs import kinds
 from booteval.jobs.steps import Chunk, Outcome, Plan, merge
@@ -56,6 +56,18 @@ def out_of_bag(
         out_of_bag(X, target=y, estimator=LogisticRegression())
     """
     return cast(OutOfBagResult, run(*call("out_of_bag", data, fields, limits), progress, limits))
+
+
+def preferences(
+    data: Any = None, *, progress: Progress | None = None, limits: Limits | None = None, **fields: Any
+) -> PreferencesResult:
+    """Ratings and a leaderboard from votes on pairs of models.
+
+    As `evaluate`, with the fields of a preferences job:
+
+        preferences("votes.csv", model_a="left", model_b="right", cluster="prompt")
+    """
+    return cast(PreferencesResult, run(*call("preferences", data, fields, limits), progress, limits))
 
 
 def run(request: JobRequest, sources: Sources, progress: Progress | None, limits: Limits | None) -> Result:

@@ -57,8 +57,12 @@ def as_it_is(data: Any) -> tuple[IO[bytes], dict[str, Any]] | None:
 def request_fields(request: JobRequest) -> dict[str, Any]:
     """The fields that the caller set, without the data."""
     body = _fields(request) | {"kind": request.kind}
-    if request.models:
-        body["models"] = {name: _fields(model) for name, model in request.models.items()}
+    for spec in (*(request.metrics or ()), *(rule.metric for rule in request.gate)):
+        if not isinstance(spec, str) and spec.function:
+            detail = f"The function {spec.name!r} cannot be sent to a service. Write it as a formula, or run locally."
+            raise InputError("unknown_metric", detail, "/metrics")
+    if models := getattr(request, "models", None):
+        body["models"] = {name: _fields(model) for name, model in models.items()}
     return body
 
 

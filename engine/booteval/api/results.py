@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, cast, get_args
 from pydantic import Field, PrivateAttr
 
 from booteval.errors import InputError
-from booteval.schema import job, out_of_bag, predictions
+from booteval.schema import job, out_of_bag, predictions, preferences
 from booteval.schema.base import Output
 from booteval.schema.result import ExportFormat, Part, PlotFormat
 
@@ -132,7 +132,11 @@ class OutOfBagResult(Presentable, out_of_bag.OutOfBagResult):
     """How well a learning algorithm will do on new data, and how sure that is."""
 
 
-Result = PredictionsResult | OutOfBagResult
+class PreferencesResult(Presentable, preferences.PreferencesResult):
+    """Each model's rating, from the best down, and how sure that is."""
+
+
+Result = PredictionsResult | OutOfBagResult | PreferencesResult
 
 
 def presentable(result: "JobResult") -> Result:

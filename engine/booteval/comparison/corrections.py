@@ -6,13 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
-from booteval.arrays import Floats
 from booteval.errors import InputError, quote, quote_all
 from booteval.intervals.interval import Interval, finite
-from booteval.metrics.metric import Metric
 from booteval.schema.base import Correction
 from booteval.schema.request import JobFields
-from booteval.schema.result import Difference, Ranking
+from booteval.schema.result import Difference
 
 
 def baseline_of(request: JobFields, models: Sequence[str]) -> str:
@@ -66,17 +64,3 @@ def differences(family: Sequence[Interval], alpha: float, correction: Correction
             )
         )
     return results
-
-
-def ranking(metric: Metric, models: Sequence[str], values: Floats) -> list[Ranking]:
-    """How often each model is the best, from `values[models, resamples]`."""
-    if metric.direction == "neither" or len(models) < 2:
-        return []
-    merit = values if metric.direction == "higher" else -values
-    best = merit.max(axis=0)
-    first = (merit >= best - 1e-12 * np.abs(best))[:, ~np.isnan(best)]
-    chances = (first / first.sum(axis=0)).mean(axis=1).tolist() if first.size else [None] * len(models)
-    return [
-        Ranking(model=model, metric=metric.key, chance_first=c)
-        for model, c in zip(models, chances, strict=True)
-    ]

@@ -36,9 +36,13 @@ def check_gate(request: JobFields, models: Sequence[str], has_slices: bool) -> N
         metric, problem = resolve(rule.metric, f"/gate/{index}/metric", request), None
         if rule.versus_baseline and (request.baseline is None or len(models) < 2):
             problem = "versus_baseline needs several models, and baseline to name the one to beat."
-        elif rule.versus_baseline and metric.direction == "neither" and metric.needs == "value":
+        elif (
+            rule.versus_baseline
+            and metric.direction == "neither"
+            and (metric.needs == "value" or not metric.in_catalogue)
+        ):
             problem = (
-                'versus_baseline needs to know which way value is better. Set better to "higher" or "lower".'
+                f'versus_baseline needs the direction of {metric.name}. Set better to "higher" or "lower".'
             )
         elif rule.versus_baseline and metric.direction == "neither":
             problem = (

@@ -72,3 +72,6 @@ UNSEEN_PER_RARE_CLASS, MANY_CLASSES = 3.0, 10
 
 SPARSE_TAIL = 10
 """With fewer rows beyond a quantile, its resamples take too few values to bound a difference."""
+
+FEW_VOTES = 10
+"""With fewer wins or losses than this, a rating's resamples vary too little. Twice Cochran's rule, and not tuned."""

@@ -123,6 +123,18 @@ def resampled(pair: Pair) -> Interval:
     return e.interval("skew_t" if pair.varies else "unseen_rows", limits)
 
 
+def of_corrected(pair: Pair) -> Interval:
+    """From the paired resamples, with room for the trusted rows to have missed where the judge errs."""
+    interval, metric = resampled(pair), pair.first.metric
+    if not metric.bounded:
+        return interval
+    size = min(map(unweighted_trials, (pair.first, pair.second)))
+    return replace(
+        interval,
+        limits=span(interval.limits, unseen_discord(pair.e.estimate, size, metric.high - metric.low)),
+    )
+
+
 def of_quantiles(pair: Pair) -> Interval:
     """Open where either model's limit is, and no narrower than the two intervals joined where the tail is sparse."""
     e, q = pair.e, pair.first.metric.arguments.get("q", 0.5)

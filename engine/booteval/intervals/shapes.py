@@ -68,6 +68,7 @@ SHAPES = {
         },
         tests=lambda pair, _: {"mcnemar": differences.mcnemar_of(pair)},
     ),
+    "corrected": Shape(skew_t.for_corrected, differences.of_corrected),
     "f1": Shape(effective_size.for_f1, differences.of_counts, closed_forms.wilson_jaccard),
     "table": Shape(dirichlet.for_table, differences.of_counts),
     "label_share": Shape(effective_size.for_bounded, differences.of_counts),

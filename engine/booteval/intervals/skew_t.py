@@ -1,11 +1,13 @@
 """The default for smooth metrics: Student's t, corrected for skewness and bias."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from booteval.intervals.effective_size import unweighted_trials
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, LimitsAt, critical, mapped, symmetric
+from booteval.intervals.interval import Interval, LimitsAt, critical, mapped, span, symmetric
 from booteval.intervals.unseen_rows import Values, unseen_share
 from booteval.metrics.metric import IDENTITY, Metric
 
@@ -84,3 +86,17 @@ def without_variation(e: Evidence) -> Interval:
         )
 
     return e.interval("unseen_rows", limits)
+
+
+def for_corrected(e: Evidence) -> Interval:
+    """Of a judge's corrected mean, or its bias: the trusted rows may lack the few on which the judge is far off."""
+    interval, metric = for_smooth(e), e.metric
+    if not metric.bounded:
+        return interval
+    size = min(unweighted_trials(e), e.size.kish, e.size.units if not e.spread.error > 0 else math.inf)
+
+    def unseen(alpha: float) -> tuple[float, float]:
+        share = unseen_share(alpha, size)
+        return e.estimate - share * (e.estimate - metric.low), e.estimate + share * (metric.high - e.estimate)
+
+    return replace(interval, limits=span(interval.limits, unseen))

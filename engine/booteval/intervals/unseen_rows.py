@@ -41,11 +41,11 @@ def _top(values: Floats, count: Floats | None, k: int) -> Floats:
     return np.repeat(values[places], np.minimum(count[places], k).astype(np.intp))[-k:]
 
 
-def upper_tail(values: Floats, count: Floats | None, mean: float, size: float, end: float) -> Arm:
-    """One row, or up to three as the tail gets heavier, at the value that the tail passes with a chance of alpha / 2.
+def _tail(values: Floats, count: Floats | None) -> tuple[float, float, float]:
+    """The lower quartile, how far the largest value lies above it, and Hill's (1975) index measured from there.
 
-    The tail's index is Hill's (1975), measured from the lower quartile. Where too few values lie above that,
-    as when most are 0, the missing ones count as of the heaviest tail that has a mean.
+    Where too few values lie above it, as when most are 0, the missing ones count as of the heaviest tail that
+    has a mean.
     """
     rows = len(values) if count is None else float(count.sum())
     if count is None:
@@ -57,9 +57,17 @@ def upper_tail(values: Floats, count: Floats | None, mean: float, size: float, e
     top = _top(values, count, k + 1) - origin
     top = top[top > 1e-12 * abs(origin)]
     if not len(top):
-        return lambda _: 0.0
+        return origin, 0.0, 0.0
     seen = float(np.log(top[1:] / top[0]).sum()) * rows / (rows + SHORT_SAMPLE)
-    index, largest = min((seen + k + 1 - len(top)) / k, 1), float(top[-1])
+    return origin, float(top[-1]), min((seen + k + 1 - len(top)) / k, 1)
+
+
+def upper_tail(
+    values: Floats, count: Floats | None, mean: float, size: float, end: float, heaviest: float
+) -> Arm:
+    """One row, or up to three as the tail gets heavier, at the value that it passes with a chance of alpha / 2."""
+    origin, largest, index = _tail(values, count)
+    index = min(index, heaviest)
     return lambda alpha: (1 + 2 * index) * (min(origin + largest * (alpha / 2) ** -index, end) - mean) / size
 
 
@@ -74,6 +82,8 @@ class Values:
     high: float
     capped: bool = False
     """Whether the range only keeps the values finite, so that its ends say nothing about an unseen row."""
+    heaviest: float = 1.0
+    """A bound on the tails' index."""
 
     @classmethod
     def of(cls, metric: Metric, sample: Sample) -> "Values | None":
@@ -82,7 +92,11 @@ class Values:
         if by_row is None:
             return None
         values = by_row(sample, metric.arguments).astype(np.float64, copy=False)
-        return cls(values, sample, metric.low, metric.high, metric.capped)
+        heaviest = 1.0
+        if metric.terms:  # a combination's tails are no heavier than those of its terms
+            terms = metric.terms(sample, metric.arguments)
+            heaviest = max(_tail(np.abs(term), sample.count)[2] for term in terms)
+        return cls(values, sample, metric.low, metric.high, metric.capped, heaviest)
 
     def widen(self, limits: LimitsAt, centre: float) -> LimitsAt:
         """Limits around a `centre` with room for unseen rows. Where all values are equal, that is the whole range."""
@@ -104,9 +118,9 @@ class Values:
                 return lambda alpha, arm: max(arm, unseen_share(alpha, size) * room)
             if constant:
                 return lambda _, __: room
-            arms = [upper_tail(sign * values, sample.count, sign * mean, size, end)]
+            arms = [upper_tail(sign * values, sample.count, sign * mean, size, end, self.heaviest)]
             if by_cluster is not None:
-                arms.append(upper_tail(sign * by_cluster, None, 0, len(by_cluster), room))
+                arms.append(upper_tail(sign * by_cluster, None, 0, len(by_cluster), room, 1))
             return lambda alpha, arm: _joined(arm, max(each(alpha) for each in arms))
 
         below, above = side(-1, -self.low), side(1, self.high)

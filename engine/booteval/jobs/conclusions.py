@@ -6,8 +6,9 @@ from functools import cache
 from typing import Any, Protocol, TypedDict
 
 from booteval.arrays import Floats
-from booteval.comparison.corrections import differences, pairs_of, ranking
+from booteval.comparison.corrections import differences, pairs_of
 from booteval.comparison.gate import Claim, judge, worst
+from booteval.comparison.ranks import ranking
 from booteval.intervals.interval import Interval, undefined
 from booteval.metrics.metric import Metric
 from booteval.schema.base import Verdict
@@ -88,7 +89,11 @@ def conclude(
         return found + [Claim(undefined(), 0, empty) for empty in empty_slices]
 
     gate = judge(request, board.models, claims, omitted)
-    ranks = [r for i in whole.values() for r in ranking(board.metrics[i], board.models, board.resampled(i))]
+    ranks, alpha = [], 1 - request.confidence_level
+    for metric in whole.values() if pairs else ():
+        if board.metrics[metric].direction != "neither":
+            own = [board.decisive(model, metric, 0) for model in board.models]
+            ranks += ranking(board.metrics[metric], board.models, board.resampled(metric), own, alpha)
     return {
         "comparisons": comparisons,
         "ranking": ranks,

@@ -11,6 +11,7 @@ from booteval.schema.datasets import TableSummary
 from booteval.schema.kinds import JobRequest, JobResult
 from booteval.schema.out_of_bag import OutOfBagRequest, OutOfBagResult
 from booteval.schema.predictions import PredictionsRequest, PredictionsResult
+from booteval.schema.preferences import PreferencesRequest, PreferencesResult
 from booteval.schema.validation import validate
 from booteval.tables.table import Tables
 
@@ -51,9 +52,17 @@ def _out_of_bag() -> Steps:
     return Steps(roles.check_out_of_bag, plan.OutOfBagPlan)
 
 
+@cache
+def _preferences() -> Steps:
+    from booteval.jobs.preferences import plan, votes
+
+    return Steps(votes.check_preferences, plan.PreferencesPlan)
+
+
 KINDS = {
     "predictions": Kind(PredictionsRequest, PredictionsResult, _predictions),
     "out_of_bag": Kind(OutOfBagRequest, OutOfBagResult, _out_of_bag),
+    "preferences": Kind(PreferencesRequest, PreferencesResult, _preferences),
 }
 
 

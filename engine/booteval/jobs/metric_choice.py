@@ -38,14 +38,14 @@ def choose_metrics(
             for m in each_once(bases)
             for k in range(sample.n_classes)
         ]
-    gated = {resolve(rule.metric).key for rule in request.gate}
+    gated = {resolve(rule.metric, request=request).key for rule in request.gate}
     only_by_class = {metric.key for metric in by_class} - gated
     if not has_positive:
         metrics = [m for m in metrics if not (m.needs_positive and m.key in only_by_class)]
     for metric in metrics:
-        if task.name not in metric.tasks and metric.key not in only_by_class:
+        if not metric.suits(task.name) and metric.key not in only_by_class:
             raise _unsuited(metric, task.name)
-    chosen = [metric for metric in metrics if task.name in metric.tasks] + by_class
+    chosen = [metric for metric in metrics if metric.suits(task.name)] + by_class
     if not chosen:
         raise InputError("metric_unsuited", "No metric suits all the models. Name one.", "/metrics")
     return [metric.adapt(metric, samples) for metric in chosen]

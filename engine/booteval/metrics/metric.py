@@ -114,6 +114,13 @@ class Metric:
     """The model output that it reads."""
     reads: tuple[str, ...] = ()
     """Further columns of numbers that it reads, under their names in the table."""
+    reads_words: tuple[str, ...] = ()
+    """Those of them that it only tests for equality, so that they may hold words."""
+    in_catalogue: bool = True
+    any_task: bool = False
+    """Whether it also goes with every task that is not among `tasks`."""
+    on_rows_only: bool = False
+    """Whether it may be unable to take weights, so that no weighted rows can stand in for others."""
     statistic: Statistic
     formula: Formula
     """`[groups, resamples]`, with NaN where the metric is undefined."""
@@ -134,6 +141,8 @@ class Metric:
     link: Link = IDENTITY
     moves_with: RowValues | None = None
     """For a metric that is no mean: per-row values whose mean it equals, and follows to first order."""
+    terms: Callable[[Sample, Arguments], Sequence[Floats]] | None = None
+    """The per-row amounts that `moves_with` combines, where it is a formula on their sums."""
     ranked: RowValues | None = None
     """Per-row values, where the metric is their quantile."""
     two_moments: bool = False
@@ -174,6 +183,10 @@ class Metric:
     def word(self, parameter: str) -> str:
         """The argument of a parameter that takes words."""
         return self.parameters[parameter].spelled(self.arguments[parameter])
+
+    def suits(self, task: str) -> bool:
+        """Whether a job of this task can have the metric."""
+        return self.any_task or task in self.tasks
 
     @property
     def is_mean(self) -> bool:

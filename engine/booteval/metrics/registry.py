@@ -9,6 +9,8 @@ from booteval.discovery import declared_in
 from booteval.errors import InputError, quote, quote_all
 from booteval.metrics.aliases import own_name
 from booteval.metrics.metric import Metric, Parameter
+from booteval.metrics.own.formulas import formula_metric
+from booteval.metrics.own.functions import function_metric
 from booteval.schema.catalogue import MetricInfo
 from booteval.schema.request import JobFields, MetricSpec, ends_of
 
@@ -38,6 +40,8 @@ def catalogue() -> list[MetricInfo]:
 
 def resolve(spec: str | MetricSpec, pointer: str = "/metrics", request: JobFields | None = None) -> Metric:
     """The metric that a name, a name as results give it, or an object with parameters stands for."""
+    if own := _own(spec, pointer, request):
+        return own
     name, stated = (spec, {}) if isinstance(spec, str) else (spec.name, spec.model_extra or {})
     name = name.strip().lower()
     written = ""
@@ -88,6 +92,28 @@ def _argument(subject: str, parameter: Parameter, value: float | str, pointer: s
             "invalid_parameter", f"{subject} is {number:g}, but must be {kind} {between}.", pointer
         )
     return number
+
+
+def _own(spec: str | MetricSpec, pointer: str, request: JobFields | None) -> Metric | None:
+    """The metric that a request defines here, or by this name among its `metrics`."""
+    defined = [
+        (spec, pointer),
+        *((each, f"/metrics/{i}") for i, each in enumerate((request and request.metrics) or ())),
+    ]
+    name = spec if isinstance(spec, str) else spec.name
+    found = [
+        (each, at) for each, at in defined if not isinstance(each, str) and each.is_own and each.name == name
+    ]
+    if not found:
+        return None
+    own, at = found[-1]
+    if any(each != own for each, _ in found):
+        raise InputError(
+            "invalid_request", f"Two different metrics are called {quote(name)}. Rename one.", pointer
+        )
+    if own.function:
+        return function_metric(name, own.function, own.needs, own.better or "neither", ends_of(own.range), at)
+    return formula_metric(name, own.formula or "", own.better or "neither", ends_of(own.range), at)
 
 
 def as_requested(metric: Metric, request: JobFields) -> Metric:

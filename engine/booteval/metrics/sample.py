@@ -43,6 +43,9 @@ class Sample:
     precision: type[np.floating[Any]] = np.float64
     """What the scores were stored as, which decides how they are clipped and compared with a threshold."""
 
+    labels: Array | None = None
+    """The classes as the caller spells them."""
+
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
@@ -60,6 +63,13 @@ class Sample:
     @property
     def score(self) -> Array:
         return self["y_score"]
+
+    def spelled(self, name: str) -> Array:
+        """A column as the caller knows it: classes by their labels."""
+        column = self[name]
+        if self.labels is None or name not in ("y_true", "y_pred"):
+            return column
+        return column.astype(np.int64) if column.ndim == 2 else self.labels[column]
 
     def with_columns(self, **columns: Array) -> "Sample":
         """The sample with these columns added or replaced."""

@@ -22,6 +22,31 @@ def distinct_statistics(metrics: Sequence[Metric]) -> list[Metric]:
     return list({_key(metric): metric for metric in metrics}.values())
 
 
+def layout_of(sample: Sample, scheme: Scheme | None, group: Ints | None) -> Layout:
+    """How a sample's rows lie among a scheme's units."""
+    if scheme is None:
+        observed = empty_counts(len(sample), 1)
+        observed.fill(1)
+    else:
+        observed = scheme.observed
+    return Layout(
+        observed=observed,
+        unit=scheme.unit_of_row if scheme else None,
+        mass=sample.weight if scheme and scheme.frequency is not None else sample.mass,
+        group=group,
+        n_groups=1 if group is None else int(group.max()) + 1,
+    )
+
+
+def readable(counts: Counts) -> Counts:
+    """The counts, copied if need be into memory that kernels may read past."""
+    if counts.shape[1] % WIDTH or not counts.flags.c_contiguous:  # kernels read whole vectors
+        padded = empty_counts(counts.shape[0], counts.shape[1], counts.dtype.type)
+        padded[:] = counts
+        counts = padded
+    return counts
+
+
 class Scorer:
     """Maps counts `[units, resamples]` to values `[metrics, groups, resamples]`, NaN where undefined."""
 
@@ -38,18 +63,7 @@ class Scorer:
 
         Without a `scheme`, row i is unit i, and counts are multiplied by the sample's weight and count.
         """
-        if scheme is None:
-            observed = empty_counts(len(sample), 1)
-            observed.fill(1)
-        else:
-            observed = scheme.observed
-        layout = Layout(
-            observed=observed,
-            unit=scheme.unit_of_row if scheme else None,
-            mass=sample.weight if scheme and scheme.frequency is not None else sample.mass,
-            group=group,
-            n_groups=1 if group is None else int(group.max()) + 1,
-        )
+        layout = layout_of(sample, scheme, group)
         self._sample, self._metrics = sample, metrics
         self._reducers = {
             _key(metric): (metric.statistic.prepare_with_rest if with_rest else metric.statistic.prepare)(
@@ -63,17 +77,13 @@ class Scorer:
             at_once = metric.label is not None and metric.each_class
             self._batches.setdefault((at_once, _key(metric)) if at_once else place, []).append(place)
         self._labels = np.array([metric.label or 0 for metric in metrics])
-        self._observed = self._reduce(observed)
+        self._observed = self._reduce(layout.observed)
         self.estimates: Floats = self._apply(self._observed)[..., 0]
         """`[metrics, groups]` on the data themselves."""
 
     def __call__(self, counts: Counts) -> Floats:
         """Counts are uint8 or float64."""
-        if counts.shape[1] % WIDTH or not counts.flags.c_contiguous:  # kernels read whole vectors
-            padded = empty_counts(counts.shape[0], counts.shape[1], counts.dtype.type)
-            padded[:] = counts
-            counts = padded
-        return self._apply(self._reduce(counts))
+        return self._apply(self._reduce(readable(counts)))
 
     def summary(self, metric: Metric) -> Summary:
         """A metric's statistic on the data themselves."""

@@ -62,6 +62,7 @@ def listings(result: JobResult) -> dict[str, Listing]:
     """The tables that have rows, by name, in reading order."""
     interval, priority = f"{wording.level(result)} interval", Priority(result)
     named = wording.model_names(result) != ["model"]
+    places = wording.places(result)
     chances = {(each.model, each.metric): percent(each.chance_first) for each in result.ranking}
 
     def table(
@@ -86,6 +87,7 @@ def listings(result: JobResult) -> dict[str, Listing]:
 
     def ranked(each: AnyEstimate) -> Cells:
         return _estimate(each) | {
+            "Rank": places.get((each.model, each.metric), ""),
             "Best in": chances.get((each.model, each.metric), ""),
             "Method": each.method,
         }

@@ -19,6 +19,10 @@ from booteval.schema.kinds import JobResult
 # A section's name is that of its table and of its plot, and it needs only one of them.
 _SECTIONS = {
     "estimates": ("Estimates", "The dot is the estimate, and the bar its {level} interval."),
+    "leaderboard": (
+        "Leaderboard",
+        "From the best down. In brackets are the ranks that the data leave possible.",
+    ),
     "slices": (
         "Slices",
         "Slices that decide the verdict or differ from the rest come first. The upright line is the estimate "

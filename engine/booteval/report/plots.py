@@ -4,6 +4,7 @@ To add a plot, write a function that yields its charts, and list it in `_PLOTS`.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from booteval.errors import InputError, quote, quote_all
@@ -11,7 +12,7 @@ from booteval.report import wording
 from booteval.report.charts import Chart, CurveStyle, Row, box, curve_panel, error_bar, histogram, row_charts
 from booteval.report.drawing import MUTED, PALETTE, Panel, Text, arrange, to_svg
 from booteval.report.listings import by_importance, comparable, estimators, fitted_estimates
-from booteval.report.priority import Priority, shown
+from booteval.report.priority import ORDINARY, Priority, shown
 from booteval.report.wording import AnyEstimate, grouped, label_name, overall, part_of, slice_name, slice_of
 from booteval.schema.kinds import JobResult
 from booteval.schema.predictions import Estimate
@@ -87,6 +88,14 @@ def _spread(each: AnyEstimate) -> Distribution:
 def _estimates(p: Plotter) -> Iterator[Chart]:
     for metric, group in grouped(overall(p.result), lambda each: each.metric):
         yield from row_charts(metric, [p.bar(each.model, each) for each in group])
+
+
+def _leaderboard(p: Plotter) -> Iterator[Chart]:
+    places = wording.places(p.result)
+    ranked = [each for each in overall(p.result) if (each.model, each.metric) in places]
+    for metric, group in grouped(ranked, lambda each: each.metric) if len(p.color) > 2 else ():
+        bars = [replace(p.bar(f"{places[e.model, e.metric]} · {e.model}", e), rank=ORDINARY) for e in group]
+        yield from row_charts(metric, bars)
 
 
 def _classes(p: Plotter) -> Iterator[Chart]:
@@ -186,6 +195,7 @@ def _features(p: Plotter) -> Iterator[Chart]:
 
 _PLOTS: dict[str, Callable[[Plotter], Iterator[Chart]]] = {
     "estimates": _estimates,
+    "leaderboard": _leaderboard,
     "classes": _classes,
     "slices": _slices,
     "differences": _differences,

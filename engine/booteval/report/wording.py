@@ -1,5 +1,6 @@
 """The names and sentences that every form of a result shares."""
 
+import math
 import re
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
@@ -62,8 +63,25 @@ def part_of(result: JobResult, name: str) -> list[Any]:
 
 
 def overall(result: JobResult) -> list[AnyEstimate]:
-    """The estimates on all rows and classes."""
-    return [each for each in result.estimates if each.label is None and not slice_of(each)]
+    """The estimates on all rows and classes. Where models are ranked, the best comes first."""
+    ranks = {(each.model, each.metric): each.rank or math.inf for each in result.ranking}
+    found = [each for each in result.estimates if each.label is None and not slice_of(each)]
+    if not ranks:
+        return found
+    by_metric = grouped(found, lambda each: each.metric)
+    return [
+        each for _, own in by_metric for each in sorted(own, key=lambda e: ranks.get((e.model, e.metric), 0))
+    ]
+
+
+def places(result: JobResult) -> dict[tuple[str, str], str]:
+    """By model and metric: the rank, and those that the data leave possible."""
+    return {
+        (each.model, each.metric): f"{each.rank}"
+        + f" ({each.rank_low} to {each.rank_high})" * (each.rank_low != each.rank_high)
+        for each in result.ranking
+        if each.rank
+    }
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> Iterable[tuple[K, list[T]]]:

@@ -85,6 +85,16 @@ class Sampling:
             assumed=f"{which} were kept together, as {int(cluster.max()) + 1:,} clusters.",
         )
 
+    def within(self, group: Ints) -> "Sampling":
+        """With these groups as strata too, unless blocks or clusters run across them or they leave little to draw."""
+        stratum = group if self.stratum is None else combinations([self.stratum, group])
+        units = self.rows if self.count is None else self.count.sum()
+        if self.cluster is not None:
+            units = self.cluster.max() + 1
+            if combinations([self.cluster, stratum]).max() + 1 > units:
+                return self
+        return self if self.block or stratum.max() + 1 > units / 2 else replace(self, stratum=stratum)
+
     def scheme(self, losses: Iterable[Floats] = ()) -> Scheme:
         """The scheme for this design. Blocks take their length from the per-row `losses`."""
         scheme: Scheme

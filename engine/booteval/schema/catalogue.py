@@ -7,7 +7,7 @@ from pydantic import Field
 from booteval.schema.base import Output
 
 Direction = Literal["higher", "lower", "neither"]
-Need = Literal["y_pred", "y_score", "probabilities", "value"]
+Need = Literal["y_pred", "y_score", "probabilities", "value", "columns"]
 
 
 class MetricInfo(Output):

@@ -76,7 +76,7 @@ class Job(Output):
     """One evaluation. `result` is set once it has succeeded, and `error` once it has failed."""
 
     id: str
-    kind: Literal["predictions", "out_of_bag"]
+    kind: str
     status: Status
     done: bool
     progress: Progress

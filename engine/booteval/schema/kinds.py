@@ -6,6 +6,7 @@ from pydantic import Field
 
 from booteval.schema.out_of_bag import OutOfBagRequest, OutOfBagResult
 from booteval.schema.predictions import PredictionsRequest, PredictionsResult
+from booteval.schema.preferences import PreferencesRequest, PreferencesResult
 
-JobRequest = Annotated[PredictionsRequest | OutOfBagRequest, Field(discriminator="kind")]
-JobResult = Annotated[PredictionsResult | OutOfBagResult, Field(discriminator="kind")]
+JobRequest = Annotated[PredictionsRequest | OutOfBagRequest | PreferencesRequest, Field(discriminator="kind")]
+JobResult = Annotated[PredictionsResult | OutOfBagResult | PreferencesResult, Field(discriminator="kind")]

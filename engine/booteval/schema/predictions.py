@@ -19,6 +19,12 @@ class Run(Input):
     y_pred: Columns | None = None
     y_score: Columns | None = None
     value: Name | None = Field(None, description="A ready score per row.")
+    gold: Name | None = Field(
+        None, description="Trusted scores, blank on most rows, that correct the judge in `value`."
+    )
+    columns: dict[Name, Name] = Field(
+        default_factory=dict, max_length=50, description="The column that a name in a formula stands for."
+    )
 
 
 class ModelColumns(Run):
@@ -46,6 +52,9 @@ class PredictionsRequest(JobFields, ModelColumns):
     )
     model_column: Name | None = Field(
         None, description="In a long table, the column that names each row's model."
+    )
+    average_over: Name | None = Field(
+        None, description="Each metric is its plain mean over this column's values."
     )
     slices: list[Name] = Field(default_factory=list, max_length=50)
     curves: list[CurveName] = Field(default_factory=list, max_length=3)

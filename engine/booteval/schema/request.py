@@ -1,10 +1,13 @@
 """The fields that both kinds of job take."""
 
 import math
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SkipValidation, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
+from booteval.errors import quote_all
 from booteval.schema.base import Correction, Input, Label, Level, Name
 
 InlineData = dict[str, list[Any]] | list[dict[str, Any]]
@@ -44,6 +47,26 @@ class MetricSpec(Input):
     __pydantic_extra__: dict[str, float | Name] = Field(init=False)
 
     name: Name
+    formula: str | None = Field(
+        None, max_length=1000, description="Defines it, as `sum(errors) / sum(words)`."
+    )
+    better: Literal["higher", "lower"] | None = Field(None, description="Of a formula.")
+    range: Range | None = Field(None, description="Of a formula: what its value can be.")
+    function: SkipJsonSchema[Callable[..., Any] | None] = None  # only Python can give one
+    needs: SkipJsonSchema[Literal["y_pred", "y_score", "value"]] = "y_pred"
+
+    @model_validator(mode="after")
+    def _defined_or_named(self) -> Self:
+        if self.is_own and self.model_extra:
+            raise ValueError(f"A formula takes better and range, and not {quote_all(self.model_extra)}.")
+        if not self.is_own and (self.better or self.range):
+            raise ValueError("better and range go with a formula here. For value, set them beside metrics.")
+        return self
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the request defines the metric."""
+        return self.formula is not None or self.function is not None
 
 
 class Block(Input):

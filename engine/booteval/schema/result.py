@@ -98,11 +98,14 @@ class Comparison(Difference):
 
 
 class Ranking(Output):
-    """The share of resamples on which a model is the best; ties are shared."""
+    """A model's place on one metric, where 1 is the best."""
 
     model: str
     metric: str
-    chance_first: float | None
+    chance_first: float | None = Field(description="The share of resamples on which it is the best.")
+    rank: int | None = None
+    rank_low: int | None = Field(None, description="The best rank that the data leave possible.")
+    rank_high: int | None = None
 
 
 class RuleOutcome(Output):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from booteval.arrays import Ints
+from booteval.arrays import Array, Ints
 from booteval.errors import InputError, quote, quote_all
 from booteval.limits import Limits
 from booteval.schema.base import Label
@@ -177,3 +177,8 @@ class Classes:
             f"{why} needs to know the positive class. Set positive_label to one of {quote_all(self.labels)}."
         )
         return InputError("positive_label_required", detail, "/positive_label")
+
+
+def as_array(labels: Sequence[Label]) -> Array:
+    """The labels as estimators and functions get them: all of one type."""
+    return np.array(labels if set(map(type, labels)) in ({int}, {bool}) else list(map(str, labels)))

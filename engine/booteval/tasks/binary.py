@@ -37,7 +37,11 @@ class Binary(Classification):
     def read(self, reading: Reading) -> list[Sample]:
         request, true, columns = reading.request, self.target(reading), reading.once(ClassColumns)
         if reading.positive is None:
-            whole = [resolve(rule.metric) for rule in request.gate] if request.per_class else reading.metrics
+            whole = (
+                [resolve(rule.metric, request=request) for rule in request.gate]
+                if request.per_class
+                else reading.metrics
+            )
             needy = [metric.name for metric in whole if metric.needs_positive]
             if needy or any("y_score" in run.outputs for run in reading.runs):
                 raise columns.classes.ask_for_positive(needy[0] if needy else "y_score")

@@ -14,17 +14,19 @@ TASKS: dict[str, Task] = {
 }
 
 
-def possible_tasks(request: JobFields, metrics: Sequence[Metric]) -> list[Task]:
-    """The task that the request names, or else those that suit its metrics."""
+def possible_tasks(request: JobFields, metrics: Sequence[Metric], fitted: bool = False) -> list[Task]:
+    """The task that the request names, or else those that suit its metrics. Models are `fitted` out of bag."""
     if request.task:
         if request.task not in TASKS:
             detail = f"There is no task {quote(request.task)}.{suggest(request.task, TASKS)}"
             raise InputError("invalid_request", f"{detail} The tasks are {quote_all(TASKS)}.", "/task")
         return [TASKS[request.task]]
+    if request.metrics and all(metric.any_task for metric in metrics) and not fitted:
+        return [TASKS[metrics[0].tasks[0]]]
     tasks = [
         task
         for task in TASKS.values()
-        if all(task.name in metric.tasks or metric.tasks == (task.by_class,) for metric in metrics)
+        if all(metric.suits(task.name) or metric.tasks == (task.by_class,) for metric in metrics)
     ]
     if not tasks:
         detail = f"No task has all of the metrics {quote_all(metric.name for metric in metrics)}. Send a job for each."

@@ -45,7 +45,9 @@ class Task(ABC):
 
     def ensemble(self, runs: Sequence[Sample], threshold: float | None) -> Sample:
         """Several runs as one model. `threshold` is set where their labels come from their scores."""
-        common = [name for name in self.outputs if all(name in run.columns for run in runs)]
+        common = [
+            name for name in self.outputs or runs[0].columns if all(name in run.columns for run in runs)
+        ]
         return runs[0].with_columns(**{name: np.mean([run[name] for run in runs], axis=0) for name in common})
 
     def errors(self, sample: Sample, metric: Metric) -> Array:

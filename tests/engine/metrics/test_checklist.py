@@ -12,11 +12,13 @@ from booteval.metrics.registry import REGISTRY, catalogue, resolve
 from booteval.metrics.sample import Sample
 from booteval.metrics.scorer import Scorer
 from booteval.schema.request import MetricSpec
+from booteval.tasks.registry import TASKS
 
 CASES = [
     pytest.param(metric, task, id=f"{name}-{task}")
     for name, metric in REGISTRY.items()
     for task in metric.tasks
+    if task in TASKS
 ]
 every_metric = pytest.mark.parametrize(("metric", "task"), CASES)
 ROWS = np.arange(90)

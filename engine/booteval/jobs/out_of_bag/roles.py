@@ -86,7 +86,7 @@ def check_request(request: OutOfBagRequest, rows: int, limits: Limits) -> None:
 
 def possible(request: OutOfBagRequest) -> list[Task]:
     """The tasks that suit the request's metrics and its estimators."""
-    suited = possible_tasks(request, stated_metrics(request))
+    suited = possible_tasks(request, stated_metrics(request), fitted=True)
     tasks = [task for task in suited if task.fitted_by]
     if not tasks:
         fitted = " or ".join(name for name, task in TASKS.items() if task.fitted_by)

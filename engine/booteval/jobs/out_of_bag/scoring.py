@@ -88,6 +88,8 @@ def no_information(
     weight = np.ones(len(sample)) if target.weight is None else target.weight
 
     def stand_in(metric: Metric) -> str:
+        if metric.on_rows_only:
+            return "permutations"
         if target.classes:
             return "labels" if metric.needs == "y_pred" else "scores"
         return "moments" if metric.two_moments else "permutations"
@@ -144,7 +146,5 @@ def _permutations(sample: Sample, weight: Floats, rng: np.random.Generator) -> S
     rows = len(sample)
     shifts = np.arange(min(rows, math.ceil(_PAIRS / rows)))
     partner = rng.permutation(rows)[(np.arange(rows) + shifts[:, None]) % rows]
-    return Sample(
-        {"y_true": np.tile(sample.truth, len(shifts)), "y_pred": sample.prediction[partner].reshape(-1)},
-        weight=(weight * weight[partner]).reshape(-1),
-    )
+    pairs = sample.take(partner.reshape(-1)).with_columns(y_true=np.tile(sample.truth, len(shifts)))
+    return replace(pairs, weight=None if sample.weight is None else (weight * weight[partner]).reshape(-1))

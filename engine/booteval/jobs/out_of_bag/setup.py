@@ -1,12 +1,12 @@
 """A request resolved against its table: the rows, the target, the learners and the metrics."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from booteval.arrays import Floats
-from booteval.errors import InputError, quote
+from booteval.errors import InputError, quote, quote_all
 from booteval.jobs.metric_choice import choose_metrics
 from booteval.jobs.out_of_bag import roles
 from booteval.jobs.out_of_bag.estimators.fitting import Template
@@ -19,6 +19,7 @@ from booteval.jobs.out_of_bag.supplied import Supplied
 from booteval.jobs.out_of_bag.target import Target
 from booteval.limits import Limits
 from booteval.metrics.metric import Metric
+from booteval.metrics.own.formulas import RAW
 from booteval.resampling.dependence import copies_of, strongest_id
 from booteval.schema.out_of_bag import OutOfBagRequest
 from booteval.tables.columns import Column
@@ -162,15 +163,28 @@ def _fit_weights(request: OutOfBagRequest, frame: pl.DataFrame, splitter: Splitt
     return Column.of(frame, request.weight, "/weight", splitter.sampling.kept).numbers()
 
 
+def _of_fits(metric: Metric, target: Target) -> Metric:
+    """A formula's columns are a fit's outputs."""
+    if metric.needs != "columns":
+        return metric
+    if RAW + "y_score" in metric.reads and not target.one_score:
+        raise InputError(
+            "metric_unsuited", f"{metric.name} reads y_score, so it needs a binary task.", "/metrics"
+        )
+    return replace(
+        metric, needs="y_score" if RAW + "y_score" in metric.reads else "y_pred", on_rows_only=True
+    )
+
+
 def _metrics(request: OutOfBagRequest, target: Target, learners: dict[str, Fitter]) -> list[Metric]:
     available = frozenset.intersection(*(learner.outputs for learner in learners.values()))
     sample = target.sample(target.blank(1, scores=bool(target.classes)))
     metrics = choose_metrics(request, target.task, [sample], available, target.positive is not None)
+    metrics = [_of_fits(metric, target) for metric in metrics]
     for metric in metrics:
-        if metric.reads:
-            raise InputError(
-                "metric_unsuited", f"{metric.name} reads further columns, which fits do not give.", "/metrics"
-            )
+        if further := {name.removeprefix(RAW) for name in metric.reads} - {"y_true", "y_pred", "y_score"}:
+            detail = f"Fits give {metric.name} y_true, y_pred and y_score, not {quote_all(sorted(further))}."
+            raise InputError("metric_unsuited", detail, "/metrics")
         for name in (name for name, learner in learners.items() if metric.needs not in learner.outputs):
             detail = f"For {metric.name}, {quote(name)} needs {_REMEDIES[metric.needs]}."
             raise InputError("missing_output", detail, "/metrics")

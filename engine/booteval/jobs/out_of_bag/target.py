@@ -10,7 +10,7 @@ from booteval.arrays import Array, Floats
 from booteval.errors import InputError, quote
 from booteval.metrics.sample import Sample
 from booteval.schema.base import Label
-from booteval.tables.labels import Classes
+from booteval.tables.labels import Classes, as_array
 from booteval.tasks.binary import Binary
 from booteval.tasks.class_columns import ClassColumns
 from booteval.tasks.reading import Reading
@@ -78,8 +78,7 @@ class Target:
     @cached_property
     def spelled(self) -> Array:
         """The labels as estimators and the per-row output get them: all of one type."""
-        kinds = set(map(type, self.labels))
-        return np.array(self.labels if kinds in ({int}, {bool}) else list(map(str, self.labels)))
+        return as_array(self.labels)
 
     def blank(self, fits: int, scores: bool) -> Predicted:
         """Room for a batch's predictions."""
@@ -102,5 +101,6 @@ class Target:
             columns,
             n_classes=len(self.labels),
             positive=self.scored_class,
+            labels=self.spelled if self.classes else None,
             weight=None if self.weight is None else np.tile(self.weight[rows], len(some)),
         )

@@ -12,15 +12,20 @@ from booteval.jobs.metric_choice import choose_metrics
 from booteval.jobs.notices import Notices
 from booteval.jobs.predictions.arrangement import Arrangement
 from booteval.jobs.predictions.design import assume_design
+from booteval.jobs.predictions.further_columns import further_columns
 from booteval.jobs.predictions.roles import Roles
 from booteval.limits import Limits
 from booteval.metrics.metric import Metric
+from booteval.metrics.own.averaged import GROUP, averaged
+from booteval.metrics.own.corrected import GOLD, corrected
+from booteval.metrics.registry import REGISTRY, as_requested
 from booteval.metrics.sample import Sample
 from booteval.resampling.sampling import Sampling
 from booteval.schema.predictions import PredictionsRequest
+from booteval.schema.request import JobFields
 from booteval.schema.result import Slice
 from booteval.tables.columns import Column
-from booteval.tables.labels import folded
+from booteval.tables.labels import as_array, folded
 from booteval.tables.table import Tables
 from booteval.tasks.reading import Reading
 from booteval.tasks.registry import recognise
@@ -49,14 +54,12 @@ class JobData:
         reading = Reading(request, roles.shared, roles.runs, column, roles.metrics, limits)
         self.task = recognise(roles.tasks, reading)
         samples = [
-            sample.with_columns(
-                **{name: reading.numbers(run.model, role) for name, role in run.further.items()}
-            )
+            sample.with_columns(**further_columns(reading, run))
             for sample, run in zip(self.task.read(reading), roles.runs, strict=True)
         ]
         for run in roles.runs:
             if run.table in partners and (absent := partners[run.table] < 0).any():
-                role = next(iter(run.outputs.values()))
+                role = next(iter((run.outputs | run.further).values()))
                 reading.gaps.append((run.model, column(role, role.names()[0]), absent))
         self.notices = Notices()
         for assumption in dict.fromkeys(reading.assumptions):
@@ -76,7 +79,10 @@ class JobData:
         self.labels, self.positive = reading.labels, reading.positive
         self.samples: list[Sample] = [
             replace(
-                s if kept is None else s.take(kept), weight=self.sampling.weight, count=self.sampling.count
+                s if kept is None else s.take(kept),
+                weight=self.sampling.weight,
+                count=self.sampling.count,
+                labels=as_array(self.labels) if self.labels else None,
             )
             for s in samples
         ]
@@ -101,6 +107,10 @@ class JobData:
         if len(self.labels or ()) == 1:  # the second class has no name
             self.metrics = [metric for metric in self.metrics if not metric.label]
         _require_thresholds_used(request, roles, self.task, self.metrics)
+        if any(judged := [GOLD in run.further for run in roles.runs]):
+            if not all(judged):
+                raise InputError("invalid_models", "Either every model names gold, or none does.", "/models")
+            self.metrics = corrected(self.metrics, as_requested(REGISTRY["mean"], request), self.samples)
         self.slicings = [
             _slicing(Column.of(base, name, "/slices", kept), request, limits) for name in roles.slices
         ]
@@ -111,9 +121,13 @@ class JobData:
         elif not request.states_design:
             ids = [Column.of(base, name, "/independent", kept) for name in roles.ids()]
             groups = [slicing.group for slicing in self.slicings]
+            if request.average_over:
+                groups.append(Column.of(base, request.average_over, "/average_over", kept).groups())
             self.sampling = assume_design(
                 self.sampling, self.task, self.metrics, self.samples, ids, groups, request.method != "auto"
             )
+        if request.average_over:
+            self._average_over(Column.of(base, request.average_over, "/average_over", kept).groups())
         self.empty_slices: list[Slice] = []
         """For each sliced column that has one, a slice whose rows were all left out."""
         for name in roles.slices if kept is not None else ():
@@ -123,6 +137,11 @@ class JobData:
                 self.empty_slices.append({name: names[0]})
                 message = f"No row is left in these slices of {quote(name)}: {quote_all(names)}."
                 self.notices.add("empty_slice", message)
+
+    def _average_over(self, group: Ints) -> None:
+        self.samples = [sample.with_columns(**{GROUP: group}) for sample in self.samples]
+        self.metrics = list(map(averaged, self.metrics))
+        self.sampling = self.sampling.within(group)
 
     def _complete_rows(self, reading: Reading, rows: int, drop: bool) -> Array | None:
         """The rows with a truth and every prediction, or None for all."""
@@ -174,7 +193,7 @@ def _require_thresholds_used(
         )
 
 
-def _slicing(column: Column, request: PredictionsRequest, limits: Limits) -> Slicing:
+def _slicing(column: Column, request: JobFields, limits: Limits) -> Slicing:
     group, values = column.codes()
     what = f"slices of {quote(column.series.name)}"
     limits.require("max_slices", len(values), what, "/slices", _FEWER_SLICES)

@@ -26,6 +26,8 @@ def loss_series(task: Task, metrics: Sequence[Metric], sample: Sample) -> Iterat
     for metric in distinct_statistics(metrics):
         if metric.loss:
             series = metric.loss(sample, metric.arguments)
+        elif metric.moves_with:
+            series = np.nan_to_num(metric.moves_with(sample, metric.arguments))
         elif metric.ranked:
             series = metric.ranked(sample, metric.arguments)
             series = series <= np.quantile(series, metric.arguments.get("q", 0.5))

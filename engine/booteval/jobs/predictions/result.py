@@ -52,7 +52,7 @@ def build_outcome(
         ),
         **conclude(request, inferences, data.omitted, data.empty_slices),
     )
-    replicates = partial(_replicates_table, estimates, inferences.values, inferences.shown)
+    replicates = partial(replicates_table, estimates, inferences.values, inferences.shown)
     return Outcome(
         result, replicates, partial(disagreement_table, data) if len(data.samples) > len(models) else None
     )
@@ -112,7 +112,7 @@ def _rows_to_halve(inference: Inference, half_width: float, alpha: float) -> int
     )
 
 
-def _replicates_table(estimates: Sequence[Estimate], values: Floats, shown: list[int]) -> pl.DataFrame:
+def replicates_table(estimates: Sequence[Estimate], values: Floats, shown: list[int]) -> pl.DataFrame:
     """A row per resample, and a column per estimate, named as `model/metric/label/column=value`."""
     columns: dict[str, pl.Series] = {"resample": pl.Series(np.arange(values.shape[-1]))}
     for estimate, series in zip(estimates, values[:, :, shown].reshape(len(estimates), -1), strict=True):

@@ -9,6 +9,8 @@ from booteval.errors import InputError, pointer_step, quote, quote_all
 from booteval.intervals.methods import require_method
 from booteval.limits import Limits
 from booteval.metrics.curves import CURVES
+from booteval.metrics.own.corrected import GOLD
+from booteval.metrics.own.formulas import RAW
 from booteval.metrics.registry import stated_metrics
 from booteval.resampling.dependence import names_an_id
 from booteval.resampling.sampling import design_columns
@@ -34,6 +36,7 @@ class _Offer:
     table: str
     at: str
     threshold: float | None
+    run: Run
     stated: dict[str, Role]
     found: dict[str, Role]
     """The stated outputs, and those that go by their fields' names."""
@@ -109,6 +112,7 @@ class Roles:
         others = [
             *design_columns(self._request).values(),
             *self._request.where,
+            self._request.average_over or "",
             self._request.model_column or "",
         ]
         taken |= {look_up(names, name) or "" for name in others}
@@ -120,6 +124,8 @@ class Roles:
         for role in (*self.all(), *self._consulted, *(run.witness for run in self.runs if run.witness)):
             used[role.table] += role.names()
         used[self.base] += self.slices
+        if self._request.average_over:
+            used[self.base].append(find(self._names[self.base], self._request.average_over, "/average_over"))
         used[self.base] += [
             find(self._names[self.base], n, at) for at, n in design_columns(self._request).items()
         ]
@@ -184,15 +190,16 @@ class Roles:
         usual = usual or (
             {} if stated else {f: role for f, role in self._unnamed(table, at).items() if f in _OUTPUTS}
         )
-        return _Offer(model, table, at, threshold, stated, stated if replaced else usual | stated)
+        return _Offer(model, table, at, threshold, run, stated, stated if replaced else usual | stated)
 
     def _tasks(self, offers: Sequence[_Offer]) -> list[Task]:
         tasks = possible_tasks(self._request, stated_metrics(self._request))
         stated = [(field, role.pointer) for offer in offers for field, role in offer.stated.items()]
         stated += [(field, f"/{field}") for field in _SHARED if getattr(self._request, field) is not None]
-        for field, pointer in stated:
+        read = {name.removeprefix(RAW) for metric in self.metrics for name in metric.reads}
+        for field, pointer in (each for each in stated if each[0] not in read):
             if not (using := [task for task in tasks if field in (*task.shared, *task.outputs)]):
-                takes = " and ".join((*tasks[0].shared, *tasks[0].outputs))
+                takes = " and ".join((*tasks[0].shared, *tasks[0].outputs)) or "what its formulas name"
                 detail = f"A {tasks[0].name} task takes {takes}, so {field} would go unused."
                 raise InputError(
                     "unused_field", f"{detail} Leave it out, or change the task or the metrics.", pointer
@@ -206,7 +213,7 @@ class Roles:
         fields = [field for task in self.tasks for field in task.outputs]
         found = {field: role for field, role in offer.found.items() if field in fields}
         wants_score = bool(needs & {"y_score", "probabilities"})
-        if not found or (wants_score and "y_score" not in found):
+        if (fields and not found) or (wants_score and "y_score" not in found):
             raise self._absent("y_score" if wants_score else fields[0], offer.table, offer.at)
         if offer.threshold is not None and "y_score" in found and "y_pred" not in offer.stated:
             unread = "y_pred"
@@ -217,13 +224,35 @@ class Roles:
         else:
             unread = "" if "y_pred" in needs or request.per_class else "y_pred"
         further = {
-            name: Role(offer.table, find(self._names[offer.table], name, "/metrics"), "/metrics")
-            for metric in self.metrics
-            for name in metric.reads
+            name: self._further(offer, name.removeprefix(RAW)) for m in self.metrics for name in m.reads
         }
+        renamed = request.columns | offer.run.columns
+        if unused := [name for name in renamed if not {name, RAW + name} & further.keys()]:
+            detail = f"No formula reads {quote(unused[0])}. Leave it out of columns."
+            raise InputError("unused_field", detail, f"{offer.at}/columns")
+        if gold := offer.run.gold or request.gold:
+            if "value" not in found:
+                raise InputError(
+                    "unused_field", "gold corrects the judge in value, so it needs one.", "/gold"
+                )
+            further[GOLD] = self._own_or_shared(offer, gold, f"{offer.at}/gold")
         witness = found.get("y_pred") if unread == "y_pred" else None
         outputs = {field: role for field, role in found.items() if field != unread}
         return RunRoles(offer.model, offer.table, outputs, offer.threshold, further, witness)
+
+    def _further(self, offer: _Offer, name: str) -> Role:
+        """A column that a metric reads: under the name that the model gives it, or in the role of that name."""
+        if renamed := (self._request.columns | offer.run.columns).get(name):
+            return self._own_or_shared(offer, renamed, f"{offer.at}/columns{pointer_step(name)}")
+        if name in _SHARED:
+            return self._required(name)
+        if name in _OUTPUTS and name not in offer.found:
+            raise self._absent(name, offer.table, offer.at)
+        return offer.found.get(name) or self._own_or_shared(offer, name, "/metrics")
+
+    def _own_or_shared(self, offer: _Offer, name: str, pointer: str) -> Role:
+        table = offer.table if look_up(self._names[offer.table], name) else self.base
+        return Role(table, find(self._names[table], name, pointer), pointer)
 
     def _usual(self, table: str, at: str) -> dict[str, Role]:
         """The columns that are called as the fields are."""

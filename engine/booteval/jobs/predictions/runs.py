@@ -69,7 +69,11 @@ def disagreement_table(data: JobData) -> pl.DataFrame:
             continue
         runs, ensemble = [data.samples[index] for index in indices], ensemble_of(data, model)
         has_labels = ensemble.n_classes > 0 and all(len(run.prediction) for run in runs)
-        field = next(name for name in data.task.outputs if all(name in run.columns for run in runs))
+        field = next(
+            name
+            for name in (*data.task.outputs, *runs[0].columns)
+            if all(name in run.columns for run in runs)
+        )
         outputs, combined = np.array([run[field] for run in runs]), ensemble[field]
         apart = (outputs != combined).mean(axis=0) if has_labels else outputs.std(axis=0, ddof=1)
         columns: dict[str, object] = {

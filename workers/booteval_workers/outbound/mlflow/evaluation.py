@@ -33,6 +33,8 @@ _DEFINE_THE_TEST = {
     "labels",
     "where",
     "independent",
+    "average_over",
+    "gold",
     "better",
     "range",
 }

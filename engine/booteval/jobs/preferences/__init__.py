@@ -1,0 +1,1 @@
+"""Jobs that rate models from votes on pairs of them."""

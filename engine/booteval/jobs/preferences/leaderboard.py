@@ -1,0 +1,150 @@
+"""From the ratings on all resamples to a preferences job's result."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+
+from booteval.arrays import Floats
+from booteval.intervals.constants import FEW_VOTES
+from booteval.intervals.differences import Pair
+from booteval.intervals.evidence import Evidence
+from booteval.intervals.interval import Interval, LimitsAt, finite, span, symmetric
+from booteval.intervals.methods import default, default_difference, named, named_difference
+from booteval.jobs.conclusions import Contrast, conclude
+from booteval.jobs.notices import subject_of
+from booteval.jobs.predictions.result import replicates_table
+from booteval.jobs.predictions.subsets import Subset
+from booteval.jobs.predictions.warnings import SMALL_SLICE
+from booteval.jobs.preferences.votes import Votes
+from booteval.jobs.steps import Outcome
+from booteval.metrics.ratings import RATING, SCALE, Tournament
+from booteval.metrics.sample import Sample
+from booteval.resampling.scheme import Scheme
+from booteval.schema.predictions import Estimate
+from booteval.schema.preferences import PreferencesRequest, PreferencesResult
+from booteval.schema.result import Provenance
+
+
+class Leaderboard:
+    """The job's `Scoreboard`. Its models run from the best down, so the default baseline is the leader."""
+
+    def __init__(
+        self,
+        request: PreferencesRequest,
+        votes: Votes,
+        sample: Sample,
+        scheme: Scheme,
+        subsets: Sequence[Subset],
+        tournaments: Sequence[Tournament],
+        drawn: Mapping[str, Floats],
+    ) -> None:
+        self._request, self._votes, self._sample, self._scheme = request, votes, sample, scheme
+        self._subsets, self._tournaments, self._drawn = subsets, tournaments, drawn
+        self._alpha = 1 - request.confidence_level
+        self._estimates = [tournament.ratings(tournament.estimate) for tournament in tournaments]
+        self._index = {votes.models[k]: int(k) for k in np.argsort(-self._estimates[0], kind="stable")}
+        self.models, self.metrics = list(self._index), [RATING]
+        self.parts = [(subset.slice, subset.size.rows) for subset in subsets]
+        self._evidence, self._default = cache(self._evidence_of), cache(self._default_of)
+        self._few = [_fewer_of_wins_and_losses(tournament) < FEW_VOTES for tournament in tournaments]
+
+    def _evidence_of(self, model: str, part: int) -> Evidence:
+        k = self._index[model]
+        values, leave_outs = (self._drawn[key][part, k] for key in ("values", "leave_outs"))
+        estimate, size = float(self._estimates[part][k]), self._subsets[part].size
+        return Evidence(
+            RATING, estimate, values, leave_outs, self._scheme, size, np.empty(0), lambda: self._sample
+        )
+
+    def _default_of(self, model: str, part: int) -> Interval:
+        return self._guarded(default(self._evidence(model, part)), part, self._index[model])
+
+    def _guarded(self, interval: Interval, part: int, first: int, second: int | None = None) -> Interval:
+        """Resamples of a few wins or losses vary too little, so there the model's own variance is the least.
+
+        A model that never lost may be any amount better, and one that never won any amount worse.
+        """
+        if math.isnan(interval.estimate):
+            return interval
+        tournament, both = self._tournaments[part], [first] if second is None else [first, second]
+        limits: LimitsAt = interval.limits
+        if self._few[part][both].any():
+            signs = np.array([1, -1][: len(both)])
+            error = SCALE * math.sqrt(signs @ tournament.smoothed[1][np.ix_(both, both)] @ signs)
+            limits = span(limits, symmetric(interval.estimate, error))
+        below, above = tournament.bounded
+        low = below[first] and (second is None or above[second])
+        high = above[first] and (second is None or below[second])
+        ends = interval.estimate if low else -math.inf, interval.estimate if high else math.inf
+        return replace(interval, limits=span(limits, lambda _: ends))
+
+    def decisive(self, model: str, metric: int, part: int) -> Interval:
+        return named(self._evidence(model, part), self._request.method) or self._default(model, part)
+
+    def resampled(self, metric: int) -> Floats:
+        return self._drawn["values"][0, list(self._index.values())]
+
+    def contrast(self, model: str, baseline: str, metric: int, part: int) -> Contrast:
+        pair = Pair(
+            self._evidence(model, part),
+            self._evidence(baseline, part),
+            lambda: (self._default(model, part), self._default(baseline, part)),
+        )
+        interval = named_difference(pair.e, self._request.method) or self._guarded(
+            default_difference(pair), part, self._index[model], self._index[baseline]
+        )
+        spread = pair.e.replicates
+        return Contrast(
+            interval, {"standard_error": finite(spread.std), "bootstrap": spread.describe(self._alpha)}
+        )
+
+    def _estimate(self, model: str, part: int) -> Estimate:
+        e, interval, tournament = (
+            self._evidence(model, part),
+            self.decisive(model, 0, part),
+            self._tournaments[part],
+        )
+        low, high = interval.at(self._alpha)
+        votes = round(tournament.by_model(tournament.votes, tournament.votes)[self._index[model]])
+        return Estimate(
+            model=model,
+            metric=RATING.key,
+            slice=self._subsets[part].slice,
+            n=votes,
+            estimate=finite(e.estimate),
+            low=finite(low),
+            high=finite(high),
+            standard_error=finite(e.replicates.std),
+            method=interval.method,
+            bootstrap=e.replicates.describe(self._alpha),
+            small_slice=part > 0 and votes < SMALL_SLICE,
+        )
+
+    def outcome(self, provenance: Provenance) -> Outcome[PreferencesResult]:
+        """The result, and its download."""
+        notices, parts = self._votes.notices, range(len(self.parts))
+        notices.check_design(self._votes.sampling, self._scheme)
+        notices.check_request(self._request)
+        estimates = [self._estimate(model, part) for model in self.models for part in parts]
+        for each in estimates:
+            notices.check_estimate(subject_of(each, True, each.slice), RATING, each, 1, 1)
+        result = PreferencesResult(
+            task="preferences",
+            rows=self.parts[0][1],
+            estimates=estimates,
+            warnings=notices.collected(),
+            provenance=provenance,
+            **conclude(self._request, self),
+        )
+        values = self._drawn["values"][:, list(self._index.values())].swapaxes(0, 1)[:, None]
+        return Outcome(result, partial(replicates_table, estimates, values, list(parts)))
+
+
+def _fewer_of_wins_and_losses(tournament: Tournament) -> Floats:
+    lost = tournament.votes - tournament.points
+    return np.minimum(
+        tournament.by_model(tournament.points, lost), tournament.by_model(lost, tournament.points)
+    )

@@ -1,0 +1,1 @@
+"""Metrics that a request defines: formulas, Python functions, and other forms of a catalogue metric."""

@@ -1,0 +1,98 @@
+"""A caller's Python function as a metric. It is called on each resample's rows."""
+
+import math
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from booteval.arrays import Array, Counts, Floats
+from booteval.errors import InputError, quote
+from booteval.kernels.compiler import kernel
+from booteval.metrics.metric import WITH_LABELS, Arguments, Metric, Reducer
+from booteval.metrics.sample import Layout, Sample
+from booteval.metrics.statistics.sweeps import Sweeps
+from booteval.schema.catalogue import Direction, Need
+
+_one_call = (
+    threading.RLock()
+)  # a function need not be safe for threads, and they would only wait for each other
+
+
+@kernel
+def _repeated(times: Array, rows: Array, out: Array) -> int:
+    """Write each row so many times. Writing the first four unasked spares a branch that is hard to predict."""
+    end = 0
+    for place, row in enumerate(rows):
+        count = int(times[place])
+        out[end] = out[end + 1] = out[end + 2] = out[end + 3] = row
+        for more in range(4, count):
+            out[end + more] = row
+        end += count
+    return end
+
+
+def _calls(name: str, function: Callable[..., Any], needs: Need, pointer: str) -> Sweeps:
+    def build(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
+        names = {"y_pred": ("y_true", "y_pred"), "value": ("value",)}.get(needs, ("y_true", "y_score"))
+        columns = [sample.spelled(column) for column in names]
+        grouped, ends = layout.by_group(np.arange(len(sample)))
+        copies = None
+        if layout.mass is not None and layout.mass is not sample.weight:
+            copies = np.rint(layout.mass / (1 if sample.weight is None else sample.weight))
+
+        def value(rows: Array) -> float:
+            weights = {} if sample.weight is None else {"sample_weight": sample.weight.take(rows)}
+            return float(function(*(column.take(rows, axis=0) for column in columns), **weights))
+
+        def reduce(counts: Counts) -> Floats:
+            values = np.full((len(ends), counts.shape[1]), np.nan)
+            with _one_call:
+                for group, members in enumerate(np.split(grouped, ends[:-1])):
+                    times = np.ascontiguousarray(counts[layout.units_of(members)].T)
+                    if copies is not None or times.dtype.kind == "f":
+                        times = np.rint(times * (1 if copies is None else copies[members]))
+                    room = np.empty(int(times.sum(axis=1).max()) + 4, np.intp)
+                    for resample, own in enumerate(times):
+                        rows = room[: _repeated(own, members, room)]
+                        try:
+                            values[group, resample] = value(rows) if len(rows) else math.nan
+                        except Exception as error:  # on a resample or a slice, it is only undefined
+                            if counts is layout.observed and len(rows) >= len(sample):
+                                detail = f"{quote(name)} fails on the data: {type(error).__name__}: {error}"
+                                raise InputError("function_failed", detail, pointer) from error
+            return values
+
+        return reduce
+
+    return Sweeps(build, cost=100, scratch_bytes=200)
+
+
+def function_metric(
+    name: str,
+    function: Callable[..., Any],
+    needs: Need,
+    better: Direction,
+    ends: tuple[float, float],
+    pointer: str,
+) -> Metric:
+    """The metric that a call defines."""
+    tasks = {"y_pred": (*WITH_LABELS, "regression"), "value": ("scores",)}.get(needs, WITH_LABELS)
+    return Metric(
+        name,
+        name,
+        "A Python function.",
+        family="own",
+        in_catalogue=False,
+        tasks=tasks,
+        needs=needs,
+        statistic=_calls(name, function, needs, pointer),
+        formula=lambda summary: summary.values,
+        shape="ranked" if math.isfinite(ends[1] - ends[0]) else "smooth",
+        direction=better,
+        low=ends[0],
+        high=ends[1],
+        on_rows_only=True,
+        undefined_since="the function gives none",
+    )

@@ -1,0 +1,27 @@
+"""The request and the result of a preferences job."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from booteval.schema.base import Name
+from booteval.schema.predictions import Estimate
+from booteval.schema.request import JobFields
+from booteval.schema.result import ResultFields
+
+
+class PreferencesRequest(JobFields):
+    """Rate models from votes on pairs of their answers."""
+
+    kind: Literal["preferences"] = "preferences"
+    model_a: Name = Field("model_a", description="The column that names one model of each pair.")
+    model_b: Name = Field("model_b", description="The column that names the other.")
+    winner: Name = Field("winner", description="The column that names the winner or its side, or says tie.")
+    slices: list[Name] = Field(default_factory=list, max_length=50)
+
+
+class PreferencesResult(ResultFields):
+    """Each model's rating, from the best down, and how sure that is."""
+
+    kind: Literal["preferences"] = "preferences"
+    estimates: list[Estimate]
