@@ -22,6 +22,9 @@ MAXIMUM_BIAS = 2.2
 The bootstrap is inconsistent for such a maximum. Set on the grid's `ks` scenarios.
 """
 
+PRECISION_BIAS = 2.0
+"""The same for average precision, which runs high on few positives. Set on `defaults`."""
+
 CLEAR_GAP = 1.5
 """In standard errors: a calibration bin's gap that is taken as real. Set on the grid's `ece` scenarios."""
 

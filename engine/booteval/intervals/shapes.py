@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from booteval.intervals import (
@@ -16,6 +17,7 @@ from booteval.intervals import (
     proportion,
     skew_t,
 )
+from booteval.intervals.constants import PRECISION_BIAS
 from booteval.intervals.differences import Pair
 from booteval.intervals.evidence import Evidence
 from booteval.intervals.interval import Interval, LimitsAt
@@ -73,6 +75,9 @@ SHAPES = {
     "table": Shape(dirichlet.for_table, differences.of_counts),
     "label_share": Shape(effective_size.for_bounded, differences.of_counts),
     "ranked": Shape(effective_size.for_bounded, differences.of_ranks),
+    "average_precision": Shape(
+        partial(effective_size.for_bounded, bias_factor=PRECISION_BIAS), differences.of_ranks
+    ),
     "maximum": Shape(effective_size.for_maximum, differences.of_ranks),
     "auc": Shape(
         auc.for_auc,

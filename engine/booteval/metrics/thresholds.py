@@ -113,6 +113,7 @@ METRICS = [
         "Average precision",
         "The precision at each positive row's score, averaged; with several classes, their mean.",
         tasks=("binary", "multiclass", "multilabel"),
+        shape="average_precision",
         trials=_positives,
         per_class="average_precision",
         averaged=true_classes,
