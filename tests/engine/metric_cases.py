@@ -8,7 +8,19 @@ from scipy import special, stats
 from sklearn import calibration
 from sklearn import metrics as sk
 
-ARGUMENTS = {"beta": 2, "specificity": 0.8, "k": 2, "bins": 7, "alpha": 0.8, "q": 0.3}
+ARGUMENTS = {
+    "beta": 2,
+    "specificity": 0.8,
+    "k": 2,
+    "bins": 7,
+    "alpha": 0.8,
+    "q": 0.3,
+    "threshold": 0.3,
+    "recall": 0.8,
+    "max_fpr": 0.25,
+    "share": 0.2,
+    "horizon": 9,
+}
 
 
 def make(task, rows=90, seed=0):
@@ -19,6 +31,14 @@ def make(task, rows=90, seed=0):
     if task == "regression":
         y = rng.normal(10, 2, rows).round(1)
         return {"y_true": y, "y_pred": (y + rng.normal(0.2, 1, rows)).round(1)}
+    if task == "survival":
+        risk = rng.normal(size=rows)
+        time, leaves = np.ceil(rng.exponential(10 * np.exp(-risk))), np.ceil(rng.exponential(25, rows))
+        return {
+            "y_true": np.minimum(time, leaves),
+            "event": (time <= leaves) * 1.0,
+            "y_score": special.expit(risk).round(1),
+        }
     if task == "multiclass":
         y = np.arange(rows) % 4
         score = special.softmax((rng.normal(size=(rows, 4)) + 1.5 * np.eye(4)[y]).round(0), axis=1)
@@ -70,6 +90,41 @@ def _recall_at_specificity(y, s, sample_weight):
     return tpr[fpr <= 0.2 + 1e-12].max()
 
 
+def _at_recall(y, s, sample_weight):
+    fpr, tpr, _ = sk.roc_curve(y, s, sample_weight=sample_weight, drop_intermediate=False)
+    precision, recall, _ = sk.precision_recall_curve(y, s, sample_weight=sample_weight)
+    return 1 - fpr[tpr >= 0.8 - 1e-12].min(), precision[recall >= 0.8 - 1e-12].max()
+
+
+def _lift(y, s):
+    fpr, tpr, _ = sk.roc_curve(y, s, drop_intermediate=False)
+    return np.interp(0.2, y.mean() * tpr + (1 - y.mean()) * fpr, tpr) / 0.2
+
+
+def _net_benefit(y, s, sample_weight):
+    _, fp, _, tp = sk.confusion_matrix(y, s >= 0.3, sample_weight=sample_weight, normalize="all").ravel()
+    return tp - fp * 3 / 7
+
+
+def _survival(name):
+    """By every pair, with SciPy's Kaplan-Meier estimate. Censorings are moved just after their time's events."""
+
+    def score(time, event, risk):
+        later = time + 0.25 * (event == 0)
+        uncensored = stats.ecdf(stats.CensoredData(uncensored=later[event == 0], right=later[event == 1])).sf
+        case, survivor = (event == 1) & (time <= (np.inf if name == "c_index" else 9)), time > 9
+        weight = 1 / uncensored.evaluate(time[case])
+        if name == "brier_at":
+            return (
+                weight @ (1 - risk[case]) ** 2 + (risk[survivor] ** 2).sum() / uncensored.evaluate(9.5)
+            ) / len(time)
+        known = (later > time[case, None]) & (survivor | (name != "auc_at"))
+        pairs = known * weight[:, None] ** {"c_index": 0, "auc_at": 1, "c_index_uno": 2}[name]
+        return np.average((np.sign(risk[case, None] - risk) + 1) / 2, weights=pairs)
+
+    return _repeated(score)
+
+
 def _quantile(q):
     def score(values, sample_weight):
         if sample_weight is None:
@@ -101,6 +156,25 @@ ORACLES = {
     "balanced_accuracy": sk.balanced_accuracy_score,
     "mcc": sk.matthews_corrcoef,
     "cohen_kappa": sk.cohen_kappa_score,
+    "kappa_linear": partial(sk.cohen_kappa_score, weights="linear"),
+    "kappa_quadratic": partial(sk.cohen_kappa_score, weights="quadratic"),
+    "fpr": lambda y, p, **weights: 1 - sk.recall_score(y, p, pos_label=0, **weights),
+    "fnr": lambda y, p, **weights: 1 - sk.recall_score(y, p, **weights),
+    "selection_rate": lambda y, p, sample_weight: np.average(p, weights=sample_weight),
+    "lr_positive": lambda y, p, **weights: sk.class_likelihood_ratios(y, p, **weights)[0],
+    "lr_negative": lambda y, p, **weights: sk.class_likelihood_ratios(y, p, **weights)[1],
+    "youden": partial(sk.balanced_accuracy_score, adjusted=True),
+    "net_benefit": _net_benefit,
+    "gini": _repeated(lambda y, s: stats.somersd(y, s).statistic),
+    "specificity_at_recall": lambda *given, **weights: _at_recall(*given, **weights)[0],
+    "precision_at_recall": lambda *given, **weights: _at_recall(*given, **weights)[1],
+    "partial_auc": partial(sk.roc_auc_score, max_fpr=0.25),
+    "lift": _repeated(_lift),
+    "scaled_brier": sk.r2_score,
+    "observed_expected": _repeated(lambda y, s: y.sum() / s.sum()),
+    "smape": _repeated(lambda y, p: np.mean(abs(y - p) / ((abs(y) + abs(p)) / 2))),
+    "msle": sk.mean_squared_log_error,
+    **{name: _survival(name) for name in ("c_index", "c_index_uno", "auc_at", "brier_at")},
     "hamming_loss": sk.hamming_loss,
     "roc_auc": sk.roc_auc_score,
     "roc_auc_ovr": partial(sk.roc_auc_score, multi_class="ovr"),
@@ -143,4 +217,5 @@ def spec(metric):
 def oracle(metric, columns, rows=slice(None), weight=None):
     """The independent value on some rows."""
     fields = {"value": ["value"], "y_pred": ["y_true", "y_pred"]}.get(metric.needs, ["y_true", "y_score"])
+    fields = ["y_true", "event", "y_score"] if "event" in columns else fields
     return ORACLES[metric.name](*(columns[field][rows] for field in fields), sample_weight=weight)

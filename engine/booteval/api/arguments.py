@@ -126,7 +126,7 @@ def call(
         named["gate"] = [
             r | {"metric": as_spec(r["metric"])} if isinstance(r, dict) and "metric" in r else r for r in gate
         ]
-    for name in ("positive_label", "labels"):
+    for name in ("positive_label", "labels", "thresholds"):
         if hasattr(named.get(name), "tolist"):
             named[name] = named[name].tolist()
     main = arrays.source()

@@ -1,11 +1,12 @@
 """Intervals for a ROC AUC."""
 
 import math
+from dataclasses import replace
 
 from booteval.intervals.constants import AUC_PRIOR_DF, AUC_RARE_CLASS_SPREAD
 from booteval.intervals.effective_size import independent_size
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, LimitsAt, critical, symmetric
+from booteval.intervals.interval import Interval, LimitsAt, critical, mapped, symmetric
 from booteval.kernels.compiler import kernel
 
 
@@ -69,3 +70,9 @@ def for_auc(e: Evidence) -> Interval:
         return _score_limit(e.estimate, end, scale, positives, negatives)
 
     return e.interval("newcombe_scaled", lambda alpha: (limit(alpha, 0.0), limit(alpha, 1.0)))
+
+
+def for_gini(e: Evidence) -> Interval:
+    """The AUC's interval, on the scale of 2 · AUC − 1."""
+    area = for_auc(replace(e.on_scale(lambda gini: (gini + 1) / 2), metric=replace(e.metric, low=0)))
+    return e.interval(area.method, mapped(area.limits, lambda limit: 2 * limit - 1))

@@ -13,8 +13,10 @@ from booteval.intervals import (
     differences,
     dirichlet,
     effective_size,
+    operating_points,
     order_statistics,
     proportion,
+    ratios,
     skew_t,
 )
 from booteval.intervals.constants import PRECISION_BIAS
@@ -87,6 +89,12 @@ SHAPES = {
         tests=lambda pair, alpha: {"delong": differences.delong_of(pair, alpha)},
         chance=0.5,
     ),
+    "at_recall": Shape(operating_points.for_reached_recall, differences.of_ranks),
+    "gini": Shape(auc.for_gini, differences.of_ranks, chance=0),
+    "concordance": Shape(effective_size.for_bounded, differences.of_ranks, chance=0.5),
+    "lr_positive": Shape(partial(ratios.for_likelihood_ratio, True), differences.joined),
+    "lr_negative": Shape(partial(ratios.for_likelihood_ratio, False), differences.joined),
+    "observed_expected": Shape(ratios.for_observed_expected, differences.resampled),
     "correlation": _CORRELATION,
     "linear_correlation": replace(_CORRELATION, closed_form=closed_forms.fisher),
     "quantile": Shape(

@@ -1,12 +1,14 @@
 """The metrics of a job: those that the request states, or else its task's."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from booteval.errors import InputError, quote_all
+from booteval.metrics.decisions import at_threshold
 from booteval.metrics.metric import Metric
 from booteval.metrics.registry import REGISTRY, as_requested, each_once, resolve, stated_metrics
 from booteval.metrics.sample import Sample
+from booteval.schema.breakdown import Breakdown
 from booteval.schema.catalogue import Need
 from booteval.schema.request import JobFields
 from booteval.tasks.task import Task
@@ -27,10 +29,17 @@ def choose_metrics(
         usual = (as_requested(REGISTRY[name], request) for name in task.defaults)
         suited = [m for m in usual if m.needs in available and (has_positive or not m.needs_positive)]
         metrics = each_once([*suited, *metrics])
+    if isinstance(request, Breakdown) and "probabilities" in available:
+        benefits = [resolve(f"net_benefit({cut!r})") for cut in request.thresholds if 0 < cut < 1]
+        metrics = each_once([*metrics, *benefits])
+    _require_ordered_classes(request, metrics, sample)
     by_class: list[Metric] = []
     if request.per_class and sample.n_classes:
         bases = [replace(REGISTRY[m.per_class], arguments=m.arguments) for m in metrics if m.per_class]
         bases = [base for base in bases if sample.score.ndim == 2 or base.needs == "y_pred"]
+        bases = [
+            at_threshold(b, b.arguments["threshold"]) if "threshold" in b.arguments else b for b in bases
+        ]
         if "y_pred" in available and not (bases and request.metrics):
             bases = [*(REGISTRY[name] for name in _USUAL_PER_CLASS), *bases]
         by_class = [
@@ -49,6 +58,23 @@ def choose_metrics(
     if not chosen:
         raise InputError("metric_unsuited", "No metric suits all the models. Name one.", "/metrics")
     return [metric.adapt(metric, samples) for metric in chosen]
+
+
+def _require_ordered_classes(request: JobFields, metrics: Sequence[Metric], sample: Sample) -> None:
+    """The alphabet would put "high" between "extreme" and "low"."""
+    words = sample.labels is not None and sample.labels.dtype.kind not in "biuf"
+    for metric in metrics if words and sample.n_classes > 2 and not request.labels else ():
+        if metric.ordinal:
+            detail = (
+                f"{metric.name} needs the order of the classes. List them in labels, from lowest to highest."
+            )
+            raise InputError("labels_required", detail, "/labels")
+
+
+def threshold_used(thresholds: Mapping[str, float | None]) -> float | dict[str, float] | None:
+    """Each model's threshold, as a result records them."""
+    used = {model: threshold for model, threshold in thresholds.items() if threshold is not None}
+    return next(iter(thresholds.values())) if len(set(thresholds.values())) == 1 else used
 
 
 def _unsuited(metric: Metric, task: str) -> InputError:

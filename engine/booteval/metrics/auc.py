@@ -241,6 +241,17 @@ METRICS = [
         symmetric=True,
     ),
     _by_class(
+        "gini",
+        "Gini coefficient",
+        "2 · `roc_auc` − 1; also called the accuracy ratio, or Somers' D.",
+        tasks=("binary",),
+        formula=lambda summary: 2 * _auc(summary) - 1,
+        shape="gini",
+        low=-1,
+        per_class=None,
+        symmetric=True,
+    ),
+    _by_class(
         "roc_auc_ovr",
         "ROC AUC, one vs rest",
         "The mean AUC of each class against the others.",

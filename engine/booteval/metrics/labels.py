@@ -74,14 +74,15 @@ def _jaccard(o: Confusion, _: Arguments) -> tuple[Floats, Floats]:
     return o.tp, o.tp + o.fp + o.fn
 
 
-def _of_one_class(fraction: Fraction, summary: Summary) -> tuple[Floats, Floats]:
+def of_one_class(fraction: Fraction, summary: Summary) -> tuple[Floats, Floats]:
+    """A fraction's two parts for the metric's class, or else the positive one."""
     label = summary.sample.positive if summary.metric.label is None else summary.metric.label
     above, below = fraction(Confusion.of(summary.values, summary.sample, label), summary.metric.arguments)
     return above[:, 0], below[:, 0]
 
 
 def _denominator(fraction: Fraction, summary: Summary) -> Floats:
-    return _of_one_class(fraction, summary)[1]
+    return of_one_class(fraction, summary)[1]
 
 
 def _counted_rows(fraction: Fraction, sample: Sample, metric: Metric) -> Bools:
@@ -177,7 +178,7 @@ def _with_averages(
         title,
         description,
         tasks=("binary",),
-        formula=lambda summary: np.divide(*_of_one_class(fraction, summary)),
+        formula=lambda summary: np.divide(*of_one_class(fraction, summary)),
         each_class=lambda s: np.divide(*fraction(Confusion.of(s.values, s.sample), s.metric.arguments)),
         shape=shape,
         trials=proportion and partial(_denominator, proportion),
@@ -192,7 +193,8 @@ def _with_averages(
     ]
 
 
-def _proportions(name: str, title: str, description: str, fraction: Fraction) -> list[Metric]:
+def proportions(name: str, title: str, description: str, fraction: Fraction) -> list[Metric]:
+    """A share of some of the rows, and its averages over the classes."""
     return _with_averages(name, title, description, fraction, proportion=fraction)
 
 
@@ -256,10 +258,10 @@ METRICS = [
         per_class="recall",
         averaged=true_classes,
     ),
-    *_proportions("precision", "Precision", "TP / (TP + FP).", lambda o, _: (o.tp, o.tp + o.fp)),
-    *_proportions("recall", "Recall", "TP / (TP + FN); also called sensitivity.", _recall),
-    *_proportions("specificity", "Specificity", "TN / (TN + FP).", lambda o, _: (o.tn, o.tn + o.fp)),
-    *_proportions("npv", "Negative predictive value", "TN / (TN + FN).", lambda o, _: (o.tn, o.tn + o.fn)),
+    *proportions("precision", "Precision", "TP / (TP + FP).", lambda o, _: (o.tp, o.tp + o.fp)),
+    *proportions("recall", "Recall", "TP / (TP + FN); also called sensitivity.", _recall),
+    *proportions("specificity", "Specificity", "TN / (TN + FP).", lambda o, _: (o.tn, o.tn + o.fp)),
+    *proportions("npv", "Negative predictive value", "TN / (TN + FN).", lambda o, _: (o.tn, o.tn + o.fn)),
     *_with_averages("f1", "F1", "2 TP / (2 TP + FP + FN).", _fbeta, "f1", proportion=_jaccard),
     *_with_averages(
         "fbeta",
@@ -269,7 +271,7 @@ METRICS = [
         shape="table",
         parameters={"beta": Parameter(1, 0, 1000)},
     ),
-    *_proportions("jaccard", "Jaccard", "TP / (TP + FP + FN).", _jaccard),
+    *proportions("jaccard", "Jaccard", "TP / (TP + FP + FN).", _jaccard),
     _of_table(
         "mcc",
         "Matthews correlation",

@@ -62,7 +62,8 @@ class Summary:
 class Parameter:
     """A number that a request may set, strictly between two bounds."""
 
-    default: float
+    default: float | None
+    """None where a request must state it."""
     above: float
     below: float
     whole: bool = False
@@ -155,6 +156,8 @@ class Metric:
     left_out: Callable[[Sample], Bools] | None = None
     """The rows that it cannot use."""
     needs_positive: bool = False
+    ordinal: bool = False
+    """Whether it depends on the order of the classes."""
     symmetric: bool = False
     """Of a metric of scores: whether it is the same whichever of two classes is positive."""
     per_class: str | None = None

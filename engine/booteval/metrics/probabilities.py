@@ -40,6 +40,23 @@ def _brier(sample: Sample, _: Arguments) -> Floats:
     return loss
 
 
+def _outcome_terms(sample: Sample, arguments: Arguments) -> Terms:
+    return Terms([1.0, sample.members(), sample.score, _brier(sample, arguments)])
+
+
+def _observed_expected(summary: Summary) -> Floats:
+    ratio: Floats = summary.values[:, 0, 1] / summary.values[:, 0, 2]
+    return ratio
+
+
+def _scaled_brier(summary: Summary) -> Floats:
+    rows, events, _, squares = np.moveaxis(summary.values[:, 0], 1, 0)
+    return np.where(rows - events > 1e-13 * rows, 1 - squares / (events * (1 - events / rows)), np.nan)
+
+
+_OUTCOMES = Sums(_outcome_terms, keys=score_keys, cost=2)
+
+
 def calibration_rows(sample: Sample, bins: int) -> tuple[Array, Floats, Array]:
     """Each row's outcome, probability and bin. With several classes, those of the most probable one."""
     if sample.score.ndim == 1:
@@ -167,6 +184,30 @@ METRICS = [
         adapt=lambda metric, samples: replace(metric, high=1) if samples[0].score.ndim == 1 else metric,
         symmetric=True,
         **mean_of(_brier),
+    ),
+    _metric(
+        "scaled_brier",
+        "Scaled Brier score",
+        "1 − `brier` / that of always predicting the share of positives.",
+        tasks=("binary",),
+        statistic=_OUTCOMES,
+        formula=_scaled_brier,
+        direction="higher",
+        low=-math.inf,
+        symmetric=True,
+        undefined_since="a class is absent",
+    ),
+    _metric(
+        "observed_expected",
+        "Observed over expected",
+        "The positives over the sum of the probabilities; 1 is ideal.",
+        tasks=("binary",),
+        statistic=_OUTCOMES,
+        formula=_observed_expected,
+        shape="observed_expected",
+        direction="neither",
+        high=math.inf,
+        undefined_since="every probability is 0",
     ),
     _metric(
         "ece",

@@ -8,9 +8,11 @@ from dataclasses import replace
 from booteval.discovery import declared_in
 from booteval.errors import InputError, quote, quote_all
 from booteval.metrics.aliases import own_name
+from booteval.metrics.decisions import TABULATED, THRESHOLD, at_threshold, takes_threshold
 from booteval.metrics.metric import Metric, Parameter
 from booteval.metrics.own.formulas import formula_metric
 from booteval.metrics.own.functions import function_metric
+from booteval.schema.breakdown import Breakdown
 from booteval.schema.catalogue import MetricInfo
 from booteval.schema.request import JobFields, MetricSpec, ends_of
 
@@ -51,29 +53,42 @@ def resolve(spec: str | MetricSpec, pointer: str = "/metrics", request: JobField
     name = own_name(name, REGISTRY, pointer)
     metric = REGISTRY[name] if request is None else as_requested(REGISTRY[name], request)
     stated = {**_written_arguments(written, metric), **stated}
+    threshold = stated.pop("threshold", None) if takes_threshold(metric) else None
+    if "threshold" in metric.parameters and (shared := getattr(request, "threshold", None)) is not None:
+        stated.setdefault("threshold", shared)
     for key in stated:
         if key not in metric.parameters:
-            known = f"It takes {quote_all(metric.parameters) or 'none'}."
+            known = f"It takes {quote_all([*metric.parameters, *['threshold'] * takes_threshold(metric)]) or 'none'}."
             raise InputError("invalid_parameter", f"{name} has no parameter {quote(key)}. {known}", pointer)
-    if not metric.parameters:
+    if metric.parameters:
+        arguments = {
+            key: _argument(f"{key} of {name}", p, stated.get(key), pointer)
+            for key, p in metric.parameters.items()
+        }
+        metric = replace(metric, arguments=arguments)
+    if threshold is None:
         return metric
-    arguments = {
-        key: _argument(f"{key} of {name}", p, stated[key], pointer) if key in stated else float(p.default)
-        for key, p in metric.parameters.items()
-    }
-    return replace(metric, arguments=arguments)
+    return at_threshold(metric, _argument(f"threshold of {name}", THRESHOLD, threshold, pointer))
 
 
 def _written_arguments(text: str, metric: Metric) -> dict[str, float | str]:
     """Those in `mrr(k=5, relevant=2)`. Without names, they come in the order of the parameters."""
-    names, found = iter(metric.parameters), dict[str, float | str]()
+    names, found = (
+        iter([*metric.parameters, *["threshold"] * takes_threshold(metric)]),
+        dict[str, float | str](),
+    )
     for item in filter(str.strip, text.split(",")):
         key, _, value = item.rpartition("=")
         found[key.strip() or next(names, value)] = value.strip(" '\"")
     return found
 
 
-def _argument(subject: str, parameter: Parameter, value: float | str, pointer: str) -> float:
+def _argument(subject: str, parameter: Parameter, value: float | str | None, pointer: str) -> float:
+    if value is None:
+        if parameter.default is None:
+            detail = f"State the {subject}, as in {subject.rpartition(' ')[2]}(365), in the unit of y_true."
+            raise InputError("invalid_parameter", detail, pointer)
+        return float(parameter.default)
     if parameter.words:
         if (word := str(value).strip().lower()) not in parameter.words:
             detail = f"{subject} is {quote(value)}, but must be one of {quote_all(parameter.words)}."
@@ -125,10 +140,13 @@ def as_requested(metric: Metric, request: JobFields) -> Metric:
 
 
 def stated_metrics(request: JobFields) -> list[Metric]:
-    """The metrics that the request lists, then those that only its gate names."""
+    """The metrics that the request lists, then those that only its gate or its thresholds bring."""
     listed = [resolve(spec, f"/metrics/{i}", request) for i, spec in enumerate(request.metrics or ())]
     gated = [resolve(rule.metric, f"/gate/{i}/metric", request) for i, rule in enumerate(request.gate)]
-    return each_once([*listed, *gated])
+    cuts = request.thresholds if isinstance(request, Breakdown) else []
+    return each_once(
+        [*listed, *gated, *(at_threshold(REGISTRY[name], cut) for cut in cuts for name in TABULATED)]
+    )
 
 
 def each_once(metrics: Sequence[Metric]) -> list[Metric]:

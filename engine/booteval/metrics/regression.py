@@ -33,6 +33,18 @@ def _relative(sample: Sample, arguments: Arguments) -> Floats:
     return ratio
 
 
+def _symmetric(sample: Sample, arguments: Arguments) -> Floats:
+    size = np.abs(sample.truth) + np.abs(sample.prediction)
+    ratio: Floats = 2 * _absolute(sample, arguments) / np.where(size > 0, size, 1)
+    return ratio
+
+
+def _squared_log(sample: Sample, _: Arguments) -> Floats:
+    true, predicted = (np.log1p(np.where(v > -1, v, np.nan)) for v in (sample.truth, sample.prediction))
+    squares: Floats = (predicted - true) ** 2
+    return squares
+
+
 def _wape_terms(sample: Sample, arguments: Arguments) -> Terms:
     return Terms([_absolute(sample, arguments), np.abs(sample.truth)])
 
@@ -177,6 +189,21 @@ METRICS = [
         statistic=Sums(_wape_terms),
         formula=_wape,
         undefined_since="every true value is 0",
+    ),
+    _loss(
+        "smape",
+        "Symmetric mean absolute percentage error",
+        "The mean size of the error over the mean size of truth and prediction, from 0 to 2; 0 where both are 0.",
+        high=2,
+        **mean_of(_symmetric),
+    ),
+    _loss(
+        "msle",
+        "Mean squared logarithmic error",
+        "The mean of (ln(1 + prediction) − ln(1 + truth))².",
+        **mean_of(_squared_log),
+        undefined_since="a true or predicted value is −1 or less",
+        undefined_rows=lambda sample: sample.truth <= -1,
     ),
     _metric(
         "r2",

@@ -1,6 +1,8 @@
 """Metrics that look at every threshold of a score, and top-k accuracy."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, filled, fused, if_at_most, load, prefetch, store
 from booteval.metrics.auc import of_scores, over_classes, score_keys
 from booteval.metrics.labels import true_classes
-from booteval.metrics.metric import Arguments, Computed, Parameter, Reducer, Summary
+from booteval.metrics.metric import Arguments, Computed, Metric, Parameter, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import share_of
 from booteval.metrics.statistics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
@@ -74,14 +76,80 @@ def _best_threshold(counts: Counts, order: Order, positive: Bools, specificity: 
             start = end
 
 
-def _down_the_scores(sweep: Callable[..., None], cost: float) -> Computed:
-    """The fields of a metric whose kernel passes each class's rows from the highest score to the lowest."""
+@kernel
+def _best_precision(counts: Counts, order: Order, positive: Bools, recall: float, out: Floats) -> None:
+    """Per group: the best precision at that `recall`, and the positives."""
+    _row, unit, mass, closes, ends = order
+    for first in range(0, counts.shape[1], LANES):
+        start = 0
+        for group, end in enumerate(ends):
+            positives = best = tp = flagged = filled(0)
+            for entry in range(start, end):
+                if positive[entry]:
+                    positives = fused(mass[entry], load(counts, unit[entry], first), positives)
+            needed = positives * (recall - 1e-12)
+            for entry in range(start, end):
+                prefetch(counts, unit[min(entry + AHEAD, len(unit) - 1)], first)
+                count = mass[entry] * load(counts, unit[entry], first)
+                flagged += count
+                if positive[entry]:
+                    tp += count
+                if closes[entry]:
+                    precision = if_at_most(needed, tp, tp / (flagged + _TINY), 0)
+                    best = if_at_most(precision, best, best, precision)
+            store(out, 2 * group, first, best * (positives / positives))
+            store(out, 2 * group + 1, first, positives)
+            start = end
+
+
+@kernel
+def _up_to(counts: Counts, order: Order, positive: Bools, share: float, of_all: bool, out: Floats) -> None:
+    """Per group, with tied rows taken in equal parts: a value, and the positives.
+
+    The value is the mean recall up to a `share` of the negatives, or else the recall at that share `of_all` rows.
+    """
+    _row, unit, mass, closes, ends = order
+    for first in range(0, counts.shape[1], LANES):
+        start = 0
+        for group, end in enumerate(ends):
+            positives = total = filled(0)
+            for entry in range(start, end):
+                prefetch(counts, unit[min(entry + AHEAD, len(unit) - 1)], first)
+                count = mass[entry] * load(counts, unit[entry], first)
+                if positive[entry]:
+                    positives += count
+                if of_all or not positive[entry]:
+                    total += count
+            room, value, tp, gained, step = total * share, filled(0), filled(0), filled(0), filled(0)
+            for entry in range(start, end):
+                prefetch(counts, unit[min(entry + AHEAD, len(unit) - 1)], first)
+                count = mass[entry] * load(counts, unit[entry], first)
+                if positive[entry]:
+                    gained += count
+                if of_all or not positive[entry]:
+                    step += count
+                if closes[entry]:
+                    used = if_at_most(step, room, step, room)
+                    part = gained * (used / (step + _TINY))
+                    value += part if of_all else used * fused(0.5, part, tp)
+                    room, tp, gained, step = room - used, tp + gained, filled(0), filled(0)
+            store(out, 2 * group, first, value / (positives if of_all else positives * total * share))
+            store(out, 2 * group + 1, first, positives)
+            start = end
+
+
+def _down_the_scores(
+    sweep: Callable[..., None], cost: float, *flags: bool, swapped: bool = False
+) -> Computed:
+    """The fields of a metric whose kernel passes each class's rows from the highest score to the lowest.
+
+    The kernel takes the metric's one argument, or NaN. `swapped`, the negative class plays the positive's part.
+    """
 
     def build(sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
-        orders = [(sort_rows(-score, layout), positive) for positive, score in sample.one_versus_rest()]
-        inputs = [
-            (order, positive[order.row], arguments.get("specificity", np.nan)) for order, positive in orders
-        ]
+        argument = next(iter(arguments.values()), math.nan)
+        orders = [(sort_rows(s if swapped else -s, layout), p ^ swapped) for p, s in sample.one_versus_rest()]
+        inputs = [(order, positive[order.row], argument, *flags) for order, positive in orders]
         return lambda counts: np.stack(
             [run_kernel(sweep, counts, (layout.n_groups, 2), *i) for i in inputs], 1
         )
@@ -90,6 +158,17 @@ def _down_the_scores(sweep: Callable[..., None], cost: float) -> Computed:
         "statistic": Sweeps(build, score_keys, cost),
         "formula": lambda summary: over_classes(summary, summary.values[:, :, 0]),
     }
+
+
+def _standardised(summary: Summary) -> Floats:
+    """So that chance is 0.5 and the best is 1 (McClish 1989)."""
+    chance = summary.metric.arguments["max_fpr"] / 2
+    return (1 + (np.minimum(summary.values[:, 0, 0], 1) - chance) / (1 - chance)) / 2
+
+
+def _from_no_area(metric: Metric, _: Sequence[Sample]) -> Metric:
+    chance = metric.arguments["max_fpr"] / 2
+    return replace(metric, low=(1 - chance / (1 - chance)) / 2)
 
 
 def _positives(summary: Summary) -> Floats:
@@ -135,6 +214,47 @@ METRICS = [
         tasks=("binary",),
         parameters={"specificity": Parameter(0.9, 0, 1)},
         **_down_the_scores(_best_threshold, cost=4),
+    ),
+    of_scores(
+        "specificity_at_recall",
+        "Specificity at a recall",
+        "The best specificity among the thresholds that reach `recall`.",
+        tasks=("binary",),
+        parameters={"recall": Parameter(0.9, 0, 1)},
+        shape="at_recall",
+        **_down_the_scores(_best_threshold, cost=4, swapped=True),
+    ),
+    of_scores(
+        "precision_at_recall",
+        "Precision at a recall",
+        "The best precision among the thresholds that reach `recall`.",
+        tasks=("binary",),
+        parameters={"recall": Parameter(0.9, 0, 1)},
+        shape="at_recall",
+        **_down_the_scores(_best_precision, cost=5),
+    ),
+    of_scores(
+        "partial_auc",
+        "Partial AUC",
+        "The area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5.",
+        tasks=("binary",),
+        parameters={"max_fpr": Parameter(0.1, 0, 1)},
+        statistic=_down_the_scores(_up_to, 7, False)["statistic"],
+        formula=_standardised,
+        trials=_positives,
+        adapt=_from_no_area,
+    ),
+    of_scores(
+        "lift",
+        "Lift",
+        "How many times as common positives are in the top `share` of the scores as in all rows.",
+        tasks=("binary",),
+        parameters={"share": Parameter(0.1, 0, 1)},
+        statistic=_down_the_scores(_up_to, 7, True)["statistic"],
+        formula=lambda summary: np.minimum(summary.values[:, 0, 0], 1) / summary.metric.arguments["share"],
+        trials=_positives,
+        high=math.inf,
+        adapt=lambda metric, _: replace(metric, high=1 / metric.arguments["share"]),
     ),
     of_scores(
         "top_k_accuracy",

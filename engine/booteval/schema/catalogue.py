@@ -21,6 +21,6 @@ class MetricInfo(Output):
     direction: Direction = Field(description="Which values are better.")
     low: float | None = Field(description="The bottom of its range; null if there is none.")
     high: float | None
-    parameters: dict[str, float | str] = Field(description="Their defaults.")
+    parameters: dict[str, float | str | None] = Field(description="Their defaults; null where there is none.")
     choices: dict[str, list[str]] = Field(default_factory=dict, description="For those that take a word.")
     description: str

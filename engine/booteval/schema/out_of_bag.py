@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from booteval.schema.base import Input, Label, Name, Output
+from booteval.schema.breakdown import Breakdown
 from booteval.schema.request import Design, JobFields
 from booteval.schema.result import Distribution, ResultFields
 
@@ -89,7 +90,7 @@ class Learner(Input):
         )
 
 
-class OutOfBagRequest(JobFields, Learner):
+class OutOfBagRequest(JobFields, Breakdown, Learner):
     """Fit a model on each resample and score it on the rows left out."""
 
     kind: Literal["out_of_bag"] = "out_of_bag"

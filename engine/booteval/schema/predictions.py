@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from booteval.schema.base import Input, Label, Name, Output
+from booteval.schema.breakdown import Breakdown
 from booteval.schema.request import JobFields
 from booteval.schema.result import Analytic, Difference, Distribution, ResultFields, Slice
 
@@ -41,11 +42,14 @@ class ModelColumns(Run):
         return self
 
 
-class PredictionsRequest(JobFields, ModelColumns):
+class PredictionsRequest(JobFields, Breakdown, ModelColumns):
     """Evaluate predictions that were already made."""
 
     kind: Literal["predictions"] = "predictions"
     y_true: Columns | None = None
+    event: Name | None = Field(
+        None, description="1 where the time in `y_true` is an event, and 0 if censored."
+    )
     models: dict[Name, ModelColumns] | None = Field(None, min_length=1)
     id: Name | Annotated[list[Name], Field(min_length=1, max_length=10)] | None = Field(
         None, description="The column, or columns, that name each row's item and pair several datasets."

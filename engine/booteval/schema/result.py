@@ -160,6 +160,9 @@ class ResultFields(Output):
     positive_label: Label | None = None
     events: int | None = Field(None, description="The rows whose true value is the positive label.")
     labels: list[Label] | None = None
+    threshold: float | dict[str, float] | None = Field(
+        None, description="The score from which a row was positive; by model unless all share one."
+    )
     verdict: Verdict | None = Field(None, description="The worst verdict in `gate`; null without a gate.")
     comparisons: list[Comparison] = Field(default_factory=list)
     ranking: list[Ranking] = Field(default_factory=list)

@@ -86,7 +86,7 @@ def test_collapsed_rows_give_the_same_value_and_spread(metric, task):
 
 
 @pytest.mark.parametrize(
-    ("metric", "task"), [case for case in CASES if case.values[1] not in ("regression", "scores")]
+    ("metric", "task"), [case for case in CASES if case.values[1] not in ("regression", "scores", "survival")]
 )
 def test_a_perfect_classifier_gets_an_interval_of_some_width(metric, task):
     truth = make(task, rows=24)["y_true"]
@@ -95,8 +95,18 @@ def test_a_perfect_classifier_gets_an_interval_of_some_width(metric, task):
         (found,) = estimates(metric, task, {"y_true": truth, "y_pred": truth, "y_score": score}, **design)
         if metric.name.startswith("calibration_"):  # the classes separate, so the fit may not exist
             assert found.estimate is None or found.low < found.high
+        elif metric.name == "lr_positive":  # it would divide by 0
+            assert found.estimate is None
+        elif metric.name == "scaled_brier":  # nothing bounds it from below
+            assert (found.estimate, found.low) == (1, None)
         else:
-            assert found.estimate == pytest.approx(float(metric.direction == "higher"), abs=1e-9)
+            best = float(metric.direction == "higher")
+            if metric.name in ("selection_rate", "net_benefit", "lift", "observed_expected"):
+                best = {
+                    "lift": 1 / np.average(truth, weights=design.get("weight")),
+                    "observed_expected": 1,
+                }.get(metric.name, np.average(truth, weights=design.get("weight")))
+            assert found.estimate == pytest.approx(best, abs=1e-9)
             assert metric.low <= found.low <= found.estimate <= found.high <= metric.high
             assert found.high - found.low > 0.01
 

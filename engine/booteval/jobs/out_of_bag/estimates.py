@@ -119,7 +119,9 @@ def score_interval(metric: Metric, e: Scores, method: str, smallest: float, rows
 def difference_interval(metric: Metric, e: Scores, method: str, rows: tuple[Sample, Sample]) -> Interval:
     """As `score_interval`, on paired scores. It is at least Tango's for labels that never differ."""
     width = metric.high - metric.low
-    counted = metric.bounded and (metric.needs == "y_pred" or e.standard_error == 0)
+    counted = metric.bounded and (
+        metric.needs == "y_pred" or metric.family == "labels" or e.standard_error == 0
+    )
 
     around = (symmetric(centre, e.standard_error, e.df) for centre in (e.estimate, e.leave_one_out))
     limits = span(*around, unseen_discord(e.estimate, e.units, width if counted else 0))

@@ -12,6 +12,7 @@ from booteval.intervals.interval import Interval, finite
 from booteval.intervals.replicates import Replicates
 from booteval.intervals.unseen_classes import with_unseen_classes
 from booteval.jobs.conclusions import Contrast, conclude
+from booteval.jobs.metric_choice import threshold_used
 from booteval.jobs.out_of_bag import importance
 from booteval.jobs.out_of_bag.estimates import Blend, Scores, blend, difference_interval, score_interval
 from booteval.jobs.out_of_bag.estimators.trainer import Trainer
@@ -162,6 +163,12 @@ def finish(setup: Setup, merged: Chunk, tables: Tables) -> Outcome[OutOfBagResul
         positive_label=None if target.positive is None else target.labels[target.positive],
         events=None if target.positive is None else int(np.sum(target.values == target.positive)),
         labels=target.labels or None,
+        threshold=threshold_used(
+            {
+                k: request.threshold if v.threshold is None else v.threshold
+                for k, v in request.learners().items()
+            }
+        ),
         estimates=estimates,
         resamples=ResampleCounts(
             requested=setup.n_resamples,

@@ -179,7 +179,10 @@ def _require_thresholds_used(
     deciding = {run.model for run in roles.runs if has_labels and "y_pred" not in run.outputs}
     own = {name for name, model in (request.models or {}).items() if model.threshold is not None}
     unused = [f"/models{pointer_step(name)}" for name in sorted(own - deciding)]
-    if request.threshold is not None and not deciding - own:
+    weighed = any(
+        metric.name == "net_benefit" and request.threshold in metric.arguments.values() for metric in metrics
+    )
+    if request.threshold is not None and not deciding - own and not weighed:
         unused.append("")
     if unused:
         cause = "the labels come from y_pred" if has_labels else "no metric reads labels that it would decide"

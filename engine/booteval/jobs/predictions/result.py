@@ -11,6 +11,7 @@ from booteval.arrays import Floats
 from booteval.intervals.interval import finite
 from booteval.intervals.methods import closed_form
 from booteval.jobs.conclusions import conclude
+from booteval.jobs.metric_choice import threshold_used
 from booteval.jobs.notices import Notices
 from booteval.jobs.predictions.inference import Inference, Inferences
 from booteval.jobs.predictions.runs import (
@@ -44,6 +45,9 @@ def build_outcome(
         positive_label=None if data.positive is None or data.labels is None else data.labels[data.positive],
         events=None if data.positive is None else data.samples[0].events,
         labels=data.labels,
+        threshold=threshold_used({model: data.thresholds[runs[0]] for model, runs in data.runs.items()})
+        if "threshold" in data.task.options and any(metric.needs == "y_pred" for metric in data.metrics)
+        else None,
         estimates=estimates,
         curves=curves,
         warnings=notices.collected(),

@@ -78,7 +78,9 @@ def check_estimate(
         return
     if (chance := SHAPES[e.metric.shape].chance) is not None and e.estimate < chance:
         message = f"{subject} is below {chance}, so the scores may be reversed."
-        notices.add("reversed_scores", f"{message} A higher y_score must mean the positive class.")
+        notices.add(
+            "reversed_scores", f"{message} A higher y_score must mean the positive class, or a higher risk."
+        )
     if (
         (e.metric.loss or e.metric.moves_with)
         and not e.metric.bounded

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _DECIDE_THE_GATE = ("gate", "method", "confidence_level", "n_resamples", "seed")
 _DEFINE_THE_TEST = {
     "weight",
+    "event",
     "count",
     "cluster",
     "strata",

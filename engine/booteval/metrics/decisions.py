@@ -1,0 +1,165 @@
+"""Label metrics at a threshold of their own, and the metrics that weigh a decision."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from booteval.arrays import Array, Bools, Floats
+from booteval.metrics.labels import ABSENT_CLASS, CONFUSION, Confusion, Fraction, of_one_class, proportions
+from booteval.metrics.metric import Arguments, Metric, Parameter, Reducer, Statistic, Summary
+from booteval.metrics.sample import Layout, Sample
+from booteval.metrics.statistics.sums import mean_of, share_of
+
+THRESHOLD = Parameter(0.5, -math.inf, math.inf)
+TABULATED = ("selection_rate", "recall", "specificity", "precision", "npv")
+"""The metrics of a table over thresholds. Probabilities also get `net_benefit`."""
+
+
+def flagged(sample: Sample, threshold: float) -> Bools:
+    """The rows whose score reaches a threshold, in the precision that the scores were stored in."""
+    with np.errstate(over="ignore"):
+        return sample.score >= float(sample.precision(threshold))
+
+
+def decided(sample: Sample, threshold: float) -> Sample:
+    """A sample of two classes with the labels that a threshold gives."""
+    return sample.with_columns(y_pred=(flagged(sample, threshold) == bool(sample.positive)).astype(np.int32))
+
+
+@dataclass(frozen=True)
+class _AtThreshold(Statistic):
+    """A statistic of labels, on those that the argument `threshold` gives."""
+
+    inner: Statistic
+
+    def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
+        return self.inner.prepare(decided(sample, arguments["threshold"]), layout, arguments)
+
+    def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
+        return self.inner.prepare_with_rest(decided(sample, arguments["threshold"]), layout, arguments)
+
+    def distinguishing(self, sample: Sample, arguments: Arguments) -> Sequence[Array]:
+        return [sample.truth, flagged(sample, arguments["threshold"])]
+
+    def passes(self, sample: Sample, rests: int) -> float:
+        return self.inner.passes(sample, rests)
+
+
+def takes_threshold(metric: Metric) -> bool:
+    """Whether it is a metric of predicted labels that suits two classes."""
+    return metric.family == "labels" and metric.needs == "y_pred" and "binary" in metric.tasks
+
+
+def at_threshold(metric: Metric, threshold: float) -> Metric:
+    """A label metric that makes its own labels from the scores."""
+
+    def on_own_labels(function: Callable[..., Any] | None) -> Any:
+        return function and (lambda sample, *rest: function(decided(sample, threshold), *rest))
+
+    return replace(
+        metric,
+        tasks=("binary",),
+        needs="y_score",
+        statistic=_AtThreshold(metric.statistic),
+        parameters={**metric.parameters, "threshold": THRESHOLD},
+        arguments={**metric.arguments, "threshold": threshold},
+        loss=on_own_labels(metric.loss),
+        counted=on_own_labels(metric.counted),
+        averaged=on_own_labels(metric.averaged),
+    )
+
+
+def _benefit(sample: Sample, arguments: Arguments) -> Floats:
+    threshold = arguments["threshold"]
+    return flagged(sample, threshold) * np.where(sample.members(), 1, -threshold / (1 - threshold))
+
+
+def _worst_benefit(metric: Metric, _: Sequence[Sample]) -> Metric:
+    threshold = metric.arguments["threshold"]
+    return replace(metric, low=-threshold / (1 - threshold))
+
+
+def _selected(sample: Sample, _: Arguments) -> Array:
+    selected: Array = sample.prediction == sample.positive
+    return selected
+
+
+def _rate(fraction: Fraction, summary: Summary) -> Floats:
+    rate: Floats = np.divide(*of_one_class(fraction, summary))
+    return rate
+
+
+def _false_positives(o: Confusion, _: Arguments) -> tuple[Floats, Floats]:
+    return o.fp, o.fp + o.tn
+
+
+def _false_negatives(o: Confusion, _: Arguments) -> tuple[Floats, Floats]:
+    return o.fn, o.fn + o.tp
+
+
+_metric = partial(
+    Metric,
+    family="labels",
+    tasks=("binary",),
+    needs="y_pred",
+    needs_positive=True,
+    undefined_since=ABSENT_CLASS,
+)
+_likelihood_ratio = partial(
+    _metric, statistic=CONFUSION, high=math.inf, undefined_since="a class is absent, or it would divide by 0"
+)
+
+METRICS = [
+    replace(
+        proportions("fpr", "False positive rate", "FP / (FP + TN).", _false_positives)[0], direction="lower"
+    ),
+    replace(
+        proportions("fnr", "False negative rate", "FN / (FN + TP).", _false_negatives)[0], direction="lower"
+    ),
+    _metric(
+        "selection_rate",
+        "Selection rate",
+        "The share of rows predicted as positive.",
+        direction="neither",
+        **share_of(_selected),
+    ),
+    _likelihood_ratio(
+        "lr_positive",
+        "Positive likelihood ratio",
+        "`recall` / `fpr`.",
+        formula=lambda s: (1 - _rate(_false_negatives, s)) / _rate(_false_positives, s),
+        shape="lr_positive",
+    ),
+    _likelihood_ratio(
+        "lr_negative",
+        "Negative likelihood ratio",
+        "`fnr` / `specificity`.",
+        formula=lambda s: _rate(_false_negatives, s) / (1 - _rate(_false_positives, s)),
+        shape="lr_negative",
+        direction="lower",
+    ),
+    _metric(
+        "youden",
+        "Youden's J",
+        "`recall` + `specificity` − 1.",
+        statistic=CONFUSION,
+        formula=lambda s: 1 - _rate(_false_negatives, s) - _rate(_false_positives, s),
+        shape="table",
+        low=-1,
+        needs_positive=False,
+    ),
+    _metric(
+        "net_benefit",
+        "Net benefit",
+        "(TP − FP · t / (1 − t)) / rows, when rows are treated from the risk t, the `threshold`.",
+        needs="probabilities",
+        parameters={"threshold": Parameter(0.5, 0, 1)},
+        low=-math.inf,
+        adapt=_worst_benefit,
+        **mean_of(_benefit),
+    ),
+]
