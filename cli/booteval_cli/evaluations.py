@@ -34,7 +34,9 @@ BlockLength = Annotated[int | None, _option("Default: chosen from the data.")]
 OrderBy = Annotated[str | None, _option("The dates of a time series. Turns blocks on.", "COLUMN")]
 Gate = Annotated[
     list[str] | None,
-    _option("Such as 'f1>=0.8', 'rmse<=2', 'roc_auc:better' or 'f1:not_worse:0.01'.", "RULE"),
+    _option(
+        "Such as 'f1>=0.8', 'rmse<=2', 'roc_auc:better', 'f1:not_worse:0.01' or 'recall:gap<=0.1'.", "RULE"
+    ),
 ]
 EverySlice = Annotated[bool, _option("Each rule must hold on every slice too.", None, "--every-slice")]
 Formulas = Annotated[

@@ -11,6 +11,7 @@ import typer
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _BOUND = re.compile(rf"(.+?)\s*([<>])=\s*({_NUMBER})")
 _VERSUS = re.compile(rf"(.+?):(better|not[-_]worse)(?::({_NUMBER}))?")
+_GAP = re.compile(rf"(.+?):gap\s*(?:<=|:)\s*({_NUMBER})")
 _LIST_ITEM = re.compile(r"(?:[^,(]|\([^)]*\)?)+")
 
 
@@ -68,6 +69,8 @@ def rule(text: str) -> dict[str, Any]:
     """One `--gate`."""
     if isinstance(written := structure(text), dict):
         return written
+    if match := _GAP.fullmatch(text.strip()):
+        return {"metric": match[1], "gap_at_most": float(match[2])}
     if match := _BOUND.fullmatch(text.strip()):
         return {"metric": match[1], "at_least" if match[2] == ">" else "at_most": float(match[3])}
     if match := _VERSUS.fullmatch(text.strip()):
@@ -77,7 +80,8 @@ def rule(text: str) -> dict[str, Any]:
             "margin": float(match[3] or 0),
         }
     raise typer.BadParameter(
-        f"{text!r} is no rule. Write 'f1>=0.8', 'rmse<=2', 'f1:better' or 'f1:not_worse:0.01', in quotes.",
+        f"{text!r} is no rule. Write 'f1>=0.8', 'rmse<=2', 'f1:better', 'f1:not_worse:0.01' or 'f1:gap<=0.1'."
+        " Put it in quotes.",
         param_hint="--gate",
     )
 

@@ -32,7 +32,7 @@ _HELP = {
     "per_class": "Add a row per class.",
     "method": "How intervals are made.",
     "n_resamples": "Default: by the kind and size of the job.",
-    "slices": "Break the results down by this column.",
+    "slices": "Break the results down by this column or, as JSON, by several, by bins or by dates.",
     "compare": "Which models are compared.",
     "correction": "For several comparisons.",
     "metadata": "Shown in the report; a title heads it.",

@@ -22,6 +22,7 @@ Sources = dict[str, Any]
 
 _SHARED_ROLES = (
     "y_true",
+    "event",
     "target",
     "weight",
     "count",
@@ -101,7 +102,9 @@ def call(
     named = arrays.of_model(arrays.within(fields, _SHARED_ROLES), "")
     if isinstance(slices := named.get("slices"), str | Mapping):
         named["slices"] = (
-            [slices] if isinstance(slices, str) else [arrays.named(v, k) for k, v in slices.items()]
+            [slices]
+            if isinstance(slices, str) or isinstance(slices.get("column"), str)
+            else [arrays.named(v, k) for k, v in slices.items()]
         )
     if isinstance(models := named.get("models"), Mapping):
         named["models"] = {name: arrays.of_model(model, f"{name} ") for name, model in models.items()}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from booteval.comparison.corrections import baseline_of, correction_factors
+from booteval.comparison.gaps import Widest
 from booteval.digits import UNDEFINED, confidence, rounded_like, span, stated
 from booteval.errors import InputError
 from booteval.intervals.interval import Interval, finite
@@ -27,6 +28,8 @@ class Claim:
 
 Claims = Callable[[str, str, str | None], Sequence[Claim]]
 """From a model, a metric's key and a baseline or None, to the claim on all rows and then on each slice."""
+Gaps = Callable[[str, str], Sequence[Widest]]
+"""From a model and a metric's key, to the gap within each sliced column."""
 
 
 def check_gate(request: JobFields, models: Sequence[str], has_slices: bool) -> None:
@@ -48,8 +51,8 @@ def check_gate(request: JobFields, models: Sequence[str], has_slices: bool) -> N
             problem = (
                 f"Neither a higher nor a lower {metric.name} is better. Bound it with at_least and at_most."
             )
-        elif rule.every_slice and not has_slices:
-            problem = "every_slice needs slices."
+        elif (rule.every_slice or rule.gap_at_most) and not has_slices:
+            problem = f"{'gap_at_most' if rule.gap_at_most else 'every_slice'} needs slices."
         if problem:
             raise InputError("invalid_gate", problem, f"/gate/{index}")
 
@@ -60,7 +63,7 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict | None:
 
 
 def judge(
-    request: JobFields, models: Sequence[str], claims: Claims, omitted: Collection[str] = ()
+    request: JobFields, models: Sequence[str], claims: Claims, omitted: Collection[str], gaps: Gaps
 ) -> list[GateOutcome]:
     """A verdict for each model but a named baseline. The `omitted` models left rows out, and cannot pass.
 
@@ -70,7 +73,9 @@ def judge(
     if not request.gate:
         return []
     candidates = [model for model in models if model != request.baseline] or list(models)
-    checks = {model: [_checks(rule, model, request, claims) for rule in request.gate] for model in candidates}
+    checks = {
+        model: [_checks(rule, model, request, claims, gaps) for rule in request.gate] for model in candidates
+    }
     factors = [1.0]
     if len(candidates) > 1:
         weakest = [max(check.p_value() for rule in checks[model] for check in rule) for model in candidates]
@@ -95,6 +100,13 @@ def _deciding(checks: Sequence["_Check"], usual: float, factor: float, n_checks:
     """A rule's outcome: on all rows if every check passes, and otherwise on the worst slice."""
     judged = [(check.outcome(usual, factor, n_checks), check.room) for check in checks]
     verdict = worst(outcome.verdict for outcome, _ in judged)
+    if checks[0].ends is not None:
+        place = min(range(len(checks)), key=lambda i: (judged[i][0].verdict != verdict, judged[i][1]))
+        outcome, ends = judged[place][0], checks[place].ends or []
+        if verdict != "pass" and ends:
+            outcome.slices = ends
+            outcome.message += f" It is highest where {_where(ends[0])}, and lowest where {_where(ends[1])}."
+        return outcome
     whole, n_slices = judged[0][0], len(judged) - 1
     if verdict == "pass" and n_slices:
         whole.message += f" It holds in each of the {n_slices:,} slices too."
@@ -129,6 +141,8 @@ class _Check:
     at_most: float
     strict: bool
     all_rows: int
+    ends: list[Slice] | None = None
+    """For a gap: the highest slice and the lowest."""
 
     @property
     def room(self) -> float:
@@ -183,7 +197,7 @@ class _Check:
         )
 
     def _sentence(self, verb: str, evidence: str) -> str:
-        where = " and ".join(f"{column} is {value!r}" for column, value in (self.claim.slice or {}).items())
+        where = _where(self.claim.slice or {})
         claim = f"{self.subject} {verb} {self.goal}{f' where {where}' if where else ''}"
         return f"{claim}: {'the difference' if self.relative else 'it'} {evidence}."
 
@@ -222,9 +236,30 @@ class _Check:
         return math.ceil(rows / step) * step
 
 
-def _checks(rule: Rule, model: str, request: JobFields, claims: Claims) -> list[_Check]:
+def _where(part: Slice) -> str:
+    return " and ".join(f"{column} is {value!r}" for column, value in part.items())
+
+
+def _checks(rule: Rule, model: str, request: JobFields, claims: Claims, gaps: Gaps) -> list[_Check]:
     metric, baseline = resolve(rule.metric, request=request), request.baseline
     at_least, at_most = -math.inf, math.inf
+    if rule.gap_at_most:
+        whose, rows = f" of {model!r}" * (model != "model"), claims(model, metric.key, None)[0].rows
+        return [
+            _Check(
+                Claim(gap.interval, rows),
+                metric.key,
+                f"The gap in {metric.key}{whose} between the slices of {' and '.join(gap.columns)}",
+                f"at most {stated(rule.gap_at_most)}",
+                False,
+                at_least,
+                rule.gap_at_most,
+                False,
+                rows,
+                [end for end in (gap.highest, gap.lowest) if end],
+            )
+            for gap in gaps(model, metric.key)
+        ]
     if rule.versus_baseline:
         subject = repr(model)
         gain = rule.margin if rule.versus_baseline == "better" else -rule.margin

@@ -87,19 +87,30 @@ def combined(pair: Pair) -> Interval:
     e = pair.e
     if math.isnan(e.estimate):
         return undefined()
-    first, second = pair.own()
+    return e.interval("mover", _mover(e.estimate, *pair.own(), pair.correlation))
 
+
+def apart(first: Interval, second: Interval) -> Interval:
+    """The difference of two independent estimates."""
+    estimate = first.estimate - second.estimate
+    if math.isnan(estimate):
+        return undefined()
+    ends = first.floor - second.ceiling, first.ceiling - second.floor
+    return Interval(estimate, "mover", _mover(estimate, first, second, 0.0), *ends)
+
+
+def _mover(estimate: float, first: Interval, second: Interval, correlation: float) -> LimitsAt:
     def arm(a: float, b: float) -> float:
         if not math.isfinite(a + b):
             return math.inf
-        return math.hypot(a - pair.correlation * b, b * math.sqrt(1 - pair.correlation**2))
+        return math.hypot(a - correlation * b, b * math.sqrt(1 - correlation**2))
 
     def limits(alpha: float) -> tuple[float, float]:
         (low1, high1), (low2, high2) = first.at(alpha), second.at(alpha)
         below = arm(first.estimate - low1, high2 - second.estimate)
-        return e.estimate - below, e.estimate + arm(high1 - first.estimate, second.estimate - low2)
+        return estimate - below, estimate + arm(high1 - first.estimate, second.estimate - low2)
 
-    return e.interval("mover", limits)
+    return limits
 
 
 def unseen_discord(estimate: float, size: float, width: float) -> LimitsAt:

@@ -44,7 +44,7 @@ def for_likelihood_ratio(of_flagged: bool, e: Evidence) -> Interval:
 
 
 def for_observed_expected(e: Evidence) -> Interval:
-    """The events as a Poisson count, of the size that the variance implies: Jeffreys below, and the score limit above."""
+    """The events as a Poisson count, of the size that the variance implies: Jeffreys' lower limit, and the score's."""
     sample = e.sample()
     if e.estimate > 0 and e.spread.variance > 0:
         step, df = e.spread.variance / e.estimate, e.spread.df if not e.plain else math.inf

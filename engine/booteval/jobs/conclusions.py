@@ -1,19 +1,20 @@
 """What every kind of job concludes from its intervals: comparisons, a ranking and verdicts."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol, TypedDict
 
 from booteval.arrays import Floats
 from booteval.comparison.corrections import differences, pairs_of
+from booteval.comparison.gaps import Widest, widest_gap
 from booteval.comparison.gate import Claim, judge, worst
 from booteval.comparison.ranks import ranking
-from booteval.intervals.interval import Interval, undefined
+from booteval.intervals.interval import Interval, finite, undefined
 from booteval.metrics.metric import Metric
 from booteval.schema.base import Verdict
 from booteval.schema.request import JobFields
-from booteval.schema.result import Comparison, GateOutcome, Ranking, Slice
+from booteval.schema.result import Comparison, Gap, GateOutcome, Ranking, Slice
 
 
 @dataclass(frozen=True)
@@ -51,16 +52,22 @@ class Conclusions(TypedDict):
 
     comparisons: list[Comparison]
     ranking: list[Ranking]
+    gaps: list[Gap]
     gate: list[GateOutcome]
     verdict: Verdict | None
 
 
 def conclude(
-    request: JobFields, board: Scoreboard, omitted: Collection[str] = (), empty_slices: Sequence[Slice] = ()
+    request: JobFields,
+    board: Scoreboard,
+    omitted: Collection[str] = (),
+    empty_slices: Sequence[Slice] = (),
+    linked: Callable[[str, int], Floats | None] = lambda model, metric: None,
 ) -> Conclusions:
     """The `omitted` models lack some rows, and the `empty_slices` have none left. Neither can pass.
 
     A metric's comparisons on all rows are one family for the correction, and those on slices another.
+    `linked` gives a model's `[parts, resamples]` on a metric, where the slices depend on each other.
     """
     whole = {metric.key: index for index, metric in enumerate(board.metrics) if metric.label is None}
     pairs, parts, contrast = pairs_of(request, board.models), board.parts, cache(board.contrast)
@@ -88,7 +95,11 @@ def conclude(
         found = [Claim(interval(part), rows, where) for part, (where, rows) in enumerate(parts)]
         return found + [Claim(undefined(), 0, empty) for empty in empty_slices]
 
-    gate = judge(request, board.models, claims, omitted)
+    @cache
+    def gaps(model: str, key: str) -> list[Widest]:
+        return _gaps(board, model, whole[key], empty_slices, linked(model, whole[key]) if parts[1:] else None)
+
+    gate = judge(request, board.models, claims, omitted, gaps)
     ranks, alpha = [], 1 - request.confidence_level
     for metric in whole.values() if pairs else ():
         if board.metrics[metric].direction != "neither":
@@ -97,6 +108,44 @@ def conclude(
     return {
         "comparisons": comparisons,
         "ranking": ranks,
+        "gaps": [
+            _as_result(m, key, gap, alpha) for m in board.models for key in whole for gap in gaps(m, key)
+        ],
         "gate": gate,
         "verdict": worst(o.verdict for o in gate),
     }
+
+
+def _gaps(
+    board: Scoreboard, model: str, metric: int, empty: Sequence[Slice], values: Floats | None
+) -> list[Widest]:
+    """One for each column, or combination of columns, that is sliced."""
+    families: dict[tuple[str, ...], dict[int, Slice]] = {}
+    for part, where in enumerate([*(where for where, _ in board.parts), *empty]):
+        if where:
+            families.setdefault(tuple(where), {})[part] = where
+    return [
+        widest_gap(
+            list(family.values()),
+            [
+                board.decisive(model, metric, part) if part < len(board.parts) else undefined()
+                for part in family
+            ],
+            None if values is None else values.take(list(family), axis=0, mode="clip"),
+        )
+        for family in families.values()
+    ]
+
+
+def _as_result(model: str, metric: str, gap: Widest, alpha: float) -> Gap:
+    estimate, low, high = map(finite, (gap.interval.estimate, *gap.interval.at(alpha)))
+    return Gap(
+        model=model,
+        metric=metric,
+        estimate=estimate,
+        low=low,
+        high=high,
+        columns=gap.columns,
+        highest=gap.highest,
+        lowest=gap.lowest,
+    )

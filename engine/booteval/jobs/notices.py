@@ -81,7 +81,7 @@ class Notices:
             metric = resolve(rule.metric, request=request)
             keeps = {"higher": rule.at_least, "lower": rule.at_most}.get(metric.direction, 0)
             sides.setdefault(metric.key, set()).add(
-                metric.direction if keeps is None and not rule.versus_baseline else ""
+                metric.direction if keeps is None and not (rule.versus_baseline or rule.gap_at_most) else ""
             )
         for key, (direction, *others) in sides.items():
             if direction and not others:

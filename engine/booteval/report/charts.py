@@ -24,7 +24,7 @@ from booteval.report.drawing import (
     wrap,
 )
 from booteval.report.priority import ORDINARY, Rank
-from booteval.schema.predictions import Curve
+from booteval.schema.breakdown import Curve
 from booteval.schema.result import Distribution
 
 _PAGE_HEIGHT = 640
@@ -210,23 +210,36 @@ def _rows_panel(title: str, rows: Sequence[Row], reference: float | None, values
 
 
 def curve_panel(title: str, style: CurveStyle, curves: Sequence[tuple[str, str, Curve]]) -> Panel:
-    """Curves of one kind on the unit square, each with its label, colour and band."""
+    """Curves of one kind, each with its label, colour and band."""
     shapes, below = _heading(title)
-    left, top, width, height = 34, below + 22, WIDTH - 44, 250
+    left, top, width, height = 44, below + 22, WIDTH - 58, 250
+
+    right, floor, ceiling = _window([curve for *_, curve in curves])
 
     def at(x: float, y: float) -> Point:
-        return left + width * min(max(x, 0), 1), top + height * (1 - min(max(y, 0), 1))
+        return left + width * min(max(x / right, 0), 1), top + height * min(
+            max((ceiling - y) / (ceiling - floor), 0), 1
+        )
+
+    def visible(xs: Sequence[float], ys: Sequence[float | None]) -> list[list[Point]]:
+        """A line ends where it leaves through the bottom, or to the right."""
+        kept = [
+            y if y is not None and y >= floor and x <= right else None for x, y in zip(xs, ys, strict=True)
+        ]
+        return [[at(*point) for point in stretch] for stretch in _stretches(xs, kept)]
 
     shapes += [
         Text((0, top - 12), style.y, MUTED, 11),
         Text((left + width, top + height + 32), style.x, MUTED, 11, "end"),
     ]
-    for tick, name in _ticks(0, 1):
-        shapes += [Line([at(tick, 0), at(tick, 1)], GRID), Line([at(0, tick), at(1, tick)], GRID)]
+    for tick, name in _ticks(0, right):
+        shapes.append(Line([at(tick, floor), at(tick, ceiling)], GRID))
         shapes.append(Text((at(tick, 0)[0], top + height + 16), name, MUTED, 11, "middle"))
+    for tick, name in _ticks(floor, ceiling):
+        shapes.append(Line([at(0, tick), at(right, tick)], GRID))
         shapes.append(Text((left - 7, at(0, tick)[1] + 4), name, MUTED, 11, "end"))
     if style.diagonal:
-        shapes.append(Line([at(0, 0), at(1, 1)], MUTED, dashed=True))
+        shapes.append(Line([at(0, 0), at(right, right)], MUTED, dashed=True))
     for _, color, curve in curves:
         for lower, upper in zip(
             _stretches(curve.x, curve.low), _stretches(curve.x, curve.high), strict=False
@@ -234,12 +247,46 @@ def curve_panel(title: str, style: CurveStyle, curves: Sequence[tuple[str, str, 
             shapes.append(Area([at(*point) for point in lower + upper[::-1]], color, 0.16))
     bottom = top + height + 38
     for _, color, curve in curves:
-        for stretch in _stretches(curve.x, curve.y):
-            points = [at(*point) for point in stretch]
+        shapes += [
+            Line(points, color, 1, True)
+            for points in visible(curve.x, curve.apparent or [None] * len(curve.x))
+        ]
+        if (bins := curve.histogram) is not None:
+            step, unit = (bins.stop - bins.start) / len(bins.counts), ceiling / 7 / max(*bins.counts, 1)
+            tops = [at((i + side) * step, n * unit) for i, n in enumerate(bins.counts) for side in (0, 1)]
+            shapes.append(Area([at(0, 0), *tops, at(bins.stop, 0)], color, 0.35))
+        for points in visible(curve.x, curve.y):
             shapes.append(Line(points, color, 2))
             if len(points) <= 20:
                 shapes += [Dot(point, color, 2) for point in points]
-    return Panel(title, _legend(shapes, curves, bottom), shapes)
+    notes, first = [], curves[0][2]
+    for name, color, ys in (("Treat all", "#9aa3b0", first.treat_all), ("Treat none", INK, first.treat_none)):
+        if ys:
+            shapes += [Line(points, color, 1.2) for points in visible(first.x, ys)]
+            notes.append((name, color, first))
+    bottom = _legend(shapes, [*curves, *notes], bottom)
+    for note, shown in (
+        ("Bars: the rows at each risk", first.histogram),
+        ("Dashed: on the training rows", first.apparent),
+    ):
+        if shown:
+            shapes.append(Text((34, bottom + 12), note, MUTED, 11))
+            bottom += _LINE_HEIGHT
+    return Panel(title, bottom + 3, shapes)
+
+
+def _window(curves: Sequence[Curve]) -> tuple[float, float, float]:
+    """The largest x, and the range of y. Rare outcomes would fill only a corner of the unit square."""
+    if curves[0].treat_all:
+        ceiling = 1.15 * max(
+            0.001, *(y for c in curves for y in (*c.y, *(c.treat_all or ())) if y is not None)
+        )
+        useful = [x for c in curves for x, y in zip(c.x, c.y, strict=True) if y and y > ceiling / 100]
+        return min(1.25 * max([0.01, *useful]), 1), -ceiling / 5, ceiling
+    if curves[0].histogram:
+        end = min(1.05 * max([0.001, *(v for c in curves for v in (*c.x, *c.y) if v is not None)]), 1)
+        return end, 0, end
+    return 1, 0, 1
 
 
 def trend_panel(

@@ -104,6 +104,8 @@ def flat(result: JobResult) -> dict[str, float | str]:
     for pair in result.comparisons:
         path = [pair.metric, f"vs_{pair.baseline}", slice_name(pair.slice)]
         add(pair.model, path, pair, _DIFFERENCE)
+    for gap in result.gaps:
+        add(gap.model, [gap.metric, f"gap={','.join(gap.columns)}"], gap, "estimate low high")
     for outcome in result.gate:
         add(outcome.model, [], outcome, "verdict")
     return {key: value for key, value in values.items() if value is not None}
@@ -123,9 +125,9 @@ def _inert(column: pl.Series) -> pl.Series:
 
 def _tidy(result: JobResult) -> pl.DataFrame:
     estimates: list[dict[str, Any]] = [
-        {"n": result.rows}
-        | dict(each)
+        dict(each)
         | {
+            "n": result.rows if each.n is None else each.n,
             "kind": "estimate",
             "label": label_name(each.label) or None,
             "slice": slice_name(slice_of(each)) or None,
@@ -142,7 +144,8 @@ def _tidy(result: JobResult) -> pl.DataFrame:
         for row in estimates
         if (rest := row.get("versus_rest"))
     ]
-    rows = estimates + differences + gaps
+    widest = [dict(each) | {"kind": "gap", "slice": ", ".join(each.columns)} for each in result.gaps]
+    rows = estimates + differences + gaps + widest
     return pl.DataFrame({name: [row.get(name) for row in rows] for name in _CSV_COLUMNS}, _CSV_COLUMNS)
 
 

@@ -25,8 +25,10 @@ def to_frame(result: JobResult, part: Part) -> pl.DataFrame:
 
 def _cells(prefix: str, fields: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for key, value in fields.items():
-        if key == "slice":
+        if key in ("slice", "highest", "lowest"):
             yield key, slice_name(value) or None
+        elif key == "columns":
+            yield key, ", ".join(value)
         elif key == "label":
             yield key, None if value is None else label_name(value)
         elif isinstance(value, dict) and key != "histogram":

@@ -5,16 +5,17 @@ To add a table, add one entry in `listings`: its items, and the function that gi
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TypeVar
 
-from booteval.digits import UNDEFINED, figures, number, p_value, percent, with_interval
+from booteval.digits import UNDEFINED, figures, number, p_value, percent, stated, with_interval
 from booteval.report import wording
 from booteval.report.priority import ORDINARY, Priority, Rank, by_verdict, first, shown
 from booteval.report.wording import AnyEstimate, printable
 from booteval.schema.kinds import JobResult
 from booteval.schema.out_of_bag import FeatureImportance, OutOfBagEstimate
 from booteval.schema.predictions import Estimate
-from booteval.schema.result import Comparison, Distribution, GateOutcome, RuleOutcome
+from booteval.schema.result import Comparison, Distribution, Gap, GateOutcome, RuleOutcome
 
 MAX_ROWS = 1_000
 
@@ -34,6 +35,9 @@ _WORDS = {
     "Feature",
     "Measure",
     "Note",
+    "Sliced by",
+    "Highest",
+    "Lowest",
 }
 _MEASURES = {"permutation": "loss in {metric} when shuffled", "importance": "share of the model's importance"}
 
@@ -72,7 +76,7 @@ def listings(result: JobResult) -> dict[str, Listing]:
         rank: Callable[[T], Rank] = lambda _: ORDINARY,
     ) -> Listing:
         rows = list(map(cells, items[: shown(list(map(rank, items)), MAX_ROWS)]))
-        used = [name for name in (rows[0] if rows else ()) if any(row.get(name) for row in rows)]
+        used = [name for name in dict.fromkeys(chain(*rows)) if any(row.get(name) for row in rows)]
         used = [name for name in used if named or name != "Model"]
         return Listing(
             title,
@@ -97,14 +101,16 @@ def listings(result: JobResult) -> dict[str, Listing]:
     rules = [(outcome, rule) for outcome in by_verdict(result.gate) for rule in outcome.rules]
     tables = {
         "gate": table("Gate", rules, lambda pair: _rule(*pair), lambda _: Rank(0)),
-        "estimates": measured("Estimates", wording.overall(result), ranked),
+        "estimates": measured("Estimates", wording.untabulated(result), ranked),
+        "thresholds": table("Thresholds", wording.by_threshold(result), lambda row: _at_threshold(*row)),
         "differences": measured(
             "Differences", sorted(result.comparisons, key=lambda c: bool(c.slice)), _comparison
         ),
         "classes": measured("Classes", per_class, _estimate),
         "slices": measured(
-            "Slices", (each for each in predicted if each.slice), lambda each: _slice(each, result)
+            "Slices", (each for each in result.estimates if each.slice), lambda each: _slice(each, result)
         ),
+        "gaps": table("Gaps between slices", result.gaps, _gap),
         "runs": measured("Training runs", (each for each in predicted if each.runs), _runs),
         "out_of_bag": measured("Out-of-bag estimates", fitted_estimates(result), _out_of_bag),
         "features": table("Features", by_importance(wording.part_of(result, "features")), _feature),
@@ -162,13 +168,31 @@ def _estimate(each: AnyEstimate) -> Cells:
     return _subject(each) | {"Estimate": point, "Interval": interval}
 
 
-def _slice(each: Estimate, result: JobResult) -> Cells:
+def _slice(each: AnyEstimate, result: JobResult) -> Cells:
     rest = each.versus_rest
     differs = rest is not None and wording.is_clear(rest, result)
     return _estimate(each) | {
         "Rows": f"{each.n:,}",
         "Against the rest": figures(rest.difference, rest.low, rest.high, signed=True) if rest else "",
         "Note": "too small" if each.small_slice else "differs" if differs else "",
+    }
+
+
+def _at_threshold(model: str, threshold: float, estimates: dict[str, AnyEstimate]) -> Cells:
+    cells = {name: figures(each.estimate, each.low, each.high) for name, each in estimates.items()}
+    return {"Model": model, "Threshold": stated(threshold), **cells}
+
+
+def _gap(each: Gap) -> Cells:
+    point, interval = with_interval(each.estimate, each.low, each.high)
+    return {
+        "Metric": each.metric,
+        "Model": each.model,
+        "Sliced by": ", ".join(each.columns),
+        "Gap": point,
+        "Interval": interval,
+        "Highest": ", ".join((each.highest or {}).values()),
+        "Lowest": ", ".join((each.lowest or {}).values()),
     }
 
 

@@ -23,10 +23,16 @@ _SECTIONS = {
         "Leaderboard",
         "From the best down. In brackets are the ranks that the data leave possible.",
     ),
+    "thresholds": ("Thresholds", "Each metric when a score at or above the threshold counts as positive."),
+    "trend": ("Over time", "Each period's estimate and its {level} interval. A week goes by its Monday."),
     "slices": (
         "Slices",
         "Slices that decide the verdict or differ from the rest come first. The upright line is the estimate "
         "on all rows. A hollow dot marks a slice too small to judge.",
+    ),
+    "gaps": (
+        "Gaps between slices",
+        "The highest slice minus the lowest. Chance alone makes some gap, so only an interval above 0 shows one.",
     ),
     "classes": ("Classes", "Each class against the rest."),
     "differences": (

@@ -3,17 +3,38 @@
 To add a plot, write a function that yields its charts, and list it in `_PLOTS`. A curve only needs `CURVES`.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
 from booteval.errors import InputError, quote, quote_all
 from booteval.report import wording
-from booteval.report.charts import Chart, CurveStyle, Row, box, curve_panel, error_bar, histogram, row_charts
+from booteval.report.charts import (
+    Chart,
+    CurveStyle,
+    Row,
+    TrendPoint,
+    box,
+    curve_panel,
+    error_bar,
+    histogram,
+    row_charts,
+    trend_panel,
+)
 from booteval.report.drawing import MUTED, PALETTE, Panel, Text, arrange, to_svg
 from booteval.report.listings import by_importance, comparable, estimators, fitted_estimates
 from booteval.report.priority import ORDINARY, Priority, shown
-from booteval.report.wording import AnyEstimate, grouped, label_name, overall, part_of, slice_name, slice_of
+from booteval.report.wording import (
+    AnyEstimate,
+    grouped,
+    label_name,
+    overall,
+    part_of,
+    slice_name,
+    slice_of,
+    untabulated,
+)
 from booteval.schema.kinds import JobResult
 from booteval.schema.predictions import Estimate
 from booteval.schema.result import Comparison, Distribution, PlotFormat
@@ -23,9 +44,12 @@ CURVES = {
     "roc": CurveStyle("ROC", "False positive rate", "True positive rate"),
     "precision_recall": CurveStyle("Precision and recall", "Recall", "Precision", diagonal=False),
     "calibration": CurveStyle("Calibration", "Predicted probability", "Observed share"),
+    "smooth_calibration": CurveStyle("Smooth calibration", "Predicted probability", "Observed share"),
+    "decision": CurveStyle("Decision curve", "Threshold probability", "Net benefit", diagonal=False),
 }
 
 _OVERLAID_CURVES = 3
+_PERIOD = re.compile(r"(19|20)\d\d(-Q\d|-\d\d(-\d\d)?)?")
 
 
 class Plotter:
@@ -86,7 +110,7 @@ def _spread(each: AnyEstimate) -> Distribution:
 
 
 def _estimates(p: Plotter) -> Iterator[Chart]:
-    for metric, group in grouped(overall(p.result), lambda each: each.metric):
+    for metric, group in grouped(untabulated(p.result), lambda each: each.metric):
         yield from row_charts(metric, [p.bar(each.model, each) for each in group])
 
 
@@ -106,7 +130,8 @@ def _classes(p: Plotter) -> Iterator[Chart]:
 
 def _slices(p: Plotter) -> Iterator[Chart]:
     whole = {(each.metric, each.model): each.estimate for each in overall(p.result)}
-    sliced = [each for each in p.result.estimates if slice_of(each) and each.label is None]
+    dated = {id(each) for _, group in _dated(p) for each in group if not p.rank(each).essential}
+    sliced = [e for e in p.result.estimates if slice_of(e) and e.label is None and id(e) not in dated]
     axes = {}
     for metric, group in grouped(sliced, lambda each: each.metric):
         values = [v for each in group for v in (each.estimate, each.low, each.high) if v is not None]
@@ -114,6 +139,30 @@ def _slices(p: Plotter) -> Iterator[Chart]:
     for (model, metric), group in grouped(sliced, lambda each: (each.model, each.metric)):
         rows = [p.bar(slice_name(slice_of(each)), each) for each in group]
         yield from row_charts(p.named(model, metric), rows, whole.get((metric, model)), axes[metric])
+
+
+def _dated(p: Plotter) -> Iterator[tuple[str, list[AnyEstimate]]]:
+    """By metric and column, the estimates on slices that are periods of time."""
+    sliced = (each for each in p.result.estimates if len(each.slice or ()) == 1 and each.label is None)
+    for (metric, column), group in grouped(sliced, lambda each: (each.metric, next(iter(each.slice or ())))):
+        dated = [each for each in group if _PERIOD.fullmatch((each.slice or {})[column])]
+        if len({slice_name(each.slice) for each in dated}) > 1 and len(group) - len(dated) <= len(p.color):
+            yield f"{metric} by {column}", dated
+
+
+def _trend(p: Plotter) -> Iterator[Chart]:
+    for title, group in _dated(p):
+        periods = ["".join((each.slice or {}).values()) for each in group]
+        steps = sorted(set(periods))
+        lines = [
+            (
+                p.named(model),
+                p.color[model],
+                [TrendPoint(steps.index(at), e.estimate, e.low, e.high) for at, e in own],
+            )
+            for model, own in grouped(zip(periods, group, strict=True), lambda pair: pair[1].model)
+        ]
+        yield Chart(partial(trend_panel, title, steps, lines), min(map(p.rank, group)))
 
 
 def _versus(each: Comparison) -> str:
@@ -145,7 +194,7 @@ def _differences(p: Plotter) -> Iterator[Chart]:
 
 
 def _histograms(p: Plotter) -> Iterator[Chart]:
-    own = [(each.metric, each.model, each.model, _spread(each)) for each in overall(p.result)]
+    own = [(each.metric, each.model, each.model, _spread(each)) for each in untabulated(p.result)]
     paired = [
         (f"Difference in {each.metric}", _versus(each), each.model, each.bootstrap)
         for each in p.result.comparisons
@@ -158,7 +207,7 @@ def _histograms(p: Plotter) -> Iterator[Chart]:
 
 
 def _boxes(p: Plotter) -> Iterator[Chart]:
-    drawable = [each for each in overall(p.result) if _spread(each).quartiles]
+    drawable = [each for each in untabulated(p.result) if _spread(each).quartiles]
     for metric, group in grouped(drawable, lambda each: each.metric):
         yield from row_charts(metric, [box(each.model, p.color[each.model], _spread(each)) for each in group])
 
@@ -197,6 +246,7 @@ _PLOTS: dict[str, Callable[[Plotter], Iterator[Chart]]] = {
     "estimates": _estimates,
     "leaderboard": _leaderboard,
     "classes": _classes,
+    "trend": _trend,
     "slices": _slices,
     "differences": _differences,
     "histograms": _histograms,

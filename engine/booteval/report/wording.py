@@ -20,6 +20,7 @@ K = TypeVar("K", bound=Hashable)
 _MAX_FINDINGS = 6
 _MAX_FEATURES = 100
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_THRESHOLD = re.compile(r"(.+?)(?:\(|(, ))threshold=([-+.\de]+)\)")
 _VERDICTS = {
     "pass": "The data shows that every rule is met.",
     "fail": "At least one rule is not met.",
@@ -82,6 +83,23 @@ def places(result: JobResult) -> dict[tuple[str, str], str]:
         for each in result.ranking
         if each.rank
     }
+
+
+def by_threshold(result: JobResult) -> list[tuple[str, float, dict[str, AnyEstimate]]]:
+    """Where metrics have several thresholds of their own: each model and threshold, with its metrics by name."""
+    rows: dict[tuple[str, float], dict[str, AnyEstimate]] = {}
+    for each in result.estimates:
+        if each.label is None and not slice_of(each) and (match := _THRESHOLD.fullmatch(each.metric)):
+            rows.setdefault((each.model, float(match[3])), {})[match[1] + ")" * bool(match[2])] = each
+    several = len({threshold for _, threshold in rows}) > 1
+    return [(*key, rows[key]) for key in sorted(rows, key=lambda key: key[1])] if several else []
+
+
+def untabulated(result: JobResult) -> list[AnyEstimate]:
+    """The estimates on all rows, less those in the table over thresholds that no gate judges."""
+    tabulated = {each.metric for *_, row in by_threshold(result) for each in row.values()}
+    tabulated -= {rule.metric for outcome in result.gate for rule in outcome.rules}
+    return [each for each in overall(result) if each.metric not in tabulated]
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> Iterable[tuple[K, list[T]]]:

@@ -14,9 +14,9 @@ from pydantic import (
 )
 
 from booteval.schema.base import Input, Label, Name, Output
-from booteval.schema.breakdown import Breakdown
+from booteval.schema.breakdown import Breakdown, Curve
 from booteval.schema.request import Design, JobFields
-from booteval.schema.result import Distribution, ResultFields
+from booteval.schema.result import Difference, Distribution, ResultFields, Slice
 
 MAX_STEPS = 10
 
@@ -147,6 +147,8 @@ class OutOfBagEstimate(Output):
     model: str
     metric: str
     label: Label | None = None
+    slice: Slice | None = None
+    n: int | None = None
     estimate: float | None = Field(description="The .632+ value.")
     low: float | None
     high: float | None
@@ -163,6 +165,8 @@ class OutOfBagEstimate(Output):
     bagged: float | None = Field(description="Of each row's averaged out-of-bag prediction.")
     cross_validation: SplitScores | None = None
     holdout: SplitScores | None = None
+    small_slice: bool = False
+    versus_rest: Difference | None = Field(None, description="This slice minus the remaining rows.")
 
 
 class ResampleCounts(Output):
@@ -197,6 +201,7 @@ class OutOfBagResult(ResultFields):
 
     kind: Literal["out_of_bag"] = "out_of_bag"
     estimates: list[OutOfBagEstimate]
+    curves: list[Curve] = Field(default_factory=list)
     resamples: ResampleCounts
     estimators: dict[str, str] = Field(default_factory=dict, description="Each fitted model, as Python.")
     feature_columns: list[str] = Field(default_factory=list, description="What the models were fitted on.")

@@ -5,13 +5,12 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from booteval.schema.base import Input, Label, Name, Output
-from booteval.schema.breakdown import Breakdown
+from booteval.schema.breakdown import Breakdown, Curve
 from booteval.schema.request import JobFields
 from booteval.schema.result import Analytic, Difference, Distribution, ResultFields, Slice
 
 Columns = Name | dict[Name, Name]
 """One column, a pattern such as `p_*`, or a column per label."""
-CurveName = Literal["roc", "precision_recall", "calibration"]
 
 
 class Run(Input):
@@ -60,8 +59,6 @@ class PredictionsRequest(JobFields, Breakdown, ModelColumns):
     average_over: Name | None = Field(
         None, description="Each metric is its plain mean over this column's values."
     )
-    slices: list[Name] = Field(default_factory=list, max_length=50)
-    curves: list[CurveName] = Field(default_factory=list, max_length=3)
 
     @model_validator(mode="after")
     def _one_model_or_several(self) -> Self:
@@ -103,18 +100,6 @@ class Estimate(Output):
     small_slice: bool = False
     versus_rest: Difference | None = Field(None, description="This slice minus the remaining rows.")
     runs: RunSpread | None = None
-
-
-class Curve(Output):
-    """A curve with a pointwise band."""
-
-    model: str
-    name: CurveName
-    label: Label | None = None
-    x: list[float]
-    y: list[float | None]
-    low: list[float | None]
-    high: list[float | None]
 
 
 class PredictionsResult(ResultFields):

@@ -5,19 +5,19 @@ from typing import Literal
 from pydantic import Field
 
 from booteval.schema.base import Name
+from booteval.schema.breakdown import Sliced
 from booteval.schema.predictions import Estimate
 from booteval.schema.request import JobFields
 from booteval.schema.result import ResultFields
 
 
-class PreferencesRequest(JobFields):
+class PreferencesRequest(JobFields, Sliced):
     """Rate models from votes on pairs of their answers."""
 
     kind: Literal["preferences"] = "preferences"
     model_a: Name = Field("model_a", description="The column that names one model of each pair.")
     model_b: Name = Field("model_b", description="The column that names the other.")
     winner: Name = Field("winner", description="The column that names the winner or its side, or says tie.")
-    slices: list[Name] = Field(default_factory=list, max_length=50)
 
 
 class PreferencesResult(ResultFields):

@@ -78,21 +78,24 @@ class Block(Input):
 
 
 class Rule(Input):
-    """One condition of a gate: `at_least`, `at_most` or `versus_baseline`."""
+    """One condition of a gate: `at_least`, `at_most`, `versus_baseline` or `gap_at_most`."""
 
     metric: Name | MetricSpec
     at_least: float | None = None
     at_most: float | None = None
     versus_baseline: Literal["better", "not_worse"] | None = None
     margin: float = Field(0.0, ge=0, description="How much better it must be, or how much worse it may be.")
+    gap_at_most: float | None = Field(None, gt=0, description="No two slices of a column differ by more.")
     every_slice: bool = False
 
     @model_validator(mode="after")
     def _one_condition(self) -> Self:
         bounded = self.at_least is not None or self.at_most is not None
-        if bounded == (self.versus_baseline is not None):
-            raise ValueError("A rule takes either a bound (at_least, at_most) or versus_baseline.")
-        if self.margin and bounded:
+        if bounded + (self.versus_baseline is not None) + (self.gap_at_most is not None) != 1:
+            raise ValueError(
+                "A rule takes either a bound (at_least, at_most), versus_baseline or gap_at_most."
+            )
+        if self.margin and not self.versus_baseline:
             raise ValueError("margin goes with versus_baseline.")
         if self.at_least is not None and self.at_most is not None and self.at_least >= self.at_most:
             raise ValueError("at_least must be below at_most.")

@@ -7,7 +7,7 @@ from pydantic import Field
 from booteval.schema.base import Label, Output, Verdict
 
 Slice = dict[str, str]
-Part = Literal["estimates", "comparisons", "ranking", "features"]
+Part = Literal["estimates", "comparisons", "ranking", "gaps", "features"]
 ExportFormat = Literal["markdown", "csv", "flat", "huggingface", "sagemaker", "junit"]
 PlotFormat = Literal["svg", "png"]
 
@@ -108,6 +108,19 @@ class Ranking(Output):
     rank_high: int | None = None
 
 
+class Gap(Output):
+    """The highest of a column's slices minus the lowest. The interval allows for having picked those two."""
+
+    model: str
+    metric: str
+    columns: list[str]
+    highest: Slice | None
+    lowest: Slice | None
+    estimate: float | None
+    low: float | None
+    high: float | None
+
+
 class RuleOutcome(Output):
     """One rule on one model. With `every_slice`, the figures are those of the slice that decided it."""
 
@@ -166,6 +179,7 @@ class ResultFields(Output):
     verdict: Verdict | None = Field(None, description="The worst verdict in `gate`; null without a gate.")
     comparisons: list[Comparison] = Field(default_factory=list)
     ranking: list[Ranking] = Field(default_factory=list)
+    gaps: list[Gap] = Field(default_factory=list)
     gate: list[GateOutcome] = Field(default_factory=list)
     warnings: list[Notice] = Field(default_factory=list)
     provenance: Provenance

@@ -5,15 +5,19 @@ from typing import ClassVar
 
 import numpy as np
 
+from booteval.arrays import Bools
 from booteval.jobs.out_of_bag import row_sums
+from booteval.jobs.out_of_bag.curves import CURVE_FITS, trace
 from booteval.jobs.out_of_bag.estimators.trainer import Trainer
 from booteval.jobs.out_of_bag.importance import KINDS, Importances
 from booteval.jobs.out_of_bag.learner import Batch
+from booteval.jobs.out_of_bag.parts import Part, with_rests
 from booteval.jobs.out_of_bag.result import finish
 from booteval.jobs.out_of_bag.roles import table_key
 from booteval.jobs.out_of_bag.scoring import VIEWS, group_influence, no_information, score_rows, score_splits
 from booteval.jobs.out_of_bag.setup import read_setup
 from booteval.jobs.out_of_bag.splits import HOLDOUT_REPEATS, PAIRING, Splits
+from booteval.jobs.out_of_bag.target import Predicted
 from booteval.jobs.steps import SUM, Chunk, Outcome, cut, merge
 from booteval.limits import Limits
 from booteval.metrics.scorer import distinct_statistics
@@ -30,7 +34,11 @@ class OutOfBagPlan:
 
     def __init__(self, request: OutOfBagRequest, tables: Tables, limits: Limits) -> None:
         self.setup = setup = read_setup(request, tables[table_key(request, tables)].frame, limits)
-        self._tables = tables
+        self._tables, self._parts = tables, with_rests(setup.parts)
+        self._passes = (
+            sum(len(part.target(setup.target).values) for part in self._parts) / setup.splitter.rows
+        )
+        """How often each row is scored."""
         self._resamples = range(setup.n_resamples)
         self._folds = range(self._resamples.stop, self._resamples.stop + (request.cross_validation or 0))
         self._holdouts = range(
@@ -55,7 +63,9 @@ class OutOfBagPlan:
             m.statistic.passes(sample, 0) for m in distinct_statistics(setup.metrics) if not m.is_mean
         )
         scoring = rows * (1e-8 + 3e-9 * len(setup.metrics) + 4e-8 * passes)
-        scoring *= 1 if len(setup.learners) == 1 else 3
+        scoring *= self._passes * (1 if len(setup.learners) == 1 else 3)
+        scoring += 2e-4 * (len(self._parts) - 1) * len(setup.metrics) / self._batch
+        scoring += len(setup.curves) * (1e-3 + 2e-7 * rows) * min(CURVE_FITS / setup.n_resamples, 1)
         seconds = sum(learner.cost.seconds + scoring for learner in setup.learners.values())
         if setup.request.feature_importance and setup.features:
             features, width = len(setup.features.columns), int(setup.features.widths.sum())
@@ -67,8 +77,8 @@ class OutOfBagPlan:
         setup = self.setup
         rows, classes, models = setup.splitter.rows, len(setup.target.labels), len(setup.learners)
         fitting = max(learner.cost.bytes for learner in setup.learners.values())
-        per_row = 24 * models * (3 + 2 * classes + len(setup.metrics)) + 300 + 64 * classes
-        per_resample = len(setup.metrics) * len(VIEWS)
+        per_row = 24 * self._passes * models * (3 + 2 * classes + len(setup.metrics)) + 300 + 64 * classes
+        per_resample = len(setup.metrics) * len(VIEWS) * len(self._parts)
         if setup.request.feature_importance and setup.features:
             per_resample += 2 * len(KINDS) * len(setup.features.columns)
         longest = max(map(len, setup.request.resamples or ()), default=0)
@@ -112,11 +122,19 @@ class OutOfBagPlan:
         setup = self.setup
         for model, learner in enumerate(setup.learners.values()):
             batch = learner.fit_all_rows(setup.needs_scores)
-            rng = np.random.default_rng([setup.splitter.seed, PAIRING])
-            yield _remarks(batch, model) | {
-                f"{model}:apparent": score_rows(setup.target, setup.metrics, batch.predicted)[:, 0],
-                f"{model}:no_information": no_information(setup.target, setup.metrics, batch.predicted, rng),
-            }
+            yield _remarks(batch, model)
+            for part in self._parts:
+                target, predicted = part.target(setup.target), part.predicted(batch.predicted)
+                rng = np.random.default_rng([setup.splitter.seed, PAIRING])
+                yield {
+                    f"{model}{part.tag}:apparent": score_rows(target, setup.metrics, predicted)[:, 0],
+                    f"{model}{part.tag}:no_information": no_information(
+                        target, setup.metrics, predicted, rng
+                    ),
+                }
+            if setup.curves:
+                every_row = np.ones((1, setup.splitter.rows), np.bool_)
+                yield trace(setup, batch.predicted, every_row, f"{model}:apparent curve")
 
     def _resample_fits(self, splits: Splits, numbers: range) -> Iterator[Chunk]:
         setup, shares = self.setup, splits.test.mean(axis=1)
@@ -129,16 +147,31 @@ class OutOfBagPlan:
             used = (shares > 0) & splits.train.any(axis=1)
             used[list(batch.failures)] = False
             scored = Splits(splits.train, splits.test & used[:, None])
-            scores, losses = score_splits(setup.target, setup.metrics, batch.predicted, scored)
-            scores[~used] = np.nan
-            yield _remarks(batch, model) | {f"{model}:scores": scores, f"{model}:used": used}
-            yield row_sums.add_up(setup.target, batch.predicted, scored.test, losses, model)
-            if len(setup.learners) > 1 and not setup.splitter.ordered:
-                groups = setup.splitter.groups
-                moved = group_influence(setup.target, setup.metrics, batch.predicted, scored.test, groups)
-                yield {f"{SUM}influence:{model}": moved}
+            yield _remarks(batch, model) | {f"{model}:used": used}
+            for part in self._parts:
+                yield from self._scores(f"{model}{part.tag}", part, batch.predicted, scored, used)
+            if setup.curves and numbers.start < CURVE_FITS:
+                yield trace(
+                    setup, batch.predicted, scored.test[: CURVE_FITS - numbers.start], f"{model}:curve"
+                )
             if visit:
                 yield {f"{model}:importance": visit.values}
+
+    def _scores(
+        self, key: str, part: Part, predicted: Predicted, splits: Splits, used: Bools
+    ) -> Iterator[Chunk]:
+        setup, target = self.setup, part.target(self.setup.target)
+        predicted, splits = part.predicted(predicted), part.splits(splits)
+        scores, losses = score_splits(target, setup.metrics, predicted, splits)
+        scores[~used] = np.nan
+        yield {f"{key}:scores": scores} | row_sums.add_up(target, predicted, splits.test, losses, key)
+        if len(setup.learners) > 1 and not setup.splitter.ordered and (part.name or not part.tag):
+            groups = setup.splitter.groups[part.rows]
+            yield {
+                f"{SUM}influence:{key}": group_influence(
+                    target, setup.metrics, predicted, splits.test, groups
+                )
+            }
 
     def _split_fits(self, kind: str, splits: Splits, numbers: range) -> Iterator[Chunk]:
         setup = self.setup

@@ -8,19 +8,24 @@ import numpy as np
 import polars as pl
 
 from booteval.arrays import Floats
-from booteval.intervals.interval import Interval, finite
+from booteval.comparison.corrections import differences
+from booteval.intervals.differences import apart
+from booteval.intervals.interval import Interval, finite, undefined
 from booteval.intervals.replicates import Replicates
 from booteval.intervals.unseen_classes import with_unseen_classes
 from booteval.jobs.conclusions import Contrast, conclude
 from booteval.jobs.metric_choice import threshold_used
 from booteval.jobs.out_of_bag import importance
+from booteval.jobs.out_of_bag.curves import curves_of
 from booteval.jobs.out_of_bag.estimates import Blend, Scores, blend, difference_interval, score_interval
 from booteval.jobs.out_of_bag.estimators.trainer import Trainer
+from booteval.jobs.out_of_bag.parts import Part, with_rests
 from booteval.jobs.out_of_bag.row_sums import RowMeans
 from booteval.jobs.out_of_bag.scoring import VIEWS, has_row_loss, score_rows
 from booteval.jobs.out_of_bag.setup import Setup
 from booteval.jobs.out_of_bag.warnings import require_usable, warnings_of
 from booteval.jobs.provenance import digest_of_test_set, provenance
+from booteval.jobs.slicing import SMALL_SLICE
 from booteval.jobs.steps import SUM, Chunk, Outcome
 from booteval.metrics.sample import Sample
 from booteval.schema.out_of_bag import OutOfBagEstimate, OutOfBagResult, ResampleCounts, SplitScores
@@ -28,17 +33,24 @@ from booteval.tables.table import Tables
 
 
 class _Model:
-    """One learner's part of the merged chunks. Arrays and lists run over the metrics."""
+    """One learner's share of the merged chunks, on some of the rows. Arrays and lists run over the metrics."""
 
-    def __init__(self, setup: Setup, merged: Chunk, number: int) -> None:
-        self.setup, self.merged, self.number = setup, merged, number
-        self.means = RowMeans.of(setup.target, merged, number)
-        self.scores: Floats = merged[f"{number}:scores"].transpose(1, 2, 0)  # [metrics, views, resamples]
-        self.apparent, self.no_information = merged[f"{number}:apparent"], merged[f"{number}:no_information"]
+    def __init__(self, setup: Setup, merged: Chunk, number: int, part: Part) -> None:
+        self.setup, self.merged, self.part, self.key = setup, merged, part, f"{number}{part.tag}"
+        self.target, self.units = part.target(setup.target), part.units(setup.splitter)
+        self.means = RowMeans.of(self.target, merged, self.key)
+        self.scores: Floats = merged[f"{self.key}:scores"].transpose(1, 2, 0)  # [metrics, views, resamples]
+        self.apparent, self.no_information = (
+            merged[f"{self.key}:apparent"],
+            merged[f"{self.key}:no_information"],
+        )
         self.replicates = [Replicates(views[0]) for views in self.scores]
         self.leave_one_out = np.array([replicates.mean for replicates in self.replicates])
-        self.leave_one_out[list(map(has_row_loss, setup.metrics))] = self.means.leave_one_out()
-        self.influence = merged.get(f"{SUM}influence:{number}")
+        self.scored = len(self.means.rows) > 0
+        """Whether any of the rows was ever left out."""
+        if self.scored:
+            self.leave_one_out[list(map(has_row_loss, setup.metrics))] = self.means.leave_one_out()
+        self.influence = merged.get(f"{SUM}influence:{self.key}")
         if self.influence is not None:
             self.influence = self.influence / np.array([[max(each.n_valid, 1)] for each in self.replicates])
         parts = (self.apparent.tolist(), self.leave_one_out.tolist(), self.no_information.tolist())
@@ -48,9 +60,11 @@ class _Model:
     def rows(self) -> Sample:
         """The rows that were left out at least once, with their averaged predictions."""
         splitter, rows = self.setup.splitter, self.means.rows
-        cluster = None if splitter.scheme.independent_rows else splitter.unit[rows].astype(np.int32)
+        cluster = (
+            None if splitter.scheme.independent_rows else splitter.unit[self.part.rows][rows].astype(np.int32)
+        )
         return replace(
-            self.setup.target.sample(self.means.bagged(), rows), cluster=cluster, in_time=splitter.ordered
+            self.target.sample(self.means.bagged(), rows), cluster=cluster, in_time=splitter.ordered
         )
 
     def scores_of(self, m: int, baseline: "_Model | None" = None) -> Scores:
@@ -66,8 +80,9 @@ class _Model:
             estimate -= baseline.blends[m].point632_plus
             leave_one_out -= baseline.leave_one_out[m]
             replicates = Replicates(replicates.values - baseline.replicates[m].values)
-        units = self.setup.splitter.independent_units
-        return Scores(estimate, float(leave_one_out), replicates, self.merged["shares"], units, influence)
+        return Scores(
+            estimate, float(leave_one_out), replicates, self.merged["shares"], self.units, influence
+        )
 
     def interval(self, m: int, baseline: "_Model | None" = None) -> Interval:
         metric, scores, method = (
@@ -75,9 +90,11 @@ class _Model:
             self.scores_of(m, baseline),
             self.setup.request.method,
         )
+        if not self.scored or (baseline and not baseline.scored):
+            return undefined()
         if baseline:
             return difference_interval(metric, scores, method, (self.rows, baseline.rows))
-        trials, target = scores.units, self.setup.target
+        trials, target = scores.units, self.target
         if target.classes and not metric.is_mean:
             members = np.bincount(target.values)
             trials = min(trials, members[members > 0].min())
@@ -85,12 +102,14 @@ class _Model:
         if method != "auto":
             return interval
         return with_unseen_classes(
-            interval, metric, self.rows, listed=bool(self.setup.request.labels), whole=True
+            interval, metric, self.rows, listed=bool(self.setup.request.labels), whole=not self.part.tag
         )
 
     def estimates(self, name: str) -> Iterator[OutOfBagEstimate]:
         setup, alpha = self.setup, 1 - self.setup.request.confidence_level
-        bagged = score_rows(setup.target, setup.metrics, self.means.bagged(), self.means.rows)[:, 0]
+        bagged, rows = np.full(len(setup.metrics), np.nan), len(self.target.values)
+        if self.scored:
+            bagged = score_rows(self.target, setup.metrics, self.means.bagged(), self.means.rows)[:, 0]
         for m, (metric, blended) in enumerate(zip(setup.metrics, self.blends, strict=True)):
             interval, (_, in_bag, all_rows) = self.interval(m), self.scores[m]
             low, high = interval.at(alpha)
@@ -101,6 +120,9 @@ class _Model:
                 model=name,
                 metric=metric.key,
                 label=None if metric.label is None else setup.target.labels[metric.label],
+                slice=self.part.name,
+                n=rows,
+                small_slice=bool(self.part.name) and rows < SMALL_SLICE,
                 estimate=finite(blended.point632_plus),
                 low=finite(low),
                 high=finite(high),
@@ -120,7 +142,7 @@ class _Model:
             )
 
     def _split_scores(self, kind: str, m: int) -> SplitScores | None:
-        scores = self.merged.get(f"{self.number}:{kind}")
+        scores = self.merged.get(f"{self.key}:{kind}")
         if scores is None:
             return None
         spread = Replicates(scores[:, m])
@@ -131,18 +153,25 @@ class _Model:
 class _Board:
     """The job's `Scoreboard`."""
 
-    def __init__(self, setup: Setup, models: dict[str, _Model]) -> None:
+    def __init__(self, setup: Setup, models: dict[str, dict[str, _Model]]) -> None:
         self._alpha, self._models = 1 - setup.request.confidence_level, models
-        self.models, self.metrics, self.parts = list(models), setup.metrics, [(None, setup.splitter.rows)]
+        self.models, self.metrics, self._tags = (
+            list(models),
+            setup.metrics,
+            [part.tag for part in setup.parts],
+        )
+        self.parts = [
+            (part.name, len(models[self.models[0]][part.tag].target.values)) for part in setup.parts
+        ]
 
     def decisive(self, model: str, metric: int, part: int) -> Interval:
-        return self._models[model].interval(metric)
+        return self._models[model][self._tags[part]].interval(metric)
 
     def resampled(self, metric: int) -> Floats:
-        return np.array([model.scores[metric, 0] for model in self._models.values()])
+        return np.array([model[""].scores[metric, 0] for model in self._models.values()])
 
     def contrast(self, model: str, baseline: str, metric: int, part: int) -> Contrast:
-        first, second = self._models[model], self._models[baseline]
+        first, second = (self._models[name][self._tags[part]] for name in (model, baseline))
         scores = first.scores_of(metric, second)
         details = {
             "standard_error": finite(scores.standard_error),
@@ -151,11 +180,30 @@ class _Board:
         return Contrast(first.interval(metric, second), details)
 
 
+def _estimates(setup: Setup, name: str, by_part: dict[str, _Model]) -> Iterator[OutOfBagEstimate]:
+    """Metric by metric: on all rows, and then on each slice, with its difference from the remaining rows."""
+    request, each_part = setup.request, (by_part[part.tag].estimates(name) for part in setup.parts)
+    for m, estimates in enumerate(zip(*each_part, strict=True)):
+        family = {
+            place: apart(by_part[part.tag].interval(m), by_part[part.rest.tag].interval(m))
+            for place, part in enumerate(setup.parts)
+            if part.rest
+        }
+        found = differences(list(family.values()), 1 - request.confidence_level, request.correction)
+        for place, difference in zip(family, found, strict=True):
+            estimates[place].versus_rest = difference
+        yield from estimates
+
+
 def finish(setup: Setup, merged: Chunk, tables: Tables) -> Outcome[OutOfBagResult]:
     require_usable(setup, merged)
     request, target, splitter = setup.request, setup.target, setup.splitter
-    models = {name: _Model(setup, merged, number) for number, name in enumerate(setup.learners)}
-    estimates = [estimate for name, model in models.items() for estimate in model.estimates(name)]
+    by_part = {
+        name: {part.tag: _Model(setup, merged, number, part) for part in with_rests(setup.parts)}
+        for number, name in enumerate(setup.learners)
+    }
+    models = {name: own[""] for name, own in by_part.items()}
+    estimates = [estimate for name, own in by_part.items() for estimate in _estimates(setup, name, own)]
     used = int(np.all([merged[f"{number}:used"] for number in range(len(models))], axis=0).sum())
     result = OutOfBagResult(
         task=target.task.name,
@@ -170,6 +218,11 @@ def finish(setup: Setup, merged: Chunk, tables: Tables) -> Outcome[OutOfBagResul
             }
         ),
         estimates=estimates,
+        curves=[
+            curve
+            for number, (name, model) in enumerate(models.items() if setup.curves else ())
+            for curve in curves_of(setup, merged, number, name, model.rows)
+        ],
         resamples=ResampleCounts(
             requested=setup.n_resamples,
             used=used,
@@ -193,7 +246,7 @@ def finish(setup: Setup, merged: Chunk, tables: Tables) -> Outcome[OutOfBagResul
             *_packages(setup),
             assumed=splitter.sampling.assumed,
         ).model_copy(update={"test_set": digest_of_test_set(target.values)}),
-        **conclude(request, _Board(setup, models)),
+        **conclude(request, _Board(setup, by_part), empty_slices=setup.empty_slices),
     )
     return Outcome(
         result,

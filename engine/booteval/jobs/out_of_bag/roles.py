@@ -35,7 +35,12 @@ def check_out_of_bag(
     return {
         key: list(
             dict.fromkeys(
-                [*_with_roles(request, names), *feature_names(request, names), *ids(request, names)]
+                [
+                    *_with_roles(request, names),
+                    *feature_names(request, names),
+                    *ids(request, names),
+                    *_sliced(request, names),
+                ]
             )
         )
     }
@@ -68,7 +73,7 @@ def check_request(request: OutOfBagRequest, rows: int, limits: Limits) -> None:
     limits.require("max_resamples", resample_count(request), "resamples", "/n_resamples")
     possible(request)
     require_method(request.method, METHODS)
-    check_gate(request, list(learners), has_slices=False)
+    check_gate(request, list(learners), has_slices=bool(request.slices))
     if request.resamples and request.count:
         raise InputError(
             "invalid_resamples", "resamples cannot go with count. Repeat the rows instead.", "/count"
@@ -120,6 +125,10 @@ def _with_roles(request: OutOfBagRequest, names: Sequence[str]) -> list[str]:
     return [find(names, name, pointer) for pointer, name in named.items()]
 
 
+def _sliced(request: OutOfBagRequest, names: Sequence[str]) -> list[str]:
+    return [find(names, name, "/slices") for name in request.sliced_columns()]
+
+
 def feature_names(request: OutOfBagRequest, names: Sequence[str]) -> list[str]:
     """The features that the request lists, or else every column without a role."""
     target, *design = _with_roles(request, names)
@@ -143,6 +152,7 @@ def ids(request: OutOfBagRequest, names: Sequence[str]) -> list[str]:
         return []
     taken = {
         *_with_roles(request, names),
+        *(name for name in _sliced(request, names) if request.features),
         *(find(names, name, "/features") for name in request.features or ()),
     }
     return [name for name in names if name not in taken and names_an_id(name)]

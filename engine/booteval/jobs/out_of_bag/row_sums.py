@@ -10,7 +10,7 @@ from booteval.jobs.out_of_bag.target import Predicted, Target
 from booteval.jobs.steps import SUM, Chunk
 
 
-def add_up(target: Target, predicted: Predicted, test: Bools, losses: Floats, model: int) -> Chunk:
+def add_up(target: Target, predicted: Predicted, test: Bools, losses: Floats, model: int | str) -> Chunk:
     """A batch's sums per row. Their size does not depend on the number of fits."""
     sums = {"times": test.sum(axis=0), "losses": losses}
     if predicted.values is not None and target.classes:
@@ -37,7 +37,7 @@ class RowMeans:
     sums: dict[str, Array]
 
     @classmethod
-    def of(cls, target: Target, merged: Chunk, model: int) -> "RowMeans":
+    def of(cls, target: Target, merged: Chunk, model: int | str) -> "RowMeans":
         prefix = f"{SUM}{model}:"
         return cls(
             target, {key.removeprefix(prefix): v for key, v in merged.items() if key.startswith(prefix)}

@@ -1,5 +1,6 @@
 """A request resolved against its table: the rows, the target, the learners and the metrics."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,22 +8,29 @@ import polars as pl
 
 from booteval.arrays import Floats
 from booteval.errors import InputError, quote, quote_all
+from booteval.jobs.curves import curve_metrics
 from booteval.jobs.metric_choice import choose_metrics
+from booteval.jobs.notices import Notices
 from booteval.jobs.out_of_bag import roles
 from booteval.jobs.out_of_bag.estimators.fitting import Template
 from booteval.jobs.out_of_bag.estimators.specs import build_steps
 from booteval.jobs.out_of_bag.estimators.trainer import Trainer, from_object, from_steps
 from booteval.jobs.out_of_bag.features import Features, id_columns
 from booteval.jobs.out_of_bag.learner import Fitter
+from booteval.jobs.out_of_bag.parts import Part, list_parts
 from booteval.jobs.out_of_bag.splits import Splitter
 from booteval.jobs.out_of_bag.supplied import Supplied
 from booteval.jobs.out_of_bag.target import Target
+from booteval.jobs.slicing import empty_slices, read_slicings
 from booteval.limits import Limits
+from booteval.metrics.curves import CurveMetric
 from booteval.metrics.metric import Metric
 from booteval.metrics.own.formulas import RAW
 from booteval.resampling.dependence import copies_of, strongest_id
 from booteval.schema.out_of_bag import OutOfBagRequest
+from booteval.schema.result import Slice
 from booteval.tables.columns import Column
+from booteval.tables.selection import matching
 from booteval.tasks.reading import Reading, Role, RunRoles
 
 _REMEDIES = {
@@ -43,10 +51,14 @@ class Setup:
     """Columns that only name the rows, and would have been features."""
     learners: dict[str, Fitter]
     metrics: list[Metric]
+    curves: list[CurveMetric]
+    parts: list[Part]
+    empty_slices: list[Slice]
+    notices: Notices
 
     @property
     def needs_scores(self) -> bool:
-        return any(metric.needs != "y_pred" for metric in self.metrics)
+        return bool(self.curves) or any(metric.needs != "y_pred" for metric in self.metrics)
 
     @property
     def n_resamples(self) -> int:
@@ -86,7 +98,15 @@ def read_setup(request: OutOfBagRequest, frame: pl.DataFrame, limits: Limits) ->
     learners = {
         name: _learner(request, frame, name, features, target, splitter) for name in request.learners()
     }
-    return Setup(request, splitter, target, features, ids, learners, _metrics(request, target, learners))
+    metrics, notices, kept = _metrics(request, target, learners), Notices(), splitter.sampling.kept
+    curves = curve_metrics(
+        request.curves, target.task.name, target.sample(target.blank(1, bool(target.classes)))
+    )
+    _require_outputs(curves, target, learners, "/curves")
+    parts = list_parts(read_slicings(request, frame, kept, limits))
+    among = np.flatnonzero(matching(frame, request.where)) if request.where else None
+    empty = empty_slices(request, frame, kept, notices, among)
+    return Setup(request, splitter, target, features, ids, learners, metrics, curves, parts, empty, notices)
 
 
 def _repeated_id(
@@ -185,10 +205,17 @@ def _metrics(request: OutOfBagRequest, target: Target, learners: dict[str, Fitte
         if further := {name.removeprefix(RAW) for name in metric.reads} - {"y_true", "y_pred", "y_score"}:
             detail = f"Fits give {metric.name} y_true, y_pred and y_score, not {quote_all(sorted(further))}."
             raise InputError("metric_unsuited", detail, "/metrics")
+    _require_outputs(metrics, target, learners, "/metrics")
+    return metrics
+
+
+def _require_outputs(
+    metrics: Sequence[Metric], target: Target, learners: dict[str, Fitter], pointer: str
+) -> None:
+    for metric in metrics:
         for name in (name for name, learner in learners.items() if metric.needs not in learner.outputs):
             detail = f"For {metric.name}, {quote(name)} needs {_REMEDIES[metric.needs]}."
-            raise InputError("missing_output", detail, "/metrics")
+            raise InputError("missing_output", detail, pointer)
         one_sided = metric.needs_positive or (metric.needs != "y_pred" and not metric.symmetric)
         if one_sided and target.one_score and target.classes and target.positive is None:
             raise target.classes.ask_for_positive(metric.name)
-    return metrics

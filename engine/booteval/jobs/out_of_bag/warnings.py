@@ -10,6 +10,7 @@ from booteval.intervals.replicates import Replicates
 from booteval.jobs.notices import Notices, subject_of
 from booteval.jobs.out_of_bag.row_sums import RowMeans
 from booteval.jobs.out_of_bag.setup import Setup
+from booteval.jobs.slicing import warn_of_small
 from booteval.jobs.steps import Chunk
 from booteval.schema.out_of_bag import OutOfBagEstimate
 from booteval.schema.result import Notice
@@ -41,7 +42,9 @@ def require_usable(setup: Setup, merged: Chunk) -> None:
 
 def warnings_of(setup: Setup, merged: Chunk, estimates: Sequence[OutOfBagEstimate]) -> list[Notice]:
     notices = Notices()
+    notices.extend(setup.notices.collected())
     _check_data(setup, notices)
+    warn_of_small([e.slice for e in estimates[: len(setup.parts)] if e.slice and e.small_slice], notices)
     _check_resamples(setup, merged, notices)
     for model, name in enumerate(setup.learners):
         _check_fits(setup, merged, model, name, notices)
@@ -49,7 +52,9 @@ def warnings_of(setup: Setup, merged: Chunk, estimates: Sequence[OutOfBagEstimat
             message = f"A few rows dominate the errors of {quote(name)}, so the truth may lie outside its intervals."
             notices.add("heavy_tails", message)
         used = int(merged[f"{model}:used"].sum())
-        for estimate, metric in zip((e for e in estimates if e.model == name), setup.metrics, strict=True):
+        for estimate, metric in zip(
+            (e for e in estimates if e.model == name and not e.slice), setup.metrics, strict=True
+        ):
             subject = subject_of(estimate, len(setup.learners) > 1)
             notices.check_estimate(subject, metric, estimate, estimate.out_of_bag.n_valid, used)
             _check_splits(subject, estimate, notices)

@@ -1,19 +1,19 @@
 """A predictions job's data, checked: the rows that take part, each model's samples, and the metrics."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from booteval.arrays import Array, Ints
-from booteval.errors import InputError, pointer_step, quote, quote_all
+from booteval.errors import InputError, pointer_step, quote
 from booteval.jobs.metric_choice import choose_metrics
 from booteval.jobs.notices import Notices
 from booteval.jobs.predictions.arrangement import Arrangement
 from booteval.jobs.predictions.design import assume_design
 from booteval.jobs.predictions.further_columns import further_columns
 from booteval.jobs.predictions.roles import Roles
+from booteval.jobs.slicing import empty_slices, read_slicings
 from booteval.limits import Limits
 from booteval.metrics.metric import Metric
 from booteval.metrics.own.averaged import GROUP, averaged
@@ -22,26 +22,12 @@ from booteval.metrics.registry import REGISTRY, as_requested
 from booteval.metrics.sample import Sample
 from booteval.resampling.sampling import Sampling
 from booteval.schema.predictions import PredictionsRequest
-from booteval.schema.request import JobFields
-from booteval.schema.result import Slice
 from booteval.tables.columns import Column
-from booteval.tables.labels import as_array, folded
+from booteval.tables.labels import as_array
 from booteval.tables.table import Tables
 from booteval.tasks.reading import Reading
 from booteval.tasks.registry import recognise
 from booteval.tasks.task import Task
-
-EMPTY_SLICE = "(missing)"
-_FEWER_SLICES = "Slice by columns with fewer distinct values."
-
-
-@dataclass(frozen=True)
-class Slicing:
-    """One column's slices: each row's, and their names."""
-
-    column: str
-    group: Ints
-    names: list[str]
 
 
 class JobData:
@@ -111,11 +97,7 @@ class JobData:
             if not all(judged):
                 raise InputError("invalid_models", "Either every model names gold, or none does.", "/models")
             self.metrics = corrected(self.metrics, as_requested(REGISTRY["mean"], request), self.samples)
-        self.slicings = [
-            _slicing(Column.of(base, name, "/slices", kept), request, limits) for name in roles.slices
-        ]
-        slices = sum(len(slicing.names) for slicing in self.slicings)
-        limits.require("max_slices", slices, "slices", "/slices", _FEWER_SLICES)
+        self.slicings = read_slicings(request, base, kept, limits)
         if arranged.clustered_by_id and self.sampling.cluster is not None:
             self.sampling = self.sampling.clustered(self.sampling.cluster, "Rows with the same id")
         elif not request.states_design:
@@ -128,15 +110,7 @@ class JobData:
             )
         if request.average_over:
             self._average_over(Column.of(base, request.average_over, "/average_over", kept).groups())
-        self.empty_slices: list[Slice] = []
-        """For each sliced column that has one, a slice whose rows were all left out."""
-        for name in roles.slices if kept is not None else ():
-            group, values = Column.of(base, name, "/slices").codes()
-            if len(empty := np.setdiff1d(np.arange(len(values)), group[kept])):
-                names = _slice_names([values[code] for code in empty])
-                self.empty_slices.append({name: names[0]})
-                message = f"No row is left in these slices of {quote(name)}: {quote_all(names)}."
-                self.notices.add("empty_slice", message)
+        self.empty_slices = empty_slices(request, base, kept, self.notices)
 
     def _average_over(self, group: Ints) -> None:
         self.samples = [sample.with_columns(**{GROUP: group}) for sample in self.samples]
@@ -194,26 +168,3 @@ def _require_thresholds_used(
         raise InputError(
             "unused_field", f"threshold would go unused, since {cause}. {remedy}", f"{unused[0]}/threshold"
         )
-
-
-def _slicing(column: Column, request: JobFields, limits: Limits) -> Slicing:
-    group, values = column.codes()
-    what = f"slices of {quote(column.series.name)}"
-    limits.require("max_slices", len(values), what, "/slices", _FEWER_SLICES)
-    spellings: dict[str, str] = {}
-    for code, value in enumerate(values):
-        is_free_text = isinstance(value, str) and value not in (request.labels or ())
-        if is_free_text and (first := spellings.setdefault(folded(value), value)) != value:
-            problem = f"and {quote(first)} differ only in letter case or a full stop. Spell them alike, or rename one."
-            column.refuse(group == code, "ambiguous_label", problem)
-    names = _slice_names(values)
-    if (group < 0).any():
-        if EMPTY_SLICE not in names:
-            names.append(EMPTY_SLICE)
-        group = np.where(group < 0, names.index(EMPTY_SLICE), group).astype(np.int32)
-    return Slicing(column.series.name, group, names)
-
-
-def _slice_names(values: list[Any]) -> list[str]:
-    whole = all(isinstance(value, float) and value.is_integer() for value in values)
-    return [str(int(v)) if whole else str(v).lower() if isinstance(v, bool) else str(v) for v in values]

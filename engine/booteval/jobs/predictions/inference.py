@@ -94,6 +94,15 @@ class Inferences:
     def resampled(self, metric: int) -> Floats:
         return self.values[:, metric, 0]
 
+    def linked(self, model: str, metric: int) -> Floats | None:
+        """`[parts, resamples]`, where the design makes the slices depend on each other."""
+        scheme, values = self.units.scheme, self.values[self.models.index(model), metric]
+        return (
+            None
+            if scheme.independent_rows or SHAPES[self.metrics[metric].shape].stepped
+            else values[self.shown]
+        )
+
     def contrast(self, model: str, baseline: str, metric: int, part: int) -> Contrast:
         first, second = (self.at(name, metric, self.shown[part]) for name in (model, baseline))
         pair, method = first.minus(second), self.request.method

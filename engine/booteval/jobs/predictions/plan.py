@@ -6,7 +6,8 @@ import numpy as np
 
 from booteval.arrays import Floats
 from booteval.intervals.methods import methods_for, require_method
-from booteval.jobs.predictions.curves import CURVE_RESAMPLES, curve_metrics, with_band
+from booteval.jobs.curves import curve_metrics
+from booteval.jobs.predictions.curves import CURVE_RESAMPLES, with_band
 from booteval.jobs.predictions.data import JobData
 from booteval.jobs.predictions.inference import Inferences
 from booteval.jobs.predictions.result import build_outcome
@@ -16,7 +17,7 @@ from booteval.jobs.provenance import provenance
 from booteval.jobs.steps import Chunk, Outcome, cut
 from booteval.kernels.lanes import WIDTH, padded_width
 from booteval.limits import Limits
-from booteval.metrics.curves import GRID
+from booteval.metrics.curves import MOST_POINTS
 from booteval.schema.predictions import PredictionsRequest, PredictionsResult
 from booteval.tables.table import Tables
 
@@ -59,7 +60,7 @@ class PredictionsPlan:
         self.seconds = _USUAL_PROCESSOR * at_best
         stored = (
             len(parts) * inferences * self._n_resamples
-            + len(units.runs) * len(curves) * len(GRID) * CURVE_RESAMPLES
+            + len(units.runs) * len(curves) * MOST_POINTS * CURVE_RESAMPLES
         )
         memory = (
             32 * stored + units.scheme.bytes * WIDTH + sum(part.bytes for part in (*parts, *self._curves))

@@ -22,11 +22,13 @@ from booteval.jobs.predictions.runs import (
     run_variance,
 )
 from booteval.jobs.predictions.versus_rest import compare_slices
-from booteval.jobs.predictions.warnings import SMALL_SLICE, check_estimate, check_job
+from booteval.jobs.predictions.warnings import check_estimate, check_job
 from booteval.jobs.provenance import digest_of_test_set
+from booteval.jobs.slicing import SMALL_SLICE
 from booteval.jobs.steps import Outcome
 from booteval.metrics.scorer import Scorer
-from booteval.schema.predictions import Curve, Estimate, PredictionsResult
+from booteval.schema.breakdown import Curve
+from booteval.schema.predictions import Estimate, PredictionsResult
 from booteval.schema.result import Analytic, Provenance
 
 
@@ -54,7 +56,7 @@ def build_outcome(
         provenance=provenance.model_copy(
             update={"test_set": digest_of_test_set(data.samples[0].truth, data.ids)}
         ),
-        **conclude(request, inferences, data.omitted, data.empty_slices),
+        **conclude(request, inferences, data.omitted, data.empty_slices, inferences.linked),
     )
     replicates = partial(replicates_table, estimates, inferences.values, inferences.shown)
     return Outcome(

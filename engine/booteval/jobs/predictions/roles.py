@@ -68,7 +68,9 @@ class Roles:
         """Those that the request and the names leave possible. They have the same shared columns."""
         self.runs = list(map(self._chosen, offers))
         self.shared = {field: self._required(field) for field in self.tasks[0].shared}
-        self.slices = list(dict.fromkeys(find(names[self.base], name, "/slices") for name in request.slices))
+        self.slices = list(
+            dict.fromkeys(find(names[self.base], name, "/slices") for name in request.sliced_columns())
+        )
         self.paired = sorted({role.table for role in self.all()} - {self.base})
         self.id_columns = self._id_columns()
         """Several tables without any are paired by line."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from booteval.arrays import Ints
-from booteval.jobs.predictions.data import Slicing
+from booteval.jobs.slicing import Slicing
 from booteval.metrics.sample import Sample, Size
 from booteval.resampling.scheme import Scheme
 from booteval.schema.result import Slice
@@ -60,8 +60,6 @@ def list_subsets(sample: Sample, scheme: Scheme, slicings: Sequence[Slicing]) ->
         for index in range(2 * n):
             kish = min(max(float(mass[index] ** 2 / (square[index] or 1)), 1), float(rows[index]))
             size = Size(int(rows[index]), kish, int(units[index]))
-            name, rest = (
-                ({slicing.column: slicing.names[index]}, first + n + index) if index < n else (None, None)
-            )
+            name, rest = (slicing.names[index], first + n + index) if index < n else (None, None)
             subsets.append(Subset(size, scorer, index, name, rest, (group, index % n, index < n)))
     return subsets

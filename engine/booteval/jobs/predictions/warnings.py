@@ -9,10 +9,10 @@ from booteval.errors import quote, quote_all
 from booteval.intervals.shapes import SHAPES
 from booteval.jobs.notices import SMALL_CLASS, Notices, subject_of
 from booteval.jobs.predictions.inference import Inference, Inferences
+from booteval.jobs.slicing import SMALL_SLICE, warn_of_small
 from booteval.schema.base import Label
 from booteval.schema.predictions import Estimate
 
-SMALL_SLICE = 30
 _TAIL_RESAMPLES = 25
 _HEAVY_ACCELERATION = 0.1  # of at most 1/6, which one row alone gives
 _COMMON = 0.02  # of the rows
@@ -44,11 +44,7 @@ def check_job(inferences: Inferences, notices: Notices) -> None:
     small_slices = [
         subset.slice for subset in inferences.units.subsets if subset.slice and subset.size.rows < SMALL_SLICE
     ]
-    if small_slices:
-        names = quote_all(f"{column}={value}" for where in small_slices for column, value in where.items())
-        notices.add(
-            "small_slice", f"These slices have under {SMALL_SLICE} rows, which is too few to judge: {names}."
-        )
+    warn_of_small(small_slices, notices)
     notices.check_design(data.sampling, scheme)
     notices.check_request(inferences.request)
     notices.check_resamples(inferences.values.shape[-1], round(2 * _TAIL_RESAMPLES / inferences.alpha))

@@ -17,8 +17,8 @@ from booteval.jobs.conclusions import Contrast, conclude
 from booteval.jobs.notices import subject_of
 from booteval.jobs.predictions.result import replicates_table
 from booteval.jobs.predictions.subsets import Subset
-from booteval.jobs.predictions.warnings import SMALL_SLICE
 from booteval.jobs.preferences.votes import Votes
+from booteval.jobs.slicing import SMALL_SLICE
 from booteval.jobs.steps import Outcome
 from booteval.metrics.ratings import RATING, SCALE, Tournament
 from booteval.metrics.sample import Sample

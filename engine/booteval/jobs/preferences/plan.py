@@ -8,11 +8,11 @@ import numpy as np
 from booteval.arrays import Floats
 from booteval.comparison.gate import check_gate
 from booteval.errors import InputError, quote_all
-from booteval.jobs.predictions.data import _slicing
 from booteval.jobs.predictions.subsets import list_subsets
 from booteval.jobs.preferences.leaderboard import Leaderboard
 from booteval.jobs.preferences.votes import Votes, table_key
 from booteval.jobs.provenance import provenance
+from booteval.jobs.slicing import read_slicings
 from booteval.jobs.steps import Chunk, Outcome, cut
 from booteval.kernels.lanes import WIDTH, padded_width
 from booteval.limits import Limits
@@ -20,7 +20,6 @@ from booteval.metrics.ratings import tournaments
 from booteval.metrics.scorer import layout_of, readable
 from booteval.resampling.collapse import collapse
 from booteval.schema.preferences import PreferencesRequest, PreferencesResult
-from booteval.tables.columns import Column
 from booteval.tables.table import Tables
 
 MANY_VOTES = 100_000
@@ -36,10 +35,7 @@ class PreferencesPlan:
         frame = tables[table_key(request, tables)].frame
         self._request, self._votes = request, Votes(request, frame, limits)
         sampling, sample, models = self._votes.sampling, self._votes.sample, self._votes.models
-        slicings = [
-            _slicing(Column.of(frame, name, "/slices", sampling.kept), request, limits)
-            for name in request.slices
-        ]
+        slicings = read_slicings(request, frame, sampling.kept, limits)
         check_gate(request, models, bool(slicings))
         keys = [sample["first"], sample["second"], (2 * sample["points"]).astype(np.int32)]
         keys += [

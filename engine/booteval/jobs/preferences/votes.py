@@ -50,7 +50,7 @@ def _columns(
     limits.require("max_resamples", request.n_resamples or 0, "resamples", "/n_resamples")
     roles = {f"/{field}": getattr(request, field) for field in ("model_a", "model_b", "winner")}
     named = [find(names, name, pointer) for pointer, name in (roles | design_columns(request)).items()]
-    named += [find(names, name, "/slices") for name in request.slices if isinstance(name, str)]
+    named += [find(names, name, "/slices") for name in request.sliced_columns()]
     named += [find(names, name, "/where") for name in request.where]
     return named, [] if request.states_design else [n for n in names if n not in named and names_an_id(n)]
 
