@@ -40,7 +40,10 @@ def metrics():
         m.name for m in listed if m.name.endswith(("_macro", "_micro", "_weighted")) and m.family == "labels"
     ]
     for m in (m for m in listed if m.name not in averages):
-        shown = {key: value if key in m.choices else f"{value:g}" for key, value in m.parameters.items()}
+        shown = {
+            key: value if key in m.choices else "?" if value is None else f"{value:g}"
+            for key, value in m.parameters.items()
+        }
         name = f"`{m.name}`" + "".join(f" (`{key}` = {value})" for key, value in shown.items())
         also = " Also `_macro`, `_weighted` and `_micro`, for any number of classes." * (
             f"{m.name}_macro" in averages

@@ -61,4 +61,5 @@ def _correlations(values: Floats) -> Floats:
     centred = np.where(defined, values - means[:, None], 0)
     sizes = np.linalg.norm(centred, axis=1, keepdims=True)
     scaled = np.divide(centred, sizes, where=sizes > 0, out=np.zeros(centred.shape))
-    return np.clip(scaled @ scaled.T, -1, 1)
+    correlations: Floats = np.clip(scaled @ scaled.T, -1, 1)
+    return correlations

@@ -47,7 +47,9 @@ def banded(
     label = None if metric.label is None or labels is None else labels[metric.label]
     curve = Curve(model=model, name=cast(CurveName, metric.name), label=label, x=[], y=[], low=[], high=[])
     decision, shown = metric.name == "decision", np.flatnonzero(~np.isnan(points[0]))
-    for (x, y, n), band in zip(points.T[shown].tolist(), (bands[place] for place in shown), strict=True):
+    for (x, y, n), band in zip(
+        points.T[shown].tolist(), (bands[place] for place in shown.tolist()), strict=True
+    ):
         low = high = np.nan
         if not np.isnan(y):
             y = y if decision else min(max(y, 0), 1)

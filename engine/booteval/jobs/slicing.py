@@ -152,7 +152,9 @@ def _periods(column: Column, every: Period) -> pl.Series:
     spelled = text.unique(maintain_order=True).drop_nulls()
     if spelled.is_empty():
         return text
-    readings = [text.replace_strict(spelled, named(dates), default=None) for dates in date_readings(spelled)]
+    compact = spelled.str.contains(r"^(19|20)\d{6}$").all()  # as in 20240331
+    found = [spelled.str.to_date("%Y%m%d", strict=False)] if compact else date_readings(spelled)
+    readings = [text.replace_strict(spelled, named(dates), default=None) for dates in found]
     readings.sort(key=pl.Series.null_count)
     unread = text.is_not_null() & (readings[0].is_null() if readings else True)
     column.refuse(

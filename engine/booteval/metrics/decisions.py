@@ -75,7 +75,9 @@ def at_threshold(metric: Metric, threshold: float) -> Metric:
 
 def _benefit(sample: Sample, arguments: Arguments) -> Floats:
     threshold = arguments["threshold"]
-    return flagged(sample, threshold) * np.where(sample.members(), 1, -threshold / (1 - threshold))
+    return np.where(
+        flagged(sample, threshold), np.where(sample.members(), 1, -threshold / (1 - threshold)), 0
+    )
 
 
 def _worst_benefit(metric: Metric, _: Sequence[Sample]) -> Metric:

@@ -143,7 +143,7 @@ def stated_metrics(request: JobFields) -> list[Metric]:
     """The metrics that the request lists, then those that only its gate or its thresholds bring."""
     listed = [resolve(spec, f"/metrics/{i}", request) for i, spec in enumerate(request.metrics or ())]
     gated = [resolve(rule.metric, f"/gate/{i}/metric", request) for i, rule in enumerate(request.gate)]
-    cuts = request.thresholds if isinstance(request, Breakdown) else []
+    cuts: list[float] = request.thresholds if isinstance(request, Breakdown) else []
     return each_once(
         [*listed, *gated, *(at_threshold(REGISTRY[name], cut) for cut in cuts for name in TABULATED)]
     )

@@ -113,9 +113,7 @@ def test_the_smooth_calibration_curve_is_lowess(intercept):
     np.testing.assert_allclose(curve.y, expected.clip(0, 1), atol=0.01)
     assert len(curve.x) > 50
     assert sum(curve.histogram.counts) == 1000
-    assert (
-        np.mean([low <= x <= high for x, low, high in zip(curve.x, curve.low, curve.high, strict=True)]) > 0.8
-    )
+    assert all(low <= y <= high for y, low, high in zip(curve.y, curve.low, curve.high, strict=True))
 
 
 def test_the_report_shows_thresholds_gaps_trends_and_curves():

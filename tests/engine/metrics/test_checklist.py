@@ -120,7 +120,9 @@ def test_a_few_rows_give_an_answer(metric, task, rows):
     if found.estimate is not None:
         assert found.low is None or found.low <= found.estimate
         assert found.high is None or found.estimate <= found.high
-        assert rows == 1 or metric.ranked or metric.name == "scaled_brier" or None not in (found.low, found.high)
+        assert (
+            rows == 1 or metric.ranked or metric.name == "scaled_brier" or None not in (found.low, found.high)
+        )
 
 
 def test_the_catalogue_is_the_registry():
