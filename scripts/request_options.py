@@ -14,7 +14,7 @@ def describe(field: dict[str, Any]) -> dict[str, Any]:
     """What an option needs to know of a field's JSON Schema."""
     branches = [branch for branch in field.get("anyOf", [field]) if branch.get("type") != "null"]
     types = [branch.get("type") for branch in branches]
-    if "array" in types:
+    if "array" in types and "object" not in types:
         item = branches[types.index("array")].get("items", {})
         kinds = {branch.get("type") for branch in item.get("anyOf", [item])}
         shape = "texts" if "string" in kinds else "values"

@@ -1,5 +1,6 @@
 """Data for each task, and each metric as scikit-learn, SciPy or NumPy computes it."""
 
+import language_cases
 from functools import partial
 
 import numpy as np
@@ -21,11 +22,14 @@ ARGUMENTS = {
     "share": 0.2,
     "horizon": 9,
 }
+ARGUMENTS |= language_cases.ARGUMENTS
 
 
 def make(task, rows=90, seed=0):
     """Columns as `evaluate` takes them, with tied scores and errors."""
     rng = np.random.default_rng(seed)
+    if task in language_cases.CASES:
+        return language_cases.make(task, rows, rng)
     if task == "scores":
         return {"value": rng.gamma(2, size=rows).round(1)}
     if task == "regression":
@@ -151,6 +155,7 @@ ORACLES = {
         for n, s in _AVERAGED.items()
         for kind in ("macro", "weighted", "micro")
     },
+    **language_cases.ORACLES,
     "accuracy": sk.accuracy_score,
     "error_rate": sk.zero_one_loss,
     "balanced_accuracy": sk.balanced_accuracy_score,

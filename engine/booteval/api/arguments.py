@@ -28,6 +28,8 @@ _SHARED_ROLES = (
     "count",
     "cluster",
     "strata",
+    "id",
+    "query",
     "average_over",
     "model_a",
     "model_b",
@@ -51,8 +53,8 @@ class _Arrays:
         if isinstance(value, Mapping):
             return {str(label): self.named(column, f"{name}.{label}") for label, column in value.items()}
         if (
-            name == "cluster"
-            and not self._columns
+            (name in ("cluster", "id") or (name == "y_true" and self._may_hold(value)))
+            and (name == "id" or not self._columns)
             and isinstance(value, list)
             and len(value) <= _MOST_NAMES
             and all(isinstance(item, str) for item in value)
@@ -65,6 +67,13 @@ class _Arrays:
             name += "_"
         self._columns[name] = value
         return name
+
+    def _may_hold(self, names: Any) -> bool:
+        """Whether a list can be names of the data's columns."""
+        if self._data is None or not isinstance(names, list):
+            return False
+        known = self._data if isinstance(self._data, Mapping) else getattr(self._data, "columns", None)
+        return known is None or any(isinstance(name, str) and name in known for name in names[:_MOST_NAMES])
 
     def within(self, fields: Mapping[str, Any], roles: tuple[str, ...], prefix: str = "") -> dict[str, Any]:
         """The fields, with column names for the arrays among the `roles`."""

@@ -3,6 +3,7 @@
 import inspect
 import io
 import math
+import os
 from typing import IO, TYPE_CHECKING, Any
 
 from pydantic import BaseModel
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 from booteval.errors import InputError
 from booteval.limits import MIB, Limits
 from booteval.schema.kinds import JobRequest
+from booteval.tables.logs import HARNESS_FILE
 from booteval.tables.paths import File, as_file, names_parts, open_file
 from booteval.tables.sources import read_source
 
@@ -49,6 +51,8 @@ def as_it_is(data: Any) -> tuple[IO[bytes], dict[str, Any]] | None:
     """A single file, open, and the upload's query. None for other data, which must be `packed`."""
     file: File | None = as_file(data)
     if file is None or (not isinstance(file.source, io.BytesIO) and names_parts(file.source)):
+        return None
+    if HARNESS_FILE.fullmatch(os.path.basename(str(file.source))):  # an upload would lose the name
         return None
     query = ({"charset": file.charset} if file.charset else {}) | ({} if file.header else {"header": "false"})
     return file.source if isinstance(file.source, io.BytesIO) else open_file(file.source), query

@@ -31,6 +31,7 @@ def warm_up() -> None:
             _evaluate(**columns, metrics=list(passes.values()), count=count, n_resamples=64)
     for count in (None, 1 + truth):
         _evaluate(y_true=numbers, event=truth, y_score=numbers**2, count=count, n_resamples=64)
+    _evaluate(y_true=["a b c"] * 2, y_pred=["b c a", "a"], metrics=["bleu", "ter"], n_resamples=64)
     models = {name: {"y_score": rng.random(24)} for name in "ab"}
     slices = {"slice": np.array(["a", "b", "c"] * 8)}
     _evaluate(y_true=truth, models=models, slices=slices, block={}, n_resamples=64).model_dump_json()

@@ -40,9 +40,9 @@ class Kind:
 
 @cache
 def _predictions() -> Steps:
-    from booteval.jobs.predictions import plan, roles
+    from booteval.jobs.predictions import conventions, plan
 
-    return Steps(roles.check_predictions, plan.PredictionsPlan)
+    return Steps(conventions.check_with_conventions, plan.PredictionsPlan)
 
 
 @cache

@@ -32,6 +32,8 @@ CODES = {
     "too_few_resamples": "Under 25 resamples lie beyond each limit, so the limits move with the seed.",
     "method_replaced": "The named method does not work for a metric. `method` names the one used.",
     "scores_reread": "A model's own labels show another order or meaning of its scores, which was followed.",
+    "empty_text": "Some outputs or references are empty. They were scored as empty texts.",
+    "unranked_queries": "A run lacks some judged queries, which score 0.",
     "missing_truth": "Rows without a true value were left out.",
     "dropped_rows": "Rows without a prediction were left out for all models. The model passes no gate.",
     "row_number_ignored": "Out-of-bag: A column of row numbers or unique ids was not used as a feature.",

@@ -160,6 +160,7 @@ def _provenance(result: JobResult) -> list[tuple[str, str]]:
         "Resampled": made.scheme.replace("_", " ")
         + (f" of {made.block_length:,} rows" if made.block_length else ""),
         "Confidence level": wording.level(result),
+        **{f"Signature of {metric}": signature for metric, signature in made.signatures.items()},
         "Seed": str(made.seed),
     }
     if counts := getattr(result, "resamples", None):

@@ -216,7 +216,8 @@ def footnote(result: JobResult) -> str:
     made, positive = result.provenance, label_name(result.positive_label)
     task = f"{result.task} (positive label {positive})" if positive else result.task
     units = made.scheme.replace("_", " ")
-    return f"{result.rows:,} rows, {task}, {made.n_resamples:,} resamples of {units}, seed {made.seed}"
+    signatures = "".join(f"; {metric} {signature}" for metric, signature in made.signatures.items())
+    return f"{result.rows:,} rows, {task}, {made.n_resamples:,} resamples of {units}, seed {made.seed}{signatures}"
 
 
 def fitted(result: JobResult) -> dict[str, str]:

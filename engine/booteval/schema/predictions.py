@@ -1,8 +1,8 @@
 """The request and the result of a predictions job."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from booteval.schema.base import Input, Label, Name, Output
 from booteval.schema.breakdown import Breakdown, Curve
@@ -11,6 +11,13 @@ from booteval.schema.result import Analytic, Difference, Distribution, ResultFie
 
 Columns = Name | dict[Name, Name]
 """One column, a pattern such as `p_*`, or a column per label."""
+
+
+def _each_by_name(columns: Any) -> Any:
+    """A list of columns, such as several references."""
+    if isinstance(columns, list) and columns and all(isinstance(name, str) for name in columns):
+        return {name: name for name in columns} if columns[1:] else columns[0]
+    return columns
 
 
 class Run(Input):
@@ -45,10 +52,13 @@ class PredictionsRequest(JobFields, Breakdown, ModelColumns):
     """Evaluate predictions that were already made."""
 
     kind: Literal["predictions"] = "predictions"
-    y_true: Columns | None = None
+    y_true: Annotated[
+        Columns | None, BeforeValidator(_each_by_name, json_schema_input_type=Columns | list[Name] | None)
+    ] = None
     event: Name | None = Field(
         None, description="1 where the time in `y_true` is an event, and 0 if censored."
     )
+    query: Name | None = Field(None, description="Groups the rows of a ranking; `y_true` is the relevance.")
     models: dict[Name, ModelColumns] | None = Field(None, min_length=1)
     id: Name | Annotated[list[Name], Field(min_length=1, max_length=10)] | None = Field(
         None, description="The column, or columns, that name each row's item and pair several datasets."

@@ -163,6 +163,9 @@ class Provenance(Output):
     data_sha256: str
     test_set: str | None = Field(None, description="A digest of the true values, or else of the ids.")
     versions: dict[str, str]
+    signatures: dict[str, str] = Field(
+        default_factory=dict, description="For each text metric, its settings."
+    )
 
 
 class ResultFields(Output):

@@ -18,6 +18,9 @@ class ReadOptions:
     as_text: frozenset[str] = frozenset()
     """Columns of a text file that keep their spelling, even if they hold only numbers."""
 
+    file_name: str = ""
+    """Only lm-evaluation-harness keeps data there."""
+
     def positions(self, names: Sequence[object], always: int = 0) -> list[int]:
         """Those of the columns to read. A narrow table is read whole."""
         if self.wanted is None or len(names) <= ALWAYS_READ:

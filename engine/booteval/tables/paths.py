@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from booteval.errors import InputError
+from booteval.tables.logs import HARNESS_FILE, INSPECT_FILE
 
 _NO_DATA = (".crc", ".md", ".log", ".yaml", ".yml")
 
@@ -65,10 +66,15 @@ def names_parts(path: str | PathLike[str]) -> bool:
     return os.path.isdir(path) or (not os.path.exists(path) and glob.escape(str(path)) != str(path))
 
 
+def _is_log(file: Path) -> bool:
+    harness = HARNESS_FILE.fullmatch(file.name)
+    return bool((harness and harness[2]) or INSPECT_FILE.fullmatch(file.name)) and file.is_file()
+
+
 def parts_of(path: str | PathLike[str]) -> list[Path]:
     """The data files of a folder or pattern, in order. Spark's bookkeeping, such as _SUCCESS, is none."""
     named = [Path(path)] if os.path.isdir(path) else map(Path, glob.glob(str(path), recursive=True))
-    found = set()
+    found, logs = set(), set()
     for root in named:
         inside = root.is_dir()
         for file in root.rglob("*") if inside else [root]:
@@ -76,6 +82,12 @@ def parts_of(path: str | PathLike[str]) -> list[Path]:
             hidden = any(step.startswith(("_", ".")) and "=" not in step for step in steps)
             if file.is_file() and not hidden and file.suffix not in _NO_DATA:
                 found.add(file)
+            if _is_log(file) and not any(
+                step.startswith(".") for step in steps
+            ):  # a model's may start with _
+                logs.add(file)
+    if logs:  # beside which the tools keep summaries
+        return sorted(logs | {file for file in found if file.suffix not in (".json", ".txt", ".html", "")})
     if not found:
         raise InputError("unreadable_file", f"There is no data file in {str(path)!r}.")
     return sorted(found)

@@ -79,6 +79,10 @@ class Reading:
     """The model, or None for a shared column; the column; and where it is missing."""
     assumptions: list[str] = field(default_factory=list)
     """Where scores were not taken as they stand, a sentence that says why."""
+    notices: list[tuple[str, str]] = field(default_factory=list)
+    """Warnings, as a code and a message."""
+    signatures: dict[str, str] = field(default_factory=dict)
+    """By metric, the settings that a score depends on."""
     _parts: dict[object, Any] = field(default_factory=dict)
 
     @property

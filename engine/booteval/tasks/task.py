@@ -28,6 +28,8 @@ class Task(ABC):
     """Where several tasks suit a request, they are asked in this order."""
     fitted_by: Literal["classifier", "regressor"] | None = None
     """The estimators that learn it in an out-of-bag job."""
+    voted: bool = False
+    """Whether its outputs can only be told apart, so that runs vote and are not averaged."""
     by_class: str | None = None
     """The task whose metrics it has for each class, with `per_class`."""
 

@@ -20,7 +20,7 @@ CALLS = {
 @pytest.mark.parametrize(
     ("fields", "pointer"),
     [
-        ({"metrics": [{"name": "fbeta", "beta": "x"}]}, "/metrics/0/beta"),
+        ({"metrics": [{"name": "fbeta", "beta": None}]}, "/metrics/0/beta"),
         ({"metrics": ["f1", "f2"]}, "/metrics/1"),
         ({"gate": [{"metric": "f1", "at_leest": 1}]}, "/gate/0/at_leest"),
         ({"task": "regresion"}, "/task"),

@@ -1,5 +1,7 @@
 """The checklist that every metric in the registry passes, on every task that it serves."""
 
+import language_cases
+from booteval.metrics.metric import WITH_LABELS
 from dataclasses import replace
 
 import numpy as np
@@ -17,8 +19,8 @@ from booteval.tasks.registry import TASKS
 CASES = [
     pytest.param(metric, task, id=f"{name}-{task}")
     for name, metric in REGISTRY.items()
-    for task in metric.tasks
-    if task in TASKS
+    for task in (["repeats"] if metric.family == "repeats" else metric.tasks)
+    if task in (*TASKS, "repeats")
 ]
 every_metric = pytest.mark.parametrize(("metric", "task"), CASES)
 ROWS = np.arange(90)
@@ -34,9 +36,8 @@ DESIGNS = {
 
 
 def estimates(metric, task, columns, **fields):
-    return booteval.evaluate(
-        **columns, task=task, metrics=[spec(metric)], **{"n_resamples": 200} | fields
-    ).estimates
+    fields = {"metrics": [spec(metric)], "n_resamples": 200} | fields
+    return booteval.evaluate(**language_cases.request(task, columns, fields)).estimates
 
 
 @every_metric
@@ -57,6 +58,8 @@ def test_counts_equal_repeated_rows_in_each_slice_and_its_rest(metric, task):
     if task == "multilabel":
         given |= {field: given[field].astype(bool) for field in ("y_true", "y_pred")}
     sample = Sample(given, n_classes={"binary": 2, "multiclass": 4, "multilabel": 3}.get(task, 0))
+    if task in language_cases.CASES:
+        sample = language_cases.sample(task, columns, spec(metric))
     counts = np.random.default_rng(1).poisson(1.0, (240, 70)).astype(np.uint8)
     values = Scorer(sample, [resolve(MetricSpec(**spec(metric)))], group, with_rest=True)(counts)[0]
     for view, members, column in [(1, group == 1, 0), (5, group != 2, 69)]:
@@ -86,7 +89,7 @@ def test_collapsed_rows_give_the_same_value_and_spread(metric, task):
 
 
 @pytest.mark.parametrize(
-    ("metric", "task"), [case for case in CASES if case.values[1] not in ("regression", "scores", "survival")]
+    ("metric", "task"), [case for case in CASES if case.values[1] in WITH_LABELS]
 )
 def test_a_perfect_classifier_gets_an_interval_of_some_width(metric, task):
     truth = make(task, rows=24)["y_true"]

@@ -8,6 +8,7 @@ import polars as pl
 from booteval.arrays import Array, Bools
 from booteval.errors import InputError, quote
 from booteval.jobs.predictions.pairing import comparable_ids, pair, require_agreement
+from booteval.jobs.predictions.queries import by_query
 from booteval.jobs.predictions.roles import Roles, check_request, holders
 from booteval.limits import Limits
 from booteval.schema.predictions import ModelColumns, PredictionsRequest
@@ -36,13 +37,21 @@ class Arrangement:
         self.base = self.tables[self.roles.base].frame
         self.partners: dict[str, Array] = {}
         """For each other table, its row for each row of `base`, or -1."""
+        self.clustered_by_id = self.weighted_by_item = False
+        self._rankings: dict[tuple[str, str], pl.Series] = {}
+        if "query" in self.roles.shared:
+            queries = by_query(self.request, self.tables, self.roles)
+            self.base, self._rankings = queries.frame, queries.rankings
+            self.roles.id_columns = self.roles.shared["query"].names()
+            return
         if self.roles.paired:
             self._pair()
-        self.clustered_by_id = False
         self._cluster_by_id()
 
     def column(self, role: Role, name: str) -> Column:
         """One of a role's columns."""
+        if (role.table, name) in self._rankings:
+            return Column(self._rankings[role.table, name], role.pointer)
         if role.table == self.roles.base:
             return Column.of(self.base, name, role.pointer)
         return Column.of(self.tables[role.table].frame, name, role.pointer, self.partners[role.table])
@@ -144,6 +153,7 @@ class Arrangement:
             weight = Column.of(self.base, request.weight, "/weight").numbers() if request.weight else 1
             self.base = self.base.with_columns(pl.Series(_SHARE, pairing.shares * weight))
             self.request = request.model_copy(update={"weight": _SHARE})
+            self.weighted_by_item = True
         for key, ours, theirs in roles.must_agree():
             other = Column.of(others[key].frame, theirs, "/id", self.partners[key])
             own = Column.of(self.base, ours, "/y_true")

@@ -12,6 +12,7 @@ from booteval.jobs.notices import Notices
 from booteval.jobs.predictions.arrangement import Arrangement
 from booteval.jobs.predictions.design import assume_design
 from booteval.jobs.predictions.further_columns import further_columns
+from booteval.jobs.predictions.repeats import with_trials
 from booteval.jobs.predictions.roles import Roles
 from booteval.jobs.slicing import empty_slices, read_slicings
 from booteval.limits import Limits
@@ -50,6 +51,9 @@ class JobData:
         self.notices = Notices()
         for assumption in dict.fromkeys(reading.assumptions):
             self.notices.add("scores_reread", assumption)
+        for code, message in reading.notices:
+            self.notices.add(code, message)
+        self.signatures = reading.signatures
         self.omitted: set[str] = set()
         """The models that lack predictions for some rows."""
         for key, rows in partners.items():
@@ -98,9 +102,12 @@ class JobData:
                 raise InputError("invalid_models", "Either every model names gold, or none does.", "/models")
             self.metrics = corrected(self.metrics, as_requested(REGISTRY["mean"], request), self.samples)
         self.slicings = read_slicings(request, base, kept, limits)
+        self.sampling, self.samples = with_trials(
+            arranged, self.sampling, self.samples, self.metrics, [slicing.group for slicing in self.slicings]
+        )
         if arranged.clustered_by_id and self.sampling.cluster is not None:
             self.sampling = self.sampling.clustered(self.sampling.cluster, "Rows with the same id")
-        elif not request.states_design:
+        elif not request.states_design and self.sampling.cluster is None:
             ids = [Column.of(base, name, "/independent", kept) for name in roles.ids()]
             groups = [slicing.group for slicing in self.slicings]
             if request.average_over:

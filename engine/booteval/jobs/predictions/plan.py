@@ -8,6 +8,7 @@ from booteval.arrays import Floats
 from booteval.intervals.methods import methods_for, require_method
 from booteval.jobs.curves import curve_metrics
 from booteval.jobs.predictions.curves import CURVE_RESAMPLES, with_band
+from booteval.jobs.predictions.conventions import with_conventions
 from booteval.jobs.predictions.data import JobData
 from booteval.jobs.predictions.inference import Inferences
 from booteval.jobs.predictions.result import build_outcome
@@ -34,6 +35,7 @@ class PredictionsPlan:
     holds_interpreter: ClassVar[bool] = False
 
     def __init__(self, request: PredictionsRequest, tables: Tables, limits: Limits) -> None:
+        request, tables = with_conventions(request, tables, limits)
         self._request, self._data = request, JobData(request, tables, limits)
         data = self._data
         require_method(request.method, methods_for(data.metrics))
@@ -50,7 +52,7 @@ class PredictionsPlan:
         self._n_resamples = request.n_resamples or (10_000 if data.sampling.rows <= MANY_ROWS else 2_000)
         self._provenance = provenance(
             request, tables, units.scheme, self._n_resamples, assumed=data.sampling.assumed
-        )
+        ).model_copy(update={"signatures": data.signatures})
 
         parts: list[Scoring | Studentizer] = [self._scoring, *filter(None, [self._studentizer])]
         per_resample = units.scheme.seconds + sum(part.seconds for part in parts)

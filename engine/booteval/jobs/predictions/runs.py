@@ -75,12 +75,13 @@ def disagreement_table(data: JobData) -> pl.DataFrame:
             if all(name in run.columns for run in runs)
         )
         outputs, combined = np.array([run[field] for run in runs]), ensemble[field]
-        apart = (outputs != combined).mean(axis=0) if has_labels else outputs.std(axis=0, ddof=1)
+        voted = has_labels or data.task.voted
+        apart = (outputs != combined).mean(axis=0) if voted else outputs.std(axis=0, ddof=1)
         columns: dict[str, object] = {
             "row": np.arange(len(ensemble)) if kept is None else kept,
             "model": model,
         }
-        if combined.ndim == 1:
+        if combined.ndim == 1 and not data.task.voted:
             names = pl.Series([str(label) for label in data.labels or ()])
             columns["ensemble"] = names.gather(combined) if has_labels else combined
         frames.append(pl.DataFrame(columns | {"disagreement": apart.reshape(len(ensemble), -1).mean(axis=1)}))

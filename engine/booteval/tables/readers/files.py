@@ -8,10 +8,12 @@ import hashlib
 import json
 import lzma
 import re
+import sys
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TextIO
@@ -24,21 +26,32 @@ from booteval.tables.frames import FEWER_COLUMNS, require_bytes
 from booteval.tables.options import USUAL, ReadOptions
 from booteval.tables.paths import open_file
 from booteval.tables.readers.delimited import read_delimited
+from booteval.tables.readers.inspect_logs import is_inspect_archive, read_inspect_archive
 from booteval.tables.readers.json_files import read_json
 from booteval.tables.readers.numpy_files import read_npy, read_npz
+from booteval.tables.readers.trec_files import read_trec, trec_width
 from booteval.tables.table import Table
 
 SEND_INSTEAD = "Send CSV, TSV, JSON, JSON Lines, Parquet, Arrow, ARFF, .npz or .xlsx."
+
+
+def _open_zstd(path: Path) -> Any:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd.open(path)
+
 
 _COMPRESSIONS: dict[bytes, tuple[str, Callable[[Path], Any]]] = {
     rb"\x1f\x8b": ("gzip", gzip.open),
     rb"BZh[1-9]1AY": ("bzip2", bz2.open),
     rb"\xfd7zXZ\x00": ("xz", lzma.open),
+    rb"\x28\xb5\x2f\xfd": ("Zstandard", _open_zstd),
 }
 _ARROW = rb"PAR1[\x00-\x1f]|ARROW1\x00|\xff\xff\xff\xff"
 _UNSUPPORTED = {
     rb"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
-    rb"\x28\xb5\x2f\xfd": "compressed with Zstandard",
     rb"\x89HDF": "HDF5",
     rb"%PDF-": "a PDF",
     rb"(?i)\s*<(!doctype|html|\?xml)": "a web page or XML",
@@ -53,7 +66,7 @@ def read_file(path: str | PathLike[str], limits: Limits, options: ReadOptions = 
     path = Path(path)
     with open_file(path) as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    return Table(_read(path, limits, options, layers=2), sha256)
+    return Table(_read(path, limits, replace(options, file_name=path.name), layers=2), sha256)
 
 
 def _read(path: Path, limits: Limits, options: ReadOptions, layers: int) -> pl.DataFrame:
@@ -129,6 +142,8 @@ def _read_archive(
         from booteval.tables.readers.workbook import read_workbook
 
         return read_workbook(path, archive, limits, options)
+    if is_inspect_archive(names):
+        return read_inspect_archive(path, limits)
     if all(name.endswith(".npy") for name in names):
         return read_npz(archive, limits)
     if any(name.endswith(".pkl") for name in names):  # as torch.save writes
@@ -169,6 +184,8 @@ def _read_text(path: Path, limits: Limits, options: ReadOptions) -> pl.DataFrame
             from booteval.tables.readers.arff_files import read_arff
 
             return read_arff(open_text, limits, options)
+        if options.header and (width := trec_width(start)):
+            return read_trec(open_text, width, limits)
         is_json = _JSON.match(start)
         return (read_json if is_json else read_delimited)(open_text, limits, options)
     except UnicodeError:

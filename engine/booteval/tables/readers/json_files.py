@@ -13,6 +13,8 @@ from booteval.limits import Limits
 from booteval.tables.frames import no_rows, require_bytes, require_shape, too_sparse
 from booteval.tables.inline import to_frame, transpose
 from booteval.tables.options import USUAL, ReadOptions
+from booteval.tables.readers.harness_logs import is_harness_row, read_harness
+from booteval.tables.readers.inspect_logs import is_inspect_log, read_inspect
 
 _VALUE_BYTES = 32
 _CONTAINER_BYTES = 96
@@ -27,11 +29,18 @@ def read_json(open_text: Callable[[], TextIO], limits: Limits, options: ReadOpti
         number, first = next(lines)
         if first.rstrip()[-1] in "}]" and (second := next(lines, None)) and second[1].lstrip()[0] in "{[":
             rows = _parsed(chain([(number, first), second], lines), limits)
+            rows = chain([row := next(rows)], rows)
+            if is_harness_row(row):
+                return read_harness(rows, options.file_name, limits)
             columns = list(_from_rows(rows, limits, options))
             return to_frame((pair for pair in columns if pair[1]), limits, (name for name, _ in columns))
     del first
     with open_text() as file:
         document = next(_parsed([(1, file.read())], limits))
+    if is_harness_row(document):
+        return read_harness([document], options.file_name, limits)
+    if is_inspect_log(document):
+        return read_inspect(document, document.get("samples") or (), limits)
     return to_frame(_from_document(document, limits), limits)
 
 

@@ -11,6 +11,7 @@ import polars as pl
 from booteval.errors import InputError, quote_all
 from booteval.limits import Limits
 from booteval.tables.frames import no_rows, require_bytes, require_shape, width_read
+from booteval.tables.logs import TOOL
 from booteval.tables.options import ReadOptions
 from booteval.tables.paths import naming, parts_of
 from booteval.tables.readers.files import read_file
@@ -28,7 +29,8 @@ def read_parts(path: str | PathLike[str], limits: Limits, options: ReadOptions) 
         del parts
         parts = _read_each(files, limits, replace(options, as_text=mixed))
     widest = max(parts, key=lambda file: parts[file].frame.width)
-    for file, part in parts.items():
+    logs = all(TOOL in part.frame.schema for part in parts.values())  # each task has its own columns
+    for file, part in () if logs else parts.items():
         if extra := [name for name in part.frame.columns if name not in parts[widest].frame.schema]:
             detail = f"{str(file)!r} has the columns {quote_all(extra)}, which {str(widest)!r} lacks."
             raise InputError(

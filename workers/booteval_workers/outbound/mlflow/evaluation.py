@@ -26,6 +26,7 @@ _DEFINE_THE_TEST = {
     "count",
     "cluster",
     "strata",
+    "query",
     "block",
     "slices",
     "missing",

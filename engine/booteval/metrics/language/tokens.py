@@ -1,0 +1,125 @@
+"""Texts to tokens: normalisation, the tokenizers, and the choice among them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from booteval.arrays import Array
+from booteval.errors import InputError
+
+NORMALIZATIONS = ("none", "case", "punctuation", "both", "answer")
+
+_HAN = r"\p{Han}"
+_OTHER_UNSPACED = r"\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_UNSPACED = f"[{_HAN}{_OTHER_UNSPACED}\u3001-\u303f\u30fc\uff01-\uff0f\uff1a-\uff1f]"
+_STRAY, _NEARLY_ALL = 0.01, 0.9  # shares of the segments
+_ENTITIES = {"&quot;": '"', "&amp;": "&", "&lt;": "<", "&gt;": ">"}
+_ASCII_SIGNS = r"[!-/:-@\[-`{-~]"
+
+
+def normalized(texts: pl.Series, how: str) -> pl.Series:
+    """`answer` is what SQuAD's script does: no case, ASCII punctuation or English articles."""
+    if how in ("case", "both", "answer"):
+        texts = texts.str.to_lowercase()
+    if how in ("none", "case"):
+        return texts
+    texts = texts.str.replace_all(_ASCII_SIGNS if how == "answer" else r"\p{P}", "")
+    if how == "answer":
+        texts = texts.str.replace_all(r"\b(a|an|the)\b", " ")
+    return texts.str.replace_all(r"\s+", " ").str.strip_chars()
+
+
+def writing_of(references: pl.Series) -> str:
+    """`spaced`, `chinese`, `unspaced` as Japanese and Thai are, or `mixed` where only some segments are."""
+    texts = references.filter(references.str.len_bytes() > 0)
+    if not texts.str.contains(f"[{_HAN}{_OTHER_UNSPACED}]").any():
+        return "spaced"
+    han, other = (texts.str.count_matches(f"[{script}]").to_numpy() for script in (_HAN, _OTHER_UNSPACED))
+    written_so = 5 * (han + other) >= texts.str.len_chars().to_numpy()
+    if written_so.mean() < _STRAY:
+        return "spaced"
+    if (written_so & (10 * other >= han)).mean() < _STRAY:
+        return "chinese"
+    return "unspaced" if (han + other > 0).mean() >= _NEARLY_ALL else "mixed"
+
+
+def _as_13a(texts: pl.Series) -> pl.Series:
+    """The rules of WMT's mteval-v13a, on a whole column at once."""
+    text = pl.first().str.strip_chars_end()
+    for old, new in {"<skipped>": "", "-\n": "", "\n": " ", **_ENTITIES}.items():
+        text = text.str.replace_all(old, new, literal=True)
+    text = (" " + text + " ").str.replace_all(r"[!-&(-+/:-@\[-`{-~]", " ${0} ")
+    text = text.str.replace_all(r"([^0-9])([.,])", "${1} ${2} ").str.replace_all(
+        r"([.,])([^0-9])", " ${1} ${2}"
+    )
+    text = text.str.replace_all(r"([0-9])-", "${1} - ")
+    return texts.to_frame().select(text).to_series()
+
+
+def _each_unspaced(texts: pl.Series) -> pl.Series:
+    return texts.str.replace_all(_UNSPACED, " ${0} ")
+
+
+def library_tokenizer(name: str) -> Any:
+    """One of sacrebleu's. `asian` is that of its TER."""
+    from sacrebleu import BLEU, TER
+
+    if name == "asian":
+        return TER(normalized=True, asian_support=True, case_sensitive=True).tokenizer
+    try:
+        return BLEU(tokenize=name).tokenizer
+    except RuntimeError:
+        detail = f"The tokenizer {name} needs MeCab. Install sacrebleu[{name[:2]}], or choose char."
+        raise InputError("invalid_parameter", detail, "/metrics") from None
+
+
+_OWN: dict[str, Callable[[pl.Series], pl.Series]] = {
+    "none": lambda texts: texts,
+    "13a": _as_13a,
+    "char": lambda texts: texts.str.replace_all(r"\S", "${0} "),
+    "unspaced": _each_unspaced,
+    "13a-unspaced": lambda texts: _as_13a(_each_unspaced(texts)),
+}
+
+
+def words(texts: pl.Series, tokenizer: str) -> list[list[str]]:
+    """Each text's tokens."""
+    if tokenizer in _OWN:
+        return list(map(str.split, _OWN[tokenizer](texts).to_list()))
+    tokenize = library_tokenizer(tokenizer)
+    return [tokenize(text.rstrip()).split() for text in texts]
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Several columns of texts, as numbers for their tokens."""
+
+    tokens: Array
+    starts: Array
+    """`[columns, segments]`."""
+    lengths: Array
+
+    @classmethod
+    def of(cls, tokens: Array, lengths: Iterable[int], columns: int) -> "Coded":
+        """From the tokens of the columns, one after the other."""
+        sizes = np.fromiter(lengths, np.int64)
+        starts = np.cumsum(sizes) - sizes
+        return cls(tokens.astype(np.int64), starts.reshape(columns, -1), sizes.reshape(columns, -1))
+
+
+def coded_words(columns: Sequence[list[list[str]]]) -> Coded:
+    """Equal words get equal numbers."""
+    texts, numbers = list(chain.from_iterable(columns)), defaultdict[str, int](count().__next__)
+    tokens = np.fromiter(map(numbers.__getitem__, chain.from_iterable(texts)), np.int64)
+    return Coded.of(tokens, map(len, texts), len(columns))
+
+
+def coded_characters(columns: Sequence[pl.Series]) -> Coded:
+    """Without the spaces."""
+    texts = ["".join(text.split()) for column in columns for text in column.to_list()]
+    return Coded.of(np.frombuffer("".join(texts).encode("utf-32-le"), "<u4"), map(len, texts), len(columns))

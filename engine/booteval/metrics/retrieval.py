@@ -1,0 +1,113 @@
+"""Metrics of a ranking of documents, as trec_eval defines them. Each is a mean over the judged queries."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from booteval.arrays import Array, Floats
+from booteval.metrics.metric import Arguments, Metric, Parameter
+from booteval.metrics.statistics.sums import mean_of
+from booteval.metrics.statistics.tallies import tallied
+
+
+def places_within(group: Array) -> Array:
+    """From 1, for sorted groups."""
+    sizes = np.bincount(group)
+    places: Array = np.arange(1, len(group) + 1) - (np.cumsum(sizes) - sizes)[group]
+    return places
+
+
+@dataclass(frozen=True)
+class Hits:
+    """The documents of a ranking whose grade is above 0, by query and then by rank."""
+
+    queries: int
+    query: Array
+    rank: Array
+    grade: Floats
+
+    def per_query(self, values: Array) -> Floats:
+        """The sum of a value of each hit."""
+        return np.bincount(self.query, values, self.queries).astype(np.float64)
+
+    def relevant(self, arguments: Arguments) -> "Hits":
+        """Those whose grade counts."""
+        kept = self.grade >= arguments["relevant"]
+        return Hits(self.queries, self.query[kept], self.rank[kept], self.grade[kept])
+
+
+def _share(part: Floats, whole: Floats) -> Floats:
+    """A query without any relevant document scores 0."""
+    return np.minimum(part / np.where(whole > 0, whole, 1), 1)
+
+
+def _ndcg(run: Hits, ideal: Hits, arguments: Arguments) -> Floats:
+    ours, best = (
+        h.per_query((h.rank <= arguments["k"]) * h.grade / np.log2(1 + h.rank)) for h in (run, ideal)
+    )
+    return _share(ours, best)
+
+
+def _reciprocal_rank(run: Hits, _: Hits, arguments: Arguments) -> Floats:
+    hits = run.relevant(arguments)
+    return hits.per_query(((places_within(hits.query) == 1) & (hits.rank <= arguments["k"])) / hits.rank)
+
+
+def _found(run: Hits, arguments: Arguments) -> Floats:
+    return run.per_query((run.grade >= arguments["relevant"]) & (run.rank <= arguments.get("k", np.inf)))
+
+
+def _average_precision(run: Hits, ideal: Hits, arguments: Arguments) -> Floats:
+    hits = run.relevant(arguments)
+    return _share(hits.per_query(places_within(hits.query) / hits.rank), _found(ideal, arguments))
+
+
+def _recall(run: Hits, ideal: Hits, arguments: Arguments) -> Floats:
+    return _share(_found(run, arguments), _found(ideal, {"relevant": arguments["relevant"]}))
+
+
+BY_QUERY: dict[str, Callable[[Hits, Hits, Arguments], Floats]] = {
+    "ndcg": _ndcg,
+    "mrr": _reciprocal_rank,
+    "map": _average_precision,
+    "precision_at": lambda run, _, arguments: _found(run, arguments) / arguments["k"],
+    "recall_at": _recall,
+}
+"""From a run and the ideal ranking to each query's score."""
+
+_K = {"k": Parameter(10, 0, 1e9, whole=True)}
+_RELEVANT = {"relevant": Parameter(1, 0, 1e9, quiet=True)}
+_metric = partial(Metric, family="ranking", tasks=("ranking",), needs="y_score")
+
+METRICS = [
+    _metric(name, title, description, parameters=parameters, **mean_of(tallied(name)))
+    for name, title, description, parameters in [
+        (
+            "ndcg",
+            "nDCG",
+            "The grades of the first `k`, each over log₂(1 + rank), as a share of the best possible.",
+            _K,
+        ),
+        (
+            "mrr",
+            "Mean reciprocal rank",
+            "1 over the first relevant rank, or 0 past `k`.",
+            _K | _RELEVANT,
+        ),
+        ("map", "Mean average precision", "The mean of the precision at each relevant document.", _RELEVANT),
+        (
+            "precision_at",
+            "Precision at k",
+            "The share of the first `k` places that are relevant.",
+            _K | _RELEVANT,
+        ),
+        (
+            "recall_at",
+            "Recall at k",
+            "The share of the relevant documents among the first `k`.",
+            _K | _RELEVANT,
+        ),
+    ]
+]

@@ -1,0 +1,256 @@
+"""Metrics of generated text. Each is a formula on counts that are summed over the segments."""
+
+import math
+import string
+from collections.abc import Callable
+from functools import cache, partial
+from importlib.metadata import version
+
+import numpy as np
+
+from booteval.arrays import Array, Floats
+from booteval.metrics.language.ngrams import shared_ngrams
+from booteval.metrics.language.segments import Segments
+from booteval.metrics.language.shifts import edits_with_moves
+from booteval.metrics.language.tokens import (
+    NORMALIZATIONS,
+    Coded,
+    coded_characters,
+    coded_words,
+    library_tokenizer,
+    words,
+)
+from booteval.metrics.metric import Metric, Parameter
+from booteval.metrics.statistics.sums import share_of
+from booteval.metrics.statistics.tallies import of_totals, tallied
+
+_WORD_ORDERS, _CHARACTER_ORDERS, _RECALL_WEIGHT = 4, 6, 2**2
+_BY_WRITING = {
+    "bleu": {"spaced": "13a", "chinese": "zh", "unspaced": "char", "mixed": "13a-unspaced"},
+    "ter": {"spaced": "none", "chinese": "asian", "unspaced": "unspaced", "mixed": "unspaced"},
+    "wer": {"spaced": "none", "chinese": "unspaced", "unspaced": "unspaced", "mixed": "unspaced"},
+}
+
+
+def tokenizer_of(metric: Metric, writing: str) -> str:
+    """The one that the request names, or else the one for the references' writing."""
+    stated = metric.word("tokenizer")
+    return _BY_WRITING[metric.name][writing] if stated == "auto" else stated
+
+
+def _words(texts: Segments, metric: Metric) -> list[list[list[str]]]:
+    return [words(column, tokenizer_of(metric, texts.writing)) for column in texts.columns]
+
+
+def _ngram_totals(lengths: Array, orders: int) -> Array:
+    return np.maximum(lengths[..., None] - np.arange(orders), 0)
+
+
+def _bleu_counts(texts: Segments, metric: Metric) -> Floats:
+    """The length of the reference that is closest in length, the shared n-grams, and the output's n-grams."""
+    coded, references = coded_words(_words(texts, metric)), len(texts.references)
+    theirs, ours = coded.lengths[:references], coded.lengths[references:]
+    gaps = np.where(texts.present, np.abs(theirs - ours[:, None] + 0.25), np.inf)  # the shorter wins a tie
+    closest = np.take_along_axis(theirs, gaps.argmin(axis=1), axis=0)
+    shared = shared_ngrams(coded, references, _WORD_ORDERS)[:, :, -1]
+    return np.concatenate([closest[..., None], shared, _ngram_totals(ours, _WORD_ORDERS)], axis=-1)
+
+
+def _bleu(totals: Floats) -> Floats:
+    """The kth order without any match counts as 2⁻ᵏ of one (Chen and Cherry 2014, method 3)."""
+    reference, shared, ngrams = totals[0], totals[1 : 1 + _WORD_ORDERS], totals[1 + _WORD_ORDERS :]
+    matches = shared if shared.all() else np.where(shared > 0, shared, 0.5 ** np.cumsum(shared == 0, axis=0))
+    precision = np.minimum(matches / ngrams, 1).prod(axis=0) ** (1 / _WORD_ORDERS)
+    score = 100 * precision * np.exp(np.minimum(1 - reference / ngrams[0], 0))
+    return np.where((shared[0] > 0) & (ngrams[-1] > 0), score, np.where(reference + ngrams[0] > 0, 0, np.nan))
+
+
+def _without_outer_sign(text: list[str]) -> list[str]:
+    """chrF++ parts one punctuation mark from a word: the last, or else the first."""
+    parts: list[str] = []
+    for word in text:
+        cut = -1 if word[-1] in string.punctuation else 1 if word[0] in string.punctuation else 0
+        parts += filter(None, (word[:cut], word[cut:]))
+    return parts
+
+
+def _chrf_counts(texts: Segments, metric: Metric) -> Floats:
+    """For each order: the n-grams of the output, of its best reference, and of both."""
+    references = len(texts.references)
+
+    def against_each(coded: Coded, orders: int) -> Floats:
+        shared = shared_ngrams(coded, references, orders)[:, :, :-1]
+        totals = _ngram_totals(coded.lengths, orders)
+        theirs = totals[:references].swapaxes(0, 1)
+        ours = totals[references:, :, None] * (theirs > 0)
+        return np.stack(np.broadcast_arrays(ours, theirs, shared), axis=-1).reshape(*shared.shape[:3], -1)
+
+    counts = against_each(coded_characters(texts.columns), _CHARACTER_ORDERS)
+    if orders := int(metric.arguments["word_order"]):
+        split = [list(map(_without_outer_sign, words(column, "none"))) for column in texts.columns]
+        counts = np.concatenate([counts, against_each(coded_words(split), orders)], axis=-1)
+    if references == 1:
+        return counts[:, :, 0]
+    with np.errstate(all="ignore"):
+        scores = np.where(texts.present.T, np.nan_to_num(_chrf(np.moveaxis(counts, -1, 0))), -1)
+    return np.take_along_axis(counts, scores.argmax(axis=-1)[..., None, None], axis=2)[:, :, 0]
+
+
+def _chrf(totals: Floats) -> Floats:
+    ours, theirs, shared = totals[0::3], totals[1::3], totals[2::3]
+    used = (ours > 0) & (theirs > 0)
+    precision, recall = (
+        (shared / whole).sum(axis=0, where=used) / used.sum(axis=0) for whole in (ours, theirs)
+    )
+    score = 100 * ((1 + _RECALL_WEIGHT) * precision * recall / (_RECALL_WEIGHT * precision + recall))
+    return np.where(precision > 0, np.minimum(score, 100), np.where(theirs[0] > 0, 0, np.nan))
+
+
+def _edit_counts(texts: Segments, lengths: Array, edits: Callable[[int, int], Array]) -> Floats:
+    """The fewest edits that give any reference, and the references' mean length. Both take columns' places."""
+    references = len(texts.references)
+    length = np.average(lengths[:references], axis=0, weights=texts.present)
+    fewest = [
+        np.where(texts.present, [edits(output, other) for other in range(references)], np.inf).min(axis=0)
+        for output in range(references, len(texts.columns))
+    ]
+    return np.stack(np.broadcast_arrays(np.array(fewest), length), axis=-1)
+
+
+def _ter_counts(texts: Segments, metric: Metric) -> Floats:
+    coded = coded_words(_words(texts, metric))
+    return _edit_counts(
+        texts, coded.lengths, partial(edits_with_moves, coded.tokens, coded.starts, coded.lengths)
+    )
+
+
+def _levenshtein_counts(texts: Segments, metric: Metric) -> Floats:
+    from rapidfuzz.distance import Levenshtein
+    from rapidfuzz.process import cpdist
+
+    columns = _words(texts, metric) if metric.name == "wer" else [c.to_list() for c in texts.columns]
+    lengths = np.array([list(map(len, column)) for column in columns[: len(texts.references)]])
+    return _edit_counts(
+        texts, lengths, lambda a, b: cpdist(columns[a], columns[b], scorer=Levenshtein.distance)
+    )
+
+
+def _matches(texts: Segments, _: Metric) -> Floats:
+    equal = np.array(
+        [[(output == other).to_numpy() for other in texts.references] for output in texts.outputs]
+    )
+    return np.asarray((equal & texts.present).any(axis=1), np.float64)
+
+
+COUNTS: dict[str, Callable[[Segments, Metric], Floats]] = {
+    "bleu": _bleu_counts,
+    "chrf": _chrf_counts,
+    "ter": _ter_counts,
+    "wer": _levenshtein_counts,
+    "cer": _levenshtein_counts,
+    "exact_match": _matches,
+}
+"""From texts that are normalised already to `[runs, rows, ...]`."""
+
+
+@cache
+def _sacrebleu_version() -> str:
+    return version("sacrebleu")
+
+
+def signature(metric: Metric, texts: Segments) -> str:
+    """What decides a score beside the texts. For BLEU, chrF and TER it is spelled as sacrebleu does."""
+    references, how = texts.present.sum(axis=0), metric.word("normalize")
+    parts = [f"nrefs:{references[0] if np.ptp(references) == 0 else 'var'}"]
+    parts.append(f"case:{'mixed' if how in ('none', 'punctuation') else 'lc'}")
+    tokenizer = tokenizer_of(metric, texts.writing) if "tokenizer" in metric.parameters else ""
+    tokenizer = library_tokenizer(tokenizer).signature() if "mecab" in tokenizer else tokenizer
+    if metric.name == "bleu":
+        parts.append(f"eff:no|tok:{tokenizer}|smooth:exp")
+    elif metric.name == "chrf":
+        parts.append(f"eff:yes|nc:{_CHARACTER_ORDERS}|nw:{metric.arguments['word_order']:g}|space:no")
+    elif metric.name == "ter":
+        asian, name = "yes" if tokenizer == "asian" else "no", tokenizer in ("none", "asian")
+        parts.append(f"tok:{'tercom' if name else tokenizer}|norm:{asian}|punct:yes|asian:{asian}")
+    elif tokenizer:
+        parts.append(f"tok:{tokenizer}")
+    if how not in ("none", "case"):
+        parts.append(f"normalize:{how}")
+    return "|".join(parts + [f"version:{_sacrebleu_version()}"] * (metric.name in ("bleu", "chrf", "ter")))
+
+
+_NORMALIZE = {"normalize": Parameter.among(*NORMALIZATIONS)}
+_TOKENIZERS = (
+    "auto",
+    "none",
+    "13a",
+    "intl",
+    "zh",
+    "char",
+    "ja-mecab",
+    "ko-mecab",
+    "unspaced",
+    "13a-unspaced",
+)
+_metric = partial(
+    Metric, family="text", tasks=("text",), needs="y_pred", undefined_since="every reference is empty"
+)
+_error_rate = partial(_metric, direction="lower", high=math.inf)
+
+METRICS = [
+    _metric(
+        "bleu",
+        "BLEU",
+        "The corpus's share of word n-grams that a reference has, from 0 to 100.",
+        high=100,
+        parameters={"tokenizer": Parameter.among(*_TOKENIZERS), **_NORMALIZE},
+        **of_totals(tallied("bleu"), _bleu, cost=5),
+    ),
+    _metric(
+        "chrf",
+        "chrF",
+        "The F-score of character n-grams, from 0 to 100. A `word_order` of 2 gives chrF++.",
+        high=100,
+        parameters={"word_order": Parameter(0, -1, 5, whole=True, quiet=True), **_NORMALIZE},
+        **of_totals(tallied("chrf"), _chrf, cost=10),
+    ),
+    _error_rate(
+        "ter",
+        "Translation edit rate",
+        "Edits, with moves of phrases, per 100 words of the references.",
+        parameters={
+            "tokenizer": Parameter.among(*_TOKENIZERS, "asian"),
+            "normalize": Parameter.among(*dict.fromkeys(("case", *NORMALIZATIONS))),
+        },
+        **of_totals(tallied("ter"), lambda totals: 100 * totals[0] / totals[1]),
+    ),
+    _error_rate(
+        "wer",
+        "Word error rate",
+        "All substituted, deleted and inserted words over all words of the references.",
+        parameters={"tokenizer": Parameter.among(*_TOKENIZERS), **_NORMALIZE},
+        **of_totals(tallied("wer"), lambda totals: totals[0] / totals[1]),
+    ),
+    _error_rate(
+        "cer",
+        "Character error rate",
+        "As `wer`, for characters, spaces among them.",
+        parameters=_NORMALIZE,
+        **of_totals(tallied("cer"), lambda totals: totals[0] / totals[1]),
+    ),
+    _metric(
+        "exact_match",
+        "Exact match",
+        "The share of outputs that equal a reference.",
+        parameters=_NORMALIZE,
+        **share_of(tallied("exact_match")),
+    ),
+    _metric(
+        "entity_f1",
+        "Entity F1",
+        "The F1 of whole entities, whose type, start and end must all be right.",
+        tasks=("tags",),
+        undefined_since="neither the truth nor the predictions hold an entity",
+        **of_totals(tallied("entity_f1"), lambda totals: 2 * totals[0] / totals[1]),
+    ),
+]

@@ -1,0 +1,109 @@
+"""Tagging the tokens of a sentence, so that runs of them are entities."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from booteval.arrays import Array
+from booteval.errors import InputError, quote
+from booteval.metrics.sample import Sample
+from booteval.metrics.statistics.tallies import tally_column
+from booteval.tables.columns import Column
+from booteval.tasks.reading import Reading, Role
+from booteval.tasks.tallied import Tallied, digests
+
+_TAG = re.compile(r"O|([BIESLU])(?:[-_](.+))?")
+_GLANCE = 200
+
+
+def _tags(reading: Reading, role: Role, rows: int | None = None) -> pl.Series:
+    """Each row's tags, from a list in any spelling or from words with spaces between them."""
+    cells = pl.DataFrame({name: reading.column(role, name).series[:rows] for name in role.names()})
+    text = pl.concat_str(pl.all().cast(pl.String), separator=" ", ignore_nulls=True)
+    return cells.select(text.str.extract_all(r"""[^\s,"'\[\]]+""")).to_series()
+
+
+def _flat(tags: pl.Series) -> pl.Series:
+    return tags.filter(tags.list.len() > 0).explode()
+
+
+@dataclass(frozen=True)
+class _Entities:
+    """By token."""
+
+    starts: Array
+    last: Array
+    """Where an entity starts: the place of its last token."""
+    kind: Array
+
+
+def _entities(
+    column: Column, tags: pl.Series, row: Array, labels: dict[str, str], kinds: dict[str, int]
+) -> _Entities:
+    """As conlleval finds them: an I that follows no entity of its type starts one."""
+    flat = _flat(tags)
+    known = flat.unique(maintain_order=True).to_list()
+    codes = flat.cast(pl.Enum(known)).to_physical().to_numpy().astype(np.intp)
+    prefixes, numbers = [], []
+    for code, tag in enumerate(known):
+        if not (match := _TAG.fullmatch(labels.get(tag, tag))):
+            problem = f"{quote(tag)} is no tag such as O, B-PER or I-PER. Where tags are numbered, list them in labels."
+            raise column.error("not_a_label", int(row[(codes == code).argmax()]), problem)
+        prefixes.append(match[1] or "O")
+        numbers.append(kinds.setdefault(match[2] or "", len(kinds)) if match[1] else -1)
+    opens, closes = (np.isin(prefixes, list(letters))[codes] for letters in ("BSU", "ESLU"))
+    kind = np.array(numbers, np.int64)[codes]
+    breaks = opens | (np.diff(kind, prepend=-2) != 0) | (np.diff(row, prepend=-1) != 0) | np.roll(closes, 1)
+    last = np.zeros(len(kind), np.int64)
+    last[breaks] = np.append(np.flatnonzero(breaks)[1:], len(kind))[: breaks.sum()] - 1
+    return _Entities(breaks & (kind >= 0), last, kind)
+
+
+class Tags(Tallied):
+    """A row is a sentence. Its tags follow IOB1, IOB2, IOBES or BILOU."""
+
+    name = "tags"
+    defaults = ("entity_f1",)
+    options = ("labels",)
+    order = 4
+
+    def recognises(self, reading: Reading) -> bool:
+        truth = reading.truth
+        first = reading.column(truth, truth.names()[0]).series.head(_GLANCE)
+        if first.dtype != pl.String or any("y_pred" not in run.outputs for run in reading.runs):
+            return False
+        if not first.str.contains(r"\b[BI]-\w").any() and not truth.positional:
+            return False
+        tags = _tags(reading, truth, _GLANCE)
+        repeats = (tags.list.n_unique() < tags.list.len()).any()  # which no set of labels does
+        return repeats and all(map(_TAG.fullmatch, _flat(tags).unique()))
+
+    def read(self, reading: Reading) -> list[Sample]:
+        labels = {str(place): str(label) for place, label in enumerate(reading.request.labels or ())}
+        truth, tags = reading.column(reading.truth, reading.truth.names()[0]), _tags(reading, reading.truth)
+        lengths, kinds = tags.list.len().to_numpy().astype(np.intp), dict[str, int]()
+        row = np.repeat(np.arange(len(tags)), lengths)
+        if lengths.max() == 1 and _flat(tags).replace(labels).str.contains("^[IEL]").any():
+            detail = "Each row holds one tag, which cuts entities apart. Give a sentence's tags as one list."
+            raise InputError("invalid_columns", detail, reading.truth.pointer)
+        true, samples = _entities(truth, tags, row, labels, kinds), []
+        shared = digests(tags.list.join(" "))
+        for run in reading.runs:
+            role = run.outputs["y_pred"]
+            column, own = reading.column(role, role.names()[0]), _tags(reading, role)
+            if (unequal := own.list.len().to_numpy() != lengths).any():
+                absent = unequal & (own.list.len().to_numpy() == 0)
+                column.refuse(unequal & ~absent, "unequal_lengths", "has not as many tags as the truth.")
+                reading.gaps.append((run.model, column, absent))
+                own = own.zip_with(pl.Series(~absent), tags)
+            found = _entities(column, own, row, labels, kinds)
+            right = true.starts & found.starts & (true.last == found.last) & (true.kind == found.kind)
+            counts = [np.bincount(row, each, len(tags)) for each in (right, 1.0 * true.starts + found.starts)]
+            columns = {"y_true": shared, "y_pred": digests(own.list.join(" "))}
+            samples.append(Sample(columns | {tally_column("entity_f1", {}): np.column_stack(counts)}))
+        return samples
+
+
+TASKS = [Tags()]
