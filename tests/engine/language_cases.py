@@ -28,7 +28,9 @@ def _cells(cells):
 
 def garbled(rng, words, vocabulary, rate):
     """With words replaced, left out and added, and sometimes with its halves swapped."""
-    changed = [[word] if rng.random() > rate else list(rng.choice(vocabulary, rng.integers(3))) for word in words]
+    changed = [
+        [word] if rng.random() > rate else list(rng.choice(vocabulary, rng.integers(3))) for word in words
+    ]
     flat = [str(word) for part in changed for word in part]
     cut = len(flat) // 2 if rng.random() < rate else 0
     return flat[cut:] + flat[:cut]
@@ -42,7 +44,9 @@ def make(case, rows, rng):
         return {"y_true": np.array([*map(" ".join, true)]), "y_pred": np.array([*map(" ".join, written)])}
     if case == "tags":
         true = [rng.choice(TAGS, size).tolist() for size in sizes]
-        found = [np.where(rng.random(len(own)) < 0.2, rng.choice(TAGS, len(own)), own).tolist() for own in true]
+        found = [
+            np.where(rng.random(len(own)) < 0.2, rng.choice(TAGS, len(own)), own).tolist() for own in true
+        ]
         return {"y_true": _cells(true), "y_pred": _cells(found)}
     if case == "repeats":
         return {"value": _cells([(rng.random(size // 2) < rng.random()).astype(int) for size in sizes])}
@@ -59,14 +63,20 @@ def request(case, columns, fields):
         items = np.repeat(items, fields.pop("count").astype(int))
     sizes = [len(cell) for cell in next(iter(columns.values()))[items]]
     long = {name: np.concatenate(list(column[items])) for name, column in columns.items()}
-    design = {name: np.repeat(own[items], sizes) for name, own in fields.items() if isinstance(own, np.ndarray)}
-    return long | fields | design | {"id" if case == "repeats" else "query": np.repeat(range(len(items)), sizes)}
+    design = {
+        name: np.repeat(own[items], sizes) for name, own in fields.items() if isinstance(own, np.ndarray)
+    }
+    return (
+        long | fields | design | {"id" if case == "repeats" else "query": np.repeat(range(len(items)), sizes)}
+    )
 
 
 def sample(case, columns, spec):
     """What the metric reads, a row per item."""
     job, sources = call("predictions", None, request(case, columns, {"metrics": [spec]}))
-    (found,) = JobData(job, {key: read_source(own, Limits()) for key, own in sources.items()}, Limits()).samples
+    (found,) = JobData(
+        job, {key: read_source(own, Limits()) for key, own in sources.items()}, Limits()
+    ).samples
     if case != "repeats":
         return found
     found = found.take(np.cumsum([len(cell) for cell in columns["value"]]) - 1)
@@ -85,7 +95,10 @@ def _trials(rule):
 def _trec(name):
     def score(grades, scores):
         qrels, run = (
-            {str(query): {str(doc): kind(value) for doc, value in enumerate(own)} for query, own in enumerate(cells)}
+            {
+                str(query): {str(doc): kind(value) for doc, value in enumerate(own)}
+                for query, own in enumerate(cells)
+            }
             for kind, cells in ((int, grades), (float, scores))
         )
         return next(iter(ir_measures.calc_aggregate([ir_measures.parse_measure(name)], qrels, run).values()))

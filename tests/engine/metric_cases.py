@@ -1,8 +1,8 @@
 """Data for each task, and each metric as scikit-learn, SciPy or NumPy computes it."""
 
-import language_cases
 from functools import partial
 
+import language_cases
 import numpy as np
 import statsmodels.api as sm
 from scipy import special, stats

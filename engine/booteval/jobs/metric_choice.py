@@ -6,7 +6,7 @@ from dataclasses import replace
 from booteval.errors import InputError, quote_all
 from booteval.metrics.decisions import at_threshold
 from booteval.metrics.metric import Metric
-from booteval.metrics.registry import REGISTRY, as_requested, each_once, resolve, stated_metrics
+from booteval.metrics.registry import REGISTRY, each_once, resolve, stated_metrics
 from booteval.metrics.sample import Sample
 from booteval.schema.breakdown import Breakdown
 from booteval.schema.catalogue import Need
@@ -26,7 +26,7 @@ def choose_metrics(
     """
     metrics, sample = stated_metrics(request), samples[0]
     if not request.metrics:
-        usual = (as_requested(REGISTRY[name], request) for name in task.defaults)
+        usual = (resolve(name, request=request) for name in task.defaults)
         suited = [m for m in usual if m.needs in available and (has_positive or not m.needs_positive)]
         metrics = each_once([*suited, *metrics])
     if isinstance(request, Breakdown) and "probabilities" in available:

@@ -1,15 +1,15 @@
 """The checklist that every metric in the registry passes, on every task that it serves."""
 
-import language_cases
-from booteval.metrics.metric import WITH_LABELS
 from dataclasses import replace
 
+import language_cases
 import numpy as np
 import pytest
 from metric_cases import make, oracle, spec
 from sklearn import metrics as sk
 
 import booteval
+from booteval.metrics.metric import WITH_LABELS
 from booteval.metrics.registry import REGISTRY, catalogue, resolve
 from booteval.metrics.sample import Sample
 from booteval.metrics.scorer import Scorer
@@ -88,9 +88,7 @@ def test_collapsed_rows_give_the_same_value_and_spread(metric, task):
     assert cells.bootstrap.std == pytest.approx(rows.bootstrap.std, rel=0.3, abs=1e-9)
 
 
-@pytest.mark.parametrize(
-    ("metric", "task"), [case for case in CASES if case.values[1] in WITH_LABELS]
-)
+@pytest.mark.parametrize(("metric", "task"), [case for case in CASES if case.values[1] in WITH_LABELS])
 def test_a_perfect_classifier_gets_an_interval_of_some_width(metric, task):
     truth = make(task, rows=24)["y_true"]
     score = np.eye(4)[truth] if task == "multiclass" else truth.astype(float)

@@ -11,6 +11,7 @@ import polars as pl
 from booteval.errors import InputError, quote, quote_all
 from booteval.jobs.predictions.roles import check_predictions
 from booteval.limits import Limits
+from booteval.metrics.registry import stated_metrics
 from booteval.schema.datasets import TableSummary
 from booteval.schema.predictions import PredictionsRequest
 from booteval.tables.columns import look_up
@@ -56,7 +57,9 @@ def check_with_conventions(
     return check_predictions(_for_trec(request, names), summaries, limits)
 
 
-def with_conventions(request: PredictionsRequest, tables: Tables, limits: Limits) -> tuple[PredictionsRequest, Tables]:
+def with_conventions(
+    request: PredictionsRequest, tables: Tables, limits: Limits
+) -> tuple[PredictionsRequest, Tables]:
     """The request with what it leaves open filled in, and the tables that go with that."""
     names = {key: table.frame.columns for key, table in tables.items()}
     if not _are_logs(names.values()):
@@ -69,7 +72,7 @@ def with_conventions(request: PredictionsRequest, tables: Tables, limits: Limits
     models = list((request.models or {"": request}).values())
     stated = [run.value for model in models for run in model.runs or [model] if run.value]
     unstated = [model for model in models if not (model.value or model.y_pred or model.y_score or model.runs)]
-    if unstated:
+    if unstated and (not request.metrics or any(m.needs == "value" for m in stated_metrics(request))):
         tables, stated = _with_only_score(tables)
         if request.models:
             changes["models"] = {

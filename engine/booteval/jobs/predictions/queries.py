@@ -1,5 +1,6 @@
 """From a row per document to a row per judged query."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,7 +40,7 @@ def by_query(request: PredictionsRequest, tables: Tables, roles: Roles) -> Queri
     if not judged.any():
         raise InputError("no_rows", f"Column {quote(truth.series.name)} is empty. Name another.", "/y_true")
     query, first = np.where(judged, np.cumsum(judged) - 1, -1)[code], np.unique(code, return_index=True)[1]
-    for pointer, own in [*design_columns(request).items(), *(("/slices", own) for own in roles.slices)]:
+    for pointer, own in _of_whole_queries(request, roles):
         values = (column := Column.of(base.frame, own, pointer)).codes()[0]
         problem = "is not what the query's first row has. Queries are scored whole, so give each one value."
         column.refuse(values != values[first][code], "split_item", problem)
@@ -69,6 +70,23 @@ def by_query(request: PredictionsRequest, tables: Tables, roles: Roles) -> Queri
         rankings[run.table, _only(role)] = _ranked(len(first), own_query, score, own_grade, names)
     order = np.argsort(first)  # the queries' order in the file, which blocks follow
     return Queries(take(frame, first[order]), {key: own.gather(order) for key, own in rankings.items()})
+
+
+def _of_whole_queries(request: PredictionsRequest, roles: Roles) -> Iterator[tuple[str, str]]:
+    """The columns that must have one value per query, each after its pointer."""
+    yield from design_columns(request).items()
+    yield from (("/slices", name) for name in roles.slices)
+    if request.average_over:
+        yield "/average_over", request.average_over
+    for role in (role for run in roles.runs for role in run.further.values()):
+        if role.table != roles.base or _only(role) in [*roles.shared["y_true"].names(), *_scores(roles)]:
+            detail = "Beside a ranking's metrics, a formula reads only what describes a whole query. Send it apart."
+            raise InputError("metric_unsuited", detail, "/metrics")
+        yield role.pointer, _only(role)
+
+
+def _scores(roles: Roles) -> list[str]:
+    return [_only(run.outputs["y_score"]) for run in roles.runs]
 
 
 def _only(role: Role) -> str:

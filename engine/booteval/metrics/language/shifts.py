@@ -79,9 +79,9 @@ def _edits(output: Array, reference: Array) -> int:
     table, trial = np.zeros((rows + 1, width), np.int64), np.zeros((rows + 1, width), np.int64)
     for column in range(bands[0, 1]):
         table[0, column] = column
-    words, moved, moves, tries, zero = output.copy(), output.copy(), 0, 0, rows - rows  # Numba would compile a literal 0 apart
+    words, moved, moves, tries = output.copy(), output.copy(), 0, 0
     while True:
-        distance = _fill(words, reference, table, bands, zero)
+        distance = _fill(words, reference, table, bands, bands[0, 0])
         after, ours, theirs = _align(words, reference, table, bands)
         best = (0, 0, 0, 0)
         for start in range(rows):

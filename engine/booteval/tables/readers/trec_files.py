@@ -41,7 +41,7 @@ def read_trec(open_text: Callable[[], TextIO], width: int, limits: Limits) -> pl
         sizes = lines["parts"].list.len()
         if (odd := lines.filter((sizes != width) & (sizes > 0))).height:
             detail = f"Line {odd['number'][0]:,} is {quote(odd['line'][0])}, but each must hold {fields}."
-            raise InputError("ragged_row", detail)
+            raise InputError("invalid_data", detail)
         parts = lines.filter(sizes > 0).select(
             pl.col("parts").list.get(i).alias(str(i)) for i in range(width)
         )

@@ -1,0 +1,181 @@
+import jiwer
+import numpy as np
+import polars as pl
+import pytest
+import sacrebleu
+from hypothesis import given
+from hypothesis import strategies as st
+from language_cases import WORDS, garbled
+from sacrebleu.metrics import BLEU, CHRF, TER
+from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
+from seqeval.metrics import f1_score
+
+import booteval
+from booteval.metrics.language.tokens import words
+from booteval.tasks import text
+
+CHINESE = ["今天的天气很好，我们去公园散步。", "他在2024年买了一台新的iPhone。", "这本书我已经读了三遍了。"]
+CHINESE_OUT = ["今天天气很好，我们去公园走走。", "他在2024年买了一部新iPhone。", "这本书我读了三遍了。"]
+JAPANESE = ["今日はとても良い天気ですね。", "私は毎朝コーヒーを飲みます。"]
+JAPANESE_OUT = ["今日は良い天気ですね。", "私は毎朝お茶を飲みます。"]
+
+
+def scores(metrics, data=None, **fields):
+    result = booteval.evaluate(data, metrics=metrics, n_resamples=64, **fields)
+    return [each.estimate for each in result.estimates]
+
+
+def corpus(rows, longest, versions, seed=0):
+    rng = np.random.default_rng(seed)
+    true = [rng.choice(WORDS, rng.integers(1, longest)).tolist() for _ in range(rows)]
+    return [[" ".join(garbled(rng, own, WORDS, 0.25)) or "a" for own in true] for _ in range(versions)]
+
+
+def test_written_solutions_have_the_values_of_sacrebleu_and_jiwer(reference_dir):
+    models = {name: {"y_pred": name} for name in ("small", "large")}
+    found = scores(["bleu", "chrf", "wer", "cer"], reference_dir / "gsm8k_solutions.csv", models=models)
+    expected = [28.27379, 40.36397, 0.86983, 0.71046, 36.72964, 47.03322, 0.91871, 0.69653]
+    assert found == pytest.approx(expected, abs=6e-6)
+
+
+@given(
+    st.lists(
+        st.lists(st.sampled_from([*"a1.,- \n\t&<$é'", "&amp;", "&lt;", "<skipped>"])).map("".join), min_size=1
+    )
+)
+def test_13a_splits_as_sacrebleu_does(texts):
+    assert words(pl.Series(texts), "13a") == [Tokenizer13a()(each.rstrip()).split() for each in texts]
+
+
+@pytest.mark.parametrize("tokenizer", ["13a", "intl", "zh", "char", "none"])
+def test_each_tokenizer_gives_sacrebleus_score_and_signature(tokenizer):
+    written, true = corpus(30, 15, 2)
+    peer = BLEU(tokenize=tokenizer)
+    result = booteval.evaluate(
+        y_true=true, y_pred=written, metrics=[{"name": "bleu", "tokenizer": tokenizer}]
+    )
+    assert result.estimates[0].estimate == pytest.approx(peer.corpus_score(written, [true]).score)
+    assert result.provenance.signatures == {f"bleu(tokenizer={tokenizer})": str(peer.get_signature())}
+
+
+def test_several_references_in_every_form(monkeypatch):
+    monkeypatch.setattr(text, "_PART_BYTES", 500)
+    written, first, second = corpus(40, 15, 3)
+    some = [None if row % 3 else own for row, own in enumerate(second)]
+    table, metrics = {"y_pred": written, "ref1": first, "ref2": second}, ["bleu", "chrf", "ter"]
+    ragged = [[a, b] if b else [a] for a, b in zip(first, some, strict=True)]
+    for other, data, stated in [
+        (second, table, ["ref1", "ref2"]),
+        (second, table, "ref*"),
+        (second, table, np.column_stack([first, second])),
+        (some, table | {"ref2": some}, ["ref1", "ref2"]),
+        (some, table, ragged),
+        (some, table | {"saved": list(map(repr, ragged))}, "saved"),
+    ]:
+        peers = BLEU(), CHRF(), TER()
+        result = booteval.evaluate(data, y_true=stated, metrics=metrics, n_resamples=64)
+        expected = [peer.corpus_score(written, [first, other]).score for peer in peers]
+        assert [each.estimate for each in result.estimates] == pytest.approx(expected)
+        assert list(result.provenance.signatures.values()) == [str(peer.get_signature()) for peer in peers]
+
+
+def test_ter_follows_sacrebleu_where_its_search_is_bounded():
+    written, true = corpus(4, 45, 2, seed=3)
+    written += ["the", " ".join(WORDS * 6), "a cat"]
+    true += [" ".join(WORDS * 6), "mat. the", " ".join(WORDS * 10)]
+    found = booteval.evaluate(
+        y_true=true, y_pred=written, metrics="ter", slices={"row": range(7)}, n_resamples=64
+    )
+    expected = [
+        sacrebleu.sentence_ter(ours, [theirs]).score for ours, theirs in zip(written, true, strict=True)
+    ]
+    assert [each.estimate for each in found.estimates[1:]] == pytest.approx(expected)
+
+
+def test_bleu_is_smoothed_as_sacrebleus_is():
+    for written in ("the cat on mat a sat", "the cat", "x y z w"):
+        expected = sacrebleu.corpus_bleu([written], [["the cat sat on a mat"]]).score
+        assert scores("bleu", y_true=["the cat sat on a mat"], y_pred=[written]) == pytest.approx([expected])
+
+
+def test_chinese_and_japanese_are_split_by_default():
+    def spaced(texts):
+        return [" ".join(each) for each in texts]
+
+    assert scores(["bleu", "ter"], y_true=CHINESE, y_pred=CHINESE_OUT) == pytest.approx(
+        [
+            sacrebleu.corpus_bleu(CHINESE_OUT, [CHINESE], tokenize="zh").score,
+            sacrebleu.corpus_ter(CHINESE_OUT, [CHINESE], normalized=True, asian_support=True).score,
+        ]
+    )
+    assert scores(["bleu", "wer"], y_true=JAPANESE, y_pred=JAPANESE_OUT) == pytest.approx(
+        [
+            sacrebleu.corpus_bleu(JAPANESE_OUT, [JAPANESE], tokenize="char").score,
+            jiwer.wer(spaced(JAPANESE), spaced(JAPANESE_OUT)),
+        ]
+    )
+    written, true = corpus(20, 15, 2)
+    both = {"y_true": true + JAPANESE, "y_pred": written + JAPANESE_OUT}
+    assert scores("bleu", **both, slices={"language": ["en"] * 20 + ["ja"] * 2})[1:] == pytest.approx(
+        scores("bleu", y_true=true, y_pred=written) + scores("bleu", y_true=JAPANESE, y_pred=JAPANESE_OUT)
+    )
+
+
+def test_empty_texts_count():
+    result = booteval.evaluate(y_true=["a b c", "", "d"], y_pred=["a b c", "x y", ""], metrics="wer")
+    assert result.estimates[0].estimate == 3 / 4
+    assert [each.code for each in result.warnings].count("empty_text") == 2
+
+
+def test_nothing_is_folded_unless_asked():
+    columns = {
+        "y_true": ["Paris", "the Nile.", "4.0", "No, sir", "NA"],
+        "y_pred": ["paris", "Nile", "4", "No sir", "NA"],
+    }
+    metrics = [f"exact_match({how})" for how in ("none", "case", "punctuation", "both", "answer")]
+    assert scores(metrics, **columns) == [0.2, 0.4, 0.4, 0.6, 0.8]
+    assert scores("exact_match", y_true=[18, 2.5, 3], y_pred=["18", "2.5", "three"]) == [2 / 3]
+    with pytest.raises(booteval.InputError, match="must be one of 'none', 'case'"):
+        scores("wer(normalize=yes)", **columns)
+
+
+def test_lists_of_tokens_are_no_references():
+    assert scores(["wer", "exact_match"], y_true=[["a", "b"], ["c"]], y_pred=[["a", "x"], ["c"]]) == [
+        1 / 3,
+        0.5,
+    ]
+
+
+def test_sentences_are_recognised_and_runs_vote():
+    true, first, second = corpus(40, 40, 3)
+    result = booteval.evaluate(y_true=true, runs=[{"y_pred": own} for own in (second, first, first)])
+    assert (result.task, [each.metric for each in result.estimates]) == ("text", ["bleu", "chrf"])
+    assert result.estimates[0].runs.ensemble == pytest.approx(sacrebleu.corpus_bleu(first, [true]).score)
+
+
+def test_a_rare_runaway_output_gets_room():
+    true, written = corpus(200, 15, 2)
+    written[0] = "the " * 300
+    (found,) = booteval.evaluate(y_true=true, y_pred=written, metrics="wer").estimates
+    assert found.high > found.bootstrap.high + (found.bootstrap.high - found.estimate)
+
+
+def test_tags_in_every_form():
+    true = [["B-PER", "I-PER", "O", "O"], ["O", "I-LOC"], ["B-PER", "B-PER", "O"]]
+    found = [["B-PER", "I-PER", "O", "B-LOC"], ["O", "B-LOC"], ["B-PER", "I-PER", "O"]]
+    labels = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
+    for spell, fields in [
+        (list, {}),
+        (" ".join, {}),
+        (repr, {}),
+        (lambda own: [*map(labels.index, own)], {"labels": labels}),
+    ]:
+        columns = {"y_true": list(map(spell, true)), "y_pred": list(map(spell, found))}
+        assert scores(["entity_f1"] if fields else None, **columns, **fields) == [f1_score(true, found)]
+    for columns, words_in_it in [
+        ({"y_true": true, "y_pred": [*found[:2], ["O"]]}, "row 3"),
+        ({"y_true": true[0], "y_pred": found[0]}, "one list"),
+        ({"y_true": [["PER", "O"]], "y_pred": [["O", "O"]]}, "'PER' is no tag"),
+    ]:
+        with pytest.raises(booteval.InputError, match=words_in_it):
+            scores("entity_f1", **columns)
