@@ -5,11 +5,9 @@ import polars as pl
 from scipy.special import expit
 
 _LETTERS = np.random.default_rng(0)
+_ALPHABET = list("etaoinshrdlucmfwypvbg")
 WORDS = np.array(
-    [
-        "".join(_LETTERS.choice(list("etaoinshrdlucmfwypvbg"), 2 + min(n // 40, _LETTERS.integers(8))))
-        for n in range(5000)
-    ]
+    ["".join(_LETTERS.choice(_ALPHABET, 2 + min(n // 40, _LETTERS.integers(8)))) for n in range(5000)]
 )
 _ZIPF = np.cumsum(1 / np.arange(1, len(WORDS) + 1))
 

@@ -49,3 +49,21 @@ def test_own_metrics_corrects_the_kind_judge(example):
 def test_leaderboard_cannot_tell_the_two_leaders_apart(example):
     ranking = example("leaderboard")["result"].ranking
     assert [(each.rank_low, each.rank_high) for each in ranking[:2]] == [(1, 2), (1, 2)]
+
+
+def test_speech_passes_the_better_recogniser(example):
+    assert example("speech")["result"].verdict == "pass"
+
+
+def test_agent_trials_tell_sometimes_from_always(example):
+    _, sometimes, always = example("agent_trials")["result"].estimates
+    assert always.high < sometimes.low
+
+
+def test_search_reads_trecs_files(example):
+    assert example("search")["result"].comparisons[0].low > 0
+
+
+def test_harness_logs_are_sliced_by_task(example):
+    result = example("harness_logs")["result"]
+    assert (result.verdict, result.rows, len(result.comparisons)) == ("pass", 500, 3)

@@ -26,7 +26,8 @@ def possible_tasks(request: JobFields, metrics: Sequence[Metric], fitted: bool =
     tasks = [
         task
         for task in TASKS.values()
-        if all(metric.suits(task.name) or metric.tasks == (task.by_class,) for metric in metrics)
+        if task.outputs
+        and all(metric.suits(task.name) or metric.tasks == (task.by_class,) for metric in metrics)
     ]
     if not tasks:
         detail = f"No task has all of the metrics {quote_all(metric.name for metric in metrics)}. Send a job for each."
