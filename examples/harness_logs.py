@@ -18,6 +18,7 @@ for task, difficulty in {"algebra": rng.random(300), "history": rng.random(200) 
 
 result = booteval.evaluate(
     models={"base": {"dataset": "base/"}, "new": {"dataset": "new/"}},
+    baseline="base",
     gate=[{"metric": "mean", "versus_baseline": "better"}],
 )
 print(result)

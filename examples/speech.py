@@ -23,6 +23,7 @@ result = booteval.evaluate(
     models={"old": {"y_pred": transcripts(0.15)}, "new": {"y_pred": transcripts(0.08)}},
     metrics=["wer", "cer", "bleu", "exact_match"],
     cluster=speaker,
+    baseline="old",
     gate=[{"metric": "wer", "versus_baseline": "better"}],
 )
 print(result)

@@ -123,7 +123,7 @@ class Arrangement:
                 raise InputError("unused_field", detail, "/model_column")
         self.tables = {key: table for key, table in self.tables.items() if key not in long}
         moved = dict.fromkeys(own_fields) | {"models": models, "dataset": base or None, "model_column": None}
-        self.request = request.model_copy(update=moved)
+        self.request = request.model_copy(update=moved | {"columns": request.columns})
 
     def _spread_lists(self, limits: Limits) -> bool:
         """Lists of numbers that were saved as text become the columns that real lists do. Tags stay as they are."""

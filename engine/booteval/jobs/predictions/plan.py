@@ -7,8 +7,8 @@ import numpy as np
 from booteval.arrays import Floats
 from booteval.intervals.methods import methods_for, require_method
 from booteval.jobs.curves import curve_metrics
-from booteval.jobs.predictions.curves import CURVE_RESAMPLES, with_band
 from booteval.jobs.predictions.conventions import with_conventions
+from booteval.jobs.predictions.curves import CURVE_RESAMPLES, with_band
 from booteval.jobs.predictions.data import JobData
 from booteval.jobs.predictions.inference import Inferences
 from booteval.jobs.predictions.result import build_outcome

@@ -90,7 +90,8 @@ def test_a_score_that_may_be_bad_gets_no_direction(tmp_path):
     models = {
         name: {"dataset": harness(tmp_path / name, "t", {"none": {"toxicity": [0, 1]}})} for name in "ab"
     }
-    assert "better" in refusal(models=models, gate=[{"metric": "mean", "versus_baseline": "better"}]).detail
+    gate = [{"metric": "mean", "versus_baseline": "better"}]
+    assert refusal(models=models, baseline="a", gate=gate).pointer == "/better"
 
 
 def test_a_compressed_file_of_the_harness(tmp_path):
