@@ -8,6 +8,7 @@ from booteval.api.arguments import call
 from booteval.api.local import run_here
 from booteval.limits import Limits
 from booteval.metrics.registry import REGISTRY
+from booteval.resampling.bundles import FEWEST_UNITS
 
 
 def _evaluate(**fields: Any) -> Any:
@@ -32,6 +33,8 @@ def warm_up() -> None:
     for count in (None, 1 + truth):
         _evaluate(y_true=numbers, event=truth, y_score=numbers**2, count=count, n_resamples=64)
     _evaluate(y_true=["a b c"] * 2, y_pred=["b c a", "a"], metrics=["bleu", "ter"], n_resamples=64)
+    many = np.arange(FEWEST_UNITS)
+    _evaluate(y_true=many % 2, y_score=rng.random(len(many)), metrics=["roc_auc"], n_resamples=64)
     models = {name: {"y_score": rng.random(24)} for name in "ab"}
     slices = {"slice": np.array(["a", "b", "c"] * 8)}
     _evaluate(y_true=truth, models=models, slices=slices, block={}, n_resamples=64).model_dump_json()

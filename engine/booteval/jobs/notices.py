@@ -99,7 +99,7 @@ class Notices:
                 f"{sampling.assumed} State cluster, block or independent to decide yourself.",
             )
         units, what = (
-            scheme.units / (scheme.block_length or 1),
+            scheme.size / (scheme.block_length or 1),
             "blocks" if scheme.block_length else "clusters",
         )
         if not scheme.independent_rows and units < FEW_UNITS:

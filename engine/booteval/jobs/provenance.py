@@ -39,7 +39,8 @@ def provenance(
         confidence_level=request.confidence_level,
         scheme=scheme.name,
         assumed=assumed,
-        block_length=scheme.block_length,
+        block_length=scheme.block_length and scheme.block_length * scheme.unit_length,
+        bundles=scheme.units if scheme.bundled else None,
         data_sha256=digests[0]
         if len(digests) == 1
         else hashlib.sha256("".join(digests).encode()).hexdigest(),

@@ -1,5 +1,6 @@
 """The area under the ROC curve: the share of pairs of a positive and a negative row that the score orders right."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from booteval.kernels.lanes import LANES, filled, fused, load, prefetch, store
 from booteval.metrics.labels import ABSENT_CLASS, true_classes
 from booteval.metrics.metric import Arguments, Metric, Reducer, Summary
 from booteval.metrics.sample import Layout, Sample
-from booteval.metrics.statistics.sums import sum_of_others
+from booteval.metrics.statistics.sums import Sums, Terms, sum_of_others
 from booteval.metrics.statistics.sweeps import AHEAD, Sweeps, run_kernel, sort_rows
 
 
@@ -87,8 +88,46 @@ def _opposites_below(counts: Counts, entries: _Entries, bucket: Ints, out: Float
             start = end
 
 
+def _subsets(layout: Layout, with_rest: bool) -> Iterator[Bools | None]:
+    for inside in (True, False) if with_rest else (True,):
+        for group in range(layout.n_groups):
+            yield None if layout.group is None else (layout.group == group) == inside
+
+
+def _from_placements(sample: Sample, layout: Layout, subsets: Iterable[Bools | None]) -> Reducer:
+    """To first order (Hájek 1968), a resample's AUC is each class's mean placement, added, less the data's AUC.
+
+    What that leaves out is of the order of one over the product of the classes' sizes.
+    """
+    ungrouped, classes = replace(layout, group=None, n_groups=1), range(sample.score[:1].size)
+
+    def sums(members: Bools | None, label: int) -> Reducer:
+        positive, placement = sample.against_rest(label)[0], _placements(sample, label, members)
+        inside = np.True_ if members is None else members
+        sides = positive & inside, ~positive & inside
+        terms = Terms([*sides, *(np.where(side, placement, 0) for side in sides)])
+        return Sums(lambda *_: terms).prepare(sample, ungrouped, {})
+
+    reducers = [[sums(members, label) for label in classes] for members in subsets]
+
+    def totals(counts: Counts) -> Floats:
+        return np.moveaxis(np.array([[each(counts)[0, 0] for each in own] for own in reducers]), 2, 0)
+
+    positives, _, placed, _ = totals(layout.observed)
+    auc = placed / np.where(positives > 0, positives, np.nan)
+
+    def reduce(counts: Counts) -> Floats:
+        positives, negatives, of_positives, of_negatives = totals(counts)
+        right = of_positives * negatives + of_negatives * positives - auc * positives * negatives
+        return np.stack([right, positives, negatives], axis=2)
+
+    return reduce
+
+
 def _one_versus_rest(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
     """`[groups, classes, (right, positives, negatives), resamples]`."""
+    if layout.bundled:
+        return _from_placements(sample, layout, _subsets(layout, with_rest=False))
     classes = [_entries(positive, score, layout) for positive, score in sample.one_versus_rest()]
     shape = (layout.n_groups, 3)
     return lambda counts: np.stack(
@@ -101,6 +140,8 @@ class _Pairs(Sweeps):
 
     def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
         assert layout.group is not None
+        if layout.bundled:
+            return _from_placements(sample, layout, _subsets(layout, with_rest=True))
         within = self.build(sample, layout, arguments)
         ungrouped = replace(layout, group=None, n_groups=1)
         classes = [_entries(positive, score, ungrouped) for positive, score in sample.one_versus_rest()]
@@ -121,6 +162,9 @@ class _Pairs(Sweeps):
 
     def passes(self, sample: Sample, rests: int) -> float:
         return super().passes(sample, min(rests, 2))
+
+    def bundled_work(self, sample: Sample, bundles: int, rests: int) -> float:
+        return 2 * bundles * (1 + 2 * rests) * sample.score[:1].size
 
 
 def _areas(summary: Summary) -> Floats:
@@ -180,37 +224,57 @@ def delong_terms(sample: Sample, label: int) -> Floats | None:
     It is the row's placement, the share of the other class on its right side, less the AUC and scaled.
     There are none for weighted rows, or with under two rows in a class.
     """
-    positive, score = sample.against_rest(label)
-    if sample.weight is not None:
+    positive = sample.against_rest(label)[0]
+    count = np.ones(len(positive)) if sample.count is None else sample.count
+    sizes = np.bincount(positive, count, 2)
+    if sample.weight is not None or sizes.min() < 2:
         return None
-    count = np.ones(len(score)) if sample.count is None else sample.count
-    terms = np.empty(len(score))
-    return (
-        terms
-        if _place(np.argsort(score), np.array(score), np.array(positive), np.array(count), terms)
-        else None
-    )
+    placement = _placements(sample, label)
+    auc = float((placement * count) @ positive) / sizes[1]
+    scale = 1 / np.sqrt(sizes * (sizes - 1))
+    terms: Floats = (placement - auc) * np.where(positive, scale[1], scale[0])
+    return terms if sample.count is None else terms * np.sqrt(count)
+
+
+def _placements(sample: Sample, label: int, members: Bools | None = None) -> Floats:
+    """Among the `members` or all rows: for each, the share of the other class's weight that is on its right side."""
+    if members is None and ("placements", label) in sample.memo:
+        known: Floats = sample.memo["placements", label]
+        return known
+    positive, score = sample.against_rest(label)
+    if ("order", label) not in sample.memo:
+        sample.memo["order", label] = np.argsort(score).astype(np.int32)
+    order = sample.memo["order", label]
+    order = order if members is None else order[members[order]]
+    mass = np.ones(len(order)) if sample.mass is None else sample.mass[order]
+    placement = np.zeros(len(score))
+    placement[order] = _place(score[order], positive[order], mass)
+    if members is None:
+        sample.memo["placements", label] = placement
+    return placement
 
 
 @kernel
-def _place(order: Array, score: Floats, positive: Bools, count: Floats, terms: Floats) -> bool:
-    below, tied, start, right = np.zeros(2), np.zeros(2), 0, 0.0  # by class: negatives, positives
-    for end, row in enumerate(order, 1):
-        tied[int(positive[row])] += count[row]
-        if end == len(order) or score[order[end]] != score[row]:
-            for member in order[start:end]:
+def _place(score: Floats, positive: Bools, mass: Floats) -> Floats:
+    """The placements of rows in order of their scores."""
+    placement = np.empty(len(score))
+    below, tied, start = np.zeros(2), np.zeros(2), 0  # by class: negatives, positives
+    for row in range(len(score)):
+        tied[int(positive[row])] += mass[row]
+        if row + 1 == len(score) or score[row + 1] != score[row]:
+            for member in range(start, row + 1):
                 other = int(not positive[member])
-                terms[member] = below[other] + tied[other] / 2
-            right += tied[1] * (below[0] + tied[0] / 2)
-            below[0], below[1], tied[0], tied[1], start = below[0] + tied[0], below[1] + tied[1], 0, 0, end
-    negatives, positives = below
-    auc = right / (negatives * positives)
-    for row in range(len(terms)):
-        own, placement = (
-            (positives, terms[row] / negatives) if positive[row] else (negatives, 1 - terms[row] / positives)
-        )
-        terms[row] = (placement - auc) * np.sqrt(count[row] / (own * (own - 1)))
-    return bool(min(negatives, positives) >= 2)
+                placement[member] = below[other] + tied[other] / 2
+            below[0], below[1], tied[0], tied[1], start = (
+                below[0] + tied[0],
+                below[1] + tied[1],
+                0,
+                0,
+                row + 1,
+            )
+    for row in range(len(score)):
+        placement[row] = placement[row] / below[0] if positive[row] else 1 - placement[row] / below[1]
+    return placement
 
 
 def score_keys(sample: Sample, _: Arguments) -> list[Array]:
@@ -222,7 +286,7 @@ of_scores = partial(Metric, family="scores", needs="y_score", shape="ranked", un
 _by_class = partial(
     of_scores,
     tasks=("multiclass", "multilabel"),
-    statistic=_Pairs(_one_versus_rest, score_keys, cost=1.5),
+    statistic=_Pairs(_one_versus_rest, score_keys, cost=1.5, bundles=True),
     per_class="roc_auc",
 )
 _by_pair = partial(

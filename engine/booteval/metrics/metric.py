@@ -30,6 +30,8 @@ class Statistic(ABC):
     """The memory per row that a pass needs beside the counts."""
     by_pair: bool = False
     """Whether it has a value for each pair of classes."""
+    bundles: bool = False
+    """Whether it has a form whose cost goes by a layout's bundles, and not by its rows."""
 
     @abstractmethod
     def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
@@ -46,6 +48,10 @@ class Statistic(ABC):
     @abstractmethod
     def passes(self, sample: Sample, rests: int) -> float:
         """The work per row and resample, where one weighted sum is 1, given so many groups' rests."""
+
+    def bundled_work(self, sample: Sample, bundles: int, rests: int) -> float:
+        """The work per resample on bundles."""
+        return len(sample) * self.passes(sample, rests)
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,11 @@ class Sample:
             return self.count if self.weight is None else self.weight
         return self.weight * self.count
 
+    @cached_property
+    def memo(self) -> dict[object, Any]:
+        """For what several statistics or methods derive from these very rows at some cost, such as a sort."""
+        return {}
+
     @property
     def n(self) -> int:
         """The rows that the sample stands for."""
@@ -148,6 +153,7 @@ class Layout:
     mass: Floats | None = None
     group: Ints | None = None
     n_groups: int = 1
+    bundled: bool = False
 
     def units_of(self, rows: Array) -> Ints:
         """The row of the count matrix for each of these rows."""

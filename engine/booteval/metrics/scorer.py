@@ -34,6 +34,7 @@ def layout_of(sample: Sample, scheme: Scheme | None, group: Ints | None) -> Layo
         unit=scheme.unit_of_row if scheme else None,
         mass=sample.weight if scheme and scheme.frequency is not None else sample.mass,
         group=group,
+        bundled=bool(scheme and scheme.bundled),
         n_groups=1 if group is None else int(group.max()) + 1,
     )
 

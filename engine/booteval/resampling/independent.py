@@ -23,17 +23,17 @@ class Rows(Scheme):
 
     def __init__(self, units: int, stratum: Ints | None = None) -> None:
         self.units = units
-        self._ends = np.array([units], np.int32)
+        self.ends = np.array([units], np.int32)
         if stratum is not None:
             # Units are numbered stratum by stratum, so that each stratum is one run of the matrix.
             self.unit_of_row = np.empty(units, np.int32)
             self.unit_of_row[np.argsort(stratum, kind="stable")] = np.arange(units)
-            self._ends = np.cumsum(np.unique(stratum, return_counts=True)[1], dtype=np.int32)
-            self.n_strata = len(self._ends)
+            self.ends = np.cumsum(np.unique(stratum, return_counts=True)[1], dtype=np.int32)
+            self.n_strata = len(self.ends)
             self.name = f"stratified_{self.name}"
 
     def draw(self, rng: np.random.Generator, resamples: int) -> Counts:
-        return _multinomial(self._ends, rng, resamples)
+        return _multinomial(self.ends, rng, resamples)
 
 
 class Cells(Rows):
@@ -59,11 +59,11 @@ class Cells(Rows):
         width = padded_width(resamples)
         counts = empty_counts(self.units, resamples if self._direct else width, np.float64)
         if self._direct:
-            for start, end in zip((0, *self._ends), self._ends, strict=False):
+            for start, end in zip((0, *self.ends), self.ends, strict=False):
                 part = self.frequency[start:end]
                 counts[start:end] = rng.multinomial(int(part.sum()), part / part.sum(), resamples).T
             return counts
-        rows = _multinomial(self._row_ends[self._ends - 1].astype(np.int32), rng, resamples)
+        rows = _multinomial(self._row_ends[self.ends - 1].astype(np.int32), rng, resamples)
         _add_runs(rows, self._row_ends, counts)
         return counts if width == resamples else np.ascontiguousarray(counts[:, :resamples])
 

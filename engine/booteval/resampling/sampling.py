@@ -9,6 +9,7 @@ import polars as pl
 from booteval.arrays import Array, Floats, Ints
 from booteval.errors import InputError, quote
 from booteval.resampling.blocks import Blocks, BlocksOrRows
+from booteval.resampling.bundles import BUNDLES, FEWEST_UNITS, Bundles
 from booteval.resampling.independent import Cells, Clusters, Rows
 from booteval.resampling.scheme import Scheme
 from booteval.schema.request import Block, Design
@@ -94,6 +95,26 @@ class Sampling:
             if combinations([self.cluster, stratum]).max() + 1 > units:
                 return self
         return self if self.block or stratum.max() + 1 > units / 2 else replace(self, stratum=stratum)
+
+    def bundled(self, seed: int, losses: Iterable[Floats]) -> Scheme:
+        """The scheme, on bundles if they at least halve its units. A time series' bundles are runs of it."""
+        units = self.rows if self.time is None else int(self.time.max()) + 1
+        if self.count is not None and self.cluster is None and not self.block:
+            return self.scheme(losses)  # a row that stands for several must not be drawn as one
+        if self.block and units >= FEWEST_UNITS:
+            length = -(-units // BUNDLES)
+            block = self.block.model_copy(
+                update={"length": self.block.length and -(-self.block.length // length)}
+            )
+            runs = (np.arange(units, dtype=np.int32) if self.time is None else self.time) // length
+            scheme = replace(self, block=block, time=runs).scheme(losses)
+            scheme.bundled, scheme.unit_length = True, length
+            return scheme
+        plain = self.scheme(losses)
+        if not isinstance(plain, Rows) or plain.units < FEWEST_UNITS:
+            return plain
+        bundles = Bundles(plain, seed)
+        return bundles if 2 * bundles.units <= plain.units else plain
 
     def scheme(self, losses: Iterable[Floats] = ()) -> Scheme:
         """The scheme for this design. Blocks take their length from the per-row `losses`."""

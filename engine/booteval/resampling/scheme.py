@@ -46,6 +46,11 @@ class Scheme(ABC):
     n_strata = 1
     independent_rows = True
     block_length: int | None = None
+    """In units."""
+    bundled = False
+    """Whether a unit stands for many rows, clusters or points in time, only to save work."""
+    unit_length = 1
+    """The points in time that a unit spans."""
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, resamples: int) -> Counts:

@@ -69,6 +69,7 @@ class PredictionsRequest(JobFields, Breakdown, ModelColumns):
     average_over: Name | None = Field(
         None, description="Each metric is its plain mean over this column's values."
     )
+    bundles: bool = Field(True, description="Resample many rows in bundles, which is far faster.")
 
     @model_validator(mode="after")
     def _one_model_or_several(self) -> Self:

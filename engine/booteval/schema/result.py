@@ -157,6 +157,7 @@ class Provenance(Output):
     confidence_level: float
     scheme: str
     block_length: int | None = None
+    bundles: int | None = Field(None, description="How many were resampled in place of the rows or clusters.")
     assumed: str | None = Field(
         None, description="The design that was taken from the data, where none was stated."
     )

@@ -40,7 +40,7 @@ class PredictionsPlan:
         data = self._data
         require_method(request.method, methods_for(data.metrics))
         curves = curve_metrics(request.curves, data.task.name, data.samples[0])
-        self._units = units = Units(data, [*data.metrics, *curves])
+        self._units = units = Units(request, data, [*data.metrics, *curves])
         self._scoring = Scoring(units, data.metrics)
         self._curves = [Scoring(units, [curve], sliced=False) for curve in curves]
         studentize = (

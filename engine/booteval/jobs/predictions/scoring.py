@@ -16,15 +16,16 @@ from booteval.metrics.metric import Metric
 from booteval.metrics.scorer import Scorer, distinct_statistics
 from booteval.metrics.statistics.sums import Sums
 from booteval.resampling.collapse import collapse, expand
+from booteval.schema.predictions import PredictionsRequest
 
 _SECONDS_PER_PASS = 8e-11
 _SECONDS_PER_VALUE = 3e-9
 
 
 class Units:
-    """The job's rows as they are resampled: as they stand, collapsed into cells, or written out."""
+    """The job's rows as they are resampled: as they stand, collapsed into cells, written out, or in bundles."""
 
-    def __init__(self, data: JobData, metrics: Sequence[Metric]) -> None:
+    def __init__(self, request: PredictionsRequest, data: JobData, metrics: Sequence[Metric]) -> None:
         sampling, self.samples, self.slicings = data.sampling, data.samples, data.slicings
         self.runs = list(data.runs.values())
         independent = sampling.cluster is None and sampling.block is None
@@ -35,15 +36,12 @@ class Units:
             sampling = replace(sampling, rows=len(first), count=count, stratum=stratum)
             self.samples = [replace(sample.take(first), count=count) for sample in self.samples]
             self.slicings = [replace(slicing, group=slicing.group[first]) for slicing in self.slicings]
-        self.scheme = sampling.scheme(
-            loss for sample in data.samples for loss in loss_series(data.task, data.metrics, sample)
-        )
+        losses = (loss for sample in data.samples for loss in loss_series(data.task, data.metrics, sample))
+        bundling = request.bundles and all(metric.statistic.bundles for metric in metrics)
+        self.scheme = sampling.bundled(request.seed, losses) if bundling else sampling.scheme(losses)
         if not independent:
-            cluster = (
-                np.arange(sampling.rows, dtype=np.int32)
-                if self.scheme.unit_of_row is None
-                else self.scheme.unit_of_row
-            )
+            cluster = self.scheme.unit_of_row if sampling.cluster is None else sampling.cluster
+            cluster = np.arange(sampling.rows, dtype=np.int32) if cluster is None else cluster
             self.samples = [
                 replace(sample, cluster=cluster, in_time=sampling.block is not None)
                 for sample in self.samples
@@ -124,6 +122,9 @@ class Scoring:
         for metric in distinct_statistics(self.metrics):
             summed_first = isinstance(metric.statistic, Sums)
             for rests in (0, *(len(slicing.names) for slicing in self._slicings)):
+                if self._units.scheme.bundled and not summed_first:
+                    work += metric.statistic.bundled_work(sample, units, rests)
+                    continue
                 entries = (
                     min(len(sample), units * (1 + rests) * max(sample.n_classes, 1))
                     if summed_first

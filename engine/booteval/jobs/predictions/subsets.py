@@ -48,13 +48,14 @@ def list_subsets(sample: Sample, scheme: Scheme, slicings: Sequence[Slicing]) ->
         rows, mass, square = np.hstack([inside, inside.sum(axis=1, keepdims=True) - inside])
         units = rows
         if not scheme.independent_rows:
-            unit = np.arange(len(group)) if scheme.unit_of_row is None else scheme.unit_of_row
+            known = scheme.unit_of_row if sample.cluster is None else sample.cluster
+            unit = np.arange(len(group)) if known is None else known
             in_slice, of_unit = np.divmod(
-                distinct(group.astype(np.int64) * scheme.units + unit)[1], scheme.units
+                distinct(group.astype(np.int64) * scheme.size + unit)[1], scheme.size
             )
             alone = np.bincount(of_unit)[of_unit] == 1
             units = np.concatenate(
-                [np.bincount(in_slice, None, n), scheme.units - np.bincount(in_slice, alone, n)]
+                [np.bincount(in_slice, None, n), scheme.size - np.bincount(in_slice, alone, n)]
             )
         first = len(subsets)
         for index in range(2 * n):

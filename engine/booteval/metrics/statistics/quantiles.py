@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from booteval.arrays import Counts, Floats
+from booteval.arrays import Array, Counts, Floats
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, filled, fused, if_at_most, load, prefetch, store
 from booteval.metrics.metric import Arguments, Computed, Reducer, RowValues
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
+
+_REACH = 10  # standard errors
+_SPARE_ROWS = np.array([-50, 50])  # for a tail so sparse that its error is no guide
 
 
 @kernel
@@ -38,6 +41,36 @@ def _locate(counts: Counts, order: Order, q: float, weighted: bool, out: Floats)
             start = end
 
 
+def _near(order: Order, ordered: Floats, q: float, units: int) -> tuple[Order, Floats]:
+    """Only the entries that a resample's quantile can reach. Those on either side are added up, unit by unit."""
+    parts: list[tuple[Array, Array, Array]] = []
+    ends = [0]
+    for start, end in zip((0, *order.ends), order.ends, strict=False):
+        unit, mass, values = order.unit[start:end], order.mass[start:end], ordered[start:end]
+        passed = np.cumsum(mass)
+        centre = int(passed.searchsorted(q * passed[-1]))
+        error = np.linalg.norm(np.bincount(unit, mass * ((np.arange(len(unit)) <= centre) - q)))
+        low, high = passed.searchsorted(q * passed[-1] + _REACH * error * np.array([-1, 1])) + _SPARE_ROWS
+        low, high = (
+            (max(low, 0), min(high, len(unit))) if high - low < len(unit) - 2 * units else (0, len(unit))
+        )
+        for side, edge in ((slice(low), low), (slice(low, high), None), (slice(high, None), high - 1)):
+            if edge is None:
+                parts.append((unit[side], mass[side], values[side]))
+            elif len(unit[side]):
+                totals = np.bincount(unit[side], mass[side], units)
+                parts.append((np.arange(units, dtype=np.int32), totals, np.full(units, values[edge])))
+        ends.append(sum(len(part[0]) for part in parts))
+    unit, mass, values = map(np.concatenate, zip(*parts, strict=True))
+    return order._replace(unit=unit, mass=mass, ends=np.array(ends[1:], np.int32)), values
+
+
+class _Quantiles(Sweeps):
+    def bundled_work(self, sample: Sample, bundles: int, rests: int) -> float:
+        near = min(len(sample), 2 * bundles + _REACH * len(sample) ** 0.5)
+        return float(self.cost * (near + 2 * rests * len(sample)))
+
+
 class Quantile(Computed):
     """The fields of a `Metric` that is a quantile."""
 
@@ -57,6 +90,9 @@ def quantile_of(value: RowValues) -> Quantile:
         order = sort_rows(values, layout)
         ordered, q, weighted = values[order.row], arguments.get("q", 0.5), sample.weight is not None
 
+        if layout.bundled:
+            order, ordered = _near(order, ordered, q, len(layout.observed))
+
         def reduce(counts: Counts) -> Floats:
             below, above, total = np.moveaxis(
                 run_kernel(_locate, counts, (layout.n_groups, 3), order, q, weighted), 1, 0
@@ -67,7 +103,7 @@ def quantile_of(value: RowValues) -> Quantile:
 
         return reduce
 
-    statistic = Sweeps(build, lambda *given: [value(*given)], cost=4)
+    statistic = _Quantiles(build, lambda *given: [value(*given)], cost=4, bundles=True)
     return {
         "statistic": statistic,
         "formula": lambda summary: summary.values,

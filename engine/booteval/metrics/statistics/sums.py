@@ -46,6 +46,7 @@ class Sums(Statistic):
     terms: Callable[[Sample, Arguments], Terms]
     keys: Callable[[Sample, Arguments], Sequence[Array]] | None = None
     cost: float = 1.0
+    bundles: bool = True
     per_unit: Callable[[Floats], Floats] | None = None
     """Turns each unit's totals into the terms that are added up."""
 
@@ -104,6 +105,9 @@ def sum_of_others(sums: Floats) -> Floats:
 
 def _total_by_unit(unit: Ints, values: Floats, ends: Ints, units: int) -> tuple[Ints, Floats, Ints]:
     """Add up each cluster's entries first, so that a resample costs clusters and not rows."""
+    if len(ends) == 1:
+        totals = np.array([np.bincount(unit, term, units) for term in values], np.float64)
+        return np.arange(units, dtype=np.int32), totals, np.array([units], np.int32)
     slot = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
     entry, keys = distinct(slot * units + unit)
     totals = np.array([np.bincount(entry, term, len(keys)) for term in values], np.float64)

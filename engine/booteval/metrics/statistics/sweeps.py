@@ -24,6 +24,7 @@ class Sweeps(Statistic):
     cost: float = 2.0
     scratch_bytes: int = 0
     by_pair: bool = False
+    bundles: bool = False
 
     def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
         return self.build(sample, layout, arguments)

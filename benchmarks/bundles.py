@@ -1,0 +1,123 @@
+"""Intervals from bundles against those from rows: their widths, and how often the bundles' hold the truth.
+
+    python -m benchmarks.bundles [--repeats 200]
+
+The widths come from one large sample of each setting, and the coverage from many of 20,000 rows or clusters.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy import signal, special
+
+import booteval
+
+
+def classifier(rng, rows, prevalence=0.3, shared=0.0):
+    truth = rng.random(rows) < prevalence
+    noise = rng.normal(size=rows) + shared
+    return {"y_true": truth, "y_score": special.expit(noise + 1.5 * truth + special.logit(prevalence) - 0.7)}
+
+
+def regressor(rng, errors):
+    truth = rng.normal(10, 2, len(errors))
+    return {"y_true": truth, "y_pred": truth + errors}
+
+
+def close_models(rng, rows):
+    first = classifier(rng, rows)
+    second = np.where(rng.random(rows) < 0.002, rng.random(rows), first["y_score"])
+    return {
+        "y_true": first["y_true"],
+        "models": {"a": {"y_score": first["y_score"]}, "b": {"y_score": second}},
+    }
+
+
+def unequal_clusters(rng, rows):
+    sizes = np.minimum(rng.pareto(1.5, rows) + 1, 500).astype(int)
+    return classifier(rng, sizes.sum(), shared=np.repeat(rng.normal(size=rows), sizes)) | {
+        "cluster": np.repeat(np.arange(rows), sizes)
+    }
+
+
+def strata(rng, rows):
+    stratum = np.arange(rows) % 100 // 12 + (np.arange(rows) < 40) * 20
+    return regressor(rng, rng.normal(stratum % 9, 1)) | {"strata": stratum}
+
+
+def tiny_slice(rng, rows):
+    return regressor(rng, rng.laplace(size=rows)) | {"slices": {"tiny": np.arange(rows) < 60}}
+
+
+def sorted_rows(rng, rows):
+    columns = classifier(rng, rows)
+    return {name: column[np.argsort(columns["y_score"])] for name, column in columns.items()}
+
+
+def series(rng, rows):
+    return regressor(rng, signal.lfilter([1], [1, -0.9], rng.normal(size=rows))) | {"block": {}}
+
+
+SCORES, ERRORS = "roc_auc brier log_loss f1", "mse mae r2 median_absolute_error"
+SETTINGS = {
+    "a classifier": (classifier, 100_000, SCORES),
+    "20 positives": (lambda rng, rows: classifier(rng, rows, 20 / rows), 1_000_000, "roc_auc brier log_loss"),
+    "sorted by score": (sorted_rows, 100_000, SCORES),
+    "weights": (
+        lambda rng, rows: classifier(rng, rows) | {"weight": rng.lognormal(size=rows)},
+        100_000,
+        SCORES,
+    ),
+    "close models": (close_models, 200_000, SCORES),
+    "very unequal clusters": (unequal_clusters, 40_000, SCORES),
+    "normal errors": (lambda rng, rows: regressor(rng, rng.normal(size=rows)), 100_000, f"{ERRORS} pearson"),
+    "heavy tails": (lambda rng, rows: regressor(rng, rng.lognormal(0, 1.2, rows)), 100_000, ERRORS),
+    "strata": (strata, 100_000, ERRORS),
+    "a slice of 60 rows": (tiny_slice, 100_000, "mse mae r2"),
+    "a time series": (series, 100_000, "mse mae mean_error"),
+}
+
+
+def scenarios(result):
+    """The differences, or the small slice, or else the estimates."""
+    found = result.comparisons or [e for e in result.estimates if e.n < 100] or result.estimates
+    return np.array(
+        [
+            (getattr(each, "difference", None) or getattr(each, "estimate", 0), each.low, each.high)
+            for each in found
+        ],
+        float,
+    )
+
+
+def study(name, repeats):
+    make, rows, metrics = SETTINGS[name]
+    fields, rng = {"metrics": metrics.split()}, np.random.default_rng(len(name))
+    sample = make(rng, rows)
+    bundled, plain = (
+        booteval.evaluate(**sample, **fields, n_resamples=10_000, bundles=b) for b in (True, False)
+    )
+    assert bundled.provenance.bundles
+    ratios = np.diff(scenarios(bundled)[:, 1:])[:, 0] / np.diff(scenarios(plain)[:, 1:])[:, 0]
+    small = (
+        booteval.evaluate(**make(rng, 20_000), **fields, n_resamples=500, seed=seed)
+        for seed in range(repeats)
+    )
+    estimates, low, high = np.moveaxis([scenarios(result) for result in small], 2, 0)
+    truth = np.nanmean(estimates, axis=0)  # all of these metrics are all but unbiased
+    for metric, ratio, held in zip(
+        metrics.split(), ratios, np.mean((low <= truth) & (truth <= high), axis=0), strict=True
+    ):
+        yield {"setting": name, "metric": metric, "width_ratio": ratio, "coverage": held, "samples": repeats}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--repeats", type=int, default=200)
+    repeats, found = parser.parse_args().repeats, []
+    for row in (row for name in SETTINGS for row in study(name, repeats)):
+        found.append(row)
+        print(*row.values(), flush=True)
+    pl.DataFrame(found).write_csv(Path(__file__).parent / "results/bundles.csv", float_precision=4)

@@ -1,0 +1,65 @@
+"""Bundles give the estimates of the rows, and about their intervals."""
+
+import numpy as np
+import pytest
+from metric_cases import make
+from sklearn import metrics as sk
+
+from booteval import evaluate
+from booteval.metrics.registry import resolve
+from booteval.metrics.sample import Sample
+from booteval.metrics.scorer import Scorer
+from booteval.resampling.bundles import Bundles
+from booteval.resampling.independent import Rows
+
+N = 40_000
+RNG = np.random.default_rng(3)
+DESIGNS = {
+    "rows": {},
+    "weights": {"weight": RNG.uniform(0.2, 3, N)},
+    "clusters": {"cluster": RNG.permutation(N) // 2},
+    "strata": {"strata": np.arange(N) % 7 * (np.arange(N) > 30)},
+    "slices": {"slices": {"s": RNG.integers(2, size=N)}},
+}
+
+
+def columns(task):
+    found = make(task, rows=N)
+    output = "y_pred" if task == "regression" else "y_score"
+    return found | {output: found[output] * (1 + 1e-3 * RNG.random(found[output].shape))}
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize(
+    ("task", "metrics"), [("binary", ["roc_auc", "brier"]), ("regression", ["r2", "median_absolute_error"])]
+)
+def test_estimates_are_exact_and_widths_about_the_rows(task, metrics, design):
+    fields = columns(task) | DESIGNS[design] | {"metrics": metrics, "n_resamples": 2500}
+    bundled, plain = evaluate(**fields), evaluate(**fields, bundles=False)
+    assert (4000 < bundled.provenance.bundles < 4200, plain.provenance.bundles) == (True, None)
+    for ours, theirs in zip(bundled.estimates, plain.estimates, strict=True):
+        assert (ours.estimate, ours.n) == (pytest.approx(theirs.estimate, abs=1e-11), theirs.n)
+        assert ours.standard_error == pytest.approx(theirs.standard_error, rel=0.15)
+        if ours.versus_rest:
+            assert ours.versus_rest.difference == pytest.approx(theirs.versus_rest.difference, abs=1e-11)
+
+
+def test_a_resample_of_bundles_has_the_value_of_its_rows():
+    scheme, truth, score = Bundles(Rows(N), 0), RNG.random(N) < 0.2, RNG.random(N)
+    counts = scheme.draw(RNG, 64)
+    rows = np.repeat(np.arange(N), counts[scheme.unit_of_row, 5])
+    sample = Sample({"y_true": truth.astype(np.int32), "y_score": score + 0.3 * truth, "value": score}, 2)
+    auc, tail = Scorer(sample, [resolve("roc_auc"), resolve("quantile(q=0.99)")], scheme=scheme)(counts)[
+        :, 0, 5
+    ]
+    assert auc == pytest.approx(sk.roc_auc_score(truth[rows], sample.score[rows]), abs=1e-4)
+    assert tail == pytest.approx(np.quantile(score[rows], 0.99), abs=1e-12)
+
+
+def test_a_time_series_is_cut_into_runs():
+    made = evaluate(**columns("regression"), block={"length": 95}, n_resamples=200).provenance
+    assert (made.bundles, made.block_length) == (4000, 100)
+
+
+def test_a_metric_without_such_a_form_draws_rows():
+    assert evaluate(**columns("binary"), metrics=["roc_auc", "ks"], n_resamples=64).provenance.bundles is None
