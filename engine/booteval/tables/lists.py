@@ -66,12 +66,10 @@ def _object(inside: str) -> dict[str, Any] | None:
 
 def read_lists(text: pl.Series) -> dict[str, list[str]] | None:
     """The items of each distinct cell; None unless every cell is a list, and not a label such as `(A)`."""
-    cells = (
-        text.drop_nulls().unique(maintain_order=True)
-        if _insides(text.drop_nulls().head(1)) is not None
-        else None
-    )
-    if cells is None or (inside := _insides(cells)) is None:
+    if text.dtype != pl.String or _insides(text.drop_nulls().head(1)) is None:
+        return None
+    cells = text.drop_nulls().unique(maintain_order=True)
+    if (inside := _insides(cells)) is None:
         return None
     lists = dict(zip(cells, map(_items, inside), strict=True))
     bare = all(len(items) == 1 for items in lists.values()) and not inside.str.contains("^['\"]").all()
