@@ -38,6 +38,7 @@ def text() -> str:
     kinds = []
     for name, kind in KINDS.items():
         fields = kind.request.model_json_schema()["properties"]
+        del fields["data"]  # it comes as a file
         lines = [f"    {json.dumps(key)}: {json.dumps(describe(field))}" for key, field in fields.items()]
         kinds.append(f'  "{name}": {{\n' + ",\n".join(lines) + "\n  }")
     return "{\n" + ",\n".join(kinds) + "\n}\n"

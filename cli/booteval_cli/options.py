@@ -15,7 +15,7 @@ from booteval_cli import fields
 
 FIELDS: dict[str, dict[str, Any]] = json.loads(Path(__file__).with_name("request_fields.json").read_bytes())
 
-_NO_OPTION = {"kind", "data", "dataset", "models", "predictions", "resamples", "runs"}  # files, or --set
+_NO_OPTION = {"kind", "dataset", "models", "predictions", "resamples", "runs"}  # files, or --set
 _TYPES: dict[str, Any] = {"flag": bool, "integer": int, "number": float, "text": str, "value": str}
 _NAMES = {
     "metrics": ("--metric", "--metrics", "-m"),

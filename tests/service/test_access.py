@@ -135,12 +135,12 @@ def test_sizes_are_limited(as_):
 
 
 def test_one_keys_stalled_uploads_hold_up_only_that_key_and_leave_no_file(keyed, as_):
-    spool = keyed.log.parent / "spool"
+    spool = keyed.log.parent
     with begin_upload(keyed, 100), begin_upload(keyed, 100):
-        wait_for(lambda: len(list(spool.glob("booteval-*"))) == 2)
+        wait_for(lambda: len(list(spool.glob("booteval-spool-*/booteval-*"))) == 2)
         problem(as_("eve").post("/v1/datasets", content=b"a\n1\n"), 429, "too_many_requests")
         assert as_("ann").upload(b"a\n1\n")
-    wait_for(lambda: not list(spool.glob("booteval-*")))
+    wait_for(lambda: not list(spool.glob("booteval-spool-*/booteval-*")))
 
 
 def test_too_many_jobs_get_429_and_another_keys_still_run(as_):

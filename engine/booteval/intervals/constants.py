@@ -58,6 +58,9 @@ At 2, intervals of normal data grow by a tenth; at 4, heavy tails pass wrongly a
 SHORT_SAMPLE = 10
 """A tail's index is scaled by n / (n + this), since Hill's estimate runs high on very few rows."""
 
+FURTHEST_TAIL = 0.01
+"""Below this alpha a tail fitted to a few values says nothing, and its arm grows as a normal one does."""
+
 FEW_DIFFERING = 10
 """Up to so many rows that differ between two models, unseen ones may differ by the whole range. Then that fades."""
 

@@ -14,11 +14,12 @@ from booteval.arrays import Floats
 from booteval.intervals.constants import (
     ARM_NORM,
     FEW_DIFFERING,
+    FURTHEST_TAIL,
     MATERIAL_CHANGE,
     SHORT_SAMPLE,
     UNSEEN_CLUSTER,
 )
-from booteval.intervals.interval import LimitsAt
+from booteval.intervals.interval import LimitsAt, critical
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample
 
@@ -68,7 +69,12 @@ def upper_tail(
     """One row, or up to three as the tail gets heavier, at the value that it passes with a chance of alpha / 2."""
     origin, largest, index = _tail(values, count)
     index = min(index, heaviest)
-    return lambda alpha: (1 + 2 * index) * (min(origin + largest * (alpha / 2) ** -index, end) - mean) / size
+
+    def arm(alpha: float) -> float:
+        value = min(origin + largest * (max(alpha, FURTHEST_TAIL) / 2) ** -index, end)
+        return (1 + 2 * index) * (value - mean) / size * max(critical(alpha) / critical(FURTHEST_TAIL), 1)
+
+    return arm
 
 
 @dataclass(frozen=True)

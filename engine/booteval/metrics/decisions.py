@@ -35,6 +35,7 @@ class _AtThreshold(Statistic):
     """A statistic of labels, on those that the argument `threshold` gives."""
 
     inner: Statistic
+    bundles: bool = True  # those of labels are all sums
 
     def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
         return self.inner.prepare(decided(sample, arguments["threshold"]), layout, arguments)
@@ -44,6 +45,9 @@ class _AtThreshold(Statistic):
 
     def distinguishing(self, sample: Sample, arguments: Arguments) -> Sequence[Array]:
         return [sample.truth, flagged(sample, arguments["threshold"])]
+
+    def bundled_work(self, sample: Sample, bundles: int, rests: int) -> float:
+        return min(len(sample), 3 * bundles * (1 + rests)) * self.passes(sample, rests)
 
     def passes(self, sample: Sample, rests: int) -> float:
         return self.inner.passes(sample, rests)

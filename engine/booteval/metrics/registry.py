@@ -61,8 +61,11 @@ def resolve(spec: str | MetricSpec, pointer: str = "/metrics", request: JobField
             known = f"It takes {quote_all([*metric.parameters, *['threshold'] * takes_threshold(metric)]) or 'none'}."
             raise InputError("invalid_parameter", f"{name} has no parameter {quote(key)}. {known}", pointer)
     if metric.parameters:
+        given = () if isinstance(spec, str) else spec.model_extra or ()
         arguments = {
-            key: _argument(f"{key} of {name}", p, stated.get(key), pointer)
+            key: _argument(
+                f"{key} of {name}", p, stated.get(key), f"{pointer}/{key}" if key in given else pointer
+            )
             for key, p in metric.parameters.items()
         }
         metric = replace(metric, arguments=arguments)

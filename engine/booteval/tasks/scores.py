@@ -18,6 +18,9 @@ class Scores(Task):
     options = ("better", "range")
     order = 50
 
+    def recognises(self, reading: Reading) -> bool:
+        return True
+
     def read(self, reading: Reading) -> list[Sample]:
         low, high = ends_of(reading.request.range)
         samples = [

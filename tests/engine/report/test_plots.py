@@ -29,7 +29,7 @@ def test_a_result_has_the_plots_of_what_it_holds(one_model, ten_models, out_of_b
     always = {"estimates", "histograms", "boxes"}
     curves = {"roc", "precision_recall", "calibration"}
     assert set(one_model.plot_names()) == always | curves | {"classes", "slices"}
-    assert set(ten_models.plot_names()) == always | {"roc", "slices", "differences"}
+    assert set(ten_models.plot_names()) == always | {"roc", "slices", "differences", "leaderboard"}
     assert set(out_of_bag.plot_names()) == always | {"differences", "features", "out_of_bag"}
 
 

@@ -32,7 +32,8 @@ def test_algorithms_are_compared_on_shared_resamples(binary):
     assert better.p_adjusted == pytest.approx(2 * better.p_value)
     assert (same.difference, same.p_value) == (0, 1)
     assert same.low < 0 < same.high
-    assert [rank.chance_first > 0.95 for rank in result.ranking] == [False, True, False]
+    assert [(rank.model, rank.rank) for rank in result.ranking] == [("new", 1), ("old", 2), ("same", 2)]
+    assert result.ranking[0].chance_first > 0.95
 
     scores = result.replicates()["out_of_bag"].to_numpy().reshape(3, -1)
     share = result.resamples.out_of_bag_share
