@@ -38,7 +38,7 @@ class Priority:
         self._result = result
         self._deciding: dict[tuple[str, str, str], int] = {}
         gate = by_verdict(result.gate)
-        for outcome in gate:
+        for outcome in sorted(gate, key=lambda each: each.verdict != "fail"):
             for rule in outcome.rules:
                 for part in filter(None, [rule.slice, *rule.slices]):
                     self._deciding.setdefault(
