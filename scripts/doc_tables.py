@@ -41,15 +41,30 @@ def metrics():
     ]
     for m in (m for m in listed if m.name not in averages):
         shown = {
-            key: value if key in m.choices else "?" if value is None else f"{value:g}"
+            key: value if key in m.choices else None if value is None else f"{value:g}"
             for key, value in m.parameters.items()
         }
-        name = f"`{m.name}`" + "".join(f" (`{key}` = {value})" for key, value in shown.items())
+        name = f"`{m.name}`" + "".join(
+            f" (`{key}`{f' = {value}' * bool(value)})" for key, value in shown.items()
+        )
         also = " Also `_macro`, `_weighted` and `_micro`, for any number of classes." * (
             f"{m.name}_macro" in averages
         )
         rows.append([name, ", ".join(m.tasks), m.needs, m.direction, m.description + also])
     return table(["Metric", "Tasks", "Needs", "Better", "Meaning"], rows)
+
+
+def decision_tails():
+    rows = []
+    for group in ("decisions", "selection", "gaps"):
+        for (setting,), own in results(f"tails_{group}").group_by("setting", maintain_order=True):
+            worst = [
+                own.row(own[side].arg_max(), named=True) | {"side": side}
+                for side in ("gate_side", "other_side")
+            ]
+            cells = [f"{row[row['side']]:.1%}" + f" (`{row['metric']}`)" * (own.height > 1) for row in worst]
+            rows.append([f"`{group}`", setting, own.height, f"{own['samples'][0]:,}", *cells])
+    return table(["Group", "Setting", "Metrics", "Samples", "Worst on the gate's side", "On the other"], rows)
 
 
 def warnings():

@@ -33,6 +33,7 @@ _HELP = {
     "method": "How intervals are made.",
     "n_resamples": "Default: by the kind and size of the job.",
     "slices": "Break the results down by this column or, as JSON, by several, by bins or by dates.",
+    "select": "Pick the best model by this metric; or as JSON, with over set to threshold.",
     "compare": "Which models are compared.",
     "correction": "For several comparisons.",
     "metadata": "Shown in the report; a title heads it.",

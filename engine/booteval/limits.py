@@ -17,7 +17,7 @@ class Limits(BaseModel):
     max_columns: PositiveInt = 10_000
     max_nesting: PositiveInt = 32
     max_classes: PositiveInt = 1_000
-    max_models: PositiveInt = 50
+    max_models: PositiveInt = 200
     max_rated_models: PositiveInt = 500
     max_slices: PositiveInt = 200
     max_resamples: PositiveInt = 1_000_000

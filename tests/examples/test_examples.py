@@ -67,3 +67,12 @@ def test_search_reads_trecs_files(example):
 def test_harness_logs_are_sliced_by_task(example):
     result = example("harness_logs")["result"]
     assert (result.verdict, result.rows, len(result.comparisons)) == ("pass", 500, 3)
+
+
+def test_external_validation_finds_the_risks_too_extreme(example, checkout):
+    result = example("external_validation")["result"]
+    assert next(each.high for each in result.estimates if each.metric == "calibration_slope") < 1
+    page = (checkout / "external_validation.html").read_text()
+    assert all(
+        part in page for part in ("Decision curve", "Smooth calibration", 'id="thresholds"', 'id="gaps"')
+    )

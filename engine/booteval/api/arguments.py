@@ -138,13 +138,15 @@ def call(
         named["gate"] = [
             r | {"metric": as_spec(r["metric"])} if isinstance(r, dict) and "metric" in r else r for r in gate
         ]
+    if isinstance(named.get("select"), str):
+        named["select"] = {"metric": named["select"]}
     for name in ("positive_label", "labels", "thresholds"):
         if hasattr(named.get(name), "tolist"):
             named[name] = named[name].tolist()
     main = arrays.source()
     request = job_request({"kind": kind} | named)
     sources = sources if main is None else {INLINE: main, **sources}
-    if isinstance(request, PredictionsRequest) and len(sources) > 1 and request.id is None:
+    if isinstance(request, PredictionsRequest) and len(sources) > 1 and request.id is None and request.paired:
         columns = _column_names(request)
         sources = {key: Lines(own, columns) if isinstance(own, File) else own for key, own in sources.items()}
     return request, sources

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from booteval.arrays import Floats
 from booteval.intervals.constants import CLOSE_MODELS, FEW_DF, SPARSE_TAIL
@@ -227,3 +228,28 @@ def delong_of(pair: Pair, alpha: float) -> DeLong | None:
         return None
     ours, theirs = pair.first.delong_terms, pair.second.delong_terms
     return None if ours is None or theirs is None else paired_delong(pair.e.estimate, ours, theirs, alpha)
+
+
+def unpaired_delong(first: Evidence, second: Evidence, alpha: float) -> DeLong | None:
+    """DeLong's test for AUCs on two samples of plain rows, with Welch's degrees of freedom."""
+    difference = first.estimate - second.estimate
+    if first.metric.shape != "auc" or not (first.plain and second.plain) or math.isnan(difference):
+        return None
+    ours, theirs = first.delong_terms, second.delong_terms
+    if ours is None or theirs is None or not (ours.any() or theirs.any()):
+        return None
+    a, b = float(ours @ ours), float(theirs @ theirs)
+    error, df = (
+        math.sqrt(a + b),
+        (a + b) ** 2 / (a * a / (first.size.rows - 1) + b * b / (second.size.rows - 1)),
+    )
+    low, high = symmetric(difference, error, df)(alpha)
+    p_value = 2 * float(special.stdtr(df, -abs(difference) / error))
+    return DeLong(
+        standard_error=error,
+        z=difference / error,
+        p_value=p_value,
+        low=max(low, -1),
+        high=min(high, 1),
+        covariance=0,
+    )

@@ -63,18 +63,27 @@ def conclude(
     omitted: Collection[str] = (),
     empty_slices: Sequence[Slice] = (),
     linked: Callable[[str, int], Floats | None] = lambda model, metric: None,
+    *,
+    judged: Scoreboard | None = None,
+    holds: Callable[[str, int], bool] = lambda model, part: True,
 ) -> Conclusions:
     """The `omitted` models lack some rows, and the `empty_slices` have none left. Neither can pass.
 
     A metric's comparisons on all rows are one family for the correction, and those on slices another.
     `linked` gives a model's `[parts, resamples]` on a metric, where the slices depend on each other.
+    The gate goes by `judged` where there is one. `holds` says whether a model has rows in a part.
     """
     whole = {metric.key: index for index, metric in enumerate(board.metrics) if metric.label is None}
     pairs, parts, contrast = pairs_of(request, board.models), board.parts, cache(board.contrast)
     comparisons = []
     for key, metric in whole.items() if pairs else ():
         for among in (range(1), range(1, len(parts))):
-            family = [(model, baseline, metric, part) for model, baseline in pairs for part in among]
+            family = [
+                (model, baseline, metric, part)
+                for model, baseline in pairs
+                for part in among
+                if holds(model, part) and holds(baseline, part)
+            ]
             found = differences(
                 [contrast(*each).interval for each in family],
                 1 - request.confidence_level,
@@ -86,20 +95,28 @@ def conclude(
                     Comparison(model=model, baseline=baseline, metric=key, slice=parts[part][0], **details)
                 )
 
+    gated, gated_contrast = (judged, judged.contrast) if judged else (board, contrast)
+
     def claims(model: str, key: str, baseline: str | None) -> list[Claim]:
         def interval(part: int) -> Interval:
             if baseline is None:
-                return board.decisive(model, whole[key], part)
-            return contrast(model, baseline, whole[key], part).interval
+                return gated.decisive(model, whole[key], part)
+            return gated_contrast(model, baseline, whole[key], part).interval
 
-        found = [Claim(interval(part), rows, where) for part, (where, rows) in enumerate(parts)]
+        found = [
+            Claim(interval(part), rows, where)
+            for part, (where, rows) in enumerate(parts)
+            if holds(model, part)
+        ]
         return found + [Claim(undefined(), 0, empty) for empty in empty_slices]
 
     @cache
-    def gaps(model: str, key: str) -> list[Widest]:
-        return _gaps(board, model, whole[key], empty_slices, linked(model, whole[key]) if parts[1:] else None)
+    def gaps(model: str, key: str, of: Scoreboard = board) -> list[Widest]:
+        return _gaps(
+            of, model, whole[key], empty_slices, linked(model, whole[key]) if parts[1:] else None, holds
+        )
 
-    gate = judge(request, board.models, claims, omitted, gaps)
+    gate = judge(request, gated.models, claims, omitted, lambda model, key: gaps(model, key, gated))
     ranks, alpha = [], 1 - request.confidence_level
     for metric in whole.values() if pairs else ():
         if board.metrics[metric].direction != "neither":
@@ -117,12 +134,17 @@ def conclude(
 
 
 def _gaps(
-    board: Scoreboard, model: str, metric: int, empty: Sequence[Slice], values: Floats | None
+    board: Scoreboard,
+    model: str,
+    metric: int,
+    empty: Sequence[Slice],
+    values: Floats | None,
+    holds: Callable[[str, int], bool],
 ) -> list[Widest]:
     """One for each column, or combination of columns, that is sliced."""
     families: dict[tuple[str, ...], dict[int, Slice]] = {}
     for part, where in enumerate([*(where for where, _ in board.parts), *empty]):
-        if where:
+        if where and (part >= len(board.parts) or holds(model, part)):
             families.setdefault(tuple(where), {})[part] = where
     return [
         widest_gap(

@@ -40,9 +40,17 @@ class Kind:
 
 @cache
 def _predictions() -> Steps:
-    from booteval.jobs.predictions import conventions, plan
+    from booteval.jobs.predictions import conventions, plan, unpaired
 
-    return Steps(conventions.check_with_conventions, plan.PredictionsPlan)
+    checks = {True: conventions.check_with_conventions, False: unpaired.check_unpaired}
+    plans: dict[bool, Callable[..., Plan[JobResult]]] = {
+        True: plan.PredictionsPlan,
+        False: unpaired.UnpairedPlan,
+    }
+    return Steps(
+        lambda request, *rest: checks[request.paired](request, *rest),
+        lambda request, *rest: plans[request.paired](request, *rest),
+    )
 
 
 @cache

@@ -23,6 +23,12 @@ def installed_version(package: str) -> str:
     return version(package)
 
 
+def data_digest(tables: Tables) -> str:
+    """One table's SHA-256, or that of several tables' digests."""
+    digests = sorted({table.sha256 for table in tables.values()})
+    return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
+
+
 def provenance(
     request: JobFields,
     tables: Tables,
@@ -32,7 +38,6 @@ def provenance(
     assumed: str | None = None,
 ) -> Provenance:
     """`packages` are those that shape this job's numbers, beyond the ones that shape every job's."""
-    digests = sorted({table.sha256 for table in tables.values()})
     return Provenance(
         seed=request.seed,
         n_resamples=n_resamples,
@@ -41,9 +46,7 @@ def provenance(
         assumed=assumed,
         block_length=scheme.block_length and scheme.block_length * scheme.unit_length,
         bundles=scheme.units if scheme.bundled else None,
-        data_sha256=digests[0]
-        if len(digests) == 1
-        else hashlib.sha256("".join(digests).encode()).hexdigest(),
+        data_sha256=data_digest(tables),
         versions={name: installed_version(name) for name in ("booteval", "numpy", "scipy", *packages)},
     )
 

@@ -143,9 +143,11 @@ def as_requested(metric: Metric, request: JobFields) -> Metric:
 
 
 def stated_metrics(request: JobFields) -> list[Metric]:
-    """The metrics that the request lists, then those that only its gate or its thresholds bring."""
+    """The metrics that the request lists, then those that only its gate, selection or thresholds bring."""
     listed = [resolve(spec, f"/metrics/{i}", request) for i, spec in enumerate(request.metrics or ())]
     gated = [resolve(rule.metric, f"/gate/{i}/metric", request) for i, rule in enumerate(request.gate)]
+    if select := getattr(request, "select", None):
+        gated.append(resolve(select.metric, "/select/metric", request))
     cuts: list[float] = request.thresholds if isinstance(request, Breakdown) else []
     return each_once(
         [*listed, *gated, *(at_threshold(REGISTRY[name], cut) for cut in cuts for name in TABULATED)]

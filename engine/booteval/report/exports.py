@@ -104,6 +104,12 @@ def flat(result: JobResult) -> dict[str, float | str]:
     for pair in result.comparisons:
         path = [pair.metric, f"vs_{pair.baseline}", slice_name(pair.slice)]
         add(pair.model, path, pair, _DIFFERENCE)
+    if made := wording.selection_of(result):
+        add("", ["selection"], made, "model threshold metric apparent estimate low high")
+    if isinstance(result.threshold, dict):
+        values |= {f"{model}/threshold": threshold for model, threshold in result.threshold.items()}
+    else:
+        values["threshold"] = result.threshold
     for gap in result.gaps:
         add(gap.model, [gap.metric, f"gap={','.join(gap.columns)}"], gap, "estimate low high")
     for outcome in result.gate:
@@ -145,7 +151,13 @@ def _tidy(result: JobResult) -> pl.DataFrame:
         if (rest := row.get("versus_rest"))
     ]
     widest = [dict(each) | {"kind": "gap", "slice": ", ".join(each.columns)} for each in result.gaps]
-    rows = estimates + differences + gaps + widest
+    made = wording.selection_of(result)
+    chosen = (
+        [dict(each) | {"kind": "selection", "model": made.model} for each in (made, *made.others)]
+        if made
+        else []
+    )
+    rows = estimates + differences + gaps + widest + chosen
     return pl.DataFrame({name: [row.get(name) for row in rows] for name in _CSV_COLUMNS}, _CSV_COLUMNS)
 
 
@@ -158,7 +170,8 @@ def _model_index(result: JobResult, metadata: Mapping[str, str]) -> dict[str, An
     challengers = (
         [each.model for each in result.gate] or [each.model for each in result.comparisons] or models
     )
-    model = stated if stated in models else wording.winner(result) or challengers[0]
+    made = wording.selection_of(result)
+    model = stated if stated in models else (made and made.model) or wording.winner(result) or challengers[0]
     dataset = metadata.get("dataset", f"sha256-{result.provenance.data_sha256[:12]}")
     task = metadata.get("task", _HUGGING_FACE_TASKS.get(result.task, "other"))
 
@@ -170,11 +183,25 @@ def _model_index(result: JobResult, metadata: Mapping[str, str]) -> dict[str, An
         }
         return {"type": each.metric, "name": each.metric, "value": each.estimate, "args": interval}
 
-    metrics = [metric(each) for each in overall(result) if each.model == model and each.estimate is not None]
+    metrics = [
+        metric(each) for each in _quotable(result) if each.model == model and each.estimate is not None
+    ]
     slices = [each for each in _slices(result) if each.pop("model") == model]
     described = {"type": dataset, "name": dataset} | ({"args": {"slices": slices}} if slices else {})
     results = [{"task": {"type": task}, "dataset": described, "metrics": metrics}]
     return {"model-index": [{"name": stated if stated and len(models) == 1 else model, "results": results}]}
+
+
+def _quotable(result: JobResult) -> list[wording.AnyEstimate]:
+    """The estimates on all rows. Those of a selected model allow for the choice."""
+    made = wording.selection_of(result)
+    chosen = {(made.model, each.metric): each for each in (made, *made.others)} if made else {}
+    return [
+        each.model_copy(update=own.model_dump(include={"estimate", "low", "high"}))
+        if (own := chosen.get((each.model, each.metric)))
+        else each
+        for each in overall(result)
+    ]
 
 
 def _slices(result: JobResult) -> list[dict[str, Any]]:
@@ -195,7 +222,7 @@ def _model_quality(result: JobResult) -> dict[str, Any]:
             "value": each.estimate,
             "standard_deviation": "NaN" if each.standard_error is None else each.standard_error,
         }
-        for each in overall(result)
+        for each in _quotable(result)
         if each.estimate is not None
     }
     group, slices = _SAGEMAKER_GROUPS.get(result.task, "custom_metrics"), _slices(result)

@@ -16,6 +16,7 @@ from booteval.schema.kinds import JobResult
 from booteval.schema.out_of_bag import FeatureImportance, OutOfBagEstimate
 from booteval.schema.predictions import Estimate
 from booteval.schema.result import Comparison, Distribution, Gap, GateOutcome, RuleOutcome
+from booteval.schema.selection import Candidate, ChosenScore, Selection
 
 MAX_ROWS = 1_000
 
@@ -99,8 +100,14 @@ def listings(result: JobResult) -> dict[str, Listing]:
     predicted = [each for each in result.estimates if isinstance(each, Estimate)]
     per_class = [each for each in result.estimates if each.label is not None and not wording.slice_of(each)]
     rules = [(outcome, rule) for outcome in by_verdict(result.gate) for rule in outcome.rules]
+    made = wording.selection_of(result)
+    scores = [(made, each) for each in (made, *made.others)] if made else []
     tables = {
         "gate": table("Gate", rules, lambda pair: _rule(*pair), lambda _: Rank(0)),
+        "selection": table("Selection", scores, lambda pair: _chosen(*pair)),
+        "candidates": table(
+            "Candidates", [c for c in made.candidates if c.share] if made else [], _candidate
+        ),
         "estimates": measured("Estimates", wording.untabulated(result), ranked),
         "thresholds": table("Thresholds", wording.by_threshold(result), lambda row: _at_threshold(*row)),
         "differences": measured(
@@ -176,6 +183,23 @@ def _slice(each: AnyEstimate, result: JobResult) -> Cells:
         "Against the rest": figures(rest.difference, rest.low, rest.high, signed=True) if rest else "",
         "Note": "too small" if each.small_slice else "differs" if differs else "",
     }
+
+
+def _chosen(made: Selection, each: ChosenScore) -> Cells:
+    point, interval = with_interval(each.estimate, each.low, each.high)
+    return {
+        "Metric": each.metric,
+        "Model": made.model,
+        "Threshold": "" if made.threshold is None else f"{made.threshold:.6g}",
+        "Estimate": point,
+        "Interval": interval,
+        "Apparent": number(each.apparent),
+    }
+
+
+def _candidate(each: Candidate) -> Cells:
+    threshold = "" if each.threshold is None else f"{each.threshold:.6g}"
+    return {"Model": each.model, "Threshold": threshold, "Chosen in": percent(each.share)}
 
 
 def _at_threshold(model: str, threshold: float, estimates: dict[str, AnyEstimate]) -> Cells:

@@ -18,6 +18,12 @@ from booteval.schema.kinds import JobResult
 
 # A section's name is that of its table and of its plot, and it needs only one of them.
 _SECTIONS = {
+    "selection": (
+        "Selection",
+        "The best of many is partly lucky, so its apparent score flatters it. The estimate is the one to quote: "
+        "each resample makes the choice again, and scores it on the rows that it left out.",
+    ),
+    "candidates": ("Candidates", "The share of the resamples that chose each."),
     "estimates": ("Estimates", "The dot is the estimate, and the bar its {level} interval."),
     "leaderboard": (
         "Leaderboard",
@@ -37,7 +43,7 @@ _SECTIONS = {
     "classes": ("Classes", "Each class against the rest."),
     "differences": (
         "Differences",
-        "Each model minus its baseline, on the same resamples. The thick bar is the {level} interval, and "
+        "Each model minus its baseline. The thick bar is the {level} interval, and "
         "the thin one allows for the number of comparisons. A hollow dot could be chance. Judge a difference "
         "here: two models' own intervals can overlap although one is clearly better.",
     ),

@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
 
-from booteval.digits import UNDEFINED, confidence, figures, percent, with_interval
+from booteval.digits import UNDEFINED, confidence, figures, number, percent, with_interval
 from booteval.schema.base import Label
 from booteval.schema.kinds import JobResult
 from booteval.schema.out_of_bag import OutOfBagEstimate
 from booteval.schema.predictions import Estimate
 from booteval.schema.result import Comparison, Difference, Slice
+from booteval.schema.selection import Selection
 
 AnyEstimate = Estimate | OutOfBagEstimate
 
@@ -61,6 +62,21 @@ def versus_rest(estimate: AnyEstimate) -> Difference | None:
 def part_of(result: JobResult, name: str) -> list[Any]:
     """A list that only some kinds of result have, such as `curves`."""
     return getattr(result, name, [])
+
+
+def selection_of(result: JobResult) -> Selection | None:
+    """What the job chose, if it was asked to."""
+    return getattr(result, "selection", None)
+
+
+def choice(result: JobResult) -> str:
+    """The selection in a sentence, or nothing."""
+    if (made := selection_of(result)) is None:
+        return ""
+    name = made.model if made.threshold is None else f"The threshold {number(made.threshold)}"
+    name += f" of {made.model}" * (made.threshold is not None and len(model_names(result)) > 1)
+    score = figures(made.estimate, made.low, made.high)
+    return f"{name} has the best {made.metric}. Allowing for that choice, it is {score}."
 
 
 def overall(result: JobResult) -> list[AnyEstimate]:
@@ -162,7 +178,9 @@ def headline(result: JobResult) -> str:
             return f"{best} wins: it does best on {metric} of the {passed} models that pass every rule."
         if tried > 1 and passed < tried:
             return f"{passed or 'None'} of the {tried} models pass{'es' * (not passed)} every rule."
-        return _VERDICTS[result.verdict]
+        return f"{_VERDICTS[result.verdict]} {choice(result)}".rstrip()
+    if chosen := choice(result):
+        return chosen
     ranked = [
         each for each in result.ranking if each.metric == result.ranking[0].metric and each.chance_first
     ]
@@ -170,7 +188,8 @@ def headline(result: JobResult) -> str:
         top = max(ranked, key=lambda each: each.chance_first or 0)
         return f"{top.model} has the best {top.metric} in {percent(top.chance_first)} of resamples."
     if len(models) > 1 or not estimates:
-        return f"{len(models)} model{'s' * (len(models) > 1)} on the same {result.rows:,} rows."
+        rows = "the same" if getattr(result, "paired", True) else "separate samples, with a total of"
+        return f"{len(models)} model{'s' * (len(models) > 1)} on {rows} {result.rows:,} rows."
     first = estimates[0]
     point, interval = with_interval(first.estimate, first.low, first.high)
     if first.estimate is None:
@@ -215,6 +234,8 @@ def footnote(result: JobResult) -> str:
     """How the numbers were made, on one line."""
     made, positive = result.provenance, label_name(result.positive_label)
     task = f"{result.task} (positive label {positive})" if positive else result.task
+    if isinstance(result.threshold, float):
+        task += f", threshold {result.threshold:.6g}"
     units = made.scheme.replace("_", " ")
     signatures = "".join(f"; {metric} {signature}" for metric, signature in made.signatures.items())
     return f"{result.rows:,} rows, {task}, {made.n_resamples:,} resamples of {units}, seed {made.seed}{signatures}"

@@ -49,8 +49,10 @@ def collapse(columns: Iterable[Array], rows: int, count: Floats | None) -> tuple
     return first, sizes[key[first]].astype(np.float64)
 
 
-def expand(count: Floats | None) -> tuple[Array, None] | None:
+def expand(count: Floats | None, always: bool = False) -> tuple[Array, None] | None:
     """The reverse, where each row stands for so few that writing them all out is faster; or None."""
-    if count is None or not _FEWEST_ROWS <= count.sum() <= min(_ROWS_PER_CELL * len(count), _MOST_EXPANDED):
+    if count is None or not (
+        always or _FEWEST_ROWS <= count.sum() <= min(_ROWS_PER_CELL * len(count), _MOST_EXPANDED)
+    ):
         return None
     return np.repeat(np.arange(len(count)), count.astype(np.intp)), None

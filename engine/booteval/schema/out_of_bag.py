@@ -244,7 +244,7 @@ class EstimatorInfo(Output):
     """An entry of the estimator catalogue."""
 
     type: str
-    role: Literal["classifier", "regressor", "transformer"]
+    role: Literal["classifier", "regressor", "transformer", "search"]
     family: str
     library: str
     available: bool = Field(description="False if it needs the `boosting` extra, and that is not installed.")

@@ -8,6 +8,7 @@ from booteval.schema.base import Input, Label, Name, Output
 from booteval.schema.breakdown import Breakdown, Curve
 from booteval.schema.request import JobFields
 from booteval.schema.result import Analytic, Difference, Distribution, ResultFields, Slice
+from booteval.schema.selection import Select, Selection
 
 Columns = Name | dict[Name, Name]
 """One column, a pattern such as `p_*`, or a column per label."""
@@ -71,6 +72,30 @@ class PredictionsRequest(JobFields, Breakdown, ModelColumns):
     )
     bundles: bool = Field(True, description="Resample many rows in bundles, which is far faster.")
 
+    paired: bool = Field(
+        True, description="If not, each model's dataset is its own sample, with its own truth."
+    )
+    select: Select | None = Field(
+        None, description="Pick the best model or threshold, and allow for the choice."
+    )
+
+    @model_validator(mode="after")
+    def _something_to_select(self) -> Self:
+        if self.select and not self.paired:
+            raise ValueError("select chooses among models on the same rows, so they must be paired.")
+        models: list[ModelColumns] = [self, *(self.models or {}).values()]
+        stated = (model.threshold is not None or model.y_pred for model in models)
+        if self.tunes_threshold and (any(stated) or self.average_over):
+            raise ValueError(
+                "To select a threshold, give y_score, and leave out y_pred, threshold and average_over."
+            )
+        return self
+
+    @property
+    def tunes_threshold(self) -> bool:
+        """Whether the job chooses each model's threshold."""
+        return self.select is not None and self.select.over == "threshold"
+
     @model_validator(mode="after")
     def _one_model_or_several(self) -> Self:
         if self.models and (self.y_pred or self.y_score or self.value or self.runs):
@@ -119,3 +144,5 @@ class PredictionsResult(ResultFields):
     kind: Literal["predictions"] = "predictions"
     estimates: list[Estimate]
     curves: list[Curve] = Field(default_factory=list)
+    selection: Selection | None = None
+    paired: bool = True

@@ -61,7 +61,7 @@ class McNemar(Output):
 
 
 class DeLong(Output):
-    """DeLong's paired test of two AUCs."""
+    """DeLong's test of two AUCs."""
 
     standard_error: float
     z: float
@@ -82,6 +82,7 @@ class Difference(Output):
     simultaneous_low: float | None = Field(description="The interval that agrees with `p_adjusted`.")
     simultaneous_high: float | None
     method: str
+    delong: DeLong | None = None
 
 
 class Comparison(Difference):
@@ -94,7 +95,6 @@ class Comparison(Difference):
     standard_error: float | None = None
     bootstrap: Distribution | None = None
     mcnemar: McNemar | None = None
-    delong: DeLong | None = None
 
 
 class Ranking(Output):

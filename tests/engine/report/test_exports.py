@@ -84,6 +84,9 @@ def test_csv_holds_every_estimate_and_difference_in_full(ten_models):
         each.difference for each in ten_models.comparisons
     ]
     gaps = [each.versus_rest for each in ten_models.estimates if each.slice]
+    widest = [float(row["estimate"]) for row in rows if row["kind"] == "gap"]
+    assert widest == [each.estimate for each in ten_models.gaps]
+    rows = rows[: -len(widest)]
     assert [float(row["estimate"]) for row in rows] == expected + [gap.difference for gap in gaps]
     assert (rows[-1]["kind"], float(rows[-1]["low"])) == ("versus_rest", gaps[-1].low)
     assert {"'=1+1", "a|b", "逻辑回归"} <= {row["model"] for row in rows}
@@ -101,7 +104,8 @@ def test_flat_has_a_key_of_its_own_for_each_number(one_model, ten_models, undefi
     flat = one_model.flat()
     assert flat["accuracy/low"] == one_model.estimates[0].low
     assert {"accuracy/region=north/high", "f1/label=0/estimate"} <= flat.keys()
-    assert sum(key.endswith("/estimate") for key in flat) == len(one_model.estimates)
+    assert sum(key.endswith("/estimate") for key in flat) == len(one_model.estimates + one_model.gaps)
+    assert flat["accuracy/gap=region/high"] == one_model.gaps[0].high
     flat = json.loads(ten_models.export("flat"))
     assert flat["m10/verdict"] == "pass"
     assert sum(key.endswith("/difference") and "vs_rest" not in key for key in flat) == len(

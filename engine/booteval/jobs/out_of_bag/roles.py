@@ -111,7 +111,9 @@ def _kind_of(learner: Learner) -> str | None:
     estimator = learner.estimator
     if isinstance(estimator, EstimatorSpec | list):
         last = estimator[-1] if isinstance(estimator, list) else estimator
-        return catalogue.role(last.type) if last.type in catalogue.ENTRIES else None
+        inner = last.params.get("estimator") if last.type == "GridSearchCV" else None
+        name = str(inner.get("type")) if isinstance(inner, dict) else last.type
+        return catalogue.role(name) if name in catalogue.ENTRIES else None
     if learner.predictions:
         return None if learner.predictions.full.y_score is None else "classifier"
     tags = getattr(estimator, "__sklearn_tags__", None)

@@ -16,10 +16,12 @@ from booteval.jobs.predictions.repeats import with_trials
 from booteval.jobs.predictions.roles import Roles
 from booteval.jobs.slicing import empty_slices, read_slicings
 from booteval.limits import Limits
+from booteval.metrics.best_threshold import best_threshold
+from booteval.metrics.decisions import decided
 from booteval.metrics.metric import Metric
 from booteval.metrics.own.averaged import GROUP, averaged
 from booteval.metrics.own.corrected import GOLD, corrected
-from booteval.metrics.registry import REGISTRY, as_requested
+from booteval.metrics.registry import REGISTRY, as_requested, resolve
 from booteval.metrics.sample import Sample
 from booteval.resampling.sampling import Sampling
 from booteval.schema.predictions import PredictionsRequest
@@ -101,6 +103,8 @@ class JobData:
             if not all(judged):
                 raise InputError("invalid_models", "Either every model names gold, or none does.", "/models")
             self.metrics = corrected(self.metrics, as_requested(REGISTRY["mean"], request), self.samples)
+        if request.select and request.tunes_threshold:
+            self._tune_thresholds(resolve(request.select.metric))
         self.slicings = read_slicings(request, base, kept, limits)
         self.sampling, self.samples = with_trials(
             arranged, self.sampling, self.samples, self.metrics, [slicing.group for slicing in self.slicings]
@@ -118,6 +122,16 @@ class JobData:
         if request.average_over:
             self._average_over(Column.of(base, request.average_over, "/average_over", kept).groups())
         self.empty_slices = empty_slices(request, base, kept, self.notices)
+
+    def _tune_thresholds(self, metric: Metric) -> None:
+        if self.task.name != "binary":
+            raise InputError(
+                "invalid_selection", f"A {self.task.name} task has no one threshold to select.", "/select"
+            )
+        for runs in self.runs.values():
+            threshold = best_threshold(metric, [self.samples[run] for run in runs])
+            for run in runs:
+                self.samples[run], self.thresholds[run] = decided(self.samples[run], threshold), threshold
 
     def _average_over(self, group: Ints) -> None:
         self.samples = [sample.with_columns(**{GROUP: group}) for sample in self.samples]

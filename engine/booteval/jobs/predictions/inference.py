@@ -1,11 +1,12 @@
 """One inference per model, metric and subset: its evidence and its interval, each worked out when first needed."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
 from booteval.arrays import Floats
+from booteval.intervals.after_choice import after_choice
 from booteval.intervals.differences import Pair
 from booteval.intervals.evidence import Evidence
 from booteval.intervals.interval import Interval, finite, symmetric
@@ -30,6 +31,8 @@ class Inference:
     method: str
     classes: Callable[[Interval, Metric, Sample], Interval]
     """Makes room for unseen classes. In a difference they would only dilute the gap, so there they get none."""
+    left_out: Floats | None = None
+    """Where these rows chose the threshold: the score of each resample's choice on the rows that it left out."""
 
     @cached_property
     def default(self) -> Interval:
@@ -45,9 +48,16 @@ class Inference:
         return self.classes(self.default, e.metric, e.sample()) if e.metric.averaged else self.default
 
     @cached_property
+    def as_given(self) -> Interval:
+        """Had nothing been chosen on these rows."""
+        return with_run_variance(self.from_rows, self.runs)
+
+    @cached_property
     def interval(self) -> Interval:
         """The interval to use."""
-        return with_run_variance(self.from_rows, self.runs)
+        if self.left_out is None:
+            return self.as_given
+        return after_choice(self.as_given, self.left_out, self.evidence.metric.direction)
 
     def minus(self, other: "Inference", correlated: bool = True) -> Pair:
         """This estimate and another, for their difference."""
@@ -70,6 +80,7 @@ class Inferences:
         units: Units,
         scoring: Scoring,
         drawn: Mapping[str, Floats],
+        tuned: Sequence[int] = (),
     ) -> None:
         self.request, self.data, self.units = request, data, units
         self.alpha = 1 - request.confidence_level
@@ -79,7 +90,7 @@ class Inferences:
         """The subsets that a result lists: all rows and the slices."""
         self.models, self.metrics = list(data.runs), data.metrics
         self.parts = [(units.subsets[index].slice, units.subsets[index].size.rows) for index in self.shown]
-        self._scoring, self._drawn = scoring, drawn
+        self._scoring, self._drawn, self._tuned = scoring, drawn, tuned
         self._found: dict[tuple[str, int, int], Inference] = {}
 
     def at(self, model: str, metric: int, subset: int) -> Inference:
@@ -104,6 +115,14 @@ class Inferences:
         )
 
     def contrast(self, model: str, baseline: str, metric: int, part: int) -> Contrast:
+        given = self.as_given(model, baseline, metric, part)
+        ours, theirs = (self.at(name, metric, self.shown[part]).left_out for name in (model, baseline))
+        if ours is None or theirs is None:
+            return given
+        return replace(given, interval=after_choice(given.interval, ours - theirs, "neither"))
+
+    def as_given(self, model: str, baseline: str, metric: int, part: int) -> Contrast:
+        """The contrast, had nothing been chosen on these rows."""
         first, second = (self.at(name, metric, self.shown[part]) for name in (model, baseline))
         pair, method = first.minus(second), self.request.method
         e, tests = pair.e, SHAPES[first.evidence.metric.shape].tests(pair, self.alpha)
@@ -146,4 +165,7 @@ class Inferences:
         )
         listed = bool(self.request.labels) or sample.score.ndim == 2 or sample.truth.ndim == 2
         classes = partial(with_unseen_classes, listed=listed, whole=not subset_index)
-        return Inference(evidence, by_run, self.request.method, classes)
+        left_out = None
+        if metric_index in self._tuned:
+            left_out = self._drawn["tuned"][where[0], self._tuned.index(metric_index), subset_index]
+        return Inference(evidence, by_run, self.request.method, classes, left_out)

@@ -7,12 +7,14 @@ import numpy as np
 from booteval.arrays import Floats
 from booteval.intervals.methods import methods_for, require_method
 from booteval.jobs.curves import curve_metrics
+from booteval.jobs.predictions.chosen import Chosen
 from booteval.jobs.predictions.conventions import with_conventions
 from booteval.jobs.predictions.curves import CURVE_RESAMPLES, with_band
 from booteval.jobs.predictions.data import JobData
 from booteval.jobs.predictions.inference import Inferences
 from booteval.jobs.predictions.result import build_outcome
 from booteval.jobs.predictions.scoring import Scoring, Units
+from booteval.jobs.predictions.selector import SELECTION_RESAMPLES, Selector
 from booteval.jobs.predictions.studentizing import Studentizer
 from booteval.jobs.provenance import provenance
 from booteval.jobs.steps import Chunk, Outcome, cut
@@ -26,7 +28,13 @@ MANY_ROWS = 100_000
 _BATCH_BYTES = 1 << 19  # about half of an L2 cache
 _BATCH_SECONDS = 0.005
 _ENTRY_BYTES = 6000  # an estimate or a comparison, as objects and as JSON (benchmarks/memory.py)
+_ROW_BYTES = 100
 _USUAL_PROCESSOR = 2  # the parts state their times with AVX-512, and without it they take twice as long
+
+
+def usual_resamples(rows: int) -> int:
+    """For a request that states none."""
+    return 10_000 if rows <= MANY_ROWS else 2_000
 
 
 class PredictionsPlan:
@@ -36,12 +44,19 @@ class PredictionsPlan:
 
     def __init__(self, request: PredictionsRequest, tables: Tables, limits: Limits) -> None:
         request, tables = with_conventions(request, tables, limits)
-        self._request, self._data = request, JobData(request, tables, limits)
-        data = self._data
+        self._request, self.data = request, JobData(request, tables, limits)
+        data = self.data
         require_method(request.method, methods_for(data.metrics))
         curves = curve_metrics(request.curves, data.task.name, data.samples[0])
+        if request.select and data.sampling.count is not None:
+            written_out, remedy = (
+                _ROW_BYTES * len(data.samples) * data.samples[0].n,
+                "select writes out each counted row.",
+            )
+            limits.require("max_job_memory_bytes", written_out, "estimated bytes of memory", "/count", remedy)
         self._units = units = Units(request, data, [*data.metrics, *curves])
         self._scoring = Scoring(units, data.metrics)
+        self._selector = Selector(request, data, units, self._scoring) if request.select else None
         self._curves = [Scoring(units, [curve], sliced=False) for curve in curves]
         studentize = (
             request.method == "studentized"
@@ -49,7 +64,7 @@ class PredictionsPlan:
             and len(units.runs) == len(units.samples)
         )
         self._studentizer = Studentizer(units, data.metrics) if studentize else None
-        self._n_resamples = request.n_resamples or (10_000 if data.sampling.rows <= MANY_ROWS else 2_000)
+        self._n_resamples = request.n_resamples or usual_resamples(data.sampling.rows)
         self._provenance = provenance(
             request, tables, units.scheme, self._n_resamples, assumed=data.sampling.assumed
         ).model_copy(update={"signatures": data.signatures})
@@ -59,6 +74,9 @@ class PredictionsPlan:
         per_curve_resample = sum(curve.seconds + 1e-5 * len(units.samples) for curve in self._curves)
         inferences = len(units.runs) * len(data.metrics) * len(units.subsets)
         at_best = per_resample * (self._n_resamples + 3 * WIDTH) + per_curve_resample * CURVE_RESAMPLES
+        at_best += (
+            self._selector.seconds * min(self._n_resamples, SELECTION_RESAMPLES) if self._selector else 0
+        )
         self.seconds = _USUAL_PROCESSOR * at_best
         stored = (
             len(parts) * inferences * self._n_resamples
@@ -73,6 +91,7 @@ class PredictionsPlan:
         memory += (models + pairs) * per_model * _ENTRY_BYTES
         memory += pairs * per_model * 16 * self._n_resamples  # each comparison's resampled differences
         memory += 1.5 * sum(column.nbytes for sample in data.samples for column in sample.columns.values())
+        self.memory = memory = memory + (self._selector.bytes if self._selector else 0)
         remedy = "Ask for fewer resamples, metrics, models or slices."
         limits.require(
             "max_job_cost_seconds", self.seconds + inferences * 1e-3, "estimated seconds", "", remedy
@@ -107,21 +126,35 @@ class PredictionsPlan:
         found = {"values": self._scoring(counts)}
         if self._studentizer:
             found["errors"] = self._studentizer(counts, rng)
+        if self._selector and (left := SELECTION_RESAMPLES - (piece - 1) * self._width) > 0:
+            found |= self._selector(counts[:, :left], found["values"][..., :left])
         if (left := CURVE_RESAMPLES - (piece - 1) * self._width) > 0:
             found |= {f"curve {i}": curve(counts[:, :left])[:, 0] for i, curve in enumerate(self._curves)}
         return {key: values[..., :wanted] for key, values in found.items()}
 
     def finish(self, merged: Chunk) -> Outcome[PredictionsResult]:
         """Intervals, comparisons, verdicts and warnings from all resamples."""
+        return self.inferred(merged)[1]
+
+    def inferred(self, merged: Chunk) -> tuple[Inferences, Outcome[PredictionsResult]]:
+        """As `finish`, with the inferences behind the result."""
         drawn = {key: np.ascontiguousarray(np.moveaxis(values, 0, -1)) for key, values in merged.items()}
         if self._studentizer:
             observed = self._studentizer.on_the_data(drawn["values"])
             drawn["errors"] = np.concatenate([observed[..., None], drawn["errors"]], axis=-1)
-        inferences = Inferences(self._request, self._data, self._units, self._scoring, drawn)
+        inferences = Inferences(
+            self._request,
+            self.data,
+            self._units,
+            self._scoring,
+            drawn,
+            self._selector.tuned if self._selector else [],
+        )
+        chosen = self._selector and Chosen(inferences, self._selector, drawn)
         alpha = 1 - self._request.confidence_level
         curves = [
-            with_band(curve, self._data, model, drawn[f"curve {i}"][index], alpha)
-            for index, model in enumerate(self._data.runs)
+            with_band(curve, self.data, model, drawn[f"curve {i}"][index], alpha)
+            for index, model in enumerate(self.data.runs)
             for i, curve in enumerate(self._curves)
         ]
-        return build_outcome(inferences, curves, self._provenance)
+        return inferences, build_outcome(inferences, curves, self._provenance, chosen)

@@ -13,6 +13,7 @@ from booteval.intervals.methods import closed_form
 from booteval.jobs.conclusions import conclude
 from booteval.jobs.metric_choice import threshold_used
 from booteval.jobs.notices import Notices
+from booteval.jobs.predictions.chosen import Chosen
 from booteval.jobs.predictions.inference import Inference, Inferences
 from booteval.jobs.predictions.runs import (
     disagreement_table,
@@ -33,7 +34,7 @@ from booteval.schema.result import Analytic, Provenance
 
 
 def build_outcome(
-    inferences: Inferences, curves: list[Curve], provenance: Provenance
+    inferences: Inferences, curves: list[Curve], provenance: Provenance, chosen: Chosen | None
 ) -> Outcome[PredictionsResult]:
     """The result of a predictions job."""
     request, data, subsets = inferences.request, inferences.data, inferences.units.subsets
@@ -52,11 +53,12 @@ def build_outcome(
         else None,
         estimates=estimates,
         curves=curves,
+        selection=chosen and chosen.selection(),
         warnings=notices.collected(),
         provenance=provenance.model_copy(
             update={"test_set": digest_of_test_set(data.samples[0].truth, data.ids)}
         ),
-        **conclude(request, inferences, data.omitted, data.empty_slices, inferences.linked),
+        **conclude(request, inferences, data.omitted, data.empty_slices, inferences.linked, judged=chosen),
     )
     replicates = partial(replicates_table, estimates, inferences.values, inferences.shown)
     return Outcome(
@@ -73,7 +75,7 @@ def _estimates(inferences: Inferences, model: str, notices: Notices) -> list[Est
             inference = inferences.at(model, index, subset)
             e, (low, high) = inference.evidence, inference.interval.at(inferences.alpha)
             error = e.spread.error if inference.method == "auto" and not e.plain else e.replicates.std
-            analytic = closed_form(e) if ensemble is None else None
+            analytic = closed_form(e) if ensemble is None and inference.left_out is None else None
             analytic_low, analytic_high = analytic.at(inferences.alpha) if analytic else (0, 0)
             estimate = Estimate(
                 model=model,
@@ -81,7 +83,7 @@ def _estimates(inferences: Inferences, model: str, notices: Notices) -> list[Est
                 label=None if metric.label is None or data.labels is None else data.labels[metric.label],
                 slice=subsets[subset].slice,
                 n=e.size.rows,
-                estimate=finite(e.estimate),
+                estimate=finite(inference.interval.estimate),
                 low=finite(low),
                 high=finite(high),
                 standard_error=finite(math.hypot(error, math.sqrt(run_variance(inference.runs)))),

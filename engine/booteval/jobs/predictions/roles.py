@@ -9,9 +9,10 @@ from booteval.errors import InputError, pointer_step, quote, quote_all
 from booteval.intervals.methods import require_method
 from booteval.limits import Limits
 from booteval.metrics.curves import CURVES
+from booteval.metrics.decisions import takes_threshold
 from booteval.metrics.own.corrected import GOLD
 from booteval.metrics.own.formulas import RAW
-from booteval.metrics.registry import stated_metrics
+from booteval.metrics.registry import resolve, stated_metrics
 from booteval.resampling.dependence import names_an_id
 from booteval.resampling.sampling import design_columns
 from booteval.schema.datasets import TableSummary
@@ -61,6 +62,7 @@ class Roles:
         for name, model in models.items():
             at = f"/models{pointer_step(name)}" if request.models else ""
             threshold = request.threshold if model.threshold is None else model.threshold
+            threshold = 0.5 if request.tunes_threshold else threshold  # until the data have chosen one
             for index, run in enumerate(model.runs or [model]):
                 pointer = f"{at}/runs/{index}" if model.runs else at
                 offers.append(self._offer(name, run, model.dataset or self.base, pointer, threshold))
@@ -214,7 +216,7 @@ class Roles:
         request, needs = self._request, {metric.needs for metric in self.metrics}
         fields = [field for task in self.tasks for field in task.outputs]
         found = {field: role for field, role in offer.found.items() if field in fields}
-        wants_score = bool(needs & {"y_score", "probabilities"})
+        wants_score = bool(needs & {"y_score", "probabilities"}) or request.tunes_threshold
         if (fields and not found) or (wants_score and "y_score" not in found):
             raise self._absent("y_score" if wants_score else fields[0], offer.table, offer.at)
         if offer.threshold is not None and "y_score" in found and "y_pred" not in offer.stated:
@@ -297,6 +299,21 @@ def check_request(request: PredictionsRequest, roles: Roles, limits: Limits) -> 
     require_method(request.method)
     if not request.model_column:  # or else the models are not known yet
         check_gate(request, roles.models, bool(roles.slices))
+        _check_selection(request, roles.models)
+
+
+def _check_selection(request: PredictionsRequest, models: Sequence[str]) -> None:
+    if request.select is None:
+        return
+    metric, problem = resolve(request.select.metric, "/select/metric", request), None
+    if metric.direction == "neither":
+        problem = f"Neither a higher nor a lower {metric.name} is known to be better. Choose another, or set better."
+    elif request.tunes_threshold and not takes_threshold(metric):
+        problem = f"A threshold is chosen by a metric of labels, such as youden or f1, not by {metric.key}."
+    elif not request.tunes_threshold and len(models) < 2:
+        problem = 'select needs several models, or else "over": "threshold".'
+    if problem:
+        raise InputError("invalid_selection", problem, "/select")
 
 
 def check_predictions(

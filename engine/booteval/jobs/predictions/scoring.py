@@ -26,11 +26,16 @@ class Units:
     """The job's rows as they are resampled: as they stand, collapsed into cells, written out, or in bundles."""
 
     def __init__(self, request: PredictionsRequest, data: JobData, metrics: Sequence[Metric]) -> None:
+        single_rows = bool(request.select)  # a cell's count would not show which rows a resample left out
         sampling, self.samples, self.slicings = data.sampling, data.samples, data.slicings
         self.runs = list(data.runs.values())
         independent = sampling.cluster is None and sampling.block is None
-        cells = collapse(_keys(data, metrics), sampling.rows, sampling.count) if independent else None
-        if independent and (regrouped := cells or expand(sampling.count)):
+        cells = (
+            collapse(_keys(data, metrics), sampling.rows, sampling.count)
+            if independent and not single_rows
+            else None
+        )
+        if independent and (regrouped := cells or expand(sampling.count, single_rows)):
             first, count = regrouped
             stratum = None if sampling.stratum is None else sampling.stratum[first]
             sampling = replace(sampling, rows=len(first), count=count, stratum=stratum)
@@ -94,13 +99,16 @@ class Scoring:
         )
 
     def __call__(self, counts: Counts) -> Floats:
-        by_run = [np.concatenate([scorer(counts) for scorer in run], axis=1) for run in self.scorers]
-        return np.array(
-            [
-                np.mean([by_run[i] for i in runs], axis=0) if runs[1:] else by_run[runs[0]]
-                for runs in self._units.runs
-            ]
-        )
+        return np.array([self.of_model(model, counts) for model in range(len(self._units.runs))])
+
+    def of_model(self, model: int, counts: Counts) -> Floats:
+        """`[metrics, subsets, resamples]`."""
+        runs = [
+            np.concatenate([each(counts) for each in self.scorers[i]], axis=1)
+            for i in self._units.runs[model]
+        ]
+        values: Floats = np.mean(runs, axis=0) if runs[1:] else runs[0]
+        return values
 
     @property
     def slots(self) -> int:

@@ -1,7 +1,7 @@
 """Each slice against the remaining rows."""
 
 from booteval.comparison.corrections import differences
-from booteval.intervals.differences import combined
+from booteval.intervals.differences import combined, unpaired_delong
 from booteval.intervals.methods import named_difference
 from booteval.jobs.predictions.inference import Inferences
 from booteval.jobs.predictions.runs import with_run_variance
@@ -10,7 +10,7 @@ from booteval.schema.result import Difference
 
 def compare_slices(inferences: Inferences, model: str, metric: int) -> dict[int, Difference]:
     """By subset, each slice minus the remaining rows. A model's slices on one metric are one family."""
-    family, subsets = {}, inferences.units.subsets
+    family, tests, subsets = {}, {}, inferences.units.subsets
     for index, subset in enumerate(subsets):
         if subset.rest is None or not subsets[subset.rest].size.rows:
             continue
@@ -18,7 +18,11 @@ def compare_slices(inferences: Inferences, model: str, metric: int) -> dict[int,
         pair = inside.minus(rest, correlated=not inferences.units.scheme.independent_rows)
         interval = named_difference(pair.e, inside.method) or combined(pair)
         family[index] = with_run_variance(interval, inside.runs - rest.runs)
+        if inside.method == "delong" or subset.rest - index == 2:  # many slices would each sort all the rows
+            tests[index] = unpaired_delong(inside.evidence, rest.evidence, inferences.alpha)
     if not family:
         return {}
     found = differences(list(family.values()), inferences.alpha, inferences.request.correction)
+    for index, difference in zip(family, found, strict=True):
+        difference.delong = tests.get(index)
     return dict(zip(family, found, strict=True))

@@ -23,6 +23,8 @@ _DECIDE_THE_GATE = ("gate", "method", "confidence_level", "n_resamples", "seed")
 _DEFINE_THE_TEST = {
     "weight",
     "event",
+    "paired",
+    "select",
     "count",
     "cluster",
     "strata",

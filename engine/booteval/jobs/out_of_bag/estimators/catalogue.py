@@ -28,6 +28,7 @@ MAXIMA = {
     "n_quantiles": 10_000,
     "n_components": 10_000,
     "cv": 20,
+    "thresholds": 1_000,
 }
 """The largest value of a parameter, or of each value in its list. All of these are at least 0."""
 
@@ -48,7 +49,20 @@ CHOICES = {
     "metric": ("minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "hamming", "canberra"),
     "kernel": ("linear", "poly", "rbf", "sigmoid"),
     "score_func": ("f_classif", "f_regression", "chi2"),
-    "scoring": ("accuracy", "balanced_accuracy", "roc_auc", "neg_log_loss", "neg_brier_score"),
+    "scoring": (
+        "accuracy",
+        "balanced_accuracy",
+        "roc_auc",
+        "neg_log_loss",
+        "neg_brier_score",
+        "f1",
+        "f1_macro",
+        "matthews_corrcoef",
+        "r2",
+        "neg_mean_squared_error",
+        "neg_root_mean_squared_error",
+        "neg_mean_absolute_error",
+    ),
     "boosting_type": ("gbdt", "dart"),
     "grow_policy": ("depthwise", "lossguide"),
 }
@@ -132,6 +146,9 @@ _ENTRIES = (
           "hidden_layer_sizes activation solver alpha batch_size learning_rate learning_rate_init max_iter "
           "max_fun tol momentum early_stopping n_iter_no_change"),
     Entry("calibration", "sklearn.calibration", "CalibratedClassifierCV", "estimator method cv ensemble"),
+    Entry("search", "sklearn.model_selection", "GridSearchCV", "estimator param_grid scoring cv",
+          {"error_score": "raise"}),
+    Entry("search", "sklearn.model_selection", "TunedThresholdClassifierCV", "estimator scoring thresholds cv"),
     Entry("dummy", "sklearn.dummy", _pair("Dummy"), "strategy constant quantile"),
     Entry("scaler", _PREPROCESSING, "StandardScaler MinMaxScaler MaxAbsScaler RobustScaler Normalizer",
           "with_mean with_std feature_range clip with_centering with_scaling quantile_range norm"),
@@ -159,10 +176,13 @@ ENTRIES = {name: entry for entry in _ENTRIES for name in entry.names.split()}
 _TRANSFORMERS = {"scaler", "expansion", "imputer", "encoder", "reduction", "selection"}
 _CLASSIFIER_MARKS = ("Classifier", "Logistic", "Discriminant", "NB", "SVC")
 
-Purpose = Literal["classifier", "regressor", "transformer"]
+Purpose = Literal["classifier", "regressor", "transformer", "search"]
 
 
 def role(name: str) -> Purpose:
+    """A search is whatever its estimator is."""
+    if name == "GridSearchCV":
+        return "search"
     if ENTRIES[name].family in _TRANSFORMERS:
         return "transformer"
     return "classifier" if any(mark in name for mark in _CLASSIFIER_MARKS) else "regressor"

@@ -3,6 +3,7 @@
 They decide how a job is cut into chunks and whether it is refused, so the order of magnitude is enough.
 """
 
+import copy
 import math
 from itertools import pairwise
 from typing import Any
@@ -117,7 +118,19 @@ def _step_cost(step: Any, rows: int, width: float, classes: int) -> Cost:
         neighbours = min(rows, _setting(step, "n_neighbors", 5))
         seconds = 1e-10 * rows**2 * (width + 10) + 1e-7 * rows * neighbours
         held = 24 * rows * neighbours
-    elif inner is not None:  # selection, calibration, or a search in Python
+    elif name == "GridSearchCV":
+        from sklearn.model_selection import ParameterGrid
+
+        tried = [copy.deepcopy(inner).set_params(**own) for own in ParameterGrid(step.param_grid)]  # type: ignore[union-attr]
+        costs = [fit_cost(candidate, rows, width, classes) for candidate in tried]
+        seconds, held = (
+            (folds + 1) * sum(cost.seconds + 4 * _CALL for cost in costs),
+            max(c.bytes for c in costs),
+        )
+    elif name == "TunedThresholdClassifierCV":
+        scoring = _setting(step, "thresholds", 100) * (2 * _CALL + 2e-8 * rows)
+        seconds, held = (folds + 1) * (member.seconds + scoring), member.bytes
+    elif inner is not None:  # selection, calibration, or another search in Python
         repeats = width if name == "RFE" else 1 if name == "SelectFromModel" else folds + 1
         seconds, held = repeats * member.seconds, member.bytes
     elif family == "linear" and name.endswith("CV"):

@@ -21,7 +21,7 @@ from booteval.jobs.out_of_bag.learner import OwnImportance
 from booteval.jobs.out_of_bag.splits import Splitter
 from booteval.jobs.out_of_bag.target import Predicted, Target
 
-_OWN_RULE = ("DummyClassifier", "SGDClassifier", "SVC")
+_OWN_RULE = ("DummyClassifier", "SGDClassifier", "SVC", "GridSearchCV", "TunedThresholdClassifierCV")
 
 
 class Template:

@@ -1,6 +1,8 @@
 """From an estimator's JSON to scikit-learn objects, within the allow-list's bounds."""
 
 import inspect
+import math
+from itertools import product
 from typing import Any
 
 from pydantic import ValidationError
@@ -12,7 +14,7 @@ from booteval.jobs.out_of_bag.estimators.releases import as_installed
 from booteval.schema.out_of_bag import EstimatorSpec
 
 MAX_NESTING = 2
-MAX_GRID = 200  # `alphas` and `Cs` may give the size of a grid in place of its values
+MAX_GRID = 200  # of a search; and `alphas` and `Cs` may give the size of a grid in place of its values
 
 
 def build_steps(estimator: EstimatorSpec | list[EstimatorSpec], pointer: str) -> list[Any]:
@@ -52,9 +54,14 @@ def _build(spec: EstimatorSpec, pointer: str, depth: int) -> Any:
             detail = f"{spec.type} takes no {quote(key)} here.{suggest(key, allowed)}"
             detail += f" It takes {', '.join(allowed) or 'none'}."
             raise InputError("invalid_estimator", detail, at)
-        params[key] = _nested(value, at, depth) if key == "estimator" else _bounded(spec.type, key, value, at)
+        if key != "param_grid":
+            params[key] = (
+                _nested(value, at, depth) if key == "estimator" else _bounded(spec.type, key, value, at)
+            )
     if taken.get("estimator") is inspect.Parameter.empty and params.get("estimator") is None:
         raise InputError("invalid_estimator", f"{spec.type} needs the parameter 'estimator'.", pointer)
+    if "param_grid" in taken:
+        params["param_grid"] = _grid(spec, params["estimator"], f"{pointer}/params/param_grid", depth)
 
     try:
         step = catalogue.estimator_class(spec.type)(**as_installed(spec.type, params, taken))
@@ -79,6 +86,43 @@ def _nested(value: Any, pointer: str, depth: int) -> Any:
     if catalogue.role(spec.type) == "transformer":
         raise InputError("invalid_estimator", f"{spec.type} is no classifier or regressor.", pointer)
     return step
+
+
+def _grid(search: EstimatorSpec, base: Any, pointer: str, depth: int) -> list[dict[str, list[Any]]]:
+    """Each candidate is built as a spec of its own, so it keeps to the same bounds. It is what that changes."""
+    stated, inner = search.params.get("param_grid"), EstimatorSpec.model_validate(search.params["estimator"])
+    grids: list[Any] = stated if isinstance(stated, list) and stated else [stated]
+    if not all(
+        isinstance(g, dict) and g and all(isinstance(v, list) and v for v in g.values()) for g in grids
+    ):
+        detail = (
+            'GridSearchCV needs param_grid, with a list of values for each parameter: {"C": [0.1, 1, 10]}.'
+        )
+        raise InputError("invalid_estimator", detail, pointer)
+    if sum(math.prod(map(len, grid.values())) for grid in grids) > MAX_GRID:
+        raise InputError("limit_exceeded", f"A grid holds at most {MAX_GRID} combinations.", pointer)
+    if catalogue.role(inner.type) == "search" or any(
+        isinstance(v, dict) for g in grids for own in g.values() for v in own
+    ):
+        raise InputError(
+            "invalid_estimator", "A grid varies numbers and words of one model, not objects.", pointer
+        )
+    usual, candidates = base.get_params(deep=False), []
+    for settings in (
+        dict(zip(grid, values, strict=True)) for grid in grids for values in product(*grid.values())
+    ):
+        try:
+            built = _build(EstimatorSpec(type=inner.type, params=inner.params | settings), pointer, depth + 1)
+        except (InputError, ValidationError) as error:
+            detail = (
+                error.detail if isinstance(error, InputError) else "param_grid names an unknown parameter."
+            )
+            raise InputError("invalid_estimator", detail, pointer) from None
+        own = built.get_params(deep=False)
+        candidates.append(
+            {k: [v] for k, v in own.items() if k != "estimator" and v is not usual[k] and v != usual[k]}
+        )
+    return candidates
 
 
 def _is_number(value: Any) -> bool:

@@ -66,6 +66,10 @@ def _spell_labels(part: Any, target: Target, pointer: str) -> None:
     if isinstance(getattr(part, "class_weight", None), dict):
         weights = {classes.require(label, pointer): weight for label, weight in part.class_weight.items()}
         part.class_weight = {label: weights.get(k, 1) for k, label in enumerate(target.spelled.tolist())}
+    if getattr(part, "scoring", None) == "f1" and target.one_score:
+        from sklearn.metrics import f1_score, make_scorer
+
+        part.scoring = make_scorer(f1_score, pos_label=target.spelled[target.scored_class].item())
     if getattr(part, "constant", None) is not None:
         part.constant = target.spelled[[classes.require(part.constant, pointer)]]
 
