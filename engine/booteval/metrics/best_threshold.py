@@ -17,15 +17,13 @@ _TABLES = 1 << 14  # scored at once, which then stay in the cache
 
 
 def cuts_of(runs: Sequence[Sample], most: int | None = None) -> Floats:
-    """The lowest score, and the points midway between neighbouring ones. Of too many, each class sets half."""
+    """The distinct scores. Of too many, each class sets half."""
     scores = np.unique(np.concatenate([run.score for run in runs]))
-    middles = (scores[:-1] + np.diff(scores) / 2).astype(runs[0].precision)
-    cuts = np.concatenate([scores[:1], np.where(middles > scores[:-1], middles, scores[1:])])
-    if most is None or len(cuts) <= most:
-        return cuts
+    if most is None or len(scores) <= most:
+        return scores
     classes = (np.sort(runs[0].score[rows]) for rows in (runs[0].members(), ~runs[0].members()))
     spread = [own[np.linspace(0, len(own) - 1, most // 2).astype(np.intp)] for own in classes if len(own)]
-    return cuts[np.unique(scores.searchsorted(np.concatenate(spread)))]
+    return np.unique(np.concatenate([scores[:1], *spread]))
 
 
 def along_cuts(metric: Metric, cuts: Floats, like: Sample) -> Metric:
@@ -53,13 +51,13 @@ def along_cuts(metric: Metric, cuts: Floats, like: Sample) -> Metric:
 
 
 def peak(merit: Floats) -> tuple[Array, Floats]:
-    """For each column of `[cuts, resamples]`: the middle of the first run of best cuts, and their merit."""
+    """For each column of `[cuts, resamples]`: the highest of the best cuts, and its merit.
+
+    That is a score which the resample drew, so the rows that it left out have no say in it.
+    """
     merit = np.where(np.isnan(merit), -np.inf, merit)
     highest = merit.max(axis=0)
-    best = merit >= highest - 1e-12
-    first = best.argmax(axis=0)
-    past = ~best & (np.arange(len(merit))[:, None] > first)
-    return (first + np.where(past.any(axis=0), past.argmax(axis=0), len(merit)) - 1) // 2, highest
+    return len(merit) - 1 - (merit[::-1] >= highest - 1e-12).argmax(axis=0), highest
 
 
 def best_threshold(metric: Metric, runs: Sequence[Sample]) -> float:

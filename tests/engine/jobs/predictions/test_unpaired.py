@@ -45,7 +45,11 @@ def test_two_samples_differ_by_newcombes_interval_and_each_has_its_own_slices():
     assert whole.standard_error == pytest.approx(np.sqrt(0.7 * 0.3 / 250 + 0.9 * 0.1 / 400), rel=0.15)
     assert [each.slice["region"] for each in sliced] == ["a", "b"]
     assert [rule.verdict for rule in result.gate[0].rules] == ["fail", "pass"]
-    assert (result.rows, result.paired, result.warnings) == (650, False, [])
+    assert (result.rows, result.paired, {each.code for each in result.warnings}) == (
+        650,
+        False,
+        {"too_few_resamples"},
+    )
     assert result.replicates().shape == (256, 9)
     long = pl.concat([before.with_columns(period=pl.lit("before")), now.with_columns(period=pl.lit("now"))])
     assert booteval.evaluate(long, model_column="period", **fields).comparisons == result.comparisons
