@@ -12,6 +12,7 @@ from booteval.errors import InputError, quote, quote_all
 from booteval.jobs.predictions.roles import check_predictions
 from booteval.limits import Limits
 from booteval.metrics.registry import stated_metrics
+from booteval.resampling.sampling import design_columns
 from booteval.schema.datasets import TableSummary
 from booteval.schema.predictions import PredictionsRequest
 from booteval.tables.columns import look_up
@@ -33,10 +34,15 @@ def _are_logs(names: Collection[Collection[str]]) -> bool:
 
 def _for_trec(request: PredictionsRequest, names: Mapping[str, Sequence[str]]) -> PredictionsRequest:
     """Judgments that were given as if they were a model's are the truth."""
-    runs = [key for key, own in names.items() if tuple(own) == RUN]
-    qrels = [key for key, own in names.items() if tuple(own) == QRELS]
-    if not runs or request.model_column:
+    runs = [key for key, own in names.items() if set(own) == set(RUN)]
+    qrels = [key for key, own in names.items() if set(own) == set(QRELS)]
+    if not runs or request.model_column or request.value or request.task not in (None, "ranking"):
         return request
+    grouping = {*request.sliced_columns(), *design_columns(request).values()}
+    if not all(metric.suits("ranking") for metric in stated_metrics(request)) or (
+        grouping and not request.metrics
+    ):
+        return request  # some other job, whose columns happen to be called so
     if len(runs) == len(names):
         detail = "A run needs its relevance judgments. Give the qrels as the truth (--truth PATH)."
         raise InputError("no_data", detail, "/data")

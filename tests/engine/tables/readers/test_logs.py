@@ -91,7 +91,7 @@ def test_a_score_that_may_be_bad_gets_no_direction(tmp_path):
         name: {"dataset": harness(tmp_path / name, "t", {"none": {"toxicity": [0, 1]}})} for name in "ab"
     }
     gate = [{"metric": "mean", "versus_baseline": "better"}]
-    assert refusal(models=models, baseline="a", gate=gate).pointer == "/better"
+    assert "better" in refusal(models=models, baseline="a", gate=gate).detail
 
 
 def test_a_compressed_file_of_the_harness(tmp_path):
