@@ -68,7 +68,12 @@ def evaluate(
     paths: Annotated[
         list[str], typer.Argument(metavar="[MODEL=]PATH...", help=f"One, or one per model. {_FORMATS}")
     ],
-    truth: Annotated[str | None, _option("A file of true values, paired by --id or by line.", "PATH")] = None,
+    truth: Annotated[
+        list[str] | None,
+        _option(
+            "A file of true values, paired by --id or by line. Repeat it for several references.", "PATH"
+        ),
+    ] = None,
     y_pred: Annotated[
         list[str] | None, _option("The predictions. Repeat it for several models.", "[MODEL=]COLUMN")
     ] = None,
@@ -97,9 +102,7 @@ def evaluate(
     output, files = Output(json, export, report), fields.model_files(paths)
     request = _request("predictions", context.params, options, spec)
     outputs = {role: list(context.params[role]) for role in _OUTPUTS if context.params[role]}
-    sources = {
-        path: _source(path, charset, no_header, output) for path in filter(None, [*files.values(), truth])
-    }
+    sources = {path: _source(path, charset, no_header, output) for path in [*files.values(), *(truth or ())]}
     if list(files.values()) == paths[:1] and len(paths) == 1:
         data = sources[paths[0]]
         request |= fields.model_columns(outputs)
@@ -107,7 +110,7 @@ def evaluate(
         data = None
         request = _model_per_file(request, {name: sources[path] for name, path in files.items()}, outputs)
     if truth:
-        request["truth"] = sources[truth]
+        request["truth"] = [sources[path] for path in truth]
     fields.assign(request, settings or [])
     _run("evaluate", data, url, request, output)
 

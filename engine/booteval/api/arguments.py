@@ -4,6 +4,7 @@ The local functions and the client share this, so that they take the same calls.
 """
 
 from collections.abc import Mapping
+from os import PathLike
 from typing import Any
 
 from booteval.api.forks import fork_safe
@@ -13,7 +14,7 @@ from booteval.jobs.kinds import job_request, kind_named
 from booteval.limits import Limits, local_limits
 from booteval.schema.kinds import JobRequest
 from booteval.schema.predictions import PredictionsRequest
-from booteval.tables.paths import File, Lines, as_file
+from booteval.tables.paths import File, Lines, References, as_file
 from booteval.tables.sources import read_source
 from booteval.tables.table import INLINE
 
@@ -55,7 +56,7 @@ class _Arrays:
         if (
             (name in ("cluster", "id") or (name == "y_true" and self._may_hold(value)))
             and (name == "id" or not self._columns)
-            and isinstance(value, list)
+            and isinstance(value, list | tuple)
             and len(value) <= _MOST_NAMES
             and all(isinstance(item, str) for item in value)
             and len(set(value)) == len(value)
@@ -104,7 +105,7 @@ def call(
     data, sources = as_file(data) or data, {}
     fields = dict(fields)
     if (truth := fields.pop("truth", None)) is not None:
-        data, fields = as_file(truth) or truth, _apart_from_truth(data, fields)
+        data, fields = _truth_source(truth), _apart_from_truth(data, fields)
     arrays = _Arrays(
         _with_columns(data) if "features" in kind_named(kind).request.model_fields else data, limits
     )
@@ -150,6 +151,14 @@ def call(
         columns = _column_names(request)
         sources = {key: Lines(own, columns) if isinstance(own, File) else own for key, own in sources.items()}
     return request, sources
+
+
+def _truth_source(truth: Any) -> Any:
+    """A list of files gives several references."""
+    if isinstance(truth, list) and truth and all(isinstance(each, str | PathLike | File) for each in truth):
+        files = tuple(filter(None, map(as_file, truth)))
+        return References(files) if files[1:] else files[0]
+    return as_file(truth) or truth
 
 
 def _apart_from_truth(data: Any, fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -35,6 +35,13 @@ class Lines:
     columns: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class References:
+    """Plain text files, each with one reference for every row."""
+
+    files: tuple[File, ...]
+
+
 def as_file(source: Any) -> File | None:
     """None for data in memory. An open file is read here, since the readers go through one more than once."""
     file = source if isinstance(source, File) else File(source)

@@ -1,6 +1,7 @@
 """Some of a table's rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,8 @@ from booteval.errors import InputError, pointer_step, quote, quote_all, suggest
 from booteval.schema.base import Label
 from booteval.tables.columns import ROW, Column
 from booteval.tables.labels import label_key
+from booteval.tables.options import numbered
+from booteval.tables.table import Table
 
 
 def matching(frame: pl.DataFrame, where: Mapping[str, Label | list[Label]]) -> Bools:
@@ -36,3 +39,17 @@ def matching(frame: pl.DataFrame, where: Mapping[str, Label | list[Label]]) -> B
 def take(frame: pl.DataFrame, rows: Array) -> pl.DataFrame:
     """These rows, which keep their numbers for messages."""
     return frame[rows] if ROW in frame.schema else frame[rows].with_columns(pl.Series(ROW, rows))
+
+
+def without_blank_ends(tables: Sequence[Table]) -> list[Table]:
+    """Tables that pair by line. A blank line at the end is an empty value only where another table has one there."""
+
+    def filled(frame: pl.DataFrame) -> int:
+        last = frame.select(pl.any_horizontal(pl.all().is_not_null()).arg_true().max()).item()
+        return 0 if last is None else int(last) + 1
+
+    rows = max(filled(table.frame) for table in tables)
+    return [
+        replace(own, frame=own.frame.head(rows)) if own.frame.columns == numbered(1) else own
+        for own in tables
+    ]

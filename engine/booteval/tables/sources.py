@@ -12,12 +12,16 @@ from typing import Any
 from booteval.errors import InputError
 from booteval.limits import Limits
 from booteval.tables.options import USUAL, ReadOptions
-from booteval.tables.paths import File, Lines, as_file, names_parts, naming
+from booteval.tables.paths import File, Lines, References, as_file, names_parts, naming
 from booteval.tables.table import Table
 
 
 def read_source(source: Any, limits: Limits, options: ReadOptions = USUAL) -> Table:
     """The table in a file, a folder or memory, or a table that was read already."""
+    if isinstance(source, References):
+        from booteval.tables.readers.lines import read_references
+
+        return read_references(source, lambda lines: read_source(lines, limits, options), limits)
     if isinstance(source, Lines):
         from booteval.tables.readers.lines import read_lines_or_table
 

@@ -15,10 +15,12 @@ from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.tallies import tally_column
 from booteval.metrics.text import COUNTS, signature
 from booteval.tables.columns import Column
+from booteval.tables.frames import require_shape
 from booteval.tasks.reading import Reading, Role
 from booteval.tasks.tallied import Tallied, digests
 
 _PART_BYTES = 1 << 21  # of text, whose tokens are in memory at once
+_SECONDS_PER_PAIR = 1e-10  # of characters
 _GLANCE, _FEWEST_SENTENCES, _SENTENCE_BYTES = 200, 20, 30
 _LIST = r"""(?s)^\[\s*(["'].*["']\s*)?\]$"""
 _BETWEEN_TOKENS = "\x1f"  # a space to the tokenizers, yet in no token
@@ -41,17 +43,23 @@ def _list_of_texts(cell: str) -> list[str] | None:
     return None
 
 
-def _lists(reading: Reading, role: Role) -> list[pl.Series] | None:
-    """A column for each place in a role's lists, whether the readers spread them or kept them as text."""
+def _lists(reading: Reading, role: Role, least: float) -> list[pl.Series] | None:
+    """A column for each place in a role's lists, whether the readers spread them or kept them as text.
+
+    None unless the share `least` of the cells are lists.
+    """
     if not isinstance(role.columns, str):
         return [_spelled(reading.column(role, name)) for name in role.names()]
     cells = reading.one(role).series
-    if cells.dtype != pl.String or not cells.str.contains(_LIST).all():
+    if cells.dtype != pl.String or cells.str.contains(_LIST).sum() < least * cells.count():
         return None
-    parsed = pl.Series([_list_of_texts(cell or "[]") for cell in cells], dtype=pl.List(pl.String))
-    if parsed.has_nulls() or not (width := int(parsed.list.len().to_numpy().max())):
+    lists = [_list_of_texts(cell or "[]") for cell in cells]
+    if len(lists) - lists.count(None) < least * len(lists):
         return None
-    return [parsed.list.get(place, null_on_oob=True) for place in range(width)]
+    items = [[cell] if own is None else own for cell, own in zip(cells, lists, strict=True)]
+    width, parsed = max(map(len, items)), pl.Series(items, dtype=pl.List(pl.String))
+    require_shape(len(items), width, reading.limits)
+    return [parsed.list.get(place, null_on_oob=True) for place in range(width)] or None
 
 
 def _joined(columns: list[pl.Series]) -> pl.Series:
@@ -61,10 +69,10 @@ def _joined(columns: list[pl.Series]) -> pl.Series:
 
 def _segments(reading: Reading) -> Segments:
     """A list in the truth holds references, unless the outputs are lists too: then both hold tokens."""
-    references, outputs, tokens = _lists(reading, reading.truth), [], []
+    references, outputs, tokens = _lists(reading, reading.truth, 1), [], []
     for run in reading.runs:
         role = run.outputs["y_pred"]
-        listed = _lists(reading, role) if role.positional or references else None
+        listed = _lists(reading, role, 0.5) if role.positional or references else None
         tokens.append(listed is not None)
         outputs.append(_joined(listed) if listed else _spelled(reading.one(role)))
         if empty := outputs[-1].null_count():
@@ -72,7 +80,7 @@ def _segments(reading: Reading) -> Segments:
             reading.notices.append(("empty_text", message))
     if references is None:
         references = [_spelled(reading.one(reading.truth))]
-    elif all(tokens) and (isinstance(reading.truth.columns, str) or reading.truth.positional):
+    elif any(tokens) and (isinstance(reading.truth.columns, str) or reading.truth.positional):
         references = [_joined(references)]
     reading.limits.require("max_classes", len(references), "references", reading.truth.pointer)
     present = np.array([column.is_not_null().to_numpy() for column in references])
@@ -82,6 +90,20 @@ def _segments(reading: Reading) -> Segments:
         reading.notices.append(("empty_text", message))
     writing = writing_of(pl.concat(references).drop_nulls())
     return Segments(references, outputs, present, writing).changed(lambda column: column.fill_null(""))
+
+
+def _require_affordable(reading: Reading, texts: Segments) -> None:
+    """An edit distance takes time by the product of two lengths."""
+    if any(metric.name in ("wer", "cer") for metric in reading.metrics):
+        theirs, ours = (
+            sum(column.str.len_bytes().to_numpy().astype(np.float64) for column in own)
+            for own in (texts.references, texts.outputs)
+        )
+        seconds, remedy = (
+            _SECONDS_PER_PAIR * float(np.dot(theirs, ours)),
+            "Cut the texts into shorter segments.",
+        )
+        reading.limits.require("max_job_cost_seconds", seconds, "estimated seconds", "/metrics", remedy)
 
 
 class Text(Tallied):
@@ -117,6 +139,7 @@ class Text(Tallied):
 
     def read(self, reading: Reading) -> list[Sample]:
         texts = _segments(reading)
+        _require_affordable(reading, texts)
         truth = sum(map(digests, texts.references), np.zeros(texts.present.shape[1]))
         columns = [{"y_true": truth, "y_pred": digests(output)} for output in texts.outputs]
         size = np.cumsum(

@@ -73,6 +73,19 @@ def test_a_table_gives_no_credit_for_the_order_of_its_rows():
     assert booteval.evaluate(TABLE, query="query").task == "ranking"
 
 
+def test_models_that_retrieved_other_documents_share_their_grades():
+    long = {
+        "model": list("aabb"),
+        "query": [1] * 4,
+        "id": [1, 2, 2, 3],
+        "y_true": [0, 1, 1, 1],
+        "y_score": [2, 1] * 2,
+    }
+    assert scores(long, model_column="model", metrics="recall@2") == [0.5, 1]
+    with pytest.raises(booteval.InputError, match="different grades"):
+        scores(long | {"y_true": [0, 1, 0, 1]}, model_column="model", metrics="recall@2")
+
+
 @pytest.mark.parametrize(
     ("data", "fields", "code"),
     [

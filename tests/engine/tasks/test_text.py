@@ -11,6 +11,7 @@ from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from seqeval.metrics import f1_score
 
 import booteval
+from booteval.limits import Limits
 from booteval.metrics.language.tokens import words
 from booteval.tasks import text
 
@@ -67,6 +68,7 @@ def test_several_references_in_every_form(monkeypatch):
     for other, data, stated in [
         (second, table, ["ref1", "ref2"]),
         (second, table, "ref*"),
+        (second, table, "ref1,ref2"),
         (second, table, np.column_stack([first, second])),
         (some, table | {"ref2": some}, ["ref1", "ref2"]),
         (some, table, ragged),
@@ -77,6 +79,21 @@ def test_several_references_in_every_form(monkeypatch):
         expected = [peer.corpus_score(written, [first, other]).score for peer in peers]
         assert [each.estimate for each in result.estimates] == pytest.approx(expected)
         assert list(result.provenance.signatures.values()) == [str(peer.get_signature()) for peer in peers]
+
+
+def test_plain_text_files_keep_their_quotes_and_empty_lines(tmp_path):
+    lines = {
+        "output": ['"Hello there, he said.', "uh", "NA", "one, 2,3 go now", ""],
+        "first": ['Hello there, "world", he said.', "", "NA", "one, 2,3 go now", "the last one"],
+        "second": ["[1] Hello there, he said.", "uh oh", "it is NA", "one two go", "the end"],
+    }
+    for (name, own), ending in zip(lines.items(), ["\n", "", "\n\n\n"], strict=True):
+        (tmp_path / name).write_text("\n".join(own) + ending)
+    output, first, second = (tmp_path / name for name in lines)
+    assert scores("wer", output, truth=first) == [jiwer.wer(lines["first"], lines["output"])]
+    references = [[text or None for text in lines[name]] for name in ("first", "second")]
+    expected = sacrebleu.corpus_bleu(lines["output"], references).score
+    assert scores("bleu", output, truth=[first, second]) == pytest.approx([expected])
 
 
 def test_ter_follows_sacrebleu_where_its_search_is_bounded():
@@ -144,6 +161,16 @@ def test_lists_of_tokens_are_no_references():
         1 / 3,
         0.5,
     ]
+
+
+def test_an_output_that_is_no_list_among_lists_is_only_wrong():
+    true = ['["a", "b"]', '["c"]', '["d"]']
+    assert scores("exact_match", y_true=true, y_pred=[*true[:2], "Sorry"]) == [2 / 3]
+
+
+def test_an_edit_distance_that_would_take_too_long_is_refused():
+    with pytest.raises(booteval.InputError, match="shorter segments"):
+        scores("cer", y_true=["a" * 10**6], y_pred=["b" * 10**6], limits=Limits(max_job_cost_seconds=10))
 
 
 def test_sentences_are_recognised_and_runs_vote():

@@ -14,7 +14,8 @@ from booteval.limits import Limits
 from booteval.schema.predictions import ModelColumns, PredictionsRequest
 from booteval.tables.columns import ROW, Column, look_up
 from booteval.tables.lists import spread_numbers
-from booteval.tables.selection import matching, take
+from booteval.tables.options import numbered
+from booteval.tables.selection import matching, take, without_blank_ends
 from booteval.tables.table import INLINE, Table, Tables
 from booteval.tasks.reading import Role
 
@@ -27,6 +28,8 @@ class Arrangement:
     def __init__(self, request: PredictionsRequest, tables: Tables, limits: Limits) -> None:
         self.request = request
         self.tables = {key: replace(table, name=table.name or key or "data") for key, table in tables.items()}
+        if any(table.frame.columns == numbered(1) for table in tables.values()) and len(tables) > 1:
+            self.tables = dict(zip(tables, without_blank_ends(list(self.tables.values())), strict=True))
         self._filter()
         if request.model_column:
             self._split_by_model(request.model_column, limits)

@@ -1,19 +1,19 @@
 """From a row per document to a row per judged query."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from booteval.arrays import Array, Floats
-from booteval.errors import InputError, quote
+from booteval.errors import InputError, quote, quote_all
 from booteval.jobs.predictions.pairing import comparable_ids
 from booteval.jobs.predictions.roles import Roles
 from booteval.metrics.retrieval import places_within
 from booteval.resampling.sampling import design_columns
 from booteval.schema.predictions import PredictionsRequest
-from booteval.tables.columns import Column, find
+from booteval.tables.columns import Column, find, look_up
 from booteval.tables.selection import take
 from booteval.tables.table import Table, Tables
 from booteval.tasks.reading import Role
@@ -34,6 +34,10 @@ def by_query(request: PredictionsRequest, tables: Tables, roles: Roles) -> Queri
     documents = [own for own in roles.id_columns if find(base.frame.columns, own, "/id") != name]
     if roles.paired and not documents:
         raise InputError("id_required", "Set id to the column that names each row's document.", "/id")
+    if documents:
+        _require_once(base, comparable_ids([base], [name, *documents])[0], documents[0])
+        base = _with_all_judgments(tables, roles, [name, *documents])
+        tables = {**tables, roles.base: base}
     truth = Column.of(base.frame, _only(roles.shared["y_true"]), "/y_true")
     grade, code = truth.numbers(), Column.of(base.frame, name, "/query").groups()
     judged = np.bincount(code, ~np.isnan(grade)) > 0
@@ -50,8 +54,6 @@ def by_query(request: PredictionsRequest, tables: Tables, roles: Roles) -> Queri
         if (values != values[first][code]).any():
             frame = frame.with_columns(pl.int_range(pl.len()).alias(own))
     first = first[judged]
-    if documents:
-        _require_once(base, comparable_ids([base], [name, *documents])[0], documents[0])
 
     rankings = {(roles.base, truth.series.name): _ranked(len(first), query, grade, grade, None)}
     for run in roles.runs:
@@ -70,6 +72,33 @@ def by_query(request: PredictionsRequest, tables: Tables, roles: Roles) -> Queri
         rankings[run.table, _only(role)] = _ranked(len(first), own_query, score, own_grade, names)
     order = np.argsort(first)  # the queries' order in the file, which blocks follow
     return Queries(take(frame, first[order]), {key: own.gather(order) for key, own in rankings.items()})
+
+
+def _with_all_judgments(tables: Tables, roles: Roles, ids: list[str]) -> Table:
+    """The base table. Where each model's rows hold their own grades, it gains the documents that only others have."""
+    base, truth = tables[roles.base], _only(roles.shared["y_true"])
+    own_scores = {_only(run.outputs["y_score"]) for run in roles.runs if run.table == roles.base}
+    others = [tables[key] for key in roles.paired if look_up(tables[key].frame.columns, truth)]
+    if not own_scores or not others:
+        return base
+    frames = [base.frame]
+    for other in others:
+        found = {
+            name: look_up(other.frame.columns, name) for name in base.frame.columns if name not in own_scores
+        }
+        frames.append(other.frame.select(pl.col(own).alias(name) for name, own in found.items() if own))
+    frame, keys = (
+        pl.concat(frames, how="diagonal_relaxed"),
+        [find(base.frame.columns, own, "/id") for own in ids],
+    )
+    frame = frame.with_columns(
+        pl.Series(truth, Column.of(frame, truth, "/y_true").numbers(), nan_to_null=True)
+    )
+    grade = pl.col(truth).min().over(keys)
+    if (differing := frame.filter(pl.col(truth) != grade)).height:
+        detail = f"The models' rows give {quote_all(differing.select(keys).row(0))} different grades."
+        raise InputError("truth_differs", f"{detail} Evaluate all models on one test set.", "/y_true")
+    return replace(base, frame=frame.with_columns(grade).unique(keys, keep="first", maintain_order=True))
 
 
 def _of_whole_queries(request: PredictionsRequest, roles: Roles) -> Iterator[tuple[str, str]]:

@@ -81,7 +81,7 @@ class Roles:
         stated, tables = self._request.id, [self._names[table] for table in (self.base, *self.paired)]
         if stated:
             return list(dict.fromkeys([stated] if isinstance(stated, str) else stated))
-        if not (self.paired or self._request.model_column) or all(len(names) == 1 for names in tables):
+        if not (self.paired or self._request.model_column) or all(map(_is_one_value, tables)):
             return []
         if all(look_up(names, "id") for names in tables):
             return ["id"]
@@ -172,6 +172,8 @@ class Roles:
                 return Role(table, {key: spread[key] for key in numbers}, pointer, positional=True)
             if spread:
                 return Role(table, spread, pointer, patterned=True)
+        if field == "y_true" and stated and "," in stated and not spread:
+            spread = {name: find(names, name.strip(), pointer) for name in stated.split(",")}
         if len(spread) > 1:
             return Role(
                 table, spread, pointer, positional=list(spread) == [str(i) for i in range(len(spread))]
@@ -280,6 +282,11 @@ class Roles:
             cause = f"The column {field} may be another model's."
         detail = f"{cause} Set {f'{at}/{field}'[1:]} to one of {quote_all(self._names[table])}."
         return InputError("unknown_column", detail, f"{at}/{field}")
+
+
+def _is_one_value(names: Sequence[str]) -> bool:
+    """Whether a table has a single column, or nothing but several references."""
+    return len(names) == 1 or all(name.startswith("y_true.") for name in names)
 
 
 def holders(names: Mapping[str, Sequence[str]], column: str, pointer: str) -> list[str]:

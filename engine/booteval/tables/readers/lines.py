@@ -14,14 +14,17 @@ from booteval.limits import Limits
 from booteval.tables.columns import bare
 from booteval.tables.frames import assemble, require_bytes
 from booteval.tables.options import numbered
-from booteval.tables.paths import Lines
+from booteval.tables.paths import File, Lines, References, open_file
 from booteval.tables.readers.files import encoding_of
 from booteval.tables.readers.grid import is_number
+from booteval.tables.readers.trec_files import trec_width
+from booteval.tables.selection import without_blank_ends
 from booteval.tables.spelling import plain_numbers
 from booteval.tables.table import Table
 from booteval.tables.texts import stripped
 
 _TABLE_SUFFIXES = (".json", ".jsonl", ".arff")
+_NO_TABLE = ("missing_header", "ragged_row", "malformed_csv", "duplicate_column", "summary_row", "empty_data")
 _ROWS_PER_LABEL = 5
 _HEADER_WORDS = re.compile(
     r"(?i)(label|class|pred|predicted|prediction|target|truth|gold|score|output|text)s?"
@@ -37,13 +40,7 @@ def read_lines_or_table(source: Lines, read_table: Callable[[], Table], limits: 
         if any("*" in name or bare(name) in names for name in source.columns if name != numbered(1)[0]):
             return table
     except InputError as error:
-        if error.code not in (
-            "missing_header",
-            "ragged_row",
-            "malformed_csv",
-            "duplicate_column",
-            "summary_row",
-        ):
+        if error.code not in _NO_TABLE and not _holds_sentences(file):
             raise
         fault = error
     path = Path(file.source) if isinstance(file.source, str | PathLike) else None
@@ -61,7 +58,7 @@ def read_lines_or_table(source: Lines, read_table: Callable[[], Table], limits: 
         text = content.decode(encoding_of(content, file.charset))
     except UnicodeError:  # a table of some other format, which lacks the columns
         return read_table()
-    lines = stripped(pl.Series(numbered(1)[0], re.split(r"\r*\n|\r", text.rstrip("\r\n"))))
+    lines = stripped(pl.Series(numbered(1)[0], re.split(r"\r*\n|\r", re.sub(r"(\r*\n|\r)\Z", "", text))))
     if file.header and _starts_with_name(lines):
         raise InputError(
             "ambiguous_header",
@@ -70,6 +67,38 @@ def read_lines_or_table(source: Lines, read_table: Callable[[], Table], limits: 
         )
     frame = assemble([plain_numbers(lines)], limits)
     return replace(Table(frame, hashlib.sha256(content).hexdigest()), name=str(path))
+
+
+def read_references(source: References, read: Callable[[Lines], Table], limits: Limits) -> Table:
+    """Files side by side, as the columns of a list in `y_true`."""
+    tables = [read(Lines(file, ())) for file in source.files]
+    for table in tables:
+        if table.frame.columns != numbered(1):
+            detail = f"{table.name!r} is a table. Several truths must be plain text, with a reference on each line."
+            raise InputError("invalid_data", detail, "/data")
+    first, *others = tables = without_blank_ends(tables)
+    for table in others:
+        if table.frame.height != first.frame.height:
+            detail = f"{first.name!r} has {first.frame.height:,} lines and {table.name!r} has {table.frame.height:,}."
+            raise InputError("unequal_lengths", f"{detail} Leave a line blank where a reference is lacking.")
+    frame = assemble((own.frame.to_series().alias(f"y_true.{i}") for i, own in enumerate(tables)), limits)
+    return Table(
+        frame, hashlib.sha256("".join(own.sha256 for own in tables).encode()).hexdigest(), first.name
+    )
+
+
+def _holds_sentences(file: File) -> bool:
+    """Their quotes, commas and brackets may break a table's reader in any way."""
+    if not isinstance(file.source, str | PathLike) or not Path(file.source).is_file():
+        return False
+    with open_file(file.source) as binary:
+        start = binary.read(4096)
+    lines = [line for line in start.decode(errors="replace").splitlines() if line.strip()]
+    if b"\0" in start or start.startswith(b'{"') or trec_width("\n".join(lines)):
+        return False
+    return 2 * sum(
+        re.search(r"[^\W\d] [^\W\d]|[\u0e00-\u9fff]{3}", line) is not None for line in lines
+    ) > len(lines)
 
 
 def _starts_with_name(lines: pl.Series) -> bool:
