@@ -32,7 +32,9 @@ CLUSTER_SIZE = 5
 
 CLASSIFIERS = {
     "logistic": LogisticRegression(),
-    "shrunk_logistic": LogisticRegression(C=0.02),
+    "shrunk_logistic": LogisticRegression(
+        **({"alpha": 50} if hasattr(LogisticRegression(), "alpha") else {"C": 0.02})
+    ),
     "tree": DecisionTreeClassifier(random_state=0),
     "1nn": KNeighborsClassifier(1),
 }

@@ -92,7 +92,7 @@ def _trials(rule):
     return lambda items: np.mean([np.mean([*map(rule, combinations(own, 2))]) for own in items])
 
 
-def _trec(name):
+def _trec(measure):
     def score(grades, scores):
         qrels, run = (
             {
@@ -101,7 +101,7 @@ def _trec(name):
             }
             for kind, cells in ((int, grades), (float, scores))
         )
-        return next(iter(ir_measures.calc_aggregate([ir_measures.parse_measure(name)], qrels, run).values()))
+        return next(iter(ir_measures.calc_aggregate([measure], qrels, run).values()))
 
     return score
 
@@ -124,10 +124,10 @@ _UNWEIGHTED = {
     "entity_f1": lambda true, found: f1_score(list(true), list(found)),
     "pass_at": _trials(any),
     "pass_all": _trials(all),
-    "ndcg": _trec("nDCG@2"),
-    "mrr": _trec("RR(rel=2)@2"),
-    "map": _trec("AP(rel=2)"),
-    "precision_at": _trec("P(rel=2)@2"),
-    "recall_at": _trec("R(rel=2)@2"),
+    "ndcg": _trec(ir_measures.nDCG @ 2),
+    "mrr": _trec(ir_measures.RR(rel=2) @ 2),
+    "map": _trec(ir_measures.AP(rel=2)),
+    "precision_at": _trec(ir_measures.P(rel=2) @ 2),
+    "recall_at": _trec(ir_measures.R(rel=2) @ 2),
 }
 ORACLES = {name: _weighted(function) for name, function in _UNWEIGHTED.items()}

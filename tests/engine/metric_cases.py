@@ -66,7 +66,7 @@ def _ece(y, s, sample_weight):
     outcome, p = (y, s) if s.ndim == 1 else (y == s.argmax(axis=1), s.max(axis=1))
     if sample_weight is not None:  # whole numbers, so they can repeat rows
         outcome, p = (np.repeat(column, sample_weight.astype(int)) for column in (outcome, p))
-    seen, predicted = calibration.calibration_curve(outcome, p, n_bins=7)
+    seen, predicted = calibration.calibration_curve(outcome, p, n_bins=7, strategy="uniform")
     sizes = np.histogram(-p, -np.linspace(0, 1, 8)[::-1])[0][::-1]
     return np.average(abs(seen - predicted), weights=sizes[sizes > 0])
 

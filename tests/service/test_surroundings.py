@@ -64,7 +64,8 @@ def served(tmp_path_factory, storage):
     with serve(folder, 1, env, (BOOTEVAL[0], "-c", FAILING_WARM_UP)) as running:
         yield running
     assert [(folder / name).read_text() for name in THEIRS] == ["theirs"] * len(THEIRS)
-    assert {path.name for path in folder.iterdir()} == {name.split("/")[0] for name in THEIRS} | {"serve.log"}
+    expected = {name.split("/")[0] for name in THEIRS} | {"serve.log"}
+    wait_for(lambda: {path.name for path in folder.iterdir()} == expected, 10)
 
 
 @pytest.fixture

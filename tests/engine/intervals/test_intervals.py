@@ -234,7 +234,7 @@ def test_curves_match_scikit_learn_inside_their_bands():
     precision, recall, _ = sk.precision_recall_curve(y, score)
     np.testing.assert_allclose(pr.y[1:], [precision[recall >= x - 1e-9][-1] for x in pr.x[1:]])
     np.testing.assert_allclose(
-        (calibrated.y, calibrated.x), calibration.calibration_curve(y, score, n_bins=10)
+        (calibrated.y, calibrated.x), calibration.calibration_curve(y, score, n_bins=10, strategy="uniform")
     )
     for curve in (roc, pr, calibrated):
         assert all(

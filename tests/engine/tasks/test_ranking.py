@@ -6,11 +6,11 @@ import pytest
 import booteval
 
 MEASURES = {
-    "ndcg(5)": "nDCG@5",
-    "mrr(99)": "RR",
-    "map": "AP",
-    "precision_at(5)": "P@5",
-    "recall_at(5, 2)": "R(rel=2)@5",
+    "ndcg(5)": ir_measures.nDCG @ 5,
+    "mrr(99)": ir_measures.RR,
+    "map": ir_measures.AP,
+    "precision_at(5)": ir_measures.P @ 5,
+    "recall_at(5, 2)": ir_measures.R(rel=2) @ 5,
 }
 
 
@@ -45,7 +45,7 @@ def test_files_with_ties_and_gaps_score_as_in_trec_eval(tmp_path, between, endin
             "".join(between.join(map(str, line)) + ending for line in lines).encode()
         )
     expected = ir_measures.calc_aggregate(
-        measures := list(map(ir_measures.parse_measure, MEASURES.values())),
+        measures := list(MEASURES.values()),
         [ir_measures.Qrel(str(q), str(d), int(grade)) for q, _, d, grade in qrels],
         [ir_measures.ScoredDoc(str(q), str(d), float(score)) for q, _, d, _, score, _ in run],
     )

@@ -22,7 +22,7 @@ def check_job(inferences: Inferences, notices: Notices) -> None:
     """What holds for the whole job."""
     data, scheme, sample = inferences.data, inferences.units.scheme, inferences.data.samples[0]
     if data.labels:
-        members = inferences.units.samples[0].class_sizes()
+        members = sample.class_sizes()
         notices.check_classes(data.labels, members)
         for model, runs in (
             data.runs.items() if sample.truth.ndim == 1 and len(members) > 2 and not members.all() else ()
