@@ -7,7 +7,15 @@ from collections.abc import Callable, Iterable, Sequence
 from statistics import quantiles
 from typing import NamedTuple, TypeVar
 
-from booteval.report.wording import AnyEstimate, grouped, is_clear, slice_name, slice_of, versus_rest
+from booteval.report.wording import (
+    AnyEstimate,
+    grouped,
+    is_clear,
+    slice_name,
+    slice_of,
+    tabulated,
+    versus_rest,
+)
 from booteval.schema.kinds import JobResult
 from booteval.schema.result import Comparison, GateOutcome
 
@@ -35,7 +43,7 @@ class Priority:
     """Ranks the estimates and comparisons of one result."""
 
     def __init__(self, result: JobResult) -> None:
-        self._result = result
+        self._result, self._tabulated = result, tabulated(result)
         self._deciding: dict[tuple[str, str, str], int] = {}
         gate = by_verdict(result.gate)
         for outcome in sorted(gate, key=lambda each: each.verdict != "fail"):
@@ -62,6 +70,8 @@ class Priority:
             return Rank(_DECIDES, len(self._deciding) + self._models.get(item.model, len(self._models)))
         if (place := self._deciding.get((item.model, item.metric, slice_name(part)))) is not None:
             return Rank(_DECIDES, place)
+        if item.metric in self._tabulated:  # they would repeat one finding for each threshold
+            return Rank(_OTHER, len(self._models) + 1)
         gap = item if isinstance(item, Comparison) else versus_rest(item)
         if gap and is_clear(gap, self._result):
             return Rank(_STANDS_OUT, -abs(gap.difference or 0))

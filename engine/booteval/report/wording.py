@@ -111,11 +111,16 @@ def by_threshold(result: JobResult) -> list[tuple[str, float, dict[str, AnyEstim
     return [(*key, rows[key]) for key in sorted(rows, key=lambda key: key[1])] if several else []
 
 
+def tabulated(result: JobResult) -> set[str]:
+    """The metrics in the table over thresholds that no gate judges."""
+    found = {each.metric for *_, row in by_threshold(result) for each in row.values()}
+    return found - {rule.metric for outcome in result.gate for rule in outcome.rules}
+
+
 def untabulated(result: JobResult) -> list[AnyEstimate]:
-    """The estimates on all rows, less those in the table over thresholds that no gate judges."""
-    tabulated = {each.metric for *_, row in by_threshold(result) for each in row.values()}
-    tabulated -= {rule.metric for outcome in result.gate for rule in outcome.rules}
-    return [each for each in overall(result) if each.metric not in tabulated]
+    """The estimates of the other metrics on all rows."""
+    elsewhere = tabulated(result)
+    return [each for each in overall(result) if each.metric not in elsewhere]
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> Iterable[tuple[K, list[T]]]:
