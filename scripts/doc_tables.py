@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.coverage.summary import summarize
+from benchmarks.wrong_passes import summarize as summarize_passes
 from booteval.jobs import notices
 from booteval.metrics.registry import catalogue
 
@@ -54,6 +55,18 @@ def metrics():
     return table(["Metric", "Tasks", "Needs", "Better", "Meaning"], rows)
 
 
+def own_tails():
+    return _tails("own")
+
+
+def _tails(group):
+    rows = [
+        [setting, own.height, *(f"{own[side].max():.1%}" for side in ("gate_side", "other_side"))]
+        for (setting,), own in results(f"tails_{group}").group_by("setting", maintain_order=True)
+    ]
+    return table(["Setting", "Intervals", "Worst on the gate's side", "On the other"], rows)
+
+
 def decision_tails():
     rows = []
     for group in ("decisions", "selection", "gaps"):
@@ -76,6 +89,24 @@ def coverage():
     return summarize(results("coverage"))
 
 
+def wrong_passes():
+    return table(*summarize_passes(results("wrong_passes")))
+
+
+def bundles():
+    rows = []
+    for (setting,), own in results("bundles").group_by("setting", maintain_order=True):
+        widths, held = own["width_ratio"], own["coverage"]
+        spans = f"{widths.min():.2f} to {widths.max():.2f}", f"{held.min():.1%} to {held.max():.1%}"
+        rows.append([setting, own.height, *spans])
+    return table(["Setting", "Metrics", "Width over that from rows", "Coverage"], rows)
+
+
+def speed_others():
+    rows = pl.concat([results(f"speed_{group}") for group in ("own",)], how="vertical_relaxed")
+    return _against_peers(rows)
+
+
 def gates():
     rows = results("gates").iter_rows()
     return table(
@@ -84,7 +115,11 @@ def gates():
 
 
 def speed_targets():
-    rows = results("speed_targets").iter_rows()
+    return _against_peers(results("speed_targets"))
+
+
+def _against_peers(figures):
+    rows = figures.iter_rows()
     lines = [
         [w, f"{n:,}", peer, number(ours), number(theirs), f"{number(r)}×", f"{t:g}×"]
         for w, n, peer, ours, theirs, r, t in rows

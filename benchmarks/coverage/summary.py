@@ -20,6 +20,13 @@ def _figures(table):
         "Mean coverage": each(lambda c: f"{c.mean():.1%}"),
         "Share at 93% or more": each(lambda c: f"{np.mean(c >= 0.93):.1%}"),
         "Lowest coverage": each(lambda c: f"{c.min():.1%}"),
+        **{
+            f"The default lies {side} the truth: mean, worst": ", ".join(
+                f"{share:.1%}" for share in (ordinary[side].mean(), ordinary[side].max())
+            )
+            for side in ("above", "below")
+        },
+        "Warned, from 200 rows on": f"{ordinary.filter(pl.col('rows') >= 200)['warned'].mean():.1%}",
         "Mean shortfall from 95%, in points": each(lambda c: f"{100 * np.maximum(0.95 - c, 0).mean():.2f}"),
         "The same over all scenarios": each(lambda c: f"{100 * np.maximum(0.95 - c, 0).mean():.2f}", table),
         "Median width over BCa's, where BCa covers 93%": f"{np.median(ratios):.2f} (in {len(ratios)})"
