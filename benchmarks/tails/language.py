@@ -103,4 +103,15 @@ SCENARIOS = [
         "mrr recall@5",
     ),
     scenario("Two runs, 50 queries", partial(data.rankings, queries=10000), 50, "ndcg mrr map", True),
+    # Added after "60 sentences, few entities" had shaped the interval of entity_f1.
+    scenario(
+        "150 sentences, rare entities",
+        partial(data.tags, rows=20000, entities=0.25, errors=0.02),
+        150,
+        "entity_f1",
+    ),
+    # Added after "200 utterances, 1% runaway" had shaped the upper limit of error rates.
+    scenario(
+        "80 long utterances, 2% runaway", partial(SPEECH, rows=10000, words=16, runaway=0.02), 80, "wer cer"
+    ),
 ]

@@ -82,9 +82,9 @@ def unweighted_trials(e: Evidence) -> float:
 def _size_without_variation(e: Evidence) -> float:
     """As for a perfect model: half of what a mean of the classes' recalls would be worth."""
     size, sample = independent_size(e, e.size), e.sample()
-    present = (
-        [] if e.metric.is_mean or not sample.n_classes else np.flatnonzero(sample.class_sizes()).tolist()
-    )
+    if not sample.n_classes:
+        return min(size, trials) if (trials := unweighted_trials(e)) > 0 else size
+    present = [] if e.metric.is_mean else np.flatnonzero(sample.class_sizes()).tolist()
     if not present:
         return size
     inverses = (1 / independent_size(e, sample.size_of(sample.members(label))) for label in present)

@@ -90,6 +90,8 @@ class Values:
     """Whether the range only keeps the values finite, so that its ends say nothing about an unseen row."""
     heaviest: float = 1.0
     """A bound on the tails' index."""
+    excess: float = 0.0
+    """The metric's `unseen_excess`."""
 
     @classmethod
     def of(cls, metric: Metric, sample: Sample) -> "Values | None":
@@ -102,7 +104,8 @@ class Values:
         if metric.terms:  # a combination's tails are no heavier than those of its terms
             terms = metric.terms(sample, metric.arguments)
             heaviest = max(_tail(np.abs(term), sample.count)[2] for term in terms)
-        return cls(values, sample, metric.low, metric.high, metric.capped, heaviest)
+        excess = metric.unseen_excess(sample, metric.arguments) if metric.unseen_excess else 0
+        return cls(values, sample, metric.low, metric.high, metric.capped, heaviest, excess)
 
     def widen(self, limits: LimitsAt, centre: float) -> LimitsAt:
         """Limits around a `centre` with room for unseen rows. Where all values are equal, that is the whole range."""
@@ -133,7 +136,8 @@ class Values:
 
         def widened(alpha: float) -> tuple[float, float]:
             low, high = limits(alpha)
-            return centre - below(alpha, centre - low), centre + above(alpha, high - centre)
+            arm = max(above(alpha, high - centre), unseen_share(alpha, size) * self.excess)
+            return centre - below(alpha, centre - low), centre + arm
 
         return widened
 

@@ -150,6 +150,8 @@ class Metric:
     """For a metric that is no mean: per-row values whose mean it equals, and follows to first order."""
     terms: Callable[[Sample, Arguments], Sequence[Floats]] | None = None
     """The per-row amounts that `moves_with` combines, where it is a formula on their sums."""
+    unseen_excess: Callable[[Sample, Arguments], float] | None = None
+    """Without an upper end: how far above that mean a row may lie, however light the sample's tail."""
     ranked: RowValues | None = None
     """Per-row values, where the metric is their quantile."""
     two_moments: bool = False

@@ -20,7 +20,8 @@ from booteval.metrics.language.tokens import (
     library_tokenizer,
     words,
 )
-from booteval.metrics.metric import Metric, Parameter
+from booteval.metrics.metric import Arguments, Metric, Parameter, Summary
+from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.sums import share_of
 from booteval.metrics.statistics.tallies import of_totals, tallied
 
@@ -135,6 +136,16 @@ def _levenshtein_counts(texts: Segments, metric: Metric) -> Floats:
     )
 
 
+def _runaway(name: str, scale: float = 1) -> Callable[[Sample, Arguments], float]:
+    """An output that loops gives no warning in the other rows. It may add as much as the longest reference."""
+
+    def excess(sample: Sample, arguments: Arguments) -> float:
+        lengths = tallied(name)(sample, arguments)[:, 1]
+        return scale * float(lengths.max() / (np.average(lengths, weights=sample.mass) or 1))
+
+    return excess
+
+
 def _matches(texts: Segments, _: Metric) -> Floats:
     equal = np.array(
         [[(output == other).to_numpy() for other in texts.references] for output in texts.outputs]
@@ -151,6 +162,13 @@ COUNTS: dict[str, Callable[[Segments, Metric], Floats]] = {
     "exact_match": _matches,
 }
 """From texts that are normalised already to `[runs, rows, ...]`."""
+
+
+def _sentences_worth(summary: Summary) -> Floats:
+    """Kish's size of the sentences, weighted by their entities. One without any shows nothing."""
+    _, entities, squares = np.moveaxis(summary.values[:, 0], 1, 0)
+    worth: Floats = entities**2 / np.where(squares > 0, squares, np.nan)
+    return worth
 
 
 @cache
@@ -222,6 +240,7 @@ METRICS = [
             "tokenizer": Parameter.among(*_TOKENIZERS, "asian"),
             "normalize": Parameter.among(*dict.fromkeys(("case", *NORMALIZATIONS))),
         },
+        unseen_excess=_runaway("ter", 100),
         **of_totals(tallied("ter"), lambda totals: 100 * totals[0] / totals[1]),
     ),
     _error_rate(
@@ -229,6 +248,7 @@ METRICS = [
         "Word error rate",
         "All substituted, deleted and inserted words over all words of the references.",
         parameters={"tokenizer": Parameter.among(*_TOKENIZERS), **_NORMALIZE},
+        unseen_excess=_runaway("wer"),
         **of_totals(tallied("wer"), lambda totals: totals[0] / totals[1]),
     ),
     _error_rate(
@@ -236,6 +256,7 @@ METRICS = [
         "Character error rate",
         "As `wer`, for characters, spaces among them.",
         parameters=_NORMALIZE,
+        unseen_excess=_runaway("cer"),
         **of_totals(tallied("cer"), lambda totals: totals[0] / totals[1]),
     ),
     _metric(
@@ -250,6 +271,8 @@ METRICS = [
         "Entity F1",
         "The F1 of whole entities, whose type, start and end must all be right.",
         tasks=("tags",),
+        shape="label_share",
+        trials=_sentences_worth,
         undefined_since="neither the truth nor the predictions hold an entity",
         **of_totals(tallied("entity_f1"), lambda totals: 2 * totals[0] / totals[1]),
     ),

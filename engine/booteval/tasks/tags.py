@@ -101,6 +101,7 @@ class Tags(Tallied):
             found = _entities(column, own, row, labels, kinds)
             right = true.starts & found.starts & (true.last == found.last) & (true.kind == found.kind)
             counts = [np.bincount(row, each, len(tags)) for each in (right, 1.0 * true.starts + found.starts)]
+            counts.append(counts[1] ** 2)
             columns = {"y_true": shared, "y_pred": digests(own.list.join(" "))}
             samples.append(Sample(columns | {tally_column("entity_f1", {}): np.column_stack(counts)}))
         return samples

@@ -180,11 +180,24 @@ def test_sentences_are_recognised_and_runs_vote():
     assert result.estimates[0].runs.ensemble == pytest.approx(sacrebleu.corpus_bleu(first, [true]).score)
 
 
+def test_a_runaway_output_that_the_sample_lacks_gets_room():
+    true = ["a b c d"] * 199 + ["a b c d " * 4]
+    written = ["a b c x"] * 20 + true[20:]
+    (found,) = booteval.evaluate(y_true=true, y_pred=written, metrics="wer", independent=True).estimates
+    assert found.high == pytest.approx(20 / 812 + (1 - 0.025 ** (1 / 200)) * 16 / 4.06)
+
+
 def test_a_rare_runaway_output_gets_room():
     true, written = corpus(200, 15, 2)
     written[0] = "the " * 300
     (found,) = booteval.evaluate(y_true=true, y_pred=written, metrics="wer").estimates
     assert found.high > found.bootstrap.high + (found.bootstrap.high - found.estimate)
+
+
+def test_sentences_without_entities_do_not_make_a_tagger_certain():
+    tags = ["B-PER O"] * 5 + ["O O"] * 500
+    (found,) = booteval.evaluate(y_true=tags, y_pred=tags, metrics="entity_f1", independent=True).estimates
+    assert found.low < 0.6 < found.estimate == found.high == 1
 
 
 def test_tags_in_every_form():
