@@ -90,6 +90,7 @@ WORKS = [
 ]
 
 if __name__ == "__main__":
+    booteval.evaluate(y_true=["a b"], y_pred=["a"], metrics=["bleu", "wer"])  # loads kernels and libraries
     found = []
     for work, rows, peer, measure, goal in WORKS:
         ours, theirs = measure(rows)
