@@ -111,12 +111,13 @@ def conclude(
         return found + [Claim(undefined(), 0, empty) for empty in empty_slices]
 
     @cache
-    def gaps(model: str, key: str, of: Scoreboard = board) -> list[Widest]:
+    def gaps(model: str, key: str, for_gate: bool) -> list[Widest]:
+        of = gated if for_gate else board
         return _gaps(
             of, model, whole[key], empty_slices, linked(model, whole[key]) if parts[1:] else None, holds
         )
 
-    gate = judge(request, gated.models, claims, omitted, lambda model, key: gaps(model, key, gated))
+    gate = judge(request, gated.models, claims, omitted, lambda model, key: gaps(model, key, bool(judged)))
     ranks, alpha = [], 1 - request.confidence_level
     for metric in whole.values() if pairs else ():
         if board.metrics[metric].direction != "neither":
@@ -126,7 +127,10 @@ def conclude(
         "comparisons": comparisons,
         "ranking": ranks,
         "gaps": [
-            _as_result(m, key, gap, alpha) for m in board.models for key in whole for gap in gaps(m, key)
+            _as_result(m, key, gap, alpha)
+            for m in board.models
+            for key in whole
+            for gap in gaps(m, key, False)
         ],
         "gate": gate,
         "verdict": worst(o.verdict for o in gate),

@@ -150,7 +150,7 @@ class PredictionsPlan:
             drawn,
             self._selector.tuned if self._selector else [],
         )
-        chosen = self._selector and Chosen(inferences, self._selector, drawn)
+        chosen = Chosen(inferences, self._selector, drawn) if self._selector else None
         alpha = 1 - self._request.confidence_level
         curves = [
             with_band(curve, self.data, model, drawn[f"curve {i}"][index], alpha)

@@ -35,11 +35,9 @@ def _samples(
     request: PredictionsRequest, tables: Mapping[str, object]
 ) -> dict[str, tuple[str, ModelColumns]]:
     """Each model's table and columns. A long table stands for all of its models."""
-    main, own = (
-        request.dataset or INLINE,
-        {name: getattr(request, name) for name in ModelColumns.model_fields},
-    )
-    models = request.models or {"": ModelColumns.model_construct(**own | {"threshold": None})}
+    main = request.dataset or INLINE
+    own = {name: getattr(request, name) for name in ModelColumns.model_fields if name != "threshold"}
+    models = request.models or {"": ModelColumns.model_construct(**own)}
     found = {name: (model.dataset or main, model) for name, model in models.items()}
     keys = {key for key, _ in found.values()}
     if not keys <= tables.keys():
