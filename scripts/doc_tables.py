@@ -69,7 +69,8 @@ def _tails(group):
 
 def decision_tails():
     rows = []
-    for group in ("decisions", "selection", "gaps"):
+    groups = ("decisions", "selection", "gaps")
+    for group in (name for name in groups if (ROOT / f"benchmarks/results/tails_{name}.csv").exists()):
         for (setting,), own in results(f"tails_{group}").group_by("setting", maintain_order=True):
             worst = [
                 own.row(own[side].arg_max(), named=True) | {"side": side}
