@@ -31,7 +31,10 @@ def test_every_listed_estimator_runs(binary, regression, info):
     step = spec(info.type, **{key: value for key, value in QUICK.items() if key in names})
     if info.family == "selection" and "estimator" in names:
         step["params"]["estimator"] = spec("LogisticRegression")
-    if info.role != "transformer":
+    if info.family == "search":
+        step["params"]["estimator"] = spec("LogisticRegression")
+        step["params"] |= {"param_grid": {"C": [0.1, 1]}} if info.role == "search" else {"thresholds": 5}
+    elif info.role != "transformer":
         assert estimator_class(info.type)().__sklearn_tags__().estimator_type == info.role
     x, y = regression if info.role == "regressor" else binary
     data = {"x": np.abs(x), "kind": ["a", "b"] * (len(y) // 2), "target": np.abs(y)}
