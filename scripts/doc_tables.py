@@ -59,26 +59,24 @@ def own_tails():
     return _tails("own")
 
 
-def _tails(group):
-    rows = [
-        [setting, own.height, *(f"{own[side].max():.1%}" for side in ("gate_side", "other_side"))]
-        for (setting,), own in results(f"tails_{group}").group_by("setting", maintain_order=True)
-    ]
-    return table(["Setting", "Intervals", "Worst on the gate's side", "On the other"], rows)
+def language_tails():
+    return _tails("language")
 
 
 def decision_tails():
-    rows = []
-    groups = ("decisions", "selection", "gaps")
-    for group in (name for name in groups if (ROOT / f"benchmarks/results/tails_{name}.csv").exists()):
+    return _tails("decisions", "selection", "gaps")
+
+
+def _tails(*groups):
+    rows, sides = [], ("gate_side", "other_side")
+    for group in groups:
         for (setting,), own in results(f"tails_{group}").group_by("setting", maintain_order=True):
-            worst = [
-                own.row(own[side].arg_max(), named=True) | {"side": side}
-                for side in ("gate_side", "other_side")
+            cells = [
+                f"{own[side].max():.1%}" + f" (`{own['metric'][own[side].arg_max()]}`)" * (own.height > 1)
+                for side in sides
             ]
-            cells = [f"{row[row['side']]:.1%}" + f" (`{row['metric']}`)" * (own.height > 1) for row in worst]
-            rows.append([f"`{group}`", setting, own.height, f"{own['samples'][0]:,}", *cells])
-    return table(["Group", "Setting", "Metrics", "Samples", "Worst on the gate's side", "On the other"], rows)
+            rows.append([setting, own.height, f"{own['samples'][0]:,}", *cells])
+    return table(["Setting", "Intervals", "Samples", "Worst on the gate's side", "On the other"], rows)
 
 
 def warnings():
@@ -104,7 +102,9 @@ def bundles():
 
 
 def speed_others():
-    rows = pl.concat([results(f"speed_{group}") for group in ("own",)], how="vertical_relaxed")
+    rows = pl.concat(
+        [results(f"speed_{group}") for group in ("own", "language", "decisions")], how="vertical_relaxed"
+    )
     return _against_peers(rows)
 
 

@@ -10,14 +10,21 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.speed.record import record
+
 ROOT = Path(__file__).parents[2]
 PEERS = ROOT / ".venv-decision-peers"
 RESAMPLES, CURVE_RESAMPLES, MODELS = 2000, 1024, 50
-WORKS = {"decision curve": ("dcurves", 500), "c_index": ("scikit-survival", 100), "selection": ("NumPy", 5)}
+WORKS = {
+    "decision curve": ("A decision curve", "a loop over dcurves", 500),
+    "c_index": ("Harrell's C", "a loop over scikit-survival", 100),
+    "selection": ("The best of 50 models", "NumPy, vectorised", 5),
+}
 
 
 def columns(rows):
@@ -100,24 +107,22 @@ def peer(work, rows):
     return each * (RESAMPLES if work == "c_index" else CURVE_RESAMPLES)  # a band rests on so many
 
 
-def main():
-    import polars as pl
+def both(work, rows):
+    command = [sys.executable, "-m", __spec__.name, work, str(rows)]
+    theirs = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(PEERS)}, cwd=ROOT)
+    return ours(work, rows), float(theirs)
 
+
+def main():
     if not PEERS.exists():
         packages = ["--python", sys.executable, "--target", PEERS, "dcurves", "scikit-survival"]
         subprocess.run(["uv", "pip", "install", "-q", *packages], check=True)
-    found = []
-    for work, (name, target) in WORKS.items():
-        for rows in (700, 100_000):
-            command = [sys.executable, "-m", __spec__.name, work, str(rows)]
-            theirs = float(
-                subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(PEERS)}, cwd=ROOT)
-            )
-            own = ours(work, rows)
-            figures = {"seconds": own, "peer_seconds": theirs, "ratio": theirs / own, "target": target}
-            found.append({"work": work, "rows": rows, "peer": name} | figures)
-            print(*found[-1].values(), flush=True)
-    pl.DataFrame(found).write_csv(ROOT / "benchmarks/results/speed_decisions.csv", float_precision=4)
+    works = [
+        (title, rows, name, partial(both, work), goal)
+        for work, (title, name, goal) in WORKS.items()
+        for rows in (700, 100_000)
+    ]
+    record("decisions", works)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ All have two systems and 10,000 resamples. The figures go to results/speed_langu
 """
 
 import tempfile
-from pathlib import Path
 
 import ir_measures
 import kaldialign
@@ -18,6 +17,7 @@ from scipy import stats
 
 import booteval
 from benchmarks import language_data as data
+from benchmarks.speed.record import record
 from benchmarks.speed.timing import once, typical
 
 RESAMPLES = 10_000
@@ -91,11 +91,4 @@ WORKS = [
 
 if __name__ == "__main__":
     booteval.evaluate(y_true=["a b"], y_pred=["a"], metrics=["bleu", "wer"])  # loads kernels and libraries
-    found = []
-    for work, rows, peer, measure, goal in WORKS:
-        ours, theirs = measure(rows)
-        found.append((work, rows, peer, 1000 * ours, 1000 * theirs, theirs / ours, goal))
-        print(*found[-1], flush=True)
-    columns = ["work", "rows", "peer", "ours_ms", "peer_ms", "ratio", "goal"]
-    table = pl.DataFrame(found, columns, orient="row")
-    table.write_csv(Path(__file__).parents[1] / "results/speed_language.csv", float_precision=2)
+    record("language", WORKS)

@@ -5,14 +5,13 @@
 All have 10,000 resamples. evalica runs fewer, and its time is scaled. The figures go to results/speed_own.csv.
 """
 
-from pathlib import Path
-
 import evalica
 import numpy as np
 import polars as pl
 from scipy import stats
 
 import booteval
+from benchmarks.speed.record import record
 from benchmarks.speed.timing import once, typical
 
 RESAMPLES = 10_000
@@ -74,11 +73,4 @@ WORKS = [
 ]
 
 if __name__ == "__main__":
-    found = []
-    for work, rows, peer, measure, goal in WORKS:
-        ours, theirs = measure(rows)
-        found.append((work, rows, peer, 1000 * ours, 1000 * theirs, theirs / ours, goal))
-        print(*found[-1], flush=True)
-    columns = ["work", "rows", "peer", "ours_ms", "peer_ms", "ratio", "goal"]
-    table = pl.DataFrame(found, columns, orient="row")
-    table.write_csv(Path(__file__).parents[1] / "results/speed_own.csv", float_precision=2)
+    record("own", WORKS)

@@ -26,7 +26,9 @@ def names_an_id(name: str) -> bool:
 def _repeats_of(column: Column) -> Ints | None:
     """Each row's group of equal values, if any value repeats and not all are one. An empty cell stands alone."""
     series = column.series
-    if not 1 < series.drop_nulls().n_unique() < series.count():
+    if (
+        not 1 < series.drop_nulls().hash().n_unique() < series.count()
+    ):  # hashes are quicker to count than text
         return None
     codes, values = column.codes()
     alone = codes < 0

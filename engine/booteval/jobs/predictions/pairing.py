@@ -81,7 +81,7 @@ def _matches(ours: pl.DataFrame, theirs: pl.DataFrame) -> Array | None:
     if their_hashes["hash"].n_unique() < theirs.height:
         return None
     joined = our_hashes.join(their_hashes.with_row_index("row"), "hash", "left", maintain_order="left")["row"]
-    if not theirs[joined.drop_nulls()].equals(ours.filter(joined.is_not_null())):
+    if not theirs.rechunk()[joined.drop_nulls().rechunk()].equals(ours.filter(joined.is_not_null())):
         return None
     rows = joined.cast(pl.Int64).fill_null(-1).to_numpy()
     return rows if np.bincount(rows + 1)[1:].max(initial=0) <= 1 else None
