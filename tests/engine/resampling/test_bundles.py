@@ -56,6 +56,11 @@ def test_a_resample_of_bundles_has_the_value_of_its_rows():
     assert tail == pytest.approx(np.quantile(score[rows], 0.99), abs=1e-12)
 
 
+def test_many_small_slices_draw_rows():
+    made = evaluate(**columns("regression"), slices={"s": np.arange(N) % 10}, n_resamples=64).provenance
+    assert made.bundles is None
+
+
 def test_a_time_series_is_cut_into_runs():
     made = evaluate(**columns("regression"), block={"length": 95}, n_resamples=200).provenance
     assert (made.bundles, made.block_length) == (4000, 100)

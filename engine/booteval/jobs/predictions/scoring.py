@@ -15,6 +15,7 @@ from booteval.kernels.lanes import WIDTH
 from booteval.metrics.metric import Metric
 from booteval.metrics.scorer import Scorer, distinct_statistics
 from booteval.metrics.statistics.sums import Sums
+from booteval.resampling.bundles import BUNDLES
 from booteval.resampling.collapse import collapse, expand
 from booteval.schema.predictions import PredictionsRequest
 
@@ -42,7 +43,9 @@ class Units:
             self.samples = [replace(sample.take(first), count=count) for sample in self.samples]
             self.slicings = [replace(slicing, group=slicing.group[first]) for slicing in self.slicings]
         losses = (loss for sample in data.samples for loss in loss_series(data.task, data.metrics, sample))
-        bundling = request.bundles and all(metric.statistic.bundles for metric in metrics)
+        # Each slice reads every bundle, but only its own rows.
+        cheaper = BUNDLES * sum(len(slicing.names) for slicing in self.slicings) <= sampling.rows
+        bundling = request.bundles and cheaper and all(metric.statistic.bundles for metric in metrics)
         self.scheme = sampling.bundled(request.seed, losses) if bundling else sampling.scheme(losses)
         if not independent:
             cluster = self.scheme.unit_of_row if sampling.cluster is None else sampling.cluster
