@@ -1,18 +1,17 @@
 """What was asked and what came out over time: a job's request, and the summaries that outlive jobs."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import Field
 
 from booteval.errors import InputError, quote, quote_all, suggest
 from booteval.schema.history import History
 from booteval_service import openapi
 from booteval_service.backend import context
 from booteval_service.offload import renderings
-from booteval_workers.store import history, jobs
+from booteval_service.routes.filters import Cursor, Metadata, pairs_of
+from booteval_workers.store import history
 
 router = APIRouter(tags=["history"], responses=openapi.errors(401, 403, 503))
 
@@ -22,13 +21,10 @@ FILTERS = ("metadata", "metric", "limit", "cursor")
 @router.get("/v1/history", response_model=History, responses=openapi.errors(422))
 async def get_history(
     request: Request,
-    metadata: Annotated[
-        list[Annotated[str, Field(pattern="=")]] | None,
-        Query(description="`KEY=VALUE`; repeat it for several."),
-    ] = None,
+    metadata: Metadata = None,
     metric: Annotated[str, Query(max_length=256, description="Only this metric's estimates.")] = "",
     limit: Annotated[int, Query(ge=1, le=1000)] = 1000,
-    cursor: Annotated[str | None, Query(pattern=jobs.CURSOR, description="A page's `next_cursor`.")] = None,
+    cursor: Cursor = None,
 ) -> Response:
     """The summaries of your jobs that succeeded, oldest first. They outlive the jobs."""
     backend, owner = context(request)
@@ -56,11 +52,6 @@ async def get_request(request: Request, id: str) -> Response:
     with backend.subprocesses.admit(owner):
         body = await backend.subprocesses.run(renderings.request, owner, id)
     return Response(body, media_type="application/json")
-
-
-def pairs_of(metadata: Iterable[str]) -> list[tuple[str, str]]:
-    """Each `KEY=VALUE` as a pair."""
-    return [pair.partition("=")[::2] for pair in metadata]
 
 
 def metric_key(name: str) -> set[str]:

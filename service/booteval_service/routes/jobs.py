@@ -6,13 +6,13 @@ from operator import attrgetter
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import Field
 
 from booteval.errors import InputError, quote, quote_all, suggest
 from booteval.schema.job import Job, JobList, Status
 from booteval_service import bodies, openapi
 from booteval_service.backend import context
 from booteval_service.offload import uploads
+from booteval_service.routes.filters import Cursor, Metadata, pairs_of
 from booteval_workers import submission
 from booteval_workers.store import jobs
 from booteval_workers.store.record import Record
@@ -91,12 +91,9 @@ async def get_job(request: Request, id: str) -> Response:
 async def list_jobs(
     request: Request,
     status: Status | None = None,
-    metadata: Annotated[
-        list[Annotated[str, Field(pattern="=")]] | None,
-        Query(description="`KEY=VALUE`; repeat it for several."),
-    ] = None,
+    metadata: Metadata = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
-    cursor: Annotated[str | None, Query(pattern=jobs.CURSOR, description="A page's `next_cursor`.")] = None,
+    cursor: Cursor = None,
 ) -> Response:
     """Your jobs, newest first and without their results."""
     backend, owner = context(request)
@@ -106,8 +103,7 @@ async def list_jobs(
             raise InputError("invalid_request", f"{detail} Filter on your own pairs as metadata=KEY=VALUE.")
         if name != "metadata" and len(request.query_params.getlist(name)) > 1:
             raise InputError("invalid_request", f"Give {name} once.", f"/{name}")
-    pairs = [pair.partition("=")[::2] for pair in metadata or ()]
-    page = await backend.call(jobs.page, owner, limit, cursor, status, pairs)
+    page = await backend.call(jobs.page, owner, limit, cursor, status, pairs_of(metadata or ()))
     return Response(jobs.dump(page), media_type="application/json")
 
 

@@ -12,7 +12,8 @@ from starlette.concurrency import run_in_threadpool
 from booteval_service import access, bodies
 from booteval_service.backend import context
 from booteval_service.pages import page, sign_in_page
-from booteval_service.routes.history import metric_key, pairs_of
+from booteval_service.routes.filters import pairs_of
+from booteval_service.routes.history import metric_key
 from booteval_workers.store import history, jobs, sessions
 from booteval_workers.store.record import Record
 
