@@ -21,7 +21,7 @@ from booteval.tables.table import INLINE
 Sources = dict[str, Any]
 """By table key: anything that `read_source` takes."""
 
-_SHARED_ROLES = (
+SHARED_ROLES = (
     "y_true",
     "event",
     "target",
@@ -36,7 +36,7 @@ _SHARED_ROLES = (
     "model_b",
     "winner",
 )
-_OUTPUT_ROLES = ("y_pred", "y_score", "value", "gold")
+OUTPUT_ROLES = ("y_pred", "y_score", "value", "gold")
 _MOST_NAMES = 10
 
 
@@ -85,7 +85,7 @@ class _Arrays:
     def of_model(self, model: Any, prefix: str) -> Any:
         if not isinstance(model, Mapping):
             return model
-        fields = self.within(model, _OUTPUT_ROLES, prefix)
+        fields = self.within(model, OUTPUT_ROLES, prefix)
         if isinstance(runs := model.get("runs"), list | tuple):
             fields["runs"] = [self.of_model(run, f"{prefix}run{index} ") for index, run in enumerate(runs)]
         return fields
@@ -109,7 +109,7 @@ def call(
     arrays = _Arrays(
         _with_columns(data) if "features" in kind_named(kind).request.model_fields else data, limits
     )
-    named = arrays.of_model(arrays.within(fields, _SHARED_ROLES), "")
+    named = arrays.of_model(arrays.within(fields, SHARED_ROLES), "")
     if isinstance(slices := named.get("slices"), str | Mapping):
         named["slices"] = (
             [slices]
@@ -164,7 +164,7 @@ def _truth_source(truth: Any) -> Any:
 def _apart_from_truth(data: Any, fields: Mapping[str, Any]) -> dict[str, Any]:
     """The fields, with `data` as the dataset of each model that has none."""
     own = {
-        name: fields[name] for name in (*_OUTPUT_ROLES, "runs") if name in fields and not fields.get("models")
+        name: fields[name] for name in (*OUTPUT_ROLES, "runs") if name in fields and not fields.get("models")
     }
     if data is None and not fields.get("models"):
         raise InputError(
@@ -180,9 +180,9 @@ def _apart_from_truth(data: Any, fields: Mapping[str, Any]) -> dict[str, Any]:
 def _column_names(request: PredictionsRequest) -> tuple[str, ...]:
     """Those that show a file to be a table with a header."""
     runs = [run for model in (request.models or {}).values() for run in model.runs or [model]]
-    stated = [request.y_true, *(getattr(run, role) for run in runs for role in _OUTPUT_ROLES)]
+    stated = [request.y_true, *(getattr(run, role) for run in runs for role in OUTPUT_ROLES)]
     names = [name for own in stated if own for name in ([own] if isinstance(own, str) else own.values())]
-    return ("id", "y_true", *_OUTPUT_ROLES, *names)
+    return ("id", "y_true", *OUTPUT_ROLES, *names)
 
 
 def _with_columns(data: Any) -> Any:

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from scipy import special
 
+from booteval.api.signatures import takes
 from booteval.errors import InputError
 from booteval.intervals.auc import newcombe_variance
 from booteval.intervals.interval import Interval, critical
@@ -19,13 +20,19 @@ from booteval.schema.calculators import (
 )
 from booteval.schema.validation import validate
 
+if TYPE_CHECKING:
+    from booteval.api.keywords import ProportionKeywords, SampleSizeKeywords
+
 _MOST_ROWS = 10**12
 _EXACT_POWER_ROWS = 20_000
 
 
-def proportion(request: ProportionRequest | None = None, /, **fields: Any) -> ProportionResult:
+@takes(ProportionRequest)
+def proportion(
+    request: ProportionRequest | None = None, /, **fields: "Unpack[ProportionKeywords]"
+) -> ProportionResult:
     """An interval for `successes` in `n` trials. Takes a request, or its fields."""
-    request = request or validate(ProportionRequest, fields)
+    request = request or validate(ProportionRequest, dict(fields))
     method = "wilson_corrected" if request.method == "auto" else request.method
     estimate = request.successes / request.n
     limits = NAMED.get(method, corrected_wilson)(estimate, request.n)
@@ -33,9 +40,12 @@ def proportion(request: ProportionRequest | None = None, /, **fields: Any) -> Pr
     return ProportionResult(estimate=estimate, low=low, high=high, method=method)
 
 
-def sample_size(request: SampleSizeRequest | None = None, /, **fields: Any) -> SampleSizeResult:
+@takes(SampleSizeRequest)
+def sample_size(
+    request: SampleSizeRequest | None = None, /, **fields: "Unpack[SampleSizeKeywords]"
+) -> SampleSizeResult:
     """The rows needed for a `margin`, or to detect a paired `difference`. Takes a request, or its fields."""
-    request = request or validate(SampleSizeRequest, fields)
+    request = request or validate(SampleSizeRequest, dict(fields))
     level = f"{request.confidence_level:.4g}"
     if request.margin is not None:
         method, half_width, margin = *_half_width(request), request.margin

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
-from typing import IO, TYPE_CHECKING, Any, Self, cast
+from typing import IO, TYPE_CHECKING, Any, Literal, Self, Unpack, cast, overload
 from urllib.parse import quote
 
 import httpx
@@ -21,17 +21,23 @@ from booteval.api.arguments import Sources, call
 from booteval.api.forks import fork_safe
 from booteval.api.payloads import as_it_is, packed, request_fields
 from booteval.api.results import Job, OutOfBagResult, PredictionsResult, PreferencesResult, Result
+from booteval.api.signatures import takes
 from booteval.errors import InputError
 from booteval.jobs.kinds import DEFAULT_KIND
 from booteval.report.progress import OnProgress, progress_bar
 from booteval.schema.history import History, HistoryItem
 from booteval.schema.job import Dataset, DatasetList, JobList, Problem, Status
 from booteval.schema.kinds import JobRequest
+from booteval.schema.out_of_bag import OutOfBagRequest
+from booteval.schema.predictions import PredictionsRequest
+from booteval.schema.preferences import PreferencesRequest
 from booteval.tables.paths import as_file
 from booteval.tables.table import INLINE
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from booteval.api.keywords import OutOfBagKeywords, PredictionsKeywords, PreferencesKeywords
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -78,26 +84,41 @@ class Client:
         """Close the connections. A result's `replicates()` and `per_row()` need them."""
         self._http.close()
 
+    @takes(PredictionsRequest, "truth")
     def evaluate(
-        self, data: Any = None, *, progress: OnProgress | None = None, **fields: Any
+        self, data: Any = None, *, progress: OnProgress | None = None, **fields: "Unpack[PredictionsKeywords]"
     ) -> PredictionsResult:
         """`booteval.evaluate`, on the service. `dataset` may name an upload in place of `data`."""
         return cast(PredictionsResult, self._run(*call("predictions", data, fields), progress))
 
+    @takes(OutOfBagRequest)
     def out_of_bag(
-        self, data: Any = None, *, progress: OnProgress | None = None, **fields: Any
+        self, data: Any = None, *, progress: OnProgress | None = None, **fields: "Unpack[OutOfBagKeywords]"
     ) -> OutOfBagResult:
         """`booteval.out_of_bag`, on the service. An estimator object is sent as its class and parameters."""
         return cast(OutOfBagResult, self._run(*call("out_of_bag", data, fields), progress))
 
+    @takes(PreferencesRequest)
     def preferences(
-        self, data: Any = None, *, progress: OnProgress | None = None, **fields: Any
+        self, data: Any = None, *, progress: OnProgress | None = None, **fields: "Unpack[PreferencesKeywords]"
     ) -> PreferencesResult:
         """`booteval.preferences`, on the service."""
         return cast(PreferencesResult, self._run(*call("preferences", data, fields), progress))
 
+    @overload
+    def submit(
+        self, data: Any = None, *, kind: Literal["predictions"] = ..., **fields: "Unpack[PredictionsKeywords]"
+    ) -> Job: ...
+    @overload
+    def submit(
+        self, data: Any = None, *, kind: Literal["out_of_bag"], **fields: "Unpack[OutOfBagKeywords]"
+    ) -> Job: ...
+    @overload
+    def submit(
+        self, data: Any = None, *, kind: Literal["preferences"], **fields: "Unpack[PreferencesKeywords]"
+    ) -> Job: ...
     def submit(self, data: Any = None, *, kind: str = DEFAULT_KIND, **fields: Any) -> Job:
-        """Queue a job without waiting for it."""
+        """Queue a job without waiting. The keywords are those of `evaluate`, `out_of_bag` or `preferences`."""
         return self._submit(*call(kind, data, fields), wait=0)
 
     def wait(self, job_id: str, *, timeout: float = math.inf, progress: OnProgress | None = None) -> Result:

@@ -10,7 +10,7 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import Future, wait
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache, partial
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from threadpoolctl import ThreadpoolController
 
@@ -18,52 +18,78 @@ from booteval.api.arguments import Sources, call
 from booteval.api.forks import Progress, in_fresh_process, is_forked
 from booteval.api.needs import Needs
 from booteval.api.results import OutOfBagResult, PredictionsResult, PreferencesResult, Result, presentable
+from booteval.api.signatures import takes
 from booteval.errors import InputError, quote
 from booteval.jobs import kinds
 from booteval.jobs.steps import Chunk, Outcome, Plan, merge
 from booteval.limits import Limits, local_limits
 from booteval.schema.kinds import JobRequest
+from booteval.schema.out_of_bag import OutOfBagRequest
+from booteval.schema.predictions import PredictionsRequest
+from booteval.schema.preferences import PreferencesRequest
 from booteval.tables.columns import NotRead
 from booteval.tables.options import ReadOptions
 from booteval.tables.sources import read_sources
 from booteval.tables.table import Tables
 
+if TYPE_CHECKING:
+    from booteval.api.keywords import OutOfBagKeywords, PredictionsKeywords, PreferencesKeywords
+
 _PROCESSES_ABOVE_SECONDS = 4.0
 
 
+@takes(PredictionsRequest, "truth")
 def evaluate(
-    data: Any = None, *, progress: Progress | None = None, limits: Limits | None = None, **fields: Any
+    data: Any = None,
+    *,
+    progress: Progress | None = None,
+    limits: Limits | None = None,
+    **fields: "Unpack[PredictionsKeywords]",
 ) -> PredictionsResult:
     """Intervals, comparisons and verdicts for predictions that were already made.
 
-    `data` is a file, a folder, a data frame, a mapping of columns or a list of rows. The `fields` are those of a
-    predictions job, and any that names a column may hold the column itself:
+    `data` is a file, a folder, a data frame, a mapping of columns or a list of rows. The keywords are the fields of
+    a predictions job, and any that names a column may hold the column itself:
 
         evaluate(y_true=[1, 0, 1], y_pred=[1, 0, 0], metrics=["accuracy"])
 
-    `progress` is called with the resamples completed and their total. Bad input raises `InputError`.
+    `truth` is a table or file of true values, where `data` holds only the predictions. `progress` is called with
+    the resamples completed and their total. `limits` bounds the job's size. Bad input raises `InputError`.
+
+    Print the result, or read its `estimates`, `comparisons` and `verdict`. Its `report(path)` writes a page.
     """
     return cast(PredictionsResult, run(*call("predictions", data, fields, limits), progress, limits))
 
 
+@takes(OutOfBagRequest)
 def out_of_bag(
-    data: Any = None, *, progress: Progress | None = None, limits: Limits | None = None, **fields: Any
+    data: Any = None,
+    *,
+    progress: Progress | None = None,
+    limits: Limits | None = None,
+    **fields: "Unpack[OutOfBagKeywords]",
 ) -> OutOfBagResult:
     """How a model fitted on all rows will do on new data, from fits on resamples of them.
 
-    As `evaluate`, with the fields of an out-of-bag job. `estimator` may be any scikit-learn-compatible object:
+    `data`, `progress` and `limits` are as for `evaluate`, and `data` may also be a matrix of features.
+    `estimator` may be any scikit-learn-compatible object:
 
         out_of_bag(X, target=y, estimator=LogisticRegression())
     """
     return cast(OutOfBagResult, run(*call("out_of_bag", data, fields, limits), progress, limits))
 
 
+@takes(PreferencesRequest)
 def preferences(
-    data: Any = None, *, progress: Progress | None = None, limits: Limits | None = None, **fields: Any
+    data: Any = None,
+    *,
+    progress: Progress | None = None,
+    limits: Limits | None = None,
+    **fields: "Unpack[PreferencesKeywords]",
 ) -> PreferencesResult:
     """Ratings and a leaderboard from votes on pairs of models.
 
-    As `evaluate`, with the fields of a preferences job:
+    `data`, `progress` and `limits` are as for `evaluate`. Each row is one vote:
 
         preferences("votes.csv", model_a="left", model_b="right", cluster="prompt")
     """

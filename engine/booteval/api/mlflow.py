@@ -2,24 +2,31 @@
 
 import re
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from booteval.api.arguments import call
+from booteval.api.signatures import takes
 from booteval.errors import InputError, quote, quote_all
 from booteval.jobs import kinds
 from booteval.limits import Limits
+from booteval.schema.predictions import PredictionsRequest
 from booteval.tables.sources import read_source
 from booteval.tables.table import INLINE
+
+if TYPE_CHECKING:
+    from booteval.api.keywords import PredictionsKeywords
 
 NOT_IN_A_SPEC = ("data", "dataset", "models", "baseline", "webhook")
 
 
-def log_predictions(model: Any, data: Any = None, **fields: Any) -> None:
+@takes(PredictionsRequest)
+def log_predictions(model: Any, data: Any = None, **fields: "Unpack[PredictionsKeywords]") -> None:
     """Store a model's predictions on a test set with that logged model. No run needs to be active.
 
     `model` is what `log_model` returned, a `LoggedModel`, its id or its `models:/m-…` address. `data` and
-    the `fields` are those of `evaluate`, for this one model, and are checked in the same way:
+    the keywords are those of `evaluate`, less `dataset`, `models`, `baseline` and `webhook`:
 
         log_predictions(info, y_true=y_test, y_score=risk, metrics=["roc_auc"])
     """
@@ -44,7 +51,7 @@ def log_predictions(model: Any, data: Any = None, **fields: Any) -> None:
             MlflowClient().log_model_artifact(found[1], str(path), "booteval")
 
 
-def refuse_stray_fields(spec: dict[str, Any]) -> None:
+def refuse_stray_fields(spec: Mapping[str, Any]) -> None:
     """The gate supplies the data and the model to beat."""
     if stray := [field for field in NOT_IN_A_SPEC if field in spec]:
         detail = f"A spec describes one model's file, so it takes no {quote_all(stray)}."

@@ -14,11 +14,11 @@ Period = Literal["day", "week", "month", "quarter", "year"]
 class Cut(Input):
     """A column of numbers in `bins`, or of dates by period."""
 
-    column: Name
+    column: Name = Field(description="The column to cut.")
     bins: Annotated[list[float], Field(min_length=1, max_length=200)] | None = Field(
-        None, description="The values at which a new slice starts."
+        None, description="For numbers: the values at which a new slice starts."
     )
-    every: Period | None = None
+    every: Period | None = Field(None, description="For dates: the period of a slice.")
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -45,7 +45,11 @@ SliceSpec = Annotated[
 class Sliced(Input):
     """A request whose results can be given by slice."""
 
-    slices: list[SliceSpec] = Field(default_factory=list, max_length=50)
+    slices: list[SliceSpec] = Field(
+        default_factory=list,
+        max_length=50,
+        description="Columns to break the results down by. An item may be a cut, or a list to combine.",
+    )
 
     def sliced_by(self) -> list[list[Name | Cut]]:
         """The parts of each item of `slices`."""
@@ -61,7 +65,9 @@ class Sliced(Input):
 class Breakdown(Sliced):
     """What a job gives beside its metrics on all rows."""
 
-    curves: list[CurveName] = Field(default_factory=list, max_length=5)
+    curves: list[CurveName] = Field(
+        default_factory=list, max_length=5, description="The curves to draw, each with a band."
+    )
     thresholds: list[float] = Field(
         default_factory=list, max_length=50, description="Add a table of the label metrics at these scores."
     )

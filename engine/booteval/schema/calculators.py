@@ -18,10 +18,10 @@ _READ_BY = {
 class ProportionRequest(Input):
     """So many successes in so many trials."""
 
-    successes: int = Field(ge=0, le=10**15)
-    n: int = Field(ge=1, le=10**15)
-    method: ProportionMethod = "auto"
-    confidence_level: Level = 0.95
+    successes: int = Field(ge=0, le=10**15, description="How many trials succeeded.")
+    n: int = Field(ge=1, le=10**15, description="How many trials there were.")
+    method: ProportionMethod = Field("auto", description="How the interval is made.")
+    confidence_level: Level = Field(0.95, description="How often the interval should hold the truth.")
 
     @model_validator(mode="after")
     def _at_most_n(self) -> Self:
@@ -42,12 +42,19 @@ class ProportionResult(Output):
 class SampleSizeRequest(Input):
     """Give `margin` to size one estimate, or `difference` to size a paired comparison."""
 
-    metric: Literal["proportion", "accuracy", "roc_auc", "mean"] = "proportion"
-    expected: float | None = Field(None, ge=0, le=1, description="The proportion (default 0.5) or the AUC.")
+    metric: Literal["proportion", "accuracy", "roc_auc", "mean"] = Field(
+        "proportion", description="What the study measures."
+    )
+    expected: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="The proportion (default 0.5) or the AUC; for a difference, the baseline's.",
+    )
     margin: float | None = Field(None, gt=0, description="Half the width of the interval.")
     difference: float | None = Field(None, gt=0, description="The true difference to detect.")
-    power: float = Field(0.8, ge=0.5, le=0.999)
-    confidence_level: Level = 0.95
+    power: float = Field(0.8, ge=0.5, le=0.999, description="The chance of detecting `difference`.")
+    confidence_level: Level = Field(0.95, description="The level of the study's interval.")
     prevalence: Share = Field(0.5, description="For an AUC: the share of positive rows.")
     disagreement: float | None = Field(
         None,
@@ -55,8 +62,12 @@ class SampleSizeRequest(Input):
         le=1,
         description="For paired proportions: the share of rows that one model alone gets right.",
     )
-    correlation: float = Field(0.0, ge=0, lt=1, description="Between the two models' estimates.")
-    std: float | None = Field(None, gt=0, description="For a mean: of a row's score, or of its difference.")
+    correlation: float = Field(
+        0.0, ge=0, lt=1, description="The correlation between the two models' estimates."
+    )
+    std: float | None = Field(
+        None, gt=0, description="For a mean: the standard deviation of a row's score, or of its difference."
+    )
 
     @model_validator(mode="after")
     def _one_goal(self) -> Self:

@@ -34,8 +34,10 @@ Values = Annotated[list[T], Field(fail_fast=True), BeforeValidator(_as_list)]
 class EstimatorSpec(Input):
     """A class that `GET /v1/estimators` lists, with its parameters."""
 
-    type: Name
-    params: dict[Name, JsonValue] = Field(default_factory=dict, max_length=50)
+    type: Name = Field(description="The class's name, such as `LogisticRegression`.")
+    params: dict[Name, JsonValue] = Field(
+        default_factory=dict, max_length=50, description="Its parameters, under its library's names."
+    )
 
 
 def _specs_or_object(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
@@ -54,7 +56,7 @@ Estimator = Annotated[
 class FitOutput(Input):
     """What one trained model predicts for every row of the data, in row order."""
 
-    y_pred: Values[Label] | None = None
+    y_pred: Values[Label] | None = Field(None, description="The predicted label or number of each row.")
     y_score: Values[float] | dict[Name, Values[float]] | None = Field(
         None, description="The positive class's score, or the scores of each label."
     )
@@ -76,9 +78,15 @@ class OwnPredictions(Input):
 class Learner(Input):
     """A learning algorithm: an estimator to fit, or the predictions of fits made elsewhere."""
 
-    estimator: Estimator | None = Field(None, description="One spec, or a list of them as a pipeline.")
-    predictions: OwnPredictions | None = None
-    threshold: float | None = Field(None, description="A score at or above it is positive.")
+    estimator: Estimator | None = Field(
+        None, description="The model to fit: one spec, or a list of them as a pipeline."
+    )
+    predictions: OwnPredictions | None = Field(
+        None, description="In place of `estimator`: the output of models that you trained."
+    )
+    threshold: float | None = Field(
+        None, description="A score at or above it is positive. Default: the estimator's own labels."
+    )
 
     def described(self) -> str:
         """The estimator on one line, such as `StandardScaler() → Ridge(alpha=2)`."""
@@ -96,16 +104,22 @@ class OutOfBagRequest(JobFields, Breakdown, Learner):
     kind: Literal["out_of_bag"] = "out_of_bag"
     target: Name = Field("target", description="The column to predict.")
     features: list[Name] | None = Field(
-        None, min_length=1, description="Default: every column without a role, less ids."
+        None,
+        min_length=1,
+        description="The columns to predict from. Default: every column without a role, less ids.",
     )
-    models: dict[Name, Learner] | None = Field(None, min_length=1)
+    models: dict[Name, Learner] | None = Field(
+        None, min_length=1, description="Several algorithms by name, fitted on the same resamples."
+    )
     resamples: Values[Values[NonNegativeInt]] | None = Field(
         None, min_length=2, description="The training rows of each resample, counted from 0."
     )
-    cross_validation: int | None = Field(None, ge=2, le=1000, description="Folds.")
-    holdout: float | None = Field(None, gt=0, lt=1, description="The test share of repeated splits.")
+    cross_validation: int | None = Field(
+        None, ge=2, le=1000, description="Add a cross-validation with this many folds."
+    )
+    holdout: float | None = Field(None, gt=0, lt=1, description="Add 30 random splits with this test share.")
     weighted_fits: bool = Field(False, description="Pass `weight` to each fit as `sample_weight`.")
-    feature_importance: bool = False
+    feature_importance: bool = Field(False, description="Add how much each feature matters.")
     top_k: int = Field(3, ge=1, description="How high a feature must rank to count in `top_k_share`.")
 
     @model_validator(mode="after")

@@ -24,9 +24,17 @@ def _each_by_name(columns: Any) -> Any:
 class Run(Input):
     """The columns that hold one trained model's output. Each defaults to a column of its own name."""
 
-    y_pred: Columns | None = None
-    y_score: Columns | None = None
-    value: Name | None = Field(None, description="A ready score per row.")
+    y_pred: Columns | None = Field(
+        None, description="The predicted label, number or text. Default: the column `y_pred`."
+    )
+    y_score: Columns | None = Field(
+        None,
+        description="The positive class's score; or a column per class, by label or as `p_*`. Default: the column "
+        "`y_score`.",
+    )
+    value: Name | None = Field(
+        None, description="A ready score per row, such as a rating or a cost. Default: the column `value`."
+    )
     gold: Name | None = Field(
         None, description="Trusted scores, blank on most rows, that correct the judge in `value`."
     )
@@ -38,9 +46,15 @@ class Run(Input):
 class ModelColumns(Run):
     """One model: its columns, or those of several training runs."""
 
-    runs: list[Run] | None = Field(None, min_length=2)
-    threshold: float | None = Field(None, description="A score at or above it is positive.")
-    dataset: Name | None = Field(None, description="An upload's id.")
+    runs: list[Run] | None = Field(
+        None, min_length=2, description="The columns of several training runs, whose mean is judged."
+    )
+    threshold: float | None = Field(
+        None, description="A score at or above it is positive. Default: 0.5, for scores from 0 to 1."
+    )
+    dataset: Name | None = Field(
+        None, description="The model's own table: an upload's id, or in Python any data."
+    )
 
     @model_validator(mode="after")
     def _columns_or_runs(self) -> Self:
@@ -55,12 +69,14 @@ class PredictionsRequest(JobFields, Breakdown, ModelColumns):
     kind: Literal["predictions"] = "predictions"
     y_true: Annotated[
         Columns | None, BeforeValidator(_each_by_name, json_schema_input_type=Columns | list[Name] | None)
-    ] = None
+    ] = Field(None, description="The true label, number or text. Default: the column `y_true`.")
     event: Name | None = Field(
         None, description="1 where the time in `y_true` is an event, and 0 if censored."
     )
     query: Name | None = Field(None, description="Groups the rows of a ranking; `y_true` is the relevance.")
-    models: dict[Name, ModelColumns] | None = Field(None, min_length=1)
+    models: dict[Name, ModelColumns] | None = Field(
+        None, min_length=1, description="Several models by name, each with its own columns or dataset."
+    )
     id: Name | Annotated[list[Name], Field(min_length=1, max_length=10)] | None = Field(
         None, description="The column, or columns, that name each row's item and pair several datasets."
     )
@@ -73,7 +89,7 @@ class PredictionsRequest(JobFields, Breakdown, ModelColumns):
     bundles: bool = Field(True, description="Resample many rows in bundles, which is far faster.")
 
     paired: bool = Field(
-        True, description="If not, each model's dataset is its own sample, with its own truth."
+        True, description="If false, each model's dataset is its own sample, with its own truth."
     )
     select: Select | None = Field(
         None, description="Pick the best model or threshold, and allow for the choice."

@@ -46,12 +46,16 @@ class MetricSpec(Input):
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, float | Name] = Field(init=False)
 
-    name: Name
+    name: Name = Field(description="A metric of the catalogue, or the name of your formula.")
     formula: str | None = Field(
-        None, max_length=1000, description="Defines it, as `sum(errors) / sum(words)`."
+        None, max_length=1000, description="Defines a metric of your own, as `sum(errors) / sum(words)`."
     )
-    better: Literal["higher", "lower"] | None = Field(None, description="Of a formula.")
-    range: Range | None = Field(None, description="Of a formula: what its value can be.")
+    better: Literal["higher", "lower"] | None = Field(
+        None, description="For a formula: which way it is better."
+    )
+    range: Range | None = Field(
+        None, description="For a formula: its lowest and highest value; null for an open end."
+    )
     function: SkipJsonSchema[Callable[..., Any] | None] = None  # only Python can give one
     needs: SkipJsonSchema[Literal["y_pred", "y_score", "value"]] = "y_pred"
 
@@ -72,21 +76,27 @@ class MetricSpec(Input):
 class Block(Input):
     """Resample runs of neighbouring rows, for a time series."""
 
-    scheme: Literal["stationary", "circular", "moving"] = "stationary"
-    length: int | None = Field(None, ge=1, le=10**9, description="Default: chosen from the data.")
+    scheme: Literal["stationary", "circular", "moving"] = Field(
+        "stationary", description="Runs of random length, or of one length with or without wrapping round."
+    )
+    length: int | None = Field(
+        None, ge=1, le=10**9, description="The mean length of a run. Default: chosen from the data."
+    )
     order_by: Name | None = Field(None, description="A column of dates or numbers. Default: row order.")
 
 
 class Rule(Input):
     """One condition of a gate: `at_least`, `at_most`, `versus_baseline` or `gap_at_most`."""
 
-    metric: Name | MetricSpec
-    at_least: float | None = None
-    at_most: float | None = None
-    versus_baseline: Literal["better", "not_worse"] | None = None
+    metric: Name | MetricSpec = Field(description="The metric that is judged.")
+    at_least: float | None = Field(None, description="The whole interval must lie at or above this.")
+    at_most: float | None = Field(None, description="The whole interval must lie at or below this.")
+    versus_baseline: Literal["better", "not_worse"] | None = Field(
+        None, description="What the difference from `baseline` must show."
+    )
     margin: float = Field(0.0, ge=0, description="How much better it must be, or how much worse it may be.")
-    gap_at_most: float | None = Field(None, gt=0, description="No two slices of a column differ by more.")
-    every_slice: bool = False
+    gap_at_most: float | None = Field(None, gt=0, description="No two slices of a column may differ by more.")
+    every_slice: bool = Field(False, description="The rule must hold in each slice too.")
 
     @model_validator(mode="after")
     def _one_condition(self) -> Self:
@@ -106,22 +116,28 @@ class Design(Input):
     """The data, and how its rows were sampled."""
 
     # The table reader checks inline data, far faster and with the row in its message.
-    data: SkipValidation[InlineData | None] = Field(None, description="Columns, or a list of row objects.")
+    data: SkipValidation[InlineData | None] = Field(
+        None, description="The table itself: an object of columns, or a list of row objects."
+    )
     dataset: Name | None = Field(None, description="An upload's id.")
     where: dict[Name, Label | Annotated[list[Label], Field(min_length=1, max_length=1000)]] = Field(
         default_factory=dict,
         max_length=50,
         description="Keep the rows with this value, or one of these, in each column.",
     )
-    seed: int = Field(0, ge=0, le=2**63 - 1)
-    n_resamples: int | None = Field(None, ge=2, le=10**9)
+    seed: int = Field(
+        0, ge=0, le=2**63 - 1, description="Fixes the resamples, so a request always gives the same answer."
+    )
+    n_resamples: int | None = Field(
+        None, ge=2, le=10**9, description="Default: 10,000, or 2,000 above 100,000 rows; out of bag, 1,000."
+    )
     weight: Name | None = Field(None, description="A column of sampling weights.")
     count: Name | None = Field(None, description="A column that says how many rows each row stands for.")
     cluster: Name | Annotated[list[Name], Field(min_length=1, max_length=10)] | None = Field(
-        None, description="The column, or columns, whose equal values are resampled together."
+        None, description="The column, or columns, whose rows belong together, as one patient's do."
     )
-    strata: Name | None = Field(None, description="A column within whose values rows are resampled.")
-    block: Block | None = None
+    strata: Name | None = Field(None, description="A column of groups whose sizes the study fixed.")
+    block: Block | None = Field(None, description="For a time series: resample runs of neighbouring rows.")
     independent: bool = Field(False, description="The rows are independent, so none are grouped by default.")
 
     @model_validator(mode="after")
@@ -150,19 +166,38 @@ class Design(Input):
 class JobFields(Design):
     """What both kinds of job take."""
 
-    task: Name | None = Field(None, description="Default: inferred from the metrics and columns.")
-    positive_label: Label | None = None
+    task: Name | None = Field(
+        None,
+        description="The kind of problem, such as `binary`. Default: inferred from the metrics and columns.",
+    )
+    positive_label: Label | None = Field(None, description="The positive class, unless it is 1 or true.")
     labels: list[Label] | None = Field(None, min_length=1, description="Every class, exactly as spelled.")
-    metrics: list[Name | MetricSpec] | None = Field(None, min_length=1, max_length=100)
-    per_class: bool = False
+    metrics: list[Name | MetricSpec] | None = Field(
+        None, min_length=1, max_length=100, description="What to measure. Default: a usual set for the task."
+    )
+    per_class: bool = Field(False, description="Add an estimate for each class.")
     better: Literal["higher", "lower"] | None = Field(None, description="Which way `value` is better.")
-    range: Range | None = Field(None, description="What `value` can be; null for an open end.")
-    method: Name = "auto"
-    confidence_level: Level = 0.95
-    missing: Literal["error", "drop"] = Field("error", description="For a row without a prediction.")
-    baseline: Name | None = Field(None, description="The reference model. Default: the first.")
-    compare: Literal["baseline", "all_pairs"] = "baseline"
-    correction: Correction = "holm"
-    gate: list[Rule] = Field(default_factory=list, max_length=50)
-    metadata: dict[Name, Note] = Field(default_factory=dict, max_length=50)
+    range: Range | None = Field(
+        None, description="The lowest and highest that `value` can be; null for an open end."
+    )
+    method: Name = Field("auto", description="How intervals are made.")
+    confidence_level: Level = Field(0.95, description="How often an interval should hold the truth.")
+    missing: Literal["error", "drop"] = Field(
+        "error", description="What to do with a row that has no prediction."
+    )
+    baseline: Name | None = Field(
+        None, description="The model that the others are compared with. Default: the first."
+    )
+    compare: Literal["baseline", "all_pairs"] = Field(
+        "baseline", description="Which pairs of models are compared."
+    )
+    correction: Correction = Field("holm", description="How p-values allow for several comparisons.")
+    gate: list[Rule] = Field(
+        default_factory=list, max_length=50, description="The rules that a model must pass."
+    )
+    metadata: dict[Name, Note] = Field(
+        default_factory=dict,
+        max_length=50,
+        description="Your own notes, to find the job by. The report shows them, and `title` heads it.",
+    )
     webhook: str | None = Field(None, max_length=2048, description="A URL to notify when the job ends.")

@@ -11,8 +11,8 @@ from booteval.schema.request import MetricSpec
 class Select(Input):
     """Pick the model, or the threshold, that does best on a metric."""
 
-    metric: Name | MetricSpec
-    over: Literal["model", "threshold"] = "model"
+    metric: Name | MetricSpec = Field(description="The metric to choose by.")
+    over: Literal["model", "threshold"] = Field("model", description="What is chosen.")
 
 
 class Candidate(Output):
