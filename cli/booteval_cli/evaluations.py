@@ -1,9 +1,6 @@
 """`booteval evaluate`, `out-of-bag` and `preferences`."""
 
-import atexit
-import gc
 import io
-import os
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,7 +12,7 @@ from booteval_cli import fields
 from booteval_cli.estimators import learners
 from booteval_cli.options import option_names, request_fields, with_request_options
 from booteval_cli.output import EXIT_CODES, ExportAs, Json, Output, Report, errors_exit
-from booteval_cli.servers import ONE_THREAD
+from booteval_cli.startup import defer, hurry
 
 app = typer.Typer()
 
@@ -227,7 +224,7 @@ def _model_per_file(
 def _source(path: str, charset: str | None, no_header: bool, output: Output) -> Any:
     if output.report and output.report.resolve() == Path(path).resolve():
         raise typer.BadParameter("the report would overwrite the data.", param_hint="--report")
-    _hurry_imports()
+    hurry()
     from booteval import File
 
     if path == "-" or Path(path).is_fifo():
@@ -246,6 +243,8 @@ def _run(
     import booteval
     from booteval.report.progress import progress_bar
 
+    if not url:
+        defer("scipy.special", "_ufuncs")
     with errors_exit(), ExitStack() as stack:
         runner = stack.enter_context(booteval.Client(url)) if url else booteval
         try:
@@ -271,11 +270,3 @@ def _options_to_add(code: str, field: str, request: dict[str, Any]) -> str:
     if code.endswith("_required"):
         return f"\nThe option is {option_names(field)[0]}."
     return ""
-
-
-def _hurry_imports() -> None:
-    """Half of a small job's time would go to idle BLAS threads and to garbage collection during imports."""
-    if "numpy" not in sys.modules:
-        os.environ.update(dict.fromkeys(ONE_THREAD, "1"))
-        gc.set_threshold(1_000_000)
-        atexit.register(gc.freeze)

@@ -30,7 +30,7 @@ def as_spec(given: Any) -> Any:
     if not callable(given):
         return given
     if getattr(given, "__module__", "").startswith("sklearn.metrics") and hasattr(given, "__name__"):
-        from booteval.metrics.aliases import own_name  # these load Numba, which a client is otherwise spared
+        from booteval.metrics.aliases import own_name  # a client is otherwise spared these
         from booteval.metrics.registry import REGISTRY
 
         try:

@@ -77,24 +77,6 @@ def test_the_variable_that_an_error_names_is_obeyed(monkeypatch):
         booteval.evaluate(**columns)
 
 
-def test_kernels_run_where_no_cache_can_be_written(tmp_path):
-    (tmp_path / "twice.py").write_text(
-        "from booteval.kernels.compiler import kernel\ntwice = kernel(lambda x: 2 * x)"
-    )
-    (tmp_path / "__pycache__").touch()  # a file where each folder would be, which stops root too
-    blocked = str(tmp_path / "__pycache__")
-    settings = {
-        "HOME": blocked,
-        "XDG_CACHE_HOME": blocked,
-        "NUMBA_CACHE_DIR": "",
-        "PYTHONPATH": str(tmp_path),
-    }
-    assert python("from twice import twice; print(twice(4), twice.stats.cache_path)", **settings) == [
-        "8",
-        "None",
-    ]
-
-
 def test_the_client_loads_no_numerical_library():
     code = "import sys, booteval; booteval.Client(); print(*{name.partition('.')[0] for name in sys.modules})"
     loaded = set(python(code))

@@ -236,9 +236,6 @@ def preload() -> None:
     for module in SHARED_IMPORTS:
         with logs.survived("warm-up failed"):
             importlib.import_module(module)
-    # Numba builds its compiler's tables at the first kernel, cached or not.
-    with logs.survived("warm-up failed"):
-        importlib.import_module("numba.core.registry").cpu_target.target_context.refresh()
     gc.freeze()
     gc.enable()
 

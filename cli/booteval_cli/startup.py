@@ -1,0 +1,44 @@
+"""What makes a command start sooner. It changes the whole process, so it is no part of the library."""
+
+import atexit
+import gc
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
+from typing import Any
+
+from booteval_cli.servers import ONE_THREAD
+
+
+def hurry() -> None:
+    """Half of a small job's time would go to idle BLAS threads and to garbage collection during imports."""
+    if "numpy" not in sys.modules:
+        os.environ.update(dict.fromkeys(ONE_THREAD, "1"))
+        gc.set_threshold(1_000_000)
+        atexit.register(gc.freeze)
+
+
+def defer(package: str, core: str) -> None:
+    """Run a package's own file only when a name is wanted that its compiled `core` lacks.
+
+    That of `scipy.special` imports every part of NumPy, and takes thirty times as long as its functions do.
+    """
+    if package in sys.modules:
+        return
+    spec = find_spec(package)
+    assert spec is not None
+    module = sys.modules[package] = module_from_spec(spec)
+    compiled = import_module(f"{package}.{core}")
+
+    def find(name: str) -> Any:
+        if name in compiled.__all__:
+            return getattr(compiled, name)
+        if name.startswith("_") and find_spec(f"{package}.{name}"):
+            return import_module(f"{package}.{name}")
+        assert spec.loader is not None
+        del module.__getattr__
+        spec.loader.exec_module(module)
+        return getattr(module, name)
+
+    vars(module)["__getattr__"] = find
