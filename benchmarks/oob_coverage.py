@@ -185,20 +185,17 @@ def summarize(rows):
         "MSE": [row for row in single if row["metric"] == "mse"],
         "Difference of two models": [row for row in rows if row["baseline"]],
     }
-    print(
-        "| Scenarios | Count | Coverage: mean, worst | Percentiles' | Width / percentiles' | Width / ideal |"
-    )
-    print("| --- | --- | --- | --- | --- | --- |")
+    lines = []
     for title, group in groups.items():
         ours, theirs, width, spread, ideal = (
             np.array([float(row[key]) for row in group])
             for key in ("coverage", "percentile_coverage", "width", "percentile_width", "ideal_width")
         )
-        print(
-            f"| {title} | {len(group)} | {ours.mean():.1%}, {ours.min():.1%} "
-            f"| {theirs.mean():.1%}, {theirs.min():.1%} "
-            f"| {np.median(width / spread):.2f} | {np.median(width / ideal):.2f} |"
-        )
+        shares = (f"{share:.1%}" for share in (ours.mean(), ours.min(), theirs.mean(), theirs.min()))
+        ratios = (f"{np.median(width / other):.2f}" for other in (spread, ideal))
+        lines.append([title, len(group), *shares, *ratios])
+    coverages = ["Mean coverage", "Lowest", "Percentiles' mean", "Their lowest"]
+    return ["Scenarios", "Count", *coverages, "Width over theirs", "Width over the ideal"], lines
 
 
 def main():
@@ -211,7 +208,8 @@ def main():
                 writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
                 writer.writeheader()
                 writer.writerows(rows)
-    summarize(rows)
+    header, lines = summarize(rows)
+    print(header, *lines, sep="\n")
 
 
 if __name__ == "__main__":

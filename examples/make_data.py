@@ -1,4 +1,4 @@
-"""Writes the two small files that the docs use. Both are synthetic."""
+"""Writes the small files that the docs use. All are synthetic."""
 
 from pathlib import Path
 
@@ -33,3 +33,23 @@ pl.DataFrame(predictions).write_csv(HERE / "predictions.csv")
 features, target = make_classification(200, 4, n_redundant=0, flip_y=0.1, shuffle=False, random_state=1)
 training = pl.DataFrame(features.round(3), schema=["x1", "x2", "x3", "x4"]).with_columns(target=target)
 training.sample(fraction=1, shuffle=True, seed=0).write_csv(HERE / "training.csv")
+
+age, marker = rng.integers(30, 90, 180), rng.normal(size=180)
+patients = {
+    "patient_id": [f"P{number:03}" for number in range(180)],
+    "age": age,
+    "sex": rng.choice(["female", "male"], 180),
+    "marker": marker.round(2),
+    "bmi": rng.normal(27, 4, 180).round(1),
+    "readmitted": np.where(rng.logistic(-1 + 0.04 * (age - 60) + 1.2 * marker) > 0, "yes", "no"),
+}
+pl.DataFrame(patients).write_csv(HERE / "patients.csv")
+
+passage = np.repeat(np.arange(50), 6)
+ease, subject = rng.normal(0, 1.5, 50)[passage], rng.choice(["history", "law"], 50)[passage]
+questions = pl.DataFrame({"question": np.arange(300), "passage": passage, "subject": subject})
+answers = [
+    questions.with_columns(model=pl.lit(model), correct=(rng.logistic(ease + skill) > 0).astype(int))
+    for model, skill in {"small": 0.3, "large": 1.3}.items()
+]
+pl.concat(answers).write_csv(HERE / "answers.csv")

@@ -1,26 +1,16 @@
-"""Fills each `<!-- generated: NAME -->` block of the docs from the registries and benchmarks/results."""
+"""Fills each `<!-- generated: NAME -->` block of the docs with what the function NAME returns.
+
+Those for speed are here, and the others in doc_reference.py and doc_studies.py.
+"""
 
 import re
-from pathlib import Path
 
 import polars as pl
 
-from benchmarks.coverage.summary import summarize
-from benchmarks.wrong_passes import summarize as summarize_passes
-from booteval.jobs import notices
-from booteval.metrics.registry import catalogue
+from scripts import doc_reference, doc_studies
+from scripts.doc_markdown import pages, results, table
 
-ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-
-
-def table(header, rows):
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
-
-
-def results(name):
-    return pl.read_csv(ROOT / f"benchmarks/results/{name}.csv", infer_schema_length=None)
 
 
 def number(value):
@@ -35,84 +25,11 @@ def number(value):
     )
 
 
-def metrics():
-    rows, listed = [], catalogue()
-    averages = [
-        m.name for m in listed if m.name.endswith(("_macro", "_micro", "_weighted")) and m.family == "labels"
-    ]
-    for m in (m for m in listed if m.name not in averages):
-        shown = {
-            key: value if key in m.choices else None if value is None else f"{value:g}"
-            for key, value in m.parameters.items()
-        }
-        name = f"`{m.name}`" + "".join(
-            f" (`{key}`{f' = {value}' * bool(value)})" for key, value in shown.items()
-        )
-        also = " Also `_macro`, `_weighted` and `_micro`, for any number of classes." * (
-            f"{m.name}_macro" in averages
-        )
-        rows.append([name, ", ".join(m.tasks), m.needs, m.direction, m.description + also])
-    return table(["Metric", "Tasks", "Needs", "Better", "Meaning"], rows)
-
-
-def own_tails():
-    return _tails("own")
-
-
-def language_tails():
-    return _tails("language")
-
-
-def decision_tails():
-    return _tails("decisions", "selection", "gaps")
-
-
-def _tails(*groups):
-    rows, sides = [], ("gate_side", "other_side")
-    for group in groups:
-        for (setting,), own in results(f"tails_{group}").group_by("setting", maintain_order=True):
-            cells = [
-                f"{own[side].max():.1%}" + f" (`{own['metric'][own[side].arg_max()]}`)" * (own.height > 1)
-                for side in sides
-            ]
-            rows.append([setting, own.height, f"{own['samples'][0]:,}", *cells])
-    return table(["Setting", "Intervals", "Samples", "Worst on the gate's side", "On the other"], rows)
-
-
-def warnings():
-    rows = [[f"`{code}`", meaning] for code, meaning in notices.CODES.items()]
-    return table(["Code", "Meaning"], rows)
-
-
-def coverage():
-    return summarize(results("coverage"))
-
-
-def wrong_passes():
-    return table(*summarize_passes(results("wrong_passes")))
-
-
-def bundles():
-    rows = []
-    for (setting,), own in results("bundles").group_by("setting", maintain_order=True):
-        widths, held = own["width_ratio"], own["coverage"]
-        spans = f"{widths.min():.2f} to {widths.max():.2f}", f"{held.min():.1%} to {held.max():.1%}"
-        rows.append([setting, own.height, *spans])
-    return table(["Setting", "Metrics", "Width over that from rows", "Coverage"], rows)
-
-
 def speed_others():
     rows = pl.concat(
         [results(f"speed_{group}") for group in ("own", "language", "decisions")], how="vertical_relaxed"
     )
     return _against_peers(rows)
-
-
-def gates():
-    rows = results("gates").iter_rows()
-    return table(
-        ["What", "Measured", "Target"], [[w, f"{m:.1%} ± {e:.1%}", f"{s} {t:.1%}"] for w, m, e, s, t in rows]
-    )
 
 
 def speed_targets():
@@ -176,9 +93,10 @@ def speed_start():
 
 def filled(text):
     """A page with its generated blocks up to date."""
-    return BLOCK.sub(lambda match: f"{match[1]}\n{globals()[match[2]]()}\n\n{match[3]}", text)
+    makers = vars(doc_reference) | vars(doc_studies) | globals()
+    return BLOCK.sub(lambda match: f"{match[1]}\n{makers[match[2]]()}\n\n{match[3]}", text)
 
 
 if __name__ == "__main__":
-    for page in ROOT.glob("docs/*.md"):
+    for page in pages():
         page.write_text(filled(page.read_text()))

@@ -16,7 +16,7 @@ import polars as pl
 
 from benchmarks.coverage.grid import GRID
 from benchmarks.coverage.study import WORK, study
-from benchmarks.coverage.summary import plot, summarize
+from benchmarks.coverage.summary import overview, plot
 
 ROOT = Path(__file__).parents[2]
 
@@ -36,7 +36,8 @@ def main():
     table = pl.DataFrame(rows, infer_schema_length=None).with_columns(pl.selectors.float().round_sig_figs(4))
     table.write_csv(ROOT / "benchmarks/results/coverage.csv")
     plot(table, ROOT / "docs/images/coverage.png")
-    print(summarize(table))
+    for header, lines in overview(table):
+        print(header, *lines, sep="\n")
 
 
 if __name__ == "__main__":

@@ -5,51 +5,68 @@ import polars as pl
 from matplotlib.figure import Figure
 
 METHODS = {"auto": "booteval's default", "bca": "BCa", "percentile": "Percentile"}
+KINDS = {"single": "One model", "difference": "A difference", "runs": "Training runs"}
 
 
-def _figures(table):
-    ordinary = table.filter("ordinary")
-    covering = table.filter(pl.col("bca") >= 0.93)
+def _by_method(table, method):
+    held, everywhere = table.filter("ordinary")[method].to_numpy(), table[method].to_numpy()
+    shares = (f"{share:.1%}" for share in (held.mean(), held.min(), np.mean(held >= 0.93)))
+    return [*shares, *(f"{100 * np.maximum(0.95 - each, 0).mean():.2f}" for each in (held, everywhere))]
 
-    def each(figure, rows=ordinary):
-        return " / ".join(figure(rows[method].to_numpy()) for method in METHODS)
 
-    ratios = (covering["auto_width"] / covering["bca_width"]).to_numpy()
+def _of_default(table):
+    ordinary, covering = table.filter("ordinary"), table.filter(pl.col("bca") >= 0.93)
+    shares, widths = {}, covering["auto_width"] / covering["bca_width"]
+    for side in ("above", "below"):
+        shares[f"Lies {side} the truth, on average"] = ordinary[side].mean()
+        shares[f"Lies {side} the truth, at worst"] = ordinary[side].max()
+    shares["Comes with a warning, from 200 rows on"] = ordinary.filter(pl.col("rows") >= 200)["warned"].mean()
+    for level in (80, 99):
+        shares[f"Coverage at the {level}% level"] = ordinary[f"auto_{level}"].mean()
     return {
-        "Scenarios (ordinary)": f"{len(table)} ({len(ordinary)})",
-        "Mean coverage": each(lambda c: f"{c.mean():.1%}"),
-        "Share at 93% or more": each(lambda c: f"{np.mean(c >= 0.93):.1%}"),
-        "Lowest coverage": each(lambda c: f"{c.min():.1%}"),
-        **{
-            f"The default lies {side} the truth: mean, worst": ", ".join(
-                f"{share:.1%}" for share in (ordinary[side].mean(), ordinary[side].max())
-            )
-            for side in ("above", "below")
-        },
-        "Warned, from 200 rows on": f"{ordinary.filter(pl.col('rows') >= 200)['warned'].mean():.1%}",
-        "Mean shortfall from 95%, in points": each(lambda c: f"{100 * np.maximum(0.95 - c, 0).mean():.2f}"),
-        "The same over all scenarios": each(lambda c: f"{100 * np.maximum(0.95 - c, 0).mean():.2f}", table),
-        "Median width over BCa's, where BCa covers 93%": f"{np.median(ratios):.2f} (in {len(ratios)})"
-        if len(ratios)
-        else "",
+        "Scenarios": len(table),
+        "Ordinary scenarios": len(ordinary),
+        **{name: "" if share is None else f"{share:.1%}" for name, share in shares.items()},
+        "Scenarios behind those two levels": ordinary["auto_80"].count(),
+        "Median width over BCa's, where BCa covers 93%": f"{widths.median():.2f}",
+        "Scenarios where it does": len(covering),
     }
 
 
-def summarize(table):
-    """Markdown. Three figures in a cell are the default, BCa and the percentile method, on ordinary scenarios."""
-    columns = {kind: _figures(table.filter(kind=kind)) for kind in table["kind"].unique(maintain_order=True)}
-    lines = [["", *columns], ["---"] * (1 + len(columns))]
-    lines += [[figure, *(column[figure] for column in columns.values())] for figure in columns["single"]]
-    levels = table.filter("ordinary").drop_nulls("auto_80")
-    other = [["Setting", "Metric", "Default", "BCa", "Percentile", "Warned"], ["---"] * 6]
-    for row in table.filter(~pl.col("ordinary") | (pl.col("auto") < 0.93)).iter_rows(named=True):
-        metric = row["metric"] + " (ordinary)" * row["ordinary"]
-        other.append(
-            [row["setting"], metric, *(f"{row[key]:.1%}" for key in METHODS), f"{row['warned']:.0%}"]
-        )
-    first, second = ("\n".join(f"| {' | '.join(line)} |" for line in part) for part in (lines, other))
-    at_80, at_99 = (f"{levels[level].mean():.1%}" for level in ("auto_80", "auto_99"))
-    return f"{first}\n\nOn {len(levels)} ordinary scenarios, 80% covers {at_80} and 99% covers {at_99}.\n\n{second}"
+def overview(table):
+    """Two tables, each a header and its rows: the methods side by side, and more on the default."""
+    kinds = {title: table.filter(kind=kind) for kind, title in KINDS.items()}
+    header = [
+        "Interval of",
+        "Method",
+        "Mean coverage",
+        "Lowest",
+        "At 93% or more",
+        "Shortfall",
+        "Shortfall, all",
+    ]
+    rows = [
+        [title, name, *_by_method(own, method)]
+        for title, own in kinds.items()
+        for method, name in METHODS.items()
+    ]
+    columns = [_of_default(own) for own in kinds.values()]
+    more = [[figure, *(column[figure] for column in columns)] for figure in columns[0]]
+    return [(header, rows), (["The default", *kinds], more)]
+
+
+def hard_scenarios(table):
+    """The header and the rows of those that are not ordinary, or that the default covers under 93%."""
+    rows = [
+        [
+            row["setting"],
+            row["metric"] + " (ordinary)" * row["ordinary"],
+            *(f"{row[key]:.1%}" for key in METHODS),
+            f"{row['warned']:.0%}",
+        ]
+        for row in table.filter(~pl.col("ordinary") | (pl.col("auto") < 0.93)).iter_rows(named=True)
+    ]
+    return ["Setting", "Metric", "Default", "BCa", "Percentile", "Warned"], rows
 
 
 def plot(table, path):

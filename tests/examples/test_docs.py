@@ -1,73 +1,89 @@
-"""Runs the `python` and `sh` blocks of the README and of every docs page.
+"""Every fenced block of the manual is run, or is one that cannot be and is checked against the product."""
 
-A page's blocks run in order and share their variables, in the folder of the `checkout` fixture. Port 8000
-of this machine stands for the test's own service. To leave a block out, put `<!-- not run: REASON -->` on
-the line before it.
-"""
-
-import os
+import json
 import re
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
-BLOCK = re.compile(r"(<!-- not run: .+ -->\s*)?^( *)```(python|sh|bash)\n((?s:.*?))^\2```", re.MULTILINE)
-SERVICE = re.compile(r"(http://)?(127\.0\.0\.1|localhost):8000")
+from booteval.jobs.kinds import job_request
+from scripts.doc_markdown import ROOT, pages
+from scripts.doc_reference import commands
+from snippets import SERVICE, Reader, ordinary, snippets
+
 NEEDS_SERVICE = re.compile(rf"{SERVICE.pattern}|Client\(|booteval jobs")
-LEAVES_THE_FOLDER = re.compile(
-    r"\w+://|\b(localhost|127\.0\.0\.1)\b|\b(docker|git|pipx?|uv|apt|brew|pytest)\s|scripts/|benchmarks[/.]"
-    r"|booteval (serve|api|worker)\b"
-)
-SHELL = """set -aeo pipefail
-curl() { command curl --silent --show-error --fail-with-body "$@"; }
-%s
-env -0 > .variables
-"""
+RUN = ("python", "sh", "json", "text", "math")
+SETS_UP_A_MACHINE = {
+    "README.md",
+    "CONTRIBUTING.md",
+    "docs/architecture.md",
+    "docs/guides/large-scale.md",
+    "docs/kubernetes.md",
+    "docs/large-data.md",
+    "docs/operations.md",
+    "docs/speed.md",
+    "docs/webhooks.md",
+}
+"""Only these may hold a block that is not run: one that needs another host, starts a server or configures one."""
 
 
-def blocks(text):
-    """The line, language and code of each block that is meant to run."""
-    return [
-        (text.count("\n", 0, match.start(4)), match[3], re.sub(f"(?m)^{match[2]}", "", match[4]))
-        for match in BLOCK.finditer(text)
-        if not match[1]
-    ]
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
-def run(text, name, service_url):
-    found = blocks(text)
-    for line, _, code in found:
-        outside = LEAVES_THE_FOLDER.search(SERVICE.sub("", code))
-        assert not outside, f"{name}:{line} has {outside[0]!r}. Mark the block <!-- not run: REASON -->."
-    names = {"__name__": "__main__"}
-    variables = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    for line, language, code in found:
-        code = SERVICE.sub(service_url, code)
-        if language == "python":
-            exec(compile("\n" * line + code, name, "exec"), names)
-            continue
-        done = subprocess.run(
-            ["bash", "-c", SHELL % code], env=variables, input="", text=True, capture_output=True
-        )
-        assert done.returncode == 0, f"{name}:{line}\n{done.stdout}\n{done.stderr}"
-        variables = dict(pair.split("=", 1) for pair in Path(".variables").read_text().split("\0") if pair)
+def runnable(text):
+    """A job with a webhook would call another host, so it is only checked."""
+    return [each for each in ordinary(text) if each.language in RUN and '"webhook":' not in each.code]
 
 
-PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if blocks(page.read_text())]
+def unrun(text):
+    """The blocks that no test runs."""
+    run = runnable(text)
+    return [each for each in snippets(text) if each not in run and not each.mark.startswith("run by ")]
+
+
+def check(snippet):
+    """As far as can be without running it."""
+    if snippet.language == "python":
+        compile(snippet.code, "snippet", "exec")
+    elif snippet.language == "json":
+        document = json.loads(snippet.code)
+        if "dataset" in document:
+            job_request(document)
+    elif snippet.language == "sh":
+        subprocess.run(["bash", "-n"], input=snippet.code, text=True, check=True)
+        for path in re.findall(r"\b(?:scripts|examples)/[\w./-]+", snippet.code):
+            assert (ROOT / path).exists(), path
+        known = commands()
+        for name, rest in re.findall(r"(?m)^booteval ((?:jobs )?[a-z][\w-]*)((?:.*\\\n)*.*)", snippet.code):
+            options = {option for each in known[name].params for option in (*each.opts, *each.secondary_opts)}
+            assert set(re.findall(r"(?<= )--[\w-]+", rest)) <= options, rest
 
 
 @pytest.mark.usefixtures("checkout")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in pages() if runnable(page.read_text())], ids=name_of)
 def test_the_snippets_run(page, request, monkeypatch):
-    text, url = page.read_text(), ""
+    blocks, url = runnable(page.read_text()), ""
     monkeypatch.delenv("BOOTEVAL_API_KEY", raising=False)
-    if any(NEEDS_SERVICE.search(code) for *_, code in blocks(text)):
+    if any(each.is_request or NEEDS_SERVICE.search(each.code) for each in blocks):
         url = request.getfixturevalue("service").url
         monkeypatch.setenv("BOOTEVAL_URL", url)
-    run(text, str(page), url)
+    Reader(str(page), url).follow(blocks)
+
+
+@pytest.mark.parametrize("page", pages(), ids=name_of)
+def test_no_snippet_is_left_out(page):
+    text = page.read_text()
+    assert len(re.findall(r"(?m)^ *(```|~~~)", text)) == 2 * len(snippets(text))
+    for each in unrun(text):
+        assert name_of(page) in SETS_UP_A_MACHINE, f"Nothing runs the block at line {each.line}."
+        assert each.mark or each.language in ("", "ini", "yaml", "json"), (
+            f"Line {each.line} is in no known language."
+        )
+        check(each)
+    for each in snippets(text):
+        if each.mark.startswith("run by "):
+            assert f'"{name_of(page)}"' in (ROOT / each.mark.removeprefix("run by ")).read_text()
 
 
 @pytest.mark.usefixtures("checkout")
@@ -76,11 +92,21 @@ def test_the_snippets_run(page, request, monkeypatch):
     [
         ("```sh\nfalse | cat\ntrue\n```", AssertionError),
         ("```sh\nx=1\n```\n```sh\ntest $x != 1\n```", AssertionError),
+        ("```sh\nbooteval evaluate missing.csv\n```", AssertionError),
+        ("<!-- exits with 1 -->\n```sh\ntrue\n```", AssertionError),
         ("```python\nx = 0\n```\n- item\n  ```python\n  1 / x\n  ```", ZeroDivisionError),
+        ("```python\nprint('f1 0.81')\n```\n```text\nf1 0.82\n```", AssertionError),
+        ('```sh\necho \'{"a": 1}\'\n```\n<!-- answer -->\n```json\n{"a": 2}\n```', AssertionError),
         ("```sh\necho pip install\n```", AssertionError),
     ],
 )
-def test_a_broken_snippet_fails_unless_it_is_marked(text, error):
+def test_a_broken_snippet_fails(text, error):
     with pytest.raises(error):
-        run(text, "page.md", "")
-    run(re.sub(r"(?m)^ *```\w", r"<!-- not run: broken -->\n\g<0>", text), "page.md", "")
+        Reader("page.md").follow(runnable(text))
+
+
+@pytest.mark.parametrize("code", ["booteval serve --prot 1", "scripts/serv"])
+def test_a_snippet_that_is_not_run_is_checked(code):
+    (snippet,) = unrun(f"<!-- not run: it starts a server -->\n```sh\n{code}\n```")
+    with pytest.raises(AssertionError):
+        check(snippet)

@@ -12,7 +12,7 @@ def example(checkout):
 
 def test_the_data_files_are_what_their_script_writes(example, checkout, pytestconfig):
     example("make_data")
-    for name in ("predictions.csv", "training.csv"):
+    for name in ("predictions.csv", "training.csv", "patients.csv", "answers.csv"):
         assert_frame_equal(
             pl.read_csv(checkout / "examples" / name), pl.read_csv(pytestconfig.rootpath / "examples" / name)
         )

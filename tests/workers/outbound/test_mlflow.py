@@ -24,6 +24,7 @@ from booteval_workers.outbound.mlflow.lineage import require_own_server
 from booteval_workers.outbound.mlflow.registry import Registry
 from booteval_workers.runtime.settings import Settings
 from harness import problem, wait_for
+from snippets import Reader, snippets
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:::mlflow", "ignore:::botocore")]
 
@@ -441,3 +442,12 @@ def test_artifacts_on_s3(listening, client, mlflow_url, tmp_path):
 def test_unity_catalog_is_refused_in_words():
     with pytest.raises(InputError, match="Unity Catalog is not supported"):
         Registry(Settings(mlflow_url="databricks-uc"))
+
+
+def test_the_manuals_snippets_get_a_verdict(client, listening, monkeypatch, tmp_path, pytestconfig):
+    monkeypatch.setenv("BOOTEVAL_MLFLOW_WEBHOOK_SECRET", SECRET)
+    monkeypatch.chdir(tmp_path)
+    reader = Reader("docs/mlflow.md", listening.url)
+    reader.follow(snippets((pytestconfig.rootpath / reader.page).read_text()))
+    client.delete_webhook(reader.names["webhook"].webhook_id)
+    assert tags(client, client.get_model_version("fraud", "1"))["verdict"] == "pass"

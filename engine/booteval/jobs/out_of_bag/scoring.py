@@ -108,6 +108,8 @@ def no_information(
             pairs = _crossed(classes, shares[classes], outputs)
         chosen = [m for m, metric in enumerate(metrics) if stand_in(metric) == kind]
         values[chosen] = Scorer(pairs, [metrics[m] for m in chosen]).estimates[:, 0]
+    if target.classes:  # their metrics have no unit, so anything this small is rounding
+        values[np.abs(values) < 1e-12] = 0
     return values
 
 

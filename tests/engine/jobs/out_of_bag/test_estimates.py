@@ -8,6 +8,7 @@ from sklearn import metrics as sk
 from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
 
+import booteval
 from booteval import out_of_bag
 from booteval.jobs.out_of_bag.estimates import blend
 from booteval.metrics.registry import REGISTRY
@@ -216,3 +217,15 @@ def test_per_row_output(regression, draw):
     }
     for name, values in expected.items():
         np.testing.assert_allclose(rows[name].to_numpy(), values.filled(np.nan), atol=1e-6)
+
+
+def test_a_score_of_zero_without_information_shows_no_rounding(pytestconfig):
+    result = booteval.out_of_bag(
+        pytestconfig.rootpath / "examples/patients.csv",
+        target="readmitted",
+        positive_label="yes",
+        estimator=[{"type": "StandardScaler"}, {"type": "LogisticRegression"}],
+        metrics=["calibration_slope", "mcc"],
+        n_resamples=20,
+    )
+    assert [each.no_information for each in result.estimates] == [0, 0]

@@ -1,0 +1,94 @@
+"""The tables on how often intervals and verdicts hold, and the README's figures, from benchmarks/results."""
+
+import polars as pl
+
+from benchmarks import oob_coverage
+from benchmarks.coverage import summary
+from benchmarks.wrong_passes import summarize as summarize_passes
+from scripts.doc_markdown import results, table
+
+
+def headlines():
+    passes = results("wrong_passes").filter(~pl.col("tuned_on"))
+    usual, heavy = (passes.filter(heavy=heavy)["pass"] for heavy in (False, True))
+    covered = results("coverage").filter("ordinary", kind="single")
+    ratios, faults = results("speed_targets"), dict(results("faults").iter_rows())
+    wrong = "[Wrong passes](docs/coverage.md#wrong-passes-on-real-data) on held-out real data, where the aim is 2.5%"
+    held = "[Coverage](docs/coverage.md#simulated-data) of a 95% interval, in the scenarios it was tuned on"
+    rows = [
+        [f"{wrong}: the mean of {len(usual)} cases", f"{usual.mean():.1%}"],
+        ["The worst of those cases", f"{usual.max():.1%}"],
+        [f"The worst of {len(heavy)} more, whose loss rare rows decide", f"{heavy.max():.1%}"],
+        [f"{held}: the mean of {covered.height}", f"{covered['auto'].mean():.1%}"],
+        ["The same for the usual percentile bootstrap", f"{covered['percentile'].mean():.1%}"],
+    ]
+    for work, name in {
+        "ROC AUC": "ROC AUC",
+        "MSE": "MSE",
+        ".632+, tutorial data": "out-of-bag accuracy",
+    }.items():
+        row = ratios.row(by_predicate=pl.col("work") == work, named=True)
+        what = f"[Speed](docs/speed.md) of {name} on {row['rows']:,} rows, against {row['peer'].partition(',')[0]}"
+        rows.append([what, f"{row['ratio']:,.0f}×"])
+    harmed = sum(
+        faults[f"jobs {fate}"] for fate in ("lost", "stuck", "different", "stored twice", "changed later")
+    )
+    kills = (
+        f"Jobs lost or changed under {faults['kills']:,} [random kills](docs/speed.md#under-faults-and-load)"
+    )
+    return table(["Measured", "Result"], [*rows, [kills, harmed]])
+
+
+def own_tails():
+    return _tails("own")
+
+
+def language_tails():
+    return _tails("language")
+
+
+def decision_tails():
+    return _tails("decisions", "selection", "gaps")
+
+
+def _tails(*groups):
+    rows, sides = [], ("gate_side", "other_side")
+    for group in groups:
+        for (setting,), own in results(f"tails_{group}").group_by("setting", maintain_order=True):
+            worst = f"`{own['metric'][own['gate_side'].arg_max()]}`" * (own.height > 1)
+            misses = (f"{own[side].max():.1%}" for side in sides)
+            rows.append([setting, own.height, f"{own['samples'][0]:,}", *misses, worst])
+    return table(
+        ["Setting", "Intervals", "Samples", "Gate's side", "Other side", "Worst on the gate's side"], rows
+    )
+
+
+def coverage():
+    return "\n\n".join(table(*each) for each in summary.overview(results("coverage")))
+
+
+def hard_scenarios():
+    return table(*summary.hard_scenarios(results("coverage")))
+
+
+def out_of_bag_coverage():
+    return table(*oob_coverage.summarize(oob_coverage.saved()))
+
+
+def wrong_passes():
+    return table(*summarize_passes(results("wrong_passes")))
+
+
+def bundles():
+    rows = []
+    for (setting,), own in results("bundles").group_by("setting", maintain_order=True):
+        widths, held = own["width_ratio"], own["coverage"]
+        figures = f"{widths.min():.2f}", f"{widths.max():.2f}", f"{held.min():.1%}", f"{held.max():.1%}"
+        rows.append([setting, own.height, *figures])
+    header = ["Setting", "Metrics", "Narrowest", "Widest", "Lowest coverage", "Highest coverage"]
+    return table(header, rows)
+
+
+def gates():
+    rows = [[w, f"{m:.1%}", f"{e:.1%}", f"{s} {t:.1%}"] for w, m, e, s, t in results("gates").iter_rows()]
+    return table(["What", "Measured", "Simulation error", "Target"], rows)
