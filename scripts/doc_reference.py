@@ -51,19 +51,17 @@ def _takes(field, known):
         elif branch["type"] in ("array", "object"):
             inner = branch.get("items") or branch.get("additionalProperties")
             items = "" if inner is True or not inner else _takes(inner, known)
-            most = branch.get("maxItems") or branch.get("maxProperties")
-            whole = ("list" if branch["type"] == "array" else "object") + (
-                f" (up to {most:,})" if most else ""
-            )
+            whole = "list" if branch["type"] == "array" else "object"
             kinds.append(whole + (f" of ({items})" if " or " in items else f" of {items}" * bool(items)))
         elif branch["type"] != "null":
             bounds = [
                 f"{sign} {branch[key]:,g}" for key, sign in BOUNDS.items() if branch.get(key, 1e9) < 1e9
             ]
-            kinds.append(f"{NOUNS[branch['type']]} {', '.join(bounds)}".strip())
+            kinds.append(f"{NOUNS[branch['type']]} {' and '.join(bounds)}".strip())
     if {"text", "number", "true or false"} <= set(kinds):
         kinds = ["label", *(kind for kind in kinds if kind not in NOUNS.values())]
-    return " or ".join(dict.fromkeys(kinds))
+    *first, last = dict.fromkeys(kinds)
+    return f"{', '.join(first)} or {last}" if first else last
 
 
 def _fields(schema, known, without=()):
@@ -73,7 +71,9 @@ def _fields(schema, known, without=()):
             default = field.get("default")
             shown = "" if default is None else f" Default: `{json.dumps(default).strip(chr(34))}`."
             required = " Required." * (name in schema.get("required", ()))
-            rows.append([f"`{name}`", _takes(field, known), field["description"] + shown + required])
+            most = max(each.get("maxItems") or each.get("maxProperties") or 0 for each in branches(field))
+            meaning = field["description"] + f" Up to {most:,}." * (most > 5) + shown + required
+            rows.append([f"`{name}`", _takes(field, known), meaning])
     return table(["Field", "Takes", "Meaning"], rows)
 
 
@@ -151,8 +151,9 @@ def commands(group=None, prefix=""):
 def _option_row(parameter):
     if parameter.param_type_name == "argument":
         return [f"`{parameter.metavar or parameter.name.upper()}`", parameter.help or ""]
-    value = "" if parameter.is_flag else f" {parameter.metavar or parameter.type.name.upper()}"
-    choices = getattr(parameter.type, "choices", ())
+    value = parameter.metavar or parameter.type.name.upper().split()[0]
+    choices = value.split("|") if "|" in value else getattr(parameter.type, "choices", ())
+    value = "" if parameter.is_flag else " CHOICE" if choices else f" {value}"
     meaning = (parameter.help or "") + f" One of {code(choices)}." * bool(choices)
     default = f" Default: {parameter.default}." if parameter.default and not parameter.is_flag else ""
     first, *others = parameter.opts
@@ -184,7 +185,8 @@ def job_options():
     return "\n\n".join(
         [
             table(["Option", "Commands", "Meaning"], own),
-            "Each other option is the [request field](requests.md) of the same name:",
+            "Each other option is the [request field](requests.md) of the same name. Those that are true or false "
+            "also have a `--no-` form, such as `--no-paired`.",
             table(["Commands", "Options"], [["All", code(shared)], *lists]),
         ]
     )

@@ -30,6 +30,13 @@ def headlines():
         row = ratios.row(by_predicate=pl.col("work") == work, named=True)
         what = f"[Speed](docs/speed.md) of {name} on {row['rows']:,} rows, against {row['peer'].partition(',')[0]}"
         rows.append([what, f"{row['ratio']:,.0f}×"])
+    last = ratios.sort("ratio").row(0, named=True)
+    rows.append(
+        [
+            f"The lowest ratio in that benchmark: {last['work']}, against {last['peer']}",
+            f"{last['ratio']:.2g}×",
+        ]
+    )
     harmed = sum(
         faults[f"jobs {fate}"] for fate in ("lost", "stuck", "different", "stored twice", "changed later")
     )

@@ -27,7 +27,7 @@ _FORMATS = (
 _OUTPUTS = ("y_pred", "y_score", "value")
 
 Block = Annotated[str | None, _option("For a time series: stationary, circular or moving.", "SCHEME")]
-BlockLength = Annotated[int | None, _option("Default: chosen from the data.")]
+BlockLength = Annotated[int | None, _option("The mean rows in a block. Default: chosen from the data.")]
 OrderBy = Annotated[str | None, _option("The dates of a time series. Turns blocks on.", "COLUMN")]
 Gate = Annotated[
     list[str] | None,
@@ -129,6 +129,7 @@ def out_of_bag(
     block_length: BlockLength = None,
     order_by: OrderBy = None,
     gate: Gate = None,
+    every_slice: EverySlice = False,
     settings: Settings = None,
     spec: Spec = None,
     charset: Charset = None,

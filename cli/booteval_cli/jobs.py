@@ -19,7 +19,7 @@ UNFINISHED = 4
 
 app = typer.Typer(help="List, show and cancel the jobs on a service.", no_args_is_help=True)
 
-JobId = Annotated[str, typer.Argument(metavar="ID")]
+JobId = Annotated[str, typer.Argument(metavar="ID", help="The job's id, as `jobs list` shows it.")]
 Url = Annotated[
     str | None,
     typer.Option("--url", metavar="URL", help="Default: BOOTEVAL_URL, or else http://127.0.0.1:8000."),

@@ -26,19 +26,10 @@ _NAMES = {
 }
 _WHOLE = {"slices", "features"}  # a comma may be part of a column's name
 _HELP = {
-    "y_true": "The true values. Default: y_true.",
-    "metrics": "Default: a usual set.",
-    "positive_label": "The positive class, unless it is 1 or true.",
-    "per_class": "Add a row per class.",
-    "method": "How intervals are made.",
-    "n_resamples": "Default: by the kind and size of the job.",
     "slices": "Break the results down by this column or, as JSON, by several, by bins or by dates.",
     "select": "Pick the best model by this metric; or as JSON, with over set to threshold.",
-    "compare": "Which models are compared.",
-    "correction": "For several comparisons.",
-    "metadata": "Shown in the report; a title heads it.",
-    "feature_importance": "Add feature importance.",
 }
+"""Where an option is written otherwise than its field."""
 
 
 def option_names(field: str) -> tuple[str, ...]:

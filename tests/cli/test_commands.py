@@ -182,3 +182,9 @@ def test_a_file_per_model(tmp_path, monkeypatch):
 def test_fields_without_code_of_their_own_have_options():
     done = run("evaluate - --range 0,null --better lower --independent -n 50 --json", input="value\n-1\n2\n")
     assert (done.exit_code, "outside the range from 0 to inf" in done.stderr) == (2, True)
+
+
+def test_an_out_of_bag_gate_can_hold_on_every_slice():
+    job = "out-of-bag patients.csv --target readmitted --positive-label yes --estimator GaussianNB -n 50"
+    done = run(f"{job} --slice sex --gate roc_auc>=0.4 --every-slice")
+    assert (done.exit_code, "each of the 2 slices" in done.output) == (0, True)

@@ -146,7 +146,7 @@ class PredictionsKeywords(TypedDict, total=False):
     seed: int
     """Fixes the resamples, so a request always gives the same answer. Default: 0."""
     n_resamples: int | None
-    """Default: 10,000, or 2,000 above 100,000 rows; out of bag, 1,000."""
+    """How many to draw. Default: 10,000, or 2,000 above 100,000 rows; out of bag, 1,000."""
     weight: Column
     """A column of sampling weights."""
     count: Column
@@ -237,7 +237,7 @@ class OutOfBagKeywords(TypedDict, total=False):
     seed: int
     """Fixes the resamples, so a request always gives the same answer. Default: 0."""
     n_resamples: int | None
-    """Default: 10,000, or 2,000 above 100,000 rows; out of bag, 1,000."""
+    """How many to draw. Default: 10,000, or 2,000 above 100,000 rows; out of bag, 1,000."""
     weight: Column
     """A column of sampling weights."""
     count: Column
@@ -314,7 +314,7 @@ class PreferencesKeywords(TypedDict, total=False):
     seed: int
     """Fixes the resamples, so a request always gives the same answer. Default: 0."""
     n_resamples: int | None
-    """Default: 10,000, or 2,000 above 100,000 rows; out of bag, 1,000."""
+    """How many to draw. Default: 10,000, or 2,000 above 100,000 rows; out of bag, 1,000."""
     weight: Column
     """A column of sampling weights."""
     count: Column

@@ -129,7 +129,10 @@ class Design(Input):
         0, ge=0, le=2**63 - 1, description="Fixes the resamples, so a request always gives the same answer."
     )
     n_resamples: int | None = Field(
-        None, ge=2, le=10**9, description="Default: 10,000, or 2,000 above 100,000 rows; out of bag, 1,000."
+        None,
+        ge=2,
+        le=10**9,
+        description="How many to draw. Default: 10,000, or 2,000 above 100,000 rows; out of bag, 1,000.",
     )
     weight: Name | None = Field(None, description="A column of sampling weights.")
     count: Name | None = Field(None, description="A column that says how many rows each row stands for.")
