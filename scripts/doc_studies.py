@@ -13,7 +13,7 @@ def headlines():
     usual, heavy = (passes.filter(heavy=heavy)["pass"] for heavy in (False, True))
     covered = results("coverage").filter("ordinary", kind="single")
     ratios, faults = results("speed_targets"), dict(results("faults").iter_rows())
-    wrong = "[Wrong passes](docs/coverage.md#wrong-passes-on-real-data) on held-out real data, where the aim is 2.5%"
+    wrong = "[Wrong passes](docs/coverage.md#wrong-passes-on-real-data) on real data, mostly not tuned on (aim: 2.5%)"
     held = "[Coverage](docs/coverage.md#simulated-data) of a 95% interval, in the scenarios it was tuned on"
     rows = [
         [f"{wrong}: the mean of {len(usual)} cases", f"{usual.mean():.1%}"],
