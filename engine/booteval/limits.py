@@ -32,11 +32,12 @@ class Limits(BaseModel):
             raise InputError("limit_exceeded", f"{detail} {remedy}".strip(), pointer)
 
 
+_VARIABLES = {name: f"BOOTEVAL_{name.upper()}" for name in Limits.model_fields}
+
+
 def local_limits() -> Limits:
     """The limits of a job on the caller's own machine: generous ones, unless `BOOTEVAL_MAX_*` says otherwise."""
-    given = {
-        name: text for name in Limits.model_fields if (text := os.environ.get(f"BOOTEVAL_{name.upper()}"))
-    }
+    given = {name: text for name, variable in _VARIABLES.items() if (text := os.environ.get(variable))}
     try:
         return Limits.model_validate({"max_job_cost_seconds": 1e9, "max_job_memory_bytes": 1 << 36} | given)
     except ValidationError as error:

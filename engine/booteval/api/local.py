@@ -21,7 +21,7 @@ from booteval.api.results import OutOfBagResult, PredictionsResult, PreferencesR
 from booteval.api.signatures import takes
 from booteval.errors import InputError, quote
 from booteval.jobs import kinds
-from booteval.jobs.steps import Chunk, Outcome, Plan, merge
+from booteval.jobs.steps import Chunk, Divisible, Outcome, Plan, merge
 from booteval.limits import Limits, local_limits
 from booteval.schema.kinds import JobRequest
 from booteval.schema.out_of_bag import OutOfBagRequest
@@ -35,7 +35,7 @@ from booteval.tables.table import Tables
 if TYPE_CHECKING:
     from booteval.api.keywords import OutOfBagKeywords, PredictionsKeywords, PreferencesKeywords
 
-_PROCESSES_ABOVE_SECONDS = 4.0
+_THREADS_ABOVE_SECONDS, _PROCESSES_ABOVE_SECONDS = 0.004, 4.0
 
 
 @takes(PredictionsRequest, "truth")
@@ -126,6 +126,8 @@ def run_here(
 ) -> Outcome[Any]:
     """The job, in this very process."""
     tables, plan = _planned(request, sources, limits)
+    if plan.seconds > _THREADS_ABOVE_SECONDS and isinstance(plan, Divisible):
+        plan.divide(_cores())
     with _one_thread():  # planning may have loaded another BLAS
         chunks = _chunks(plan, request, tables, limits)
         with closing(chunks):
@@ -135,7 +137,7 @@ def run_here(
 def _planned(request: JobRequest, sources: Sources, limits: Limits) -> tuple[Tables, Plan[Any]]:
     needs = Needs(request)
     while True:
-        tables = read_sources(sources, limits, ReadOptions(wanted=needs))
+        tables = read_sources(sources, limits, ReadOptions(wanted=needs, labels=_labels(request, sources)))
         try:
             with _one_thread():
                 return tables, kinds.plan(request, tables, limits)
@@ -143,6 +145,13 @@ def _planned(request: JobRequest, sources: Sources, limits: Limits) -> tuple[Tab
             if unread.args[0] in needs.further:
                 raise
             needs.further.add(unread.args[0])
+
+
+def _labels(request: JobRequest, sources: Sources) -> frozenset[str]:
+    if not isinstance(request, PredictionsRequest) or len(sources) > 1:
+        return frozenset()
+    named = [request.y_true, request.y_pred, *(model.y_pred for model in (request.models or {}).values())]
+    return frozenset(name for name in ("y_true", "y_pred", *named) if isinstance(name, str))
 
 
 def _reported(chunks: Iterator[Chunk], plan: Plan[Any], progress: Progress) -> Iterator[Chunk]:
@@ -154,12 +163,15 @@ def _reported(chunks: Iterator[Chunk], plan: Plan[Any], progress: Progress) -> I
         yield chunk
 
 
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def _chunks(
     plan: Plan[Any], request: JobRequest, tables: Tables, limits: Limits
 ) -> Generator[Chunk, None, None]:
     """In index order. Kernels run in threads; fits hold the interpreter's lock, so slow ones get processes."""
-    indices = range(len(plan.chunk_sizes))
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    indices, cores = range(len(plan.chunk_sizes)), _cores()
     if plan.holds_interpreter and plan.seconds > _PROCESSES_ABOVE_SECONDS:
         from joblib import Parallel, delayed
 
@@ -223,7 +235,7 @@ def _limit_openmp() -> None:
 
 _callers_lock = threading.Lock()
 _callers = 0
-_limiters: list[Any] = []
+_limited: list[tuple[Any, int]] = []
 
 
 @contextmanager
@@ -232,11 +244,15 @@ def _one_thread() -> Iterator[None]:
     global _callers
     with _callers_lock:
         _callers += 1
-        _limiters.append(_libraries(len(sys.modules)).limit(limits=1))
+        for library in _libraries(len(sys.modules)).lib_controllers:
+            if (threads := library.num_threads) != 1:
+                _limited.append((library, threads))
+                library.set_num_threads(1)
     try:
         yield
     finally:
         with _callers_lock:
             _callers -= 1
-            while _limiters and not _callers:
-                _limiters.pop().restore_original_limits()
+            while _limited and not _callers:
+                library, threads = _limited.pop()
+                library.set_num_threads(threads)

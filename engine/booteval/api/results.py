@@ -137,12 +137,12 @@ class PreferencesResult(Presentable, preferences.PreferencesResult):
 
 
 Result = PredictionsResult | OutOfBagResult | PreferencesResult
+_PRESENTABLE = {kind.model_fields["kind"].default: kind for kind in get_args(Result)}
 
 
 def presentable(result: "JobResult") -> Result:
     """A job's plain result, with the conveniences."""
-    (kind,) = (each for each in get_args(Result) if issubclass(each, type(result)))
-    return cast(Result, kind.model_construct(result.model_fields_set, **vars(result)))
+    return cast(Result, _PRESENTABLE[result.kind].model_construct(result.model_fields_set, **vars(result)))
 
 
 class Job(job.Job):

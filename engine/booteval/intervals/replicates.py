@@ -31,7 +31,7 @@ class Replicates:
         mean = float(self.sorted.sum()) / self.n_valid
         scaled = (self.sorted - mean) / (high - low)
         squares = scaled * scaled
-        second, third = float(squares.sum()), float((squares * scaled).sum())
+        second, third = float(squares.sum()), float(np.multiply(squares, scaled, out=scaled).sum())
         std = (high - low) * math.sqrt(second / (self.n_valid - 1))
         return mean, std, third / second**1.5 * math.sqrt(self.n_valid)
 
@@ -80,7 +80,8 @@ class Replicates:
             return Histogram(start=start, stop=stop, counts=[self.n_valid])
         bins, width = _BINS, (stop - start) / _BINS
         # Values on a lattice, as accuracy's are, get a whole number of steps per bin, or the bars would comb.
-        steps = np.diff(self.sorted[self.n_valid // 4 : self.n_valid * 3 // 4 : 1 + self.n_valid // 2000])
+        middle = self.sorted[self.n_valid // 4 : self.n_valid * 3 // 4 : 1 + self.n_valid // 2000]
+        steps = middle[1:] - middle[:-1]
         steps = steps[steps > 1e-9 * width]
         if len(steps) and (step := float(steps.min())) > width / 10:
             width = step * math.ceil(width / step)

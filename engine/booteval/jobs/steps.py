@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 import polars as pl
@@ -54,6 +54,14 @@ class Plan(Protocol[ResultT_co]):
         """Turn `merge` of all chunks, in index order, into the result."""
 
 
+@runtime_checkable
+class Divisible(Protocol):
+    """A plan whose numbers do not depend on where its chunks end. Threads gain from smaller ones than workers do."""
+
+    def divide(self, chunks: int) -> None:
+        """Cut the work into at least so many chunks, if it has so many pieces."""
+
+
 def merge(chunks: Iterable[Chunk]) -> Chunk:
     """Fold chunks from the left, so merging a prefix early changes no bit of the answer."""
     sums: Chunk = {}
@@ -67,8 +75,8 @@ def merge(chunks: Iterable[Chunk]) -> Chunk:
     return sums | {key: np.concatenate(arrays) if arrays[1:] else arrays[0] for key, arrays in parts.items()}
 
 
-def cut(pieces: int, seconds: float) -> list[range]:
+def cut(pieces: int, seconds: float, least: int = 1) -> list[range]:
     """Share `pieces` of equal work, which take `seconds` in all, among chunks."""
     wanted = 1 if seconds <= SMALL_JOB_SECONDS else max(MIN_CHUNKS, math.ceil(seconds / CHUNK_SECONDS))
-    n_chunks = min(pieces, wanted)
+    n_chunks = min(pieces, max(wanted, least))
     return [range(*ends) for ends in pairwise(pieces * i // n_chunks for i in range(n_chunks + 1))]

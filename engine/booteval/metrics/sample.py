@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from booteval.arrays import Array, Bools, Counts, Floats, Ints
+from booteval.tables.columns import tally
 
 _ABSENT: Array = np.empty(0)
 
@@ -104,7 +105,7 @@ class Sample:
     def events(self) -> int:
         """The rows of the positive class."""
         positive = self.truth == self.positive
-        return int(positive.sum() if self.count is None else self.count[positive].sum())
+        return int(np.count_nonzero(positive) if self.count is None else self.count[positive].sum())
 
     @cached_property
     def kish_size(self) -> float:
@@ -131,7 +132,7 @@ class Sample:
         if self.truth.ndim == 2:
             sizes: Array = self.truth.sum(axis=0) if self.count is None else self.count @ self.truth
             return sizes
-        return np.bincount(self.truth, self.count, self.n_classes)
+        return tally(self.truth, self.n_classes, self.count)
 
     def against_rest(self, label: int | None = None) -> tuple[Bools, Floats]:
         """Which rows belong to a class, and its score. Where there is one score, the class is the positive one."""

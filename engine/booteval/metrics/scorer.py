@@ -78,13 +78,16 @@ class Scorer:
             at_once = metric.label is not None and metric.each_class
             self._batches.setdefault((at_once, _key(metric)) if at_once else place, []).append(place)
         self._labels = np.array([metric.label or 0 for metric in metrics])
-        self._observed = self._reduce(layout.observed)
-        self.estimates: Floats = self._apply(self._observed)[..., 0]
+        with np.errstate(all="ignore"):
+            self._observed = self._reduce(layout.observed)
+            estimates = self._apply(self._observed)[..., 0]
+        self.estimates: Floats = estimates
         """`[metrics, groups]` on the data themselves."""
 
     def __call__(self, counts: Counts) -> Floats:
         """Counts are uint8 or float64."""
-        return self._apply(self._reduce(readable(counts)))
+        with np.errstate(all="ignore"):
+            return self._apply(self._reduce(readable(counts)))
 
     def summary(self, metric: Metric) -> Summary:
         """A metric's statistic on the data themselves."""
@@ -92,21 +95,19 @@ class Scorer:
         return Summary(observed, observed, self._sample, metric)
 
     def _reduce(self, counts: Counts) -> dict[_Key, Floats]:
-        with np.errstate(all="ignore"):
-            return {key: reduce(counts) for key, reduce in self._reducers.items()}
+        return {key: reduce(counts) for key, reduce in self._reducers.items()}
 
     def _apply(self, statistics: dict[_Key, Floats]) -> Floats:
         values = None
         for places in self._batches.values():
             metric = self._metrics[places[0]]
             summary = Summary(statistics[key := _key(metric)], self._observed[key], self._sample, metric)
-            with np.errstate(all="ignore"):
-                if metric.label is not None and metric.each_class:
-                    found = metric.each_class(summary)[:, self._labels[places]].swapaxes(0, 1)
-                else:
-                    found = metric.formula(summary)[None]
+            if metric.label is not None and metric.each_class:
+                found = metric.each_class(summary)[:, self._labels[places]].swapaxes(0, 1)
+            else:
+                found = metric.formula(summary)[None]
             values = np.empty((len(self._metrics), *found.shape[1:])) if values is None else values
-            values[places] = found
+            values[places if places[1:] else slice(places[0], places[0] + 1)] = found
         assert values is not None
         values[np.isinf(values)] = np.nan
         return values

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from booteval.arrays import Array, Floats
-from booteval.tables.columns import distinct
+from booteval.tables.columns import distinct, tally
 
 _ROWS_PER_CELL = 8  # a cell's counts are floats, eight times the size of a row's
 _FEWEST_ROWS = 200
@@ -34,9 +34,13 @@ def collapse(columns: Iterable[Array], rows: int, count: Floats | None) -> tuple
                 cells = len(found)
                 if cells * _ROWS_PER_CELL > rows:
                     return None
+            elif cells == 1:
+                key, cells = values.astype(np.int32), width
             else:
-                key, cells = (key * width + values).astype(np.int32, copy=False), cells * width
-    sizes = np.bincount(key, count)
+                key *= width
+                np.add(key, values, out=key, casting="unsafe")
+                cells *= width
+    sizes = tally(key, cells, count)
     present = np.count_nonzero(sizes)
     if present * _ROWS_PER_CELL > rows:
         return None

@@ -8,6 +8,7 @@ from functools import reduce
 import numpy as np
 
 from booteval.arrays import Array, Floats, Ints
+from booteval.kernels.compiler import kernel
 from booteval.tables.columns import Column, distinct
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|guid)$|^id[\W_])|[a-z0-9](Id|ID|Uuid|UUID)$")
@@ -67,23 +68,42 @@ def strongest_id(
     return max(repeated.items(), key=lambda item: (_cluster_variance(item[1], series), -item[1].max()))
 
 
+@kernel
+def _likeness(series: Floats, length: int) -> tuple[float, float]:
+    """The variance of runs of that `length` over what chance gives, and the correlation of neighbours.
+
+    Both are 0 where the series is flat, or a few rows make up its spread.
+    """
+    n, low, high, mean = len(series), series[0], series[0], 0.0
+    for value in series:
+        low, high, mean = min(low, value), max(high, value), mean + value
+    largest, mean = max(-low, high), mean / n
+    if not (math.isfinite(mean) and high - low > 1e-10 * largest):
+        return 0.0, 0.0
+    scale, total, shift = 1 / largest, 0.0, 0.0
+    for value in series:
+        total += ((value - mean) * scale) ** 2
+    bound = 3 * math.sqrt(total / n)  # two outliers must not decide
+    for value in series:
+        shift += min(max((value - mean) * scale, -bound), bound) / n
+    total = fourth = runs = run = products = last = 0.0
+    left = length
+    for value in series:
+        centred = min(max((value - mean) * scale, -bound), bound) - shift
+        total, fourth, products = total + centred**2, fourth + centred**4, products + centred * last
+        run, last, left = run + centred, centred, left - 1
+        if not left:
+            runs, run, left = runs + run * run, 0.0, length
+    return (0.0, 0.0) if total**2 < _FEWEST_EVENTS * fourth else (runs / total, products / total)
+
+
 def _alike(series: Floats) -> bool:
     """Whether neighbours are correlated, or runs of √n rows differ, by more than chance allows."""
-    n, largest = len(series), float(np.abs(series).max())
-    if n < 20 or not np.ptp(series) > 1e-10 * largest:
+    if (n := len(series)) < 20:
         return False
-    centred = (series - series.mean()) / largest
-    centred = np.clip(centred, -(bound := 3 * float(centred.std())), bound)  # two outliers must not decide
-    centred -= centred.mean()
-    squares = centred * centred
-    total = float(squares.sum())
-    if total**2 < _FEWEST_EVENTS * float(squares @ squares):
-        return False
-    length = math.isqrt(n)
-    runs = centred[: n - n % length].reshape(-1, length).sum(axis=1)
-    ratio, correlation = float(runs @ runs) / total, float(centred[1:] @ centred[:-1]) / total
+    ratio, correlation = _likeness(np.ascontiguousarray(series, np.float64), length := math.isqrt(n))
     # The cube root of a χ² ratio is nearly normal (Wilson and Hilferty 1931).
-    chance = (1 + _CLEAR * math.sqrt(2 / (9 * len(runs)))) ** 3
+    chance = (1 + _CLEAR * math.sqrt(2 / (9 * (n // length)))) ** 3
     correlated = correlation > max(_LEAST_CORRELATION, _CLEAR / math.sqrt(n))
     return ratio > (1 if correlated else max(_LEAST_RATIO, chance))
 

@@ -13,6 +13,7 @@ from booteval.kernels.lanes import WIDTH, empty_counts
 
 JACKKNIFE_GROUPS = 128
 """The jackknife leaves out one unit at a time up to this many, and one of this many groups beyond."""
+_FEW_UNITS = 4096  # whose whole jackknife stays in the cache
 
 
 @dataclass(frozen=True)
@@ -82,10 +83,11 @@ class Scheme(ABC):
         """The data without each group of units in turn, in batches."""
         group = self._jackknife_groups(rng)
         n_groups = min(self.units, JACKKNIFE_GROUPS)
-        for first in range(0, n_groups, WIDTH):
-            counts = empty_counts(self.units, min(WIDTH, n_groups - first))
+        width = JACKKNIFE_GROUPS if self.units <= _FEW_UNITS else WIDTH
+        for first in range(0, n_groups, width):
+            counts = empty_counts(self.units, min(width, n_groups - first))
             counts.fill(1)
-            left_out = np.flatnonzero((group >= first) & (group < first + WIDTH))
+            left_out = np.flatnonzero((group >= first) & (group < first + width))
             counts[left_out, group[left_out] - first] = 0
             yield counts
             del counts  # two batches of ten million rows must not be alive at once

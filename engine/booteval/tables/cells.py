@@ -7,7 +7,6 @@ position (`name.0`). Any other nested value is kept as JSON text.
 import datetime
 import decimal
 import json
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -19,7 +18,7 @@ from numpy.typing import NDArray
 from booteval.errors import InputError, quote
 from booteval.limits import Limits
 from booteval.tables.frames import require_shape, too_sparse
-from booteval.tables.texts import few_texts, stripped
+from booteval.tables.texts import few_in_array, stripped
 
 MAX_SPREAD = 1_000
 """A nested value with more parts than this, such as an embedding, stays one column."""
@@ -74,12 +73,8 @@ def _from_array(name: str, array: NDArray[Any], limits: Limits) -> list[pl.Serie
         return [pl.Series(name, array.astype("datetime64[us]"))]
     if kind == "m":
         return [pl.Series(name, array / np.timedelta64(1, "s"))]
-    if kind == "U":
-        letters = np.ascontiguousarray(array, array.dtype.newbyteorder("=")).view(np.uint32)
-        if letters.max(initial=0) > sys.maxunicode:
-            raise UnicodeError  # NumPy would make strings of it that Python itself cannot handle
-        if few := few_texts(array):
-            return _from_coded(name, *few, limits)
+    if kind == "U" and (few := few_in_array(array)):
+        return _from_coded(name, *few, limits)
     return _from_cells(name, array.tolist(), limits)
 
 

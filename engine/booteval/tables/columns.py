@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ import polars as pl
 
 from booteval.arrays import Array, Bools, Floats, Ints
 from booteval.errors import InputError, quote, quote_all, suggest
-from booteval.tables.texts import few_texts
+from booteval.kernels.compiler import kernel
+from booteval.tables.texts import GLANCE, few_texts
 
 MISSING_MARKS = ("", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "-", "?", ".")
 """How an empty cell is spelled, in lower case. These mean missing only among numbers, booleans or dates."""
@@ -20,6 +22,7 @@ ROW = "\0row"
 BOOLEANS = {"true": 1, "false": 0}
 LARGEST_NUMBER = 1e50  # fourth powers of sums must stay finite
 
+_SMALL_TALLY = 4096
 _CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", "T%H:%M:%S%.f", "T%H:%M", " %I:%M:%S %p", " %I:%M %p")
 _ZONED = ("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z")
 _NUMERIC_DAYS = ("%d/%m/%y", "%m/%d/%y", "%d/%m/%Y", "%m/%d/%Y")
@@ -37,7 +40,8 @@ def look_up(names: Sequence[str], wanted: str) -> str | None:
     """The column of that name; failing that, the only one that differs by letter case, spaces, `_` or `-`."""
     if wanted in names:
         return wanted
-    alike = [name for name in names if bare(name) == bare(wanted)]
+    spelled = bare(wanted)
+    alike = [name for name in names if bare(name) == spelled]
     if len(alike) > 1:
         raise InputError(
             "ambiguous_column", f"{quote(wanted)} could be {quote_all(alike)}. Name one exactly."
@@ -45,6 +49,7 @@ def look_up(names: Sequence[str], wanted: str) -> str | None:
     return alike[0] if alike else None
 
 
+@lru_cache(maxsize=1024)
 def bare(name: str) -> str:
     """A column's name without what may differ between its spellings."""
     return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name)).casefold()
@@ -62,17 +67,40 @@ def find(names: Sequence[str], wanted: str, pointer: str) -> str:
     return found
 
 
+def tally(codes: Array, size: int, weights: Floats | None = None) -> Array:
+    """As `np.bincount`, for codes that are all below `size`, and several times as fast."""
+    if weights is not None or size > _SMALL_TALLY or len(codes) < _SMALL_TALLY or codes.dtype != np.int32:
+        return np.bincount(codes, weights, size)
+    counts = np.zeros((4, size), np.int64)
+    if not _tally(np.ascontiguousarray(codes).view(np.uint32), counts):
+        raise ValueError(f"A code is not from 0 to {size - 1}.")
+    totals: Array = counts.sum(axis=0)
+    return totals
+
+
+@kernel
+def _tally(codes: Array, counts: Array) -> bool:
+    """Neighbours go to different rows of `counts`, so that equal ones do not wait for each other."""
+    for place in range(len(codes)):
+        if codes[place] >= counts.shape[1]:
+            return False
+        counts[place & 3, codes[place]] += 1
+    return True
+
+
 def distinct(values: Array) -> tuple[Ints, Array]:
     """Each value's index among the sorted distinct values, and those values."""
     if values.dtype.kind in "biu" and values.size:
         numbers = values.view(np.uint8) if values.dtype.kind == "b" else values
         low, high = int(numbers.min()), int(numbers.max())
         if high - low < max(values.size, 256) and high < 2**62:  # a table look-up beats a sort
-            offsets = numbers.astype(np.intp, copy=False) - low if low else numbers
-            present = np.bincount(offsets) > 0
+            shifted = np.subtract(numbers, low, dtype=np.int64 if low < 0 else None) if low else numbers
+            offsets = shifted.astype(np.int32)
+            present = (
+                np.ones(high - low + 1, np.bool_) if high - low < 2 else tally(offsets, high - low + 1) > 0
+            )
             found = (np.flatnonzero(present) + low).astype(values.dtype)
-            codes = offsets if present.all() else (np.cumsum(present) - 1)[offsets]
-            return codes.astype(np.int32), found
+            return offsets if present.all() else (np.cumsum(present, dtype=np.int32) - 1)[offsets], found
     found, inverse = np.unique(values, return_inverse=True)
     return inverse.astype(np.int32), found
 
@@ -89,32 +117,41 @@ def combinations(groups: Sequence[Ints]) -> Ints:
 class Column:
     """A column, the request field that named it, and the table row that each value came from."""
 
-    series: pl.Series
+    stored: pl.Series
     pointer: str
     rows: Array | None = None
     literal: bool = False
     """Whether the file shows that `NA` is a value here."""
 
     def __post_init__(self) -> None:
-        if self.series.dtype == pl.Null:
-            raise NotRead(self.series.name)
-        if self.series.dtype == pl.Categorical:
-            object.__setattr__(self, "series", self.series.cast(pl.String))
+        if isinstance(dtype := self.stored.dtype, pl.Null):
+            raise NotRead(self.stored.name)
+        if isinstance(dtype, pl.Categorical):
+            object.__setattr__(self, "stored", self.stored.cast(pl.String))
             object.__setattr__(self, "literal", True)
+
+    @cached_property
+    def series(self) -> pl.Series:
+        """The values, with labels that are `stored` as codes written out."""
+        return self.stored.cast(pl.String) if isinstance(self.stored.dtype, pl.Enum) else self.stored
+
+    def head(self, rows: int) -> "Column":
+        """The first rows."""
+        return Column(self.stored.slice(0, rows), self.pointer, self.rows, self.literal)
 
     @classmethod
     def of(cls, frame: pl.DataFrame, name: str, pointer: str, rows: Array | None = None) -> "Column":
         """The named column, on the given rows or on all."""
-        series = frame.get_column(find(frame.columns, name, pointer))
-        places = rows
-        if ROW in frame.columns:
+        names, places = frame.columns, rows
+        series = frame.get_column(find(names, name, pointer))
+        if ROW in names:
             places = frame[ROW].to_numpy() if rows is None else frame[ROW].to_numpy()[rows]
         return cls(series if rows is None else series.gather(rows), pointer, places)
 
     def error(self, code: str, position: int, problem: str) -> InputError:
         """An error about one value, which names the column and the row."""
         row = position if self.rows is None else int(self.rows[position])
-        return InputError(code, f"Column {quote(self.series.name)}, row {row + 1}: {problem}", self.pointer)
+        return InputError(code, f"Column {quote(self.stored.name)}, row {row + 1}: {problem}", self.pointer)
 
     def refuse(self, wrong: Bools, code: str, problem: str) -> None:
         """Raise for the first value that is wrong; `problem` follows that value in the message."""
@@ -127,6 +164,8 @@ class Column:
 
     def numbers(self) -> Floats:
         """Finite numbers, with NaN for a missing one."""
+        if len(self.stored) > GLANCE and isinstance(self.stored.dtype, pl.String | pl.Enum):
+            self.head(GLANCE).numbers()  # words fail here, and spare the pass over all rows
         series = self.series
         if series.dtype.is_temporal():
             self.refuse(series.is_not_null().to_numpy(), "not_a_number", "is a date, not a number.")
@@ -147,30 +186,32 @@ class Column:
                 wrong.to_numpy(), "not_a_number", "is not a number. Correct it, or name another column."
             )
         values: Floats = (series if series.dtype == pl.Float64 else series.cast(pl.Float64)).to_numpy()
-        self.refuse(
-            np.abs(values) > LARGEST_NUMBER, "not_finite", "is infinite or too large. Correct the value."
-        )
+        if not -LARGEST_NUMBER <= values.min(initial=0) <= values.max(initial=0) <= LARGEST_NUMBER:  # or NaN
+            problem = "is infinite or too large. Correct the value."
+            self.refuse(np.abs(values) > LARGEST_NUMBER, "not_finite", problem)
         return values
 
     def codes(self) -> tuple[Ints, list[Any]]:
         """Each value's index among the sorted distinct values, or -1 if it is missing; and those values."""
-        series = self.series
-        if series.dtype.is_float():
-            series = series.fill_nan(None)
-        if (series.dtype.is_numeric() or series.dtype == pl.Boolean) and not series.has_nulls():
+        dtype = self.stored.dtype
+        series, is_text = (
+            self.stored.fill_nan(None) if dtype.is_float() else self.stored,
+            dtype in (pl.String, pl.Enum),
+        )
+        if (dtype.is_numeric() or dtype == pl.Boolean) and not series.has_nulls():
             codes, found = distinct(series.to_numpy())
             return codes, found.tolist()
-        few = few_texts(series) if series.dtype == pl.String else None
+        few = few_texts(series) if is_text else None
         known = few[1] if few else sorted(value for value in series.unique().to_list() if value is not None)
-        if series.dtype != pl.String:
+        if not is_text:
             indices = series.rank("dense") - 1
         elif all(unicodedata.is_normalized("NFKC", text) for text in known):
             if few:
                 return few[0].astype(np.int32), known
-            indices = series.cast(pl.Enum(known)).to_physical()
+            indices = self.series.cast(pl.Enum(known)).to_physical()
         else:  # one text may be encoded in several ways
             plain = {text: unicodedata.normalize("NFKC", text) for text in known}
-            return Column(series.replace(plain), self.pointer).codes()
+            return Column(self.series.replace(plain), self.pointer).codes()
         if indices.has_nulls():
             indices = indices.cast(pl.Int32).fill_null(-1)
         return indices.to_numpy().astype(np.int32), known

@@ -1,7 +1,8 @@
 """Data that is already in memory, or inline in a request, to a table."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Sized
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -13,12 +14,14 @@ from booteval.errors import InputError, quote, quote_all
 from booteval.limits import Limits
 from booteval.tables.cells import plain_columns
 from booteval.tables.frames import assemble, column_name, require_shape, too_sparse
+from booteval.tables.meanwhile import meanwhile
 from booteval.tables.options import USUAL, ReadOptions
 from booteval.tables.table import Table
-from booteval.tables.texts import few_texts
+from booteval.tables.texts import coded, few_texts
 
 _BATCH_ROWS = 10_000
 _LARGE_CELLS = 20_000_000
+_CODED_FROM = 50_000  # rows; on fewer, handling an Enum costs more than it saves
 _HASHED_ROWS = 100_000
 
 
@@ -28,12 +31,12 @@ def from_python(data: Any, limits: Limits, options: ReadOptions = USUAL) -> Tabl
         return data
     try:
         data, names = _narrowed(data, options)
-        frame = to_frame(_named_columns(data, limits), limits, names)
+        frame = to_frame(_named_columns(data, limits), limits, names, options.labels)
     except UnicodeError:
         raise InputError("invalid_data", "The data holds text that is not valid Unicode.", "/data") from None
     except InputError as error:
         raise InputError(error.code, error.detail, "/data", error.status) from None
-    return Table(frame, _digest(frame))
+    return Table(frame, meanwhile(lambda: _digest(frame), frame.estimated_size()))
 
 
 def _narrowed(data: Any, options: ReadOptions) -> tuple[Any, list[Any]]:
@@ -48,15 +51,36 @@ def _narrowed(data: Any, options: ReadOptions) -> tuple[Any, list[Any]]:
     return data, []
 
 
-def to_frame(named: Iterable[tuple[Any, Any]], limits: Limits, names: Iterable[object] = ()) -> pl.DataFrame:
+def to_frame(
+    named: Iterable[tuple[Any, Any]],
+    limits: Limits,
+    names: Iterable[object] = (),
+    labels: Collection[str] = (),
+) -> pl.DataFrame:
     """The frame of a `Table`, from pairs of a header and anything that `plain_columns` takes."""
-    pairs = list(named)
+    pairs = [(column_name(header, position), values) for position, (header, values) in enumerate(named)]
+    coding = {
+        position: meanwhile(partial(coded, name, values), _bytes_of(values))
+        for position, (name, values) in enumerate(pairs)
+        if name in labels and _CODED_FROM <= _rows_of(values) <= limits.max_rows
+    }
     columns: list[pl.Series] = []
-    for position, (header, values) in enumerate(pairs):
-        rows = len(values) if isinstance(values, Sized) and getattr(values, "shape", None) != () else 0
-        require_shape(rows, len(columns) + len(pairs) - position, limits)
-        columns += plain_columns(column_name(header, position), values, limits)
+    for position, (name, values) in enumerate(pairs):
+        require_shape(_rows_of(values), len(columns) + len(pairs) - position, limits)
+        ready = coding[position]() if position in coding else None
+        columns += plain_columns(name, values, limits) if ready is None else [ready]
     return assemble(columns, limits, names)
+
+
+def _rows_of(values: Any) -> int:
+    return len(values) if isinstance(values, Sized) and getattr(values, "shape", None) != () else 0
+
+
+def _bytes_of(values: Any) -> float:
+    """Of a column of text."""
+    if isinstance(values, pl.Series):
+        return values.estimated_size() * (values.dtype == pl.String)
+    return values.nbytes if isinstance(values, np.ndarray) and values.dtype.kind == "U" else 0
 
 
 def transpose(rows: Iterable[Any], limits: Limits, options: ReadOptions = USUAL) -> dict[Any, list[Any]]:
@@ -112,12 +136,14 @@ def _digest(frame: pl.DataFrame) -> str:
     """The same for the same columns, whichever library held them."""
     digest = hashlib.sha256()
     for column in frame.get_columns():
-        digest.update(f"{column.name!r} {column.dtype.base_type()} {len(column)}\n".encode())
-        if column.dtype == pl.Null:
+        dtype = pl.String if column.dtype == pl.Enum else column.dtype.base_type()
+        digest.update(f"{column.name!r} {dtype} {len(column)}\n".encode())
+        if dtype == pl.Null:
             continue
-        if column.dtype == pl.String and (few := few_texts(column)):
-            digest.update(few[0].tobytes() + to_json(few[1]))
-        elif column.dtype == pl.String or (column.null_count() and not column.dtype.is_float()):
+        if dtype == pl.String and (few := few_texts(column)):
+            digest.update(few[0].data)
+            digest.update(to_json(few[1]))
+        elif dtype == pl.String or (column.null_count() and not dtype.is_float()):
             values = column.to_physical()
             for start in range(0, len(values), _HASHED_ROWS):
                 digest.update(to_json(values.slice(start, _HASHED_ROWS).to_list()))

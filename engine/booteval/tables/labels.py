@@ -62,12 +62,12 @@ class LabelColumn:
     @classmethod
     def read(cls, column: Column, limits: Limits, remedy: str) -> "LabelColumn":
         """`remedy` says what to do if the column holds continuous numbers."""
-        if column.series.dtype.is_float():
+        if column.stored.dtype.is_float():
             numbers = column.numbers()
             whole = (numbers == np.rint(numbers)) | np.isnan(numbers)
             column.refuse(~whole, "not_a_label", f"is not a class label. {remedy}")
         codes, found = column.codes()
-        what = f"distinct labels in column {quote(column.series.name)}"
+        what = f"distinct labels in column {quote(column.stored.name)}"
         limits.require("max_classes", len(found), what, column.pointer, remedy)
         keys = [label_key(value) for value in found]
         numeric = all(not isinstance(key, str) or key in MISSING_MARKS for key in keys)

@@ -19,12 +19,17 @@ _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 _GAPS = ("nan", "null", "None", "NaN", "NA")
 
 
+def may_be_lists(text: pl.Series | None) -> bool:
+    """Whether the first value has brackets."""
+    if text is None or not isinstance(text.dtype, pl.String | pl.Enum):
+        return False
+    first = (text.drop_nulls() if text.has_nulls() else text).slice(0, 1).to_list()
+    return bool(first and re.match(_WRAPPED, first[0]))
+
+
 def _insides(text: pl.Series) -> pl.Series | None:
     """What is between the brackets, or None unless every cell has them."""
-    if text.dtype != pl.String:
-        return None
-    first = text.drop_nulls().head(1).to_list()
-    if not first or not re.match(_WRAPPED, first[0]):
+    if not may_be_lists(text):
         return None
     if not text.str.contains(_WRAPPED).all():
         return None
@@ -66,9 +71,9 @@ def _object(inside: str) -> dict[str, Any] | None:
 
 def read_lists(text: pl.Series) -> dict[str, list[str]] | None:
     """The items of each distinct cell; None unless every cell is a list, and not a label such as `(A)`."""
-    if text.dtype != pl.String or _insides(text.drop_nulls().head(1)) is None:
+    if not may_be_lists(text):
         return None
-    cells = text.drop_nulls().unique(maintain_order=True)
+    cells = text.drop_nulls().unique(maintain_order=True).cast(pl.String)
     if (inside := _insides(cells)) is None:
         return None
     lists = dict(zip(cells, map(_items, inside), strict=True))

@@ -28,7 +28,7 @@ class _Tags:
 
     def _lists_tags(self, reading: Reading, role: Role) -> bool:
         if isinstance(role.columns, str):
-            return read_lists(reading.one(role).series) is not None
+            return read_lists(reading.one(role).stored) is not None
         if not role.positional or flags(reading, role) is not None:
             return False
         numbers = matrix(reading, role)  # equally long lists, which the readers spread over columns
@@ -74,7 +74,7 @@ class Multilabel(Classification):
         truth = reading.truth
         if not reading.once(_Tags).found:
             return isinstance(truth.columns, dict) and not one_class_per_row(reading)
-        if isinstance(truth.columns, str) and read_lists(reading.one(truth).series) is None:
+        if isinstance(truth.columns, str) and read_lists(reading.one(truth).stored) is None:
             ranked = [role for role in reading.once(_Tags).roles if role.positional]
             return not ranked  # one true class against equally long lists may be a top five
         return True

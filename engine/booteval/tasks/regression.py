@@ -55,7 +55,7 @@ class Regression(Task):
 
 
 def _has_fractions(column: Column) -> bool:
-    return column.series.dtype.is_float() and (column.series != column.series.round()).any()
+    return column.stored.dtype.is_float() and (column.series != column.series.round()).any()
 
 
 TASKS = [Regression()]

@@ -71,7 +71,7 @@ class Tags(Tallied):
 
     def recognises(self, reading: Reading) -> bool:
         truth = reading.truth
-        first = reading.column(truth, truth.names()[0]).series.head(_GLANCE)
+        first = reading.column(truth, truth.names()[0]).head(_GLANCE).series
         if first.dtype != pl.String or any("y_pred" not in run.outputs for run in reading.runs):
             return False
         if not first.str.contains(r"\b[BI]-\w").any() and not truth.positional:

@@ -122,7 +122,7 @@ class Text(Tallied):
             or any(list(run.outputs) != ["y_pred"] for run in reading.runs)
         ):
             return False
-        first = reading.column(truth, truth.names()[0]).series.head(_GLANCE).drop_nulls()
+        first = reading.column(truth, truth.names()[0]).head(_GLANCE).series.drop_nulls()
         if (
             first.dtype != pl.String
             or len(first) < _FEWEST_SENTENCES

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import booteval
 from booteval.errors import InputError
 from booteval.limits import Limits
 from booteval.tables.columns import Column
@@ -185,3 +186,32 @@ def test_repeated_texts_read_alike_from_every_container(rows, late):
     assert len({table.sha256 for table in tables}) == 1
     codes, known = Column(tables[0].frame["text"], "").codes()
     assert [[*known, None][code] for code in codes] == wanted
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["fraud", "legitimate"],
+        ["ab-cd-ef", "ab-cd-eg", "ab-ce-ef", "ac-cd-ef", "é"],  # no one place tells them apart
+        ["yes", "no ", "NA"],
+        ["['a']", "['a', 'b']"],
+        ["1.5", "2.5"],
+        ["ｎｏ", "no", "yes"],
+    ],
+)
+@pytest.mark.parametrize("late", [None, "other"])
+def test_coded_labels_give_what_lists_of_text_give(monkeypatch, words, late):
+    monkeypatch.setattr("booteval.tables.inline._CODED_FROM", 0)
+    rng = np.random.default_rng(0)
+    lists = {name: rng.choice(words, 700).tolist() for name in ("y_true", "y_pred")}
+    lists["y_pred"][-1] = late or words[0]
+
+    def outcome(container, **fields):
+        try:
+            data = {name: container(column) for name, column in lists.items()}
+            return booteval.evaluate(data, n_resamples=64, **fields).model_dump()
+        except InputError as error:
+            return error.detail
+
+    for fields in ({}, {"where": {"y_true": words[0]}, "slices": ["y_pred"]}):
+        assert outcome(np.array, **fields) == outcome(pl.Series, **fields) == outcome(list, **fields)

@@ -13,7 +13,7 @@ from booteval.jobs.predictions.roles import Roles, check_request, holders
 from booteval.limits import Limits
 from booteval.schema.predictions import ModelColumns, PredictionsRequest
 from booteval.tables.columns import ROW, Column, look_up
-from booteval.tables.lists import spread_numbers
+from booteval.tables.lists import may_be_lists, spread_numbers
 from booteval.tables.options import numbered
 from booteval.tables.selection import matching, take, without_blank_ends
 from booteval.tables.table import INLINE, Table, Tables
@@ -116,7 +116,7 @@ class Arrangement:
             parts = [np.flatnonzero(codes == code) for code in range(len(values))]
             for rows, value in sorted(zip(parts, values, strict=True), key=lambda part: int(part[0][0])):
                 called = f"{prefix} {value}" if len(stated) > 1 else str(value)
-                part = Table(take(table.frame, rows), table.sha256, f"{table.name}, model {value}")
+                part = Table(take(table.frame, rows), table.digest, f"{table.name}, model {value}")
                 self.tables[f"{key}\0{value}"] = part
                 models[called] = model.model_copy(update={"dataset": f"{key}\0{value}"})
         if base in long:
@@ -134,9 +134,11 @@ class Arrangement:
         found = False
         for role in self.roles.all():
             table = self.tables[role.table]
-            if not isinstance(role.columns, str) or table.frame.schema.get(role.columns) != pl.String:
+            if not isinstance(role.columns, str) or not may_be_lists(
+                table.frame.get_column(role.columns, default=None)
+            ):
                 continue
-            columns = spread_numbers(table.frame[role.columns], limits)
+            columns = spread_numbers(Column(table.frame[role.columns], role.pointer).series, limits)
             if columns and (
                 role in scores or len(columns) == 1 or all(c.is_in([0.0, 1.0]).all() for c in columns)
             ):

@@ -1,8 +1,10 @@
 """The three steps of a predictions job."""
 
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
+import polars as pl
 
 from booteval.arrays import Floats
 from booteval.intervals.methods import methods_for, require_method
@@ -22,12 +24,14 @@ from booteval.kernels.lanes import WIDTH, padded_width
 from booteval.limits import Limits
 from booteval.metrics.curves import MOST_POINTS
 from booteval.schema.predictions import PredictionsRequest, PredictionsResult
-from booteval.tables.table import Tables
+from booteval.schema.result import Provenance
+from booteval.tables.table import Table, Tables
 
 MANY_ROWS = 100_000
 _BATCH_BYTES = 1 << 19  # about half of an L2 cache
 _BATCH_SECONDS = 0.005
 _ENTRY_BYTES = 6000  # an estimate or a comparison, as objects and as JSON (benchmarks/memory.py)
+_NO_ROWS = pl.DataFrame()
 _ROW_BYTES = 100
 _USUAL_PROCESSOR = 2  # the parts state their times with AVX-512, and without it they take twice as long
 
@@ -65,9 +69,7 @@ class PredictionsPlan:
         )
         self._studentizer = Studentizer(units, data.metrics) if studentize else None
         self._n_resamples = request.n_resamples or usual_resamples(data.sampling.rows)
-        self._provenance = provenance(
-            request, tables, units.scheme, self._n_resamples, assumed=data.sampling.assumed
-        ).model_copy(update={"signatures": data.signatures})
+        self._sources = {key: Table(_NO_ROWS, table.digest) for key, table in tables.items()}
 
         parts: list[Scoring | Studentizer] = [self._scoring, *filter(None, [self._studentizer])]
         per_resample = units.scheme.seconds + sum(part.seconds for part in parts)
@@ -103,8 +105,21 @@ class PredictionsPlan:
             _BATCH_BYTES / (units.scheme.bytes + 8 * self._scoring.slots), _BATCH_SECONDS / per_resample
         )
         self._width = WIDTH * (int(fitting / WIDTH) | 1)
-        self._chunks = cut(1 + -(-self._n_resamples // self._width), self.seconds)
+        self.divide(1)
+
+    def divide(self, chunks: int) -> None:
+        """Into at least so many."""
+        self._chunks = cut(1 + -(-self._n_resamples // self._width), self.seconds, chunks)
         self.chunk_sizes = [sum(map(self._resamples_in, pieces)) for pieces in self._chunks]
+
+    @cached_property
+    def _provenance(self) -> Provenance:
+        """Made last, since the tables are hashed while the job runs."""
+        assumed, signatures = self.data.sampling.assumed, self.data.signatures
+        found = provenance(
+            self._request, self._sources, self._units.scheme, self._n_resamples, assumed=assumed
+        )
+        return found.model_copy(update={"signatures": signatures}) if signatures else found
 
     def _resamples_in(self, piece: int) -> int:
         return min(self._width, self._n_resamples - (piece - 1) * self._width) if piece else 0
@@ -114,8 +129,8 @@ class PredictionsPlan:
         parts: dict[str, list[Floats]] = {}
         for piece in self._chunks[index]:
             for key, values in self._piece(piece).items():
-                parts.setdefault(key, []).append(np.moveaxis(values, -1, 0))
-        return {key: np.concatenate(arrays) for key, arrays in parts.items()}
+                parts.setdefault(key, []).append(values)
+        return {key: np.moveaxis(np.concatenate(arrays, axis=-1), -1, 0) for key, arrays in parts.items()}
 
     def _piece(self, piece: int) -> dict[str, Floats]:
         rng, scheme = np.random.default_rng([self._request.seed, piece]), self._units.scheme

@@ -31,6 +31,7 @@ from booteval.metrics.scorer import Scorer
 from booteval.schema.breakdown import Curve
 from booteval.schema.predictions import Estimate, PredictionsResult
 from booteval.schema.result import Analytic, Provenance
+from booteval.tables.meanwhile import meanwhile
 
 
 def build_outcome(
@@ -38,6 +39,8 @@ def build_outcome(
 ) -> Outcome[PredictionsResult]:
     """The result of a predictions job."""
     request, data, subsets = inferences.request, inferences.data, inferences.units.subsets
+    truth, ids = data.samples[0].truth, data.ids
+    test_set = meanwhile(partial(digest_of_test_set, truth, ids), truth.nbytes)
     models, notices = list(data.runs), Notices()
     notices.extend(data.notices.collected())
     check_job(inferences, notices)
@@ -55,9 +58,7 @@ def build_outcome(
         curves=curves,
         selection=chosen and chosen.selection(),
         warnings=notices.collected(),
-        provenance=provenance.model_copy(
-            update={"test_set": digest_of_test_set(data.samples[0].truth, data.ids)}
-        ),
+        provenance=provenance.model_copy(update={"test_set": test_set()}),
         **conclude(request, inferences, data.omitted, data.empty_slices, inferences.linked, judged=chosen),
     )
     replicates = partial(replicates_table, estimates, inferences.values, inferences.shown)

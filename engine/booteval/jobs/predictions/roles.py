@@ -55,7 +55,8 @@ class Roles:
         if self.base not in names:
             raise InputError("no_data", "Send the rows as data, or the id of an upload as dataset.", "/data")
         self.models = list(models)
-        self.metrics = [*stated_metrics(request), *(CURVES[name] for name in request.curves)]
+        self._stated = stated_metrics(request)
+        self.metrics = [*self._stated, *(CURVES[name] for name in request.curves)]
         self._consulted: list[Role] = []
         """Columns that decide the roles, and so must be loaded even if no metric reads them."""
         offers = []
@@ -119,7 +120,7 @@ class Roles:
             self._request.average_over or "",
             self._request.model_column or "",
         ]
-        taken |= {look_up(names, name) or "" for name in others}
+        taken |= {look_up(names, name) or "" for name in others if name}
         return [name for name in names if name not in taken and names_an_id(name)]
 
     def columns(self) -> dict[str, list[str]]:
@@ -160,6 +161,8 @@ class Roles:
             return Role(table, {label: find(names, name, pointer) for label, name in stated.items()}, pointer)
         if found := look_up(names, stated or field):
             return Role(table, found, pointer)
+        if not stated and not any("." in name for name in names):
+            return None
         # The readers spread an array or an object over columns such as y_score.0 or y_score.cat.
         stems = [name.partition(".")[0] for name in names if "." in name]
         prefix = f"{look_up(list(dict.fromkeys(stems)), stated or field) or stated or field}."
@@ -199,7 +202,7 @@ class Roles:
         return _Offer(model, table, at, threshold, run, stated, stated if replaced else usual | stated)
 
     def _tasks(self, offers: Sequence[_Offer]) -> list[Task]:
-        tasks = possible_tasks(self._request, stated_metrics(self._request))
+        tasks = possible_tasks(self._request, self._stated)
         stated = [(field, role.pointer) for offer in offers for field, role in offer.stated.items()]
         stated += [(field, f"/{field}") for field in _SHARED if getattr(self._request, field) is not None]
         read = {name.removeprefix(RAW) for metric in self.metrics for name in metric.reads}

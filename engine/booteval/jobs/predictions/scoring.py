@@ -102,12 +102,15 @@ class Scoring:
         )
 
     def __call__(self, counts: Counts) -> Floats:
-        return np.array([self.of_model(model, counts) for model in range(len(self._units.runs))])
+        models = [self.of_model(model, counts) for model in range(len(self._units.runs))]
+        return np.array(models) if models[1:] else models[0][None]
 
     def of_model(self, model: int, counts: Counts) -> Floats:
         """`[metrics, subsets, resamples]`."""
         runs = [
             np.concatenate([each(counts) for each in self.scorers[i]], axis=1)
+            if self._slicings
+            else self.scorers[i][0](counts)
             for i in self._units.runs[model]
         ]
         values: Floats = np.mean(runs, axis=0) if runs[1:] else runs[0]

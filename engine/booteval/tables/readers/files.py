@@ -23,6 +23,7 @@ import polars as pl
 from booteval.errors import InputError, quote, quote_all
 from booteval.limits import MIB, Limits
 from booteval.tables.frames import FEWER_COLUMNS, require_bytes
+from booteval.tables.meanwhile import meanwhile
 from booteval.tables.options import USUAL, ReadOptions
 from booteval.tables.paths import open_file
 from booteval.tables.readers.delimited import read_delimited
@@ -64,9 +65,14 @@ _JSON = re.compile(r"""\s*(?:(?://|```).*\n\s*)?(\{\s*["'}]|\[\s*[\[\]{"0-9])"""
 def read_file(path: str | PathLike[str], limits: Limits, options: ReadOptions = USUAL) -> Table:
     """Read a file of any supported format."""
     path = Path(path)
-    with open_file(path) as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    return Table(_read(path, limits, replace(options, file_name=path.name), layers=2), sha256)
+    file = open_file(path)
+
+    def digest() -> str:
+        with file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    sha256 = meanwhile(digest, path.stat().st_size)
+    return Table(_read(path, limits, replace(options, file_name=path.name), layers=2), sha256())
 
 
 def _read(path: Path, limits: Limits, options: ReadOptions, layers: int) -> pl.DataFrame:
