@@ -7,19 +7,14 @@ from functools import cache, partial
 from importlib.metadata import version
 
 import numpy as np
+import polars as pl
 
 from booteval.arrays import Array, Floats
+from booteval.metrics.language.coded import Coded, coded_characters, coded_words
 from booteval.metrics.language.ngrams import shared_ngrams
 from booteval.metrics.language.segments import Segments
 from booteval.metrics.language.shifts import edits_with_moves
-from booteval.metrics.language.tokens import (
-    NORMALIZATIONS,
-    Coded,
-    coded_characters,
-    coded_words,
-    library_tokenizer,
-    words,
-)
+from booteval.metrics.language.tokens import NORMALIZATIONS, library_tokenizer, spaced
 from booteval.metrics.metric import Arguments, Metric, Parameter, Summary
 from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.sums import share_of
@@ -39,8 +34,8 @@ def tokenizer_of(metric: Metric, writing: str) -> str:
     return _BY_WRITING[metric.name][writing] if stated == "auto" else stated
 
 
-def _words(texts: Segments, metric: Metric) -> list[list[list[str]]]:
-    return [words(column, tokenizer_of(metric, texts.writing)) for column in texts.columns]
+def _words(texts: Segments, metric: Metric) -> Coded:
+    return coded_words([spaced(column, tokenizer_of(metric, texts.writing)) for column in texts.columns])
 
 
 def _ngram_totals(lengths: Array, orders: int) -> Array:
@@ -49,7 +44,7 @@ def _ngram_totals(lengths: Array, orders: int) -> Array:
 
 def _bleu_counts(texts: Segments, metric: Metric) -> Floats:
     """The length of the reference that is closest in length, the shared n-grams, and the output's n-grams."""
-    coded, references = coded_words(_words(texts, metric)), len(texts.references)
+    coded, references = _words(texts, metric), len(texts.references)
     theirs, ours = coded.lengths[:references], coded.lengths[references:]
     gaps = np.where(texts.present, np.abs(theirs - ours[:, None] + 0.25), np.inf)  # the shorter wins a tie
     closest = np.take_along_axis(theirs, gaps.argmin(axis=1), axis=0)
@@ -66,13 +61,13 @@ def _bleu(totals: Floats) -> Floats:
     return np.where((shared[0] > 0) & (ngrams[-1] > 0), score, np.where(reference + ngrams[0] > 0, 0, np.nan))
 
 
-def _without_outer_sign(text: list[str]) -> list[str]:
+def _without_outer_sign(text: str) -> str:
     """chrF++ parts one punctuation mark from a word: the last, or else the first."""
     parts: list[str] = []
-    for word in text:
+    for word in text.split():
         cut = -1 if word[-1] in string.punctuation else 1 if word[0] in string.punctuation else 0
         parts += filter(None, (word[:cut], word[cut:]))
-    return parts
+    return " ".join(parts)
 
 
 def _chrf_counts(texts: Segments, metric: Metric) -> Floats:
@@ -88,7 +83,7 @@ def _chrf_counts(texts: Segments, metric: Metric) -> Floats:
 
     counts = against_each(coded_characters(texts.columns), _CHARACTER_ORDERS)
     if orders := int(metric.arguments["word_order"]):
-        split = [list(map(_without_outer_sign, words(column, "none"))) for column in texts.columns]
+        split = [pl.Series(map(_without_outer_sign, column), dtype=pl.String) for column in texts.columns]
         counts = np.concatenate([counts, against_each(coded_words(split), orders)], axis=-1)
     if references == 1:
         return counts[:, :, 0]
@@ -119,7 +114,7 @@ def _edit_counts(texts: Segments, lengths: Array, edits: Callable[[int, int], Ar
 
 
 def _ter_counts(texts: Segments, metric: Metric) -> Floats:
-    coded = coded_words(_words(texts, metric))
+    coded = _words(texts, metric)
     return _edit_counts(
         texts, coded.lengths, partial(edits_with_moves, coded.tokens, coded.starts, coded.lengths)
     )
@@ -129,7 +124,9 @@ def _levenshtein_counts(texts: Segments, metric: Metric) -> Floats:
     from rapidfuzz.distance import Levenshtein
     from rapidfuzz.process import cpdist
 
-    columns = _words(texts, metric) if metric.name == "wer" else [c.to_list() for c in texts.columns]
+    columns = (
+        _words(texts, metric).sequences() if metric.name == "wer" else [c.to_list() for c in texts.columns]
+    )
     lengths = np.array([list(map(len, column)) for column in columns[: len(texts.references)]])
     return _edit_counts(
         texts, lengths, lambda a, b: cpdist(columns[a], columns[b], scorer=Levenshtein.distance)

@@ -88,8 +88,8 @@ def transpose(rows: Iterable[Any], limits: Limits, options: ReadOptions = USUAL)
     columns: dict[Any, list[Any]] = {}
     remaining, seen, values = iter(rows), 0, 0
     while batch := list(islice(remaining, _BATCH_ROWS)):
-        for number, row in enumerate(batch, seen + 1):
-            if not isinstance(row, dict | Mapping):
+        for number, row in enumerate(batch, seen + 1) if set(map(type, batch)) != {dict} else ():
+            if not isinstance(row, Mapping):
                 detail = (
                     f"Row {number:,} is {quote(row)}. Each row must be an object of column names and values."
                 )

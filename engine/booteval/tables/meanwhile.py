@@ -1,7 +1,7 @@
 """A pass over much data on another core, while the caller goes on."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import TypeVar
 
@@ -25,3 +25,12 @@ def meanwhile(work: Callable[[], T], size: float) -> Callable[[], T]:
 
     threading.Thread(target=run).start()
     return future.result
+
+
+def in_pairs(works: Sequence[Callable[[], T]]) -> list[T]:
+    """The results of large works, two of which run at a time."""
+    results: list[T] = []
+    for first in range(0, len(works), 2):
+        second = [meanwhile(work, _WORTH_A_THREAD) for work in works[first + 1 : first + 2]]
+        results += [works[first](), *(wait() for wait in second)]
+    return results

@@ -80,7 +80,9 @@ def _as_numbers(text: pl.Series) -> pl.Series:
 
 def _spelling_matters(text: pl.Series) -> bool:
     """Ids such as `007`, and section numbers, among which `1.1` and `1.10` differ."""
-    if not text.str.contains(f"{_ID_LIKE}|{_PADDED_DECIMAL}").any():
+    if (len(text) > _SAMPLE and text.str.len_bytes().max() == 1) or not text.str.contains(
+        f"{_ID_LIKE}|{_PADDED_DECIMAL}"
+    ).any():
         return False
     short = text.filter(text.str.contains(_SHORT_DECIMAL)).unique()
     return text.str.contains(_ID_LIKE).any() or short.cast(pl.Float64).n_unique() < len(short)

@@ -19,8 +19,8 @@ def few_texts(texts: pl.Series) -> Few | None:
     """None unless the first rows show all the texts."""
     if texts.has_nulls():
         return None
-    if isinstance(texts.dtype, pl.Enum):  # which `coded` made
-        codes, known = texts.to_physical().to_numpy(), texts.dtype.categories.to_list()
+    if isinstance(dtype := texts.dtype, pl.Enum):  # which `coded` made
+        codes, known = texts.to_physical().to_numpy(), dtype.categories.to_list()
         if all(
             code in codes[:GLANCE] for code in range(len(known))
         ):  # some rows may have been left out since

@@ -16,6 +16,7 @@ from booteval.metrics.statistics.tallies import tally_column
 from booteval.metrics.text import COUNTS, signature
 from booteval.tables.columns import Column
 from booteval.tables.frames import require_shape
+from booteval.tables.meanwhile import in_pairs
 from booteval.tasks.reading import Reading, Role
 from booteval.tasks.tallied import Tallied, digests
 
@@ -149,7 +150,9 @@ class Text(Tallied):
         for metric in self.metrics(reading):
             reading.signatures[metric.key] = signature(metric, texts)
             plain = texts.changed(partial(normalized, how=metric.word("normalize")))
-            parts = [COUNTS[metric.name](plain.part(*ends), metric) for ends in pairwise(cuts)]
+            parts = in_pairs(
+                [partial(COUNTS[metric.name], plain.part(*ends), metric) for ends in pairwise(cuts)]
+            )
             for own, counts in zip(columns, np.concatenate(parts, axis=1), strict=True):
                 own[tally_column(metric.name, metric.arguments)] = counts
         return list(map(Sample, columns))

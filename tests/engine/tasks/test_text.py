@@ -12,7 +12,7 @@ from seqeval.metrics import f1_score
 
 import booteval
 from booteval.limits import Limits
-from booteval.metrics.language.tokens import words
+from booteval.metrics.language.tokens import spaced
 from booteval.tasks import text
 
 CHINESE = ["今天的天气很好，我们去公园散步。", "他在2024年买了一台新的iPhone。", "这本书我已经读了三遍了。"]
@@ -45,7 +45,9 @@ def test_written_solutions_have_the_values_of_sacrebleu_and_jiwer(reference_dir)
     )
 )
 def test_13a_splits_as_sacrebleu_does(texts):
-    assert words(pl.Series(texts), "13a") == [Tokenizer13a()(each.rstrip()).split() for each in texts]
+    assert list(map(str.split, spaced(pl.Series(texts), "13a"))) == [
+        Tokenizer13a()(each.rstrip()).split() for each in texts
+    ]
 
 
 @pytest.mark.parametrize("tokenizer", ["13a", "intl", "zh", "char", "none"])

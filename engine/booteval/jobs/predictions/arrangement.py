@@ -15,6 +15,7 @@ from booteval.schema.predictions import ModelColumns, PredictionsRequest
 from booteval.tables.columns import ROW, Column, look_up
 from booteval.tables.lists import may_be_lists, spread_numbers
 from booteval.tables.options import numbered
+from booteval.tables.repeats import all_differ
 from booteval.tables.selection import matching, take, without_blank_ends
 from booteval.tables.table import INLINE, Table, Tables
 from booteval.tasks.reading import Role
@@ -41,6 +42,7 @@ class Arrangement:
         self.partners: dict[str, Array] = {}
         """For each other table, its row for each row of `base`, or -1."""
         self.clustered_by_id = self.weighted_by_item = False
+        self._ids_differ = False
         self._rankings: dict[tuple[str, str], pl.Series] = {}
         if "query" in self.roles.shared:
             queries = by_query(self.request, self.tables, self.roles)
@@ -63,6 +65,12 @@ class Arrangement:
         """The columns that name each row's item, if there are any."""
         columns = [Column.of(self.base, name, "/id", kept).series for name in self.roles.id_columns]
         return pl.DataFrame(columns) if columns else None
+
+    def possible_groups(self) -> list[str]:
+        """Those of `Roles.ids` that are not known to differ in every row."""
+        ids = self.roles.id_columns
+        known = look_up(self.base.columns, ids[0]) if self._ids_differ and len(ids) == 1 else None
+        return [name for name in self.roles.ids() if name != known]
 
     def _names(self) -> dict[str, list[str]]:
         return {
@@ -151,7 +159,7 @@ class Arrangement:
         others = {key: self.tables[key] for key in roles.paired}
         scored = any(run.table == roles.base for run in roles.runs)
         pairing = pair(self.tables[roles.base], others, roles.id_columns, request.missing == "drop", scored)
-        self.partners = pairing.partners
+        self.partners, self._ids_differ = pairing.partners, pairing.ids_differ
         if pairing.base_rows is not None:
             self.base = take(self.base, pairing.base_rows)
         if pairing.shares is not None:
@@ -169,7 +177,8 @@ class Arrangement:
         request, ids = self.request, self.ids(None)
         if ids is None or request.cluster or request.block or request.independent:
             return
-        if ids.hash_rows().n_unique() < ids.height:
+        self._ids_differ = self._ids_differ or all_differ(ids.hash_rows().to_numpy())
+        if not self._ids_differ:
             ids.columns = list(map(str, range(ids.width)))
             unnamed = pl.when(pl.all_horizontal(pl.all().is_null())).then(-1 - pl.int_range(pl.len()))
             item = ids.select(unnamed.otherwise(pl.struct(pl.all()).rank("dense"))).to_series()

@@ -112,7 +112,7 @@ class JobData:
         if arranged.clustered_by_id and self.sampling.cluster is not None:
             self.sampling = self.sampling.clustered(self.sampling.cluster, "Rows with the same id")
         elif not request.states_design and self.sampling.cluster is None:
-            ids = [Column.of(base, name, "/independent", kept) for name in roles.ids()]
+            ids = [Column.of(base, name, "/independent", kept) for name in arranged.possible_groups()]
             groups = [slicing.group for slicing in self.slicings]
             if request.average_over:
                 groups.append(Column.of(base, request.average_over, "/average_over", kept).groups())

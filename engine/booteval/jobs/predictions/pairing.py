@@ -10,6 +10,7 @@ from booteval.arrays import Array, Bools, Floats
 from booteval.errors import InputError, quote_all
 from booteval.tables.columns import Column
 from booteval.tables.labels import label_key
+from booteval.tables.repeats import one_to_one
 from booteval.tables.table import Table
 
 
@@ -22,6 +23,8 @@ class Pairing:
     """None if they are the base table's own, in order."""
     shares: Floats | None = None
     """Each row's part of its item, where the tables repeat an item unequally often."""
+    ids_differ: bool = False
+    """Whether pairing has shown that no id repeats."""
 
 
 def pair(base: Table, others: Mapping[str, Table], ids: Sequence[str], drop: bool, scored: bool) -> Pairing:
@@ -29,9 +32,19 @@ def pair(base: Table, others: Mapping[str, Table], ids: Sequence[str], drop: boo
     if not ids:
         return Pairing({key: _by_line(base, other) for key, other in others.items()})
     keys = comparable_ids([base, *others.values()], ids)
-    partners = dict(zip(others, (_matches(keys[0], theirs) for theirs in keys[1:]), strict=True))
-    single = {key: rows for key, rows in partners.items() if rows is not None}
-    pairing = Pairing(single) if len(single) == len(others) else _item_by_item(keys, list(others), scored)
+    alike = [_in_same_order(keys[0], theirs) for theirs in keys[1:]]  # even where ids repeat
+    partners = [
+        np.arange(len(own)) if same else _matches(keys[0], own)
+        for own, same in zip(keys[1:], alike, strict=True)
+    ]
+    single = {key: rows for key, rows in zip(others, partners, strict=True) if rows is not None}
+    if len(single) == len(others):
+        matched = (
+            rows.min(initial=0) >= 0 for rows, same in zip(single.values(), alike, strict=True) if not same
+        )
+        pairing = Pairing(single, ids_differ=any(matched))
+    else:
+        pairing = _item_by_item(keys, list(others), scored)
     for (key, other), theirs in zip(others.items(), keys[1:], strict=True) if not drop else ():
         rows = pairing.partners[key]
         ours = np.flatnonzero(rows < 0)
@@ -74,17 +87,17 @@ def comparable_ids(tables: Sequence[Table], ids: Sequence[str]) -> list[pl.DataF
 
 
 def _matches(ours: pl.DataFrame, theirs: pl.DataFrame) -> Array | None:
-    """For each of our rows, theirs with its id or -1. None where an id or its hash repeats, unless in both alike."""
-    if ours.head(8).equals(theirs.head(8)) and ours.equals(theirs):
-        return np.arange(ours.height)
-    our_hashes, their_hashes = (ids.hash_rows().to_frame("hash") for ids in (ours, theirs))  # quicker to join
-    if their_hashes["hash"].n_unique() < theirs.height:
+    """For each of our rows, theirs with its id or -1. None where an id or its hash repeats."""
+    rows = one_to_one(*(ids.hash_rows().to_numpy() for ids in (ours, theirs)))
+    if rows is None:
         return None
-    joined = our_hashes.join(their_hashes.with_row_index("row"), "hash", "left", maintain_order="left")["row"]
-    if not theirs.rechunk()[joined.drop_nulls().rechunk()].equals(ours.filter(joined.is_not_null())):
-        return None
-    rows = joined.cast(pl.Int64).fill_null(-1).to_numpy()
-    return rows if np.bincount(rows + 1)[1:].max(initial=0) <= 1 else None
+    found = rows >= 0
+    same = theirs.rechunk()[rows[found]].equals(ours if found.all() else ours.filter(found))
+    return rows if same else None
+
+
+def _in_same_order(ours: pl.DataFrame, theirs: pl.DataFrame) -> bool:
+    return ours.slice(0, 8).equals(theirs.slice(0, 8)) and ours.equals(theirs)
 
 
 def _item_by_item(keys: Sequence[pl.DataFrame], names: Sequence[str], scored: bool) -> Pairing:

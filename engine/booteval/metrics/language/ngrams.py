@@ -4,7 +4,7 @@ import numpy as np
 
 from booteval.arrays import Array
 from booteval.kernels.compiler import kernel
-from booteval.metrics.language.tokens import Coded
+from booteval.metrics.language.coded import Coded
 
 
 def shared_ngrams(coded: Coded, references: int, orders: int) -> Array:

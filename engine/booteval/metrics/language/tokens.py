@@ -1,15 +1,10 @@
 """Texts to tokens: normalisation, the tokenizers, and the choice among them."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from itertools import chain, count
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from booteval.arrays import Array
 from booteval.errors import InputError
 
 NORMALIZATIONS = ("none", "case", "punctuation", "both", "answer")
@@ -51,7 +46,8 @@ def writing_of(references: pl.Series) -> str:
 def _as_13a(texts: pl.Series) -> pl.Series:
     """The rules of WMT's mteval-v13a, on a whole column at once."""
     text = pl.first().str.strip_chars_end()
-    for old, new in {"<skipped>": "", "-\n": "", "\n": " ", **_ENTITIES}.items():
+    rare = {"<skipped>": "", "-\n": "", "\n": " ", **_ENTITIES} if texts.str.contains("[<&\n]").any() else {}
+    for old, new in rare.items():
         text = text.str.replace_all(old, new, literal=True)
     text = (" " + text + " ").str.replace_all(r"[!-&(-+/:-@\[-`{-~]", " ${0} ")
     text = text.str.replace_all(r"([^0-9])([.,])", "${1} ${2} ").str.replace_all(
@@ -87,39 +83,9 @@ _OWN: dict[str, Callable[[pl.Series], pl.Series]] = {
 }
 
 
-def words(texts: pl.Series, tokenizer: str) -> list[list[str]]:
-    """Each text's tokens."""
+def spaced(texts: pl.Series, tokenizer: str) -> pl.Series:
+    """The texts with spaces between their tokens."""
     if tokenizer in _OWN:
-        return list(map(str.split, _OWN[tokenizer](texts).to_list()))
+        return _OWN[tokenizer](texts)
     tokenize = library_tokenizer(tokenizer)
-    return [tokenize(text.rstrip()).split() for text in texts]
-
-
-@dataclass(frozen=True)
-class Coded:
-    """Several columns of texts, as numbers for their tokens."""
-
-    tokens: Array
-    starts: Array
-    """`[columns, segments]`."""
-    lengths: Array
-
-    @classmethod
-    def of(cls, tokens: Array, lengths: Iterable[int], columns: int) -> "Coded":
-        """From the tokens of the columns, one after the other."""
-        sizes = np.fromiter(lengths, np.int64)
-        starts = np.cumsum(sizes) - sizes
-        return cls(tokens.astype(np.int64), starts.reshape(columns, -1), sizes.reshape(columns, -1))
-
-
-def coded_words(columns: Sequence[list[list[str]]]) -> Coded:
-    """Equal words get equal numbers."""
-    texts, numbers = list(chain.from_iterable(columns)), defaultdict[str, int](count().__next__)
-    tokens = np.fromiter(map(numbers.__getitem__, chain.from_iterable(texts)), np.int64)
-    return Coded.of(tokens, map(len, texts), len(columns))
-
-
-def coded_characters(columns: Sequence[pl.Series]) -> Coded:
-    """Without the spaces."""
-    texts = ["".join(text.split()) for column in columns for text in column.to_list()]
-    return Coded.of(np.frombuffer("".join(texts).encode("utf-32-le"), "<u4"), map(len, texts), len(columns))
+    return pl.Series([tokenize(text.rstrip()) for text in texts], dtype=pl.String)

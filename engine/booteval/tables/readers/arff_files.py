@@ -1,7 +1,7 @@
 """Weka's and OpenML's ARFF files."""
 
 from collections.abc import Callable
-from typing import TextIO
+from typing import Any, TextIO
 
 import polars as pl
 from sklearn.externals import _arff as arff  # unlike SciPy's reader, it takes text and sparse rows
@@ -21,6 +21,8 @@ def read_arff(open_text: Callable[[], TextIO], limits: Limits, options: ReadOpti
             document = arff.load(file, return_type=arff.DENSE_GEN)
             names = [name for name, _ in document["attributes"]]
             kept = options.positions(names)
+            if (plain := _plain_columns(open_text, document["attributes"])) is not None:
+                return to_frame(((names[i], plain[i]) for i in kept), limits, names)
             for row in document["data"]:
                 rows.append([row[i] for i in kept])
                 if len(rows) % 1000 == 0:
@@ -28,3 +30,32 @@ def read_arff(open_text: Callable[[], TextIO], limits: Limits, options: ReadOpti
         except arff.ArffException as error:
             raise InputError("malformed_arff", f"The ARFF file is not valid: {str(error)[:200]}") from None
     return to_frame(zip((names[i] for i in kept), zip(*rows, strict=True), strict=False), limits, names)
+
+
+def _plain_columns(open_text: Callable[[], TextIO], attributes: list[Any]) -> list[pl.Series] | None:
+    """Rows that are bare CSV with values of the declared kinds, which Polars reads far faster; or None."""
+    with open_text() as file:
+        next(line for line in file if line.strip().lower().startswith("@data"))
+        body = file.read().strip()
+    if any(sign in body for sign in " \t'\"%{\\") or any(
+        gap in f",{body}," for gap in (",,", "\n,", ",\n", "\n\n")
+    ):
+        return None
+    kinds = [
+        pl.Float64 if kind in ("NUMERIC", "REAL") else pl.Int64 if kind == "INTEGER" else pl.String
+        for _, kind in attributes
+    ]
+    try:
+        frame = pl.read_csv(
+            body.encode(), has_header=False, null_values="?", schema={str(i): k for i, k in enumerate(kinds)}
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    columns = frame.get_columns()
+    declared = (
+        own.is_in(kind).all()
+        for own, (_, kind) in zip(columns, attributes, strict=True)
+        if isinstance(kind, list)
+    )
+    complete = body.count(",") == frame.height * (frame.width - 1)  # Polars pads a short row
+    return columns if complete and all(declared) else None

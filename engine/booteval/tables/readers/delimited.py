@@ -15,7 +15,16 @@ from booteval.errors import InputError, quote
 from booteval.limits import MIB, Limits
 from booteval.tables.frames import CELL_BYTES, require_bytes, require_shape
 from booteval.tables.options import ReadOptions, numbered
-from booteval.tables.readers.grid import BLANK, PROSE, REMARK, SAMPLE_ROWS, find_header, is_number, read_grid
+from booteval.tables.readers.grid import (
+    BLANK,
+    PROSE,
+    REMARK,
+    SAMPLE_ROWS,
+    find_header,
+    is_number,
+    read_grid,
+    stripped_cells,
+)
 from booteval.tables.readers.quoting import standard_lines
 
 if TYPE_CHECKING:
@@ -25,6 +34,7 @@ BLOCK_CHARACTERS = 8 * MIB
 MAX_LINE_CHARACTERS = 16 * MIB
 
 _SEPARATORS = "\t;|,"  # a tie goes to the one that is least likely inside a cell
+_PADDING = ' \t\v\f"'  # without these, a cell of ASCII has nothing to strip, and an empty one is null
 _QUOTED = "\uffff"  # no character
 _NOTE = re.compile(f"{REMARK}|{PROSE}")
 
@@ -101,7 +111,10 @@ def _find_separator(lines: list[str]) -> str:
         regular = max((count for width, count in widths.items() if width > 1), default=0)
         return regular, widths.total() - regular
 
-    counts = {separator: regular_rows(separator) for separator in _SEPARATORS}
+    text = "".join(lines)
+    counts = {
+        separator: regular_rows(separator) if separator in text else (0, 0) for separator in _SEPARATORS
+    }
     best = max(counts, key=lambda separator: counts[separator][0] / max(sum(counts[separator]), 1))
     if counts[best][0] < 2 and (spaced := regular_rows(" "))[0] >= 2 and spaced[1] <= 1:
         return " "
@@ -146,13 +159,14 @@ def _batches(file: TextIO, layout: _Layout, limits: Limits) -> Iterator[pl.DataF
         if marked:  # neither parser tells which cells were quoted
             block = block.replace('"NA"', f'"NA{_QUOTED}"')
         dense = lines * len(layout.header) <= len(block)  # Polars would pad any number of blank lines
+        bare = block.isascii() and not any(sign in block for sign in _PADDING.replace(layout.separator, ""))
         if dense and (batch := _parse_regular(block, layout)) is not None:
             lines_read += lines
         else:
-            batch, lines_read = _parse_irregular(block, file, lines_read, layout, limits)
+            (batch, lines_read), bare = _parse_irregular(block, file, lines_read, layout, limits), False
         if marked:
             batch = batch.select(pl.when(pl.all() != "NA").then(pl.all().str.replace_all(_QUOTED, "")))
-        yield batch
+        yield batch if bare else stripped_cells(batch)
 
 
 def _without_spacing(text: str) -> str:

@@ -6,6 +6,7 @@ headers included.
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import chain
 
 import polars as pl
@@ -14,6 +15,7 @@ from booteval.errors import InputError, quote, quote_all
 from booteval.limits import Limits
 from booteval.tables.columns import bare
 from booteval.tables.frames import assemble, column_name, no_rows, require_shape
+from booteval.tables.meanwhile import meanwhile
 from booteval.tables.options import ALWAYS_READ, ReadOptions, numbered
 from booteval.tables.spelling import plain_numbers, settle
 from booteval.tables.texts import stripped
@@ -27,6 +29,7 @@ BLANK = "\0"
 REMARK = r"^(# |#$|\([0-9]+ rows?\)$|[-+=]{3,}$|```)"
 PROSE = r": |\S \S+ \S"
 
+_CELL_WORK = 32  # converting a cell takes about as long as hashing so many bytes
 _NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?")
 _UNIT_OR_RULE = r"^(:?-+:?|[%$€£]|[(\[][^0-9]*[)\]])$"
 _MISSING = {"NA", "N/A", "NAN", "NULL"}
@@ -116,7 +119,7 @@ def read_grid(
     limits: Limits,
     options: ReadOptions,
 ) -> pl.DataFrame:
-    """The frame of a `Table`, from batches of text under `header`.
+    """The frame of a `Table`, from batches of stripped text under `header`.
 
     Each batch is converted at once, so the text of a large file is never in memory whole. If a column
     turns out to be text after all, the batches are read again, since its numbers have lost their spelling.
@@ -142,9 +145,9 @@ def _converted(
 ) -> dict[int, list[pl.Series]]:
     parts: dict[int, list[pl.Series]] = {i: [] for i in kept}
     rows, only_scores = 0, None
+    converting: dict[int, Callable[[], pl.Series]] = {}
     for batch in batches:
-        cells = pl.DataFrame([stripped(column) for column in batch.get_columns()])
-        cells = _without_notes(cells)
+        cells = _without_notes(batch)
         if header != numbered(len(header)):
             cells = _without_headers(cells, header)
         if not rows:
@@ -155,10 +158,24 @@ def _converted(
             cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))
         rows += cells.height
         require_shape(rows, len(kept), limits)
-        for i in kept if cells.height else ():
-            column = cells.to_series(i)
-            parts[i].append(column if i in as_text else plain_numbers(column))
+        for (
+            i,
+            converted,
+        ) in converting.items():  # those of the last batch, which was converted while this was read
+            parts[i].append(converted())
+        converting = {i: _converting(cells.to_series(i), i in as_text) for i in kept if cells.height}
+    for i, converted in converting.items():
+        parts[i].append(converted())
     return parts
+
+
+def _converting(text: pl.Series, as_text: bool) -> Callable[[], pl.Series]:
+    return (lambda: text) if as_text else meanwhile(partial(plain_numbers, text), _CELL_WORK * len(text))
+
+
+def stripped_cells(cells: pl.DataFrame) -> pl.DataFrame:
+    """A batch as `read_grid` takes it."""
+    return pl.DataFrame([stripped(column) for column in cells.get_columns()])
 
 
 def _may_be_scores(cells: pl.DataFrame, header: Sequence[str]) -> bool:

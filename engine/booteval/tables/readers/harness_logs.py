@@ -11,6 +11,7 @@ from booteval.tables.inline import to_frame, transpose
 from booteval.tables.logs import HARNESS_FILE, TOOL
 
 _LONGEST_NOTE = 100
+_NUMBERS = (int, float)
 _KEPT = ("doc_id", "filter", "doc_hash", "target_hash", "prompt_hash")
 
 
@@ -21,10 +22,12 @@ def is_harness_row(row: Any) -> bool:
 
 def short_fields(prefix: str, members: Any) -> dict[str, Any]:
     """The members that one may slice or cluster by, without the prompts."""
+    if not isinstance(members, dict):
+        return {}
     return {
         f"{prefix}.{key}": value
-        for key, value in (members.items() if isinstance(members, dict) else ())
-        if isinstance(value, int | float) or (isinstance(value, str) and len(value) <= _LONGEST_NOTE)
+        for key, value in members.items()
+        if (len(value) <= _LONGEST_NOTE if isinstance(value, str) else isinstance(value, _NUMBERS))
     }
 
 
@@ -37,11 +40,10 @@ def as_text(value: Any) -> str | None:
 def _scores(row: dict[str, Any]) -> dict[str, float | None]:
     """Corpus metrics such as BLEU log their inputs, which are no scores. IFEval's lists are left out too."""
     names = row.get("metrics") or [name for name in row if name not in (*_KEPT, "target", "metrics")]
-    values = {name: row.get(name) for name in names}
     return {
         name: None if value is None else float(value)
-        for name, value in values.items()
-        if value is None or isinstance(value, int | float)
+        for name in names
+        if (value := row.get(name)) is None or isinstance(value, _NUMBERS)
     }
 
 
@@ -51,11 +53,14 @@ def read_harness(rows: Iterable[dict[str, Any]], name: str, limits: Limits) -> p
     about = {TOOL: "lm-evaluation-harness", "task": named[1] if named else "unnamed"}
     about |= {"run": (named and named[2]) or "unnamed", "filter": "none"}
     flat = (
-        about
-        | {key: row[key] for key in _KEPT if key in row}
-        | _scores(row)
-        | {key: as_text(row.get(key)) for key in ("target", "filtered_resps")}
-        | short_fields("doc", row.get("doc"))
+        {
+            **about,
+            **{key: row[key] for key in _KEPT if key in row},
+            **_scores(row),
+            "target": as_text(row.get("target")),
+            "filtered_resps": as_text(row.get("filtered_resps")),
+            **short_fields("doc", row.get("doc")),
+        }
         for row in rows
     )
     return to_frame(transpose(flat, limits).items(), limits)

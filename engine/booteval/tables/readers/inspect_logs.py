@@ -5,6 +5,7 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -55,26 +56,39 @@ def read_inspect_archive(path: Path, limits: Limits) -> pl.DataFrame:
 
 def _number(value: Any) -> Any:
     """As Inspect's own metrics read a score. What they would take as 0 with a warning stays text."""
+    if type(value) is float:
+        return value
     if isinstance(value, str):
         with suppress(ValueError):
             return float(_GRADES.get(value, _WORDS.get(value.lower(), value)))
     return float(value) if isinstance(value, int | float) else as_text(value)
 
 
+@lru_cache(maxsize=1024)
+def _hash_of(target: str) -> str:
+    return "sha256:" + hashlib.sha256(repr(target).encode()).hexdigest()[:16]
+
+
+@lru_cache(maxsize=1024)
+def _column_of(scorer: str) -> str:
+    return scorer if score_columns([scorer]) else f"score_{scorer}"
+
+
 def _row(sample: dict[str, Any]) -> dict[str, Any]:
     target, error = as_text(sample.get("target")), sample.get("error")
     row = {
         "target": target,
-        "target_hash": "sha256:" + hashlib.sha256(repr((target or "")[:_HASHED]).encode()).hexdigest()[:16],
+        "target_hash": _hash_of((target or "")[:_HASHED]),
         "error": as_text(error.get("message") if isinstance(error, dict) else error),
     }
     for scorer, score in (sample.get("scores") or {}).items():
-        name, value = scorer if score_columns([scorer]) else f"score_{scorer}", score.get("value")
-        parts = (
-            {f"{name}.{key}": own for key, own in value.items()} if isinstance(value, dict) else {name: value}
-        )
-        row |= {key: None if error else _number(own) for key, own in parts.items()}
-    return row | short_fields("metadata", sample.get("metadata"))
+        name, value = _column_of(scorer), score.get("value")
+        if isinstance(value, dict):
+            row |= {f"{name}.{key}": None if error else _number(own) for key, own in value.items()}
+        else:
+            row[name] = None if error else _number(value)
+    row.update(short_fields("metadata", sample.get("metadata")))
+    return row
 
 
 def read_inspect(header: dict[str, Any], samples: Iterable[dict[str, Any]], limits: Limits) -> pl.DataFrame:
@@ -92,7 +106,7 @@ def read_inspect(header: dict[str, Any], samples: Iterable[dict[str, Any]], limi
     about = {TOOL: "inspect", "task": spec["task"], "model": spec.get("model")}
     about["run"] = f"{spec.get('created', '')[:19]}_{spec.get('eval_id') or spec['task_id']}"
     rows = (
-        about | {"doc_id": item, "epoch": epoch} | found[item, epoch]
+        {**about, "doc_id": item, "epoch": epoch, **found[item, epoch]}
         for item, epoch in sorted(
             found, key=lambda key: (places.get(key[0], len(places)), str(key[0]), key[1])
         )

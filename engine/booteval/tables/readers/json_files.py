@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any, TextIO
 
 import polars as pl
+from pydantic_core import from_json
 
 from booteval.errors import InputError, quote, quote_all
 from booteval.limits import Limits
@@ -52,10 +53,23 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
+def _quickly(text: str) -> Any:
+    """An object or a list of objects, by a faster parser that would not notice a key that is there twice.
+
+    None is, where there are as many keys as colons, or the row is one that the harness wrote.
+    """
+    try:
+        value = from_json(text)
+        keys = len(value) if type(value) is dict else sum(map(dict.__len__, value))
+    except (ValueError, TypeError):
+        return None
+    return value if is_harness_row(value) or keys == text.count(":") else None
+
+
 def _parsed(texts: Iterable[tuple[int, str]], limits: Limits) -> Iterator[Any]:
     """Python's own parser keeps long integers exact, and takes the NaN that `json.dump` writes."""
     decode = json.JSONDecoder(object_pairs_hook=_object).decode
-    size = 0
+    size, quick = 0, True
     for line, text in texts:
         size += (
             text.count(",") * _VALUE_BYTES
@@ -64,6 +78,10 @@ def _parsed(texts: Iterable[tuple[int, str]], limits: Limits) -> Iterator[Any]:
         )
         if size > limits.max_decompressed_bytes:
             require_bytes(size, limits)
+        if quick and (value := _quickly(text)) is not None:
+            yield value
+            continue
+        quick = False
         try:
             yield decode(text.rstrip())
         except json.JSONDecodeError as error:

@@ -15,7 +15,7 @@ from booteval.errors import InputError, quote
 from booteval.limits import MIB, Limits
 from booteval.tables.frames import no_rows, require_bytes
 from booteval.tables.options import ReadOptions, numbered
-from booteval.tables.readers.grid import SAMPLE_ROWS, find_header, read_grid
+from booteval.tables.readers.grid import SAMPLE_ROWS, find_header, read_grid, stripped_cells
 
 _SHEET_CELL_BYTES = 32
 _FORMULA = re.compile(rb'<c r="(\w{1,12})"[^<>]*><f\b[^<]*(?:</f>)?(?:<v>([^<]*))?')
@@ -50,7 +50,7 @@ def read_workbook(path: Path, archive: zipfile.ZipFile, limits: Limits, options:
                 "Save the one to evaluate as a file of its own.",
             )
     _require_calculated(archive, workbook.sheet_names.index(sheet.name) + 1)
-    return read_grid(sheet.header, lambda: [sheet.body], ",", limits, options)
+    return read_grid(sheet.header, lambda: [stripped_cells(sheet.body)], ",", limits, options)
 
 
 def _require_calculated(archive: zipfile.ZipFile, number: int) -> None:

@@ -280,3 +280,19 @@ def test_rows_that_share_no_keys_are_refused_before_they_are_padded(refusal, rea
     assert refusal("".join(f'{{"k{i}": 1}}\n' for i in range(10_000))).code == "sparse_rows"
     nested = read("".join(f'{{"tags": {{"k{i % 900}": 1}}}}\n' for i in range(10_000)))
     assert nested["tags"][1] == '{"k1": 1}'
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["1.5,2,a\n?,?,?\n-3e2,7,b", "1,2.9,a", "1,2,a\n1,2", "1,2,a,b", "1,2,c", "x,2,a", "1,,a", "nan,+2,b"],
+)
+def test_bare_arff_rows_read_as_those_beside_a_comment_do(tmp_path, rows):
+    def outcome(comment):
+        header = "@relation r\n@attribute x real\n@attribute n integer\n@attribute c {a,b}\n@DATA\n"
+        (tmp_path / "rows").write_text(f"{header}{rows}\n{comment}")
+        try:
+            return read_file(tmp_path / "rows", Limits()).frame.to_dict(as_series=False)
+        except InputError as error:
+            return error.detail
+
+    assert outcome("") == outcome("% the end")
