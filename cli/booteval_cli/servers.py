@@ -1,6 +1,5 @@
 """`booteval serve`, `api`, `worker`, `backup` and `restore`."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,15 +16,6 @@ Host = Annotated[str | None, typer.Option(help="The address to listen on. Defaul
 Port = Annotated[int | None, typer.Option(help="Default: 8000.")]
 Workers = Annotated[int | None, typer.Option(help="Processes that compute. Default: one per core.")]
 DataDir = Annotated[Path | None, typer.Option(help="Where jobs are kept. Default: ~/.local/share/booteval.")]
-
-# Read when the libraries load. Parallelism comes from processes, and idle threads would spin against them.
-ONE_THREAD = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "POLARS_MAX_THREADS",
-)
 
 
 @app.command()
@@ -97,29 +87,11 @@ def _worker_is_ready(settings: "Settings") -> bool:
 
 @contextmanager
 def configured(outside_redis: bool = False, **options: object) -> Iterator["Settings"]:
-    """The settings, with the options that were given; a fault in them ends the command with its message."""
-    os.environ.update(dict.fromkeys(ONE_THREAD, "1"))
-    from pydantic import ValidationError
-    from pydantic_settings import SettingsError
+    """The settings, with the options that were given, and the log set up."""
+    from booteval_workers.runtime import startup
 
-    from booteval_workers.runtime import logs
-    from booteval_workers.runtime.settings import CannotStart, Settings
+    with startup.configured(outside_redis, **options) as settings:
+        from booteval_workers.runtime import logs
 
-    try:
-        try:
-            settings = Settings(**{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
-        except ValidationError as error:
-            fault = error.errors()[0]
-            named = "".join(f"BOOTEVAL_{str(name).upper()}: " for name in fault["loc"][:1])
-            raise CannotStart(named + fault["msg"].removeprefix("Value error, ")) from None
-        except SettingsError:  # only this setting is parsed as JSON
-            raise CannotStart("BOOTEVAL_MLFLOW_GATE takes a JSON list of rules.") from None
-        if outside_redis and not settings.redis_url.get_secret_value():
-            raise CannotStart(
-                "Set BOOTEVAL_REDIS_URL, or run `booteval serve`, which starts a Redis of its own."
-            )
         logs.configure()
         yield settings
-    except CannotStart as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(2) from None

@@ -8,7 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec, module_from_spec
 from typing import Any
 
-from booteval_cli.servers import ONE_THREAD
+from booteval_workers.runtime.startup import ONE_THREAD
 
 
 def hurry() -> None:

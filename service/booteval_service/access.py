@@ -23,7 +23,7 @@ OPEN_PATHS = frozenset({"/", "/sign-in", "/sign-out", "/docs", "/openapi.json"})
 
 def identify(request: HTTPConnection, settings: Settings) -> str | None:
     """The caller's name, or None on a path that needs none. Raises for a caller who may not be here."""
-    path, method = request.scope["path"], request.scope["method"]
+    path, method = request.scope["own_path"], request.scope["method"]
     if path in PROBES or path == MLFLOW_EVENTS:
         return None
     authorization = request.headers.get("authorization")
@@ -40,14 +40,14 @@ def identify(request: HTTPConnection, settings: Settings) -> str | None:
         _refuse_other_sites(request)
         # A session only reads, so no page can change anything through a signed-in browser.
         owner = _session_owner(request.cookies.get(COOKIE, ""), settings) if method == "GET" else None
-    return owner or admit_stranger(path)
+    return owner or admit_stranger(path, settings)
 
 
-def admit_stranger(path: str) -> str | None:
+def admit_stranger(path: str, settings: Settings) -> str | None:
     """No name, on a path that needs none."""
     if path in OPEN_PATHS or path.startswith(f"{DOCS_ASSETS}/"):
         return None
-    detail = "Send a valid API key as `Authorization: Bearer KEY`. In a browser, sign in at /."
+    detail = f"Send a valid API key as `Authorization: Bearer KEY`. In a browser, sign in at {settings.path_prefix}/."
     raise InputError("unauthorized", detail, status=401)
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from functools import cache, partial
 
@@ -19,9 +19,10 @@ from booteval_service.backend import Backend
 from booteval_service.gateway import Gateway
 from booteval_service.routes import datasets, health, history, jobs, mlflow, pages, results, tools
 from booteval_service.sending import Sender
-from booteval_workers import RELEASE, submission
+from booteval_workers import submission
 from booteval_workers.rehearsal import rehearse
-from booteval_workers.runtime.settings import Settings
+from booteval_workers.runtime.release import RELEASE
+from booteval_workers.runtime.settings import CannotStart, Settings
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -58,10 +59,18 @@ def create_app(settings: Settings) -> FastAPI:
     )
     for module in (jobs, datasets, results, history, tools, mlflow, health, pages):
         app.include_router(module.router)
+        _require_apart(settings.path_prefix, [getattr(route, "path", "") for route in module.router.routes])
+    _require_apart(settings.path_prefix, [access.DOCS_ASSETS, *access.OPEN_PATHS])
     app.add_middleware(Sender, settings=settings)
     app.add_middleware(Gateway, settings=settings)
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
     return app
+
+
+def _require_apart(prefix: str, paths: Iterable[str]) -> None:
+    """Under such a prefix, a path that a proxy has stripped would look like one that it has not."""
+    if prefix and any(f"{path}/".startswith(f"{prefix}/") for path in paths):
+        raise CannotStart(f"BOOTEVAL_PATH_PREFIX: booteval's own paths start with {prefix}. Choose another.")
 
 
 def openapi_text() -> str:

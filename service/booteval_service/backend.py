@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
 
 from fastapi import Request
@@ -32,7 +34,8 @@ class Backend:
         self, function: Callable[Concatenate[Store, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Call a quick `function(store, ...)` in a thread, as the store blocks."""
-        return await asyncio.wrap_future(self._threads.submit(function, self.store, *args, **kwargs))
+        bound = partial(function, self.store, *args, **kwargs)
+        return await asyncio.wrap_future(self._threads.submit(copy_context().run, bound))
 
 
 def context(request: Request) -> tuple[Backend, str]:

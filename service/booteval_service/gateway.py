@@ -1,4 +1,4 @@
-"""What happens around every request: its id, the access check, the last error handler and the log line."""
+"""What happens around every request: its path, id and trace, the access check, its errors and its log line."""
 
 import re
 import secrets
@@ -8,7 +8,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from booteval_service import access, pages, problems
-from booteval_workers.runtime import logs
+from booteval_workers.runtime import logs, tracing
 from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import sessions
 
@@ -19,7 +19,7 @@ PROBLEM = (b"content-type", problems.MEDIA_TYPE.encode())
 
 
 class Gateway:
-    """ASGI middleware. It leaves the caller's name in `scope["owner"]`."""
+    """ASGI middleware. It adds the caller's name to the scope as `owner`, and the unprefixed `own_path`."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
@@ -28,8 +28,18 @@ class Gateway:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        started = time.perf_counter()
+        # A proxy may strip the prefix or not, and a probe passes no proxy. ASGI's `path` holds the prefix.
+        prefix, path = self._settings.path_prefix, scope["path"]
+        if f"{path}/".startswith(f"{prefix}/"):
+            path = path.removeprefix(prefix) or "/"
+        scope.update(own_path=path, path=prefix + path, root_path=prefix)
         request = HTTPConnection(scope)
+        state = ",".join(request.headers.getlist("tracestate"))
+        with tracing.within(tracing.from_headers(",".join(request.headers.getlist("traceparent")), state)):
+            return await self._answer(request, receive, send)
+
+    async def _answer(self, request: HTTPConnection, receive: Receive, send: Send) -> None:
+        started, scope = time.perf_counter(), request.scope
         offered = request.headers.get("x-request-id", "")
         request_id = offered if REQUEST_ID.fullmatch(offered) else secrets.token_hex(8)
         status, caching = None, b"private, no-cache"
@@ -54,13 +64,13 @@ class Gateway:
                 caching = b"no-store"  # or Back would show it after signing out
                 if not await scope["app"].state.backend.call(sessions.is_open, cookie):
                     scope["owner"] = None
-                    access.admit_stranger(scope["path"])
+                    access.admit_stranger(scope["own_path"], self._settings)
             await self._app(scope, receive, answer)
         except Exception as error:
             response = problems.respond(error, request_id)
             if status is None:
                 await response(scope, receive, answer)
-        if scope["path"] not in access.PROBES:
+        if scope["own_path"] not in access.PROBES:
             # The route's pattern, since a path or a query could hold anything.
             job = JOB_ID.search(scope.get("job_id") or scope["path"])
             logs.event(
@@ -73,7 +83,6 @@ class Gateway:
                 job_id=job and job[0],
                 milliseconds=round((time.perf_counter() - started) * 1000, 2),
             )
-        return None
 
 
 def _problems_as_pages(request: HTTPConnection, send: Send) -> Send:

@@ -33,6 +33,7 @@ def wants_page(request: HTTPConnection) -> bool:
 def page(request: HTTPConnection, template: str, status: int = 200, **values: Any) -> HTMLResponse:
     """A template, with the bar that says who is signed in."""
     owner = request.scope.get("owner")
+    values |= {"prefix": request.app.state.backend.settings.path_prefix}
     values |= {"owner": owner, "signed_in": owner not in (None, ANONYMOUS), "status": status}
     text = _templates().get_template(template).render(values)
     return HTMLResponse(text, status, {"Content-Security-Policy": POLICY})
@@ -41,7 +42,7 @@ def page(request: HTTPConnection, template: str, status: int = 200, **values: An
 def sign_in_page(request: HTTPConnection, status: int = 401) -> HTMLResponse:
     """Asks for the key, and then goes on to the address that was wanted."""
     query = request.scope["query_string"].decode("latin-1")
-    wanted = quote(request.scope["path"]) + f"?{query}" * bool(query)
+    wanted = quote(request.scope["own_path"]) + f"?{query}" * bool(query)
     return page(request, "sign_in.html", status, then=wanted if request.scope["method"] == "GET" else "/")
 
 

@@ -45,7 +45,8 @@ async def unrouted(request: Request, error: HTTPException) -> Response:
     """An unknown path or method."""
     phrase = HTTPStatus(error.status_code).phrase
     code = phrase.lower().replace(" ", "_")
-    response = respond(InputError(code, f"{phrase}. /docs lists the calls.", status=error.status_code))
+    detail = f"{phrase}. {request.app.state.backend.settings.path_prefix}/docs lists the calls."
+    response = respond(InputError(code, detail, status=error.status_code))
     if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
         response.headers["Allow"] = ", ".join(
             method

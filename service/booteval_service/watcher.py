@@ -1,8 +1,8 @@
 """Reading jobs on the event loop, and holding long polls on one subscription for the whole process."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import redis
@@ -43,6 +43,19 @@ class Watcher:
                 await self._redis.delete(NOTHING)  # only the primary can say that there is no such job
         return jobs.owned(values, owner)
 
+    @contextmanager
+    def watching(self, job_id: str) -> Iterator[News]:
+        """Collect a job's changes from now on. It need not exist yet."""
+        news: News = asyncio.Queue()
+        waiting = self._waiting.setdefault(job_id, set())
+        waiting.add(news)
+        try:
+            yield news
+        finally:
+            waiting.remove(news)
+            if not waiting:
+                del self._waiting[job_id]
+
     async def wait(
         self,
         owner: str,
@@ -50,35 +63,33 @@ class Watcher:
         seconds: float,
         until: Callable[[Record], object],
         known: Record | None = None,
+        since: News | None = None,
     ) -> Record:
         """The job, as soon as `until` holds of it, or as it stands after `seconds`.
 
-        Through an outage the wait goes on, and ends with the last state that was `known`.
+        Through an outage the wait goes on, and ends with the last state that was `known`. A caller who has
+        been `watching` the job `since` before that state saves a read.
         """
         if not seconds:
             return await self.read(owner, job_id)
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
-        news: News = asyncio.Queue()
-        waiting = self._waiting.setdefault(job_id, set())
-        waiting.add(news)  # before the first read, so that no change falls between the two
-        timer = loop.call_later(seconds, news.put_nowait, ())
-        values: Sequence[bytes | None] = ()
-        try:
-            while True:
-                try:
-                    known = jobs.owned(values, owner) if values else await self.read(owner, job_id)
-                except redis.RedisError:
-                    if known is None:
-                        raise
-                if until(known) or self._released or loop.time() >= deadline - TIMER_SLACK:
-                    return known
-                values = await news.get()
-        finally:
-            timer.cancel()
-            waiting.remove(news)
-            if not waiting:
-                del self._waiting[job_id]
+        # Watch before the first read, so that no change falls between the two.
+        with nullcontext(since) if since else self.watching(job_id) as news:
+            timer = loop.call_later(seconds, news.put_nowait, ())
+            try:
+                values = await news.get() if since and not self._released else ()
+                while True:
+                    try:
+                        known = jobs.owned(values, owner) if values else await self.read(owner, job_id)
+                    except redis.RedisError:
+                        if known is None:
+                            raise
+                    if until(known) or self._released or loop.time() >= deadline - TIMER_SLACK:
+                        return known
+                    values = await news.get()
+            finally:
+                timer.cancel()
 
     async def listen(self, on_failover: Callable[[], None]) -> None:
         """Wake the waiters of each job that changes, for ever."""

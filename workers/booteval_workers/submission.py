@@ -4,8 +4,8 @@ import hashlib
 import json
 import secrets
 from collections.abc import Callable, Mapping
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -19,7 +19,8 @@ from booteval.tables.inline import from_python
 from booteval.tables.summary import summarize
 from booteval.tables.table import INLINE
 from booteval_workers import destinations, parsing
-from booteval_workers.store import blobs, datasets, wake
+from booteval_workers.runtime import tracing
+from booteval_workers.store import blobs, datasets, messages
 from booteval_workers.store.connection import Store, milliseconds
 from booteval_workers.store.record import Record
 
@@ -29,6 +30,20 @@ SHORT_BYTES = 1_000_000
 _INLINE_DATA: Any = dict.fromkeys(["data", "predictions", "resamples"], True) | {
     "models": {"__all__": {"predictions"}}
 }
+
+
+class Accepted(NamedTuple):
+    """A stored job, or the first job of its idempotency key."""
+
+    id: str
+    record: Record
+    confirm: Callable[[], None] | None = None
+    """Checks the inline values and, if they are refused, takes the job back and raises."""
+
+
+def new_id() -> str:
+    """For a job."""
+    return f"job_{secrets.token_hex(12)}"
 
 
 def submit(
@@ -42,6 +57,21 @@ def submit(
 
     `on_end` maps names of `dispatch.HANDLERS` to payloads: each is called once the job has ended.
     """
+    job_id, record, confirm = accept(store, owner, body, new_id(), idempotency_key, on_end)
+    if confirm:
+        confirm()
+    return job_id, record
+
+
+def accept(
+    store: Store,
+    owner: str,
+    body: bytes,
+    job_id: str,
+    idempotency_key: str | None = None,
+    on_end: Mapping[str, str] | None = None,
+) -> Accepted:
+    """All of `submit` but the check of values, which a job that has succeeded meanwhile does not need."""
     settings = store.settings
     document = parsing.decode(body, settings)
     identity = {"idempotency": "", "digest": ""}
@@ -55,14 +85,15 @@ def submit(
     except InputError:
         # A retry gets its first job, even if the dataset has been deleted since.
         if idempotency_key and (earlier := store.run("intake.replay", identity)):
-            return earlier[0].decode(), Record(*earlier[1:])
+            return Accepted(earlier[0].decode(), Record(*earlier[1:]))
         raise
     if len(body) > SHORT_BYTES:
-        record["lane"] = wake.LONG
+        record["lane"] = messages.LONG
+    if trace := tracing.current():
+        record["trace"] = trace
     record["on_end"] = orjson.dumps(calls).decode()
     for handler in calls:
         record[f"call:{handler}"] = Delivery(status="pending", attempts=0).model_dump_json()
-    job_id = f"job_{secrets.token_hex(12)}"
     arguments = {
         **identity,
         "id": job_id,
@@ -74,25 +105,31 @@ def submit(
     }
     # Checking values takes as long as a small job, so a worker starts meanwhile, and a job that fails the
     # check is taken back. A call that has gone out cannot be, so a job with calls is checked first.
-    if calls:
+    if calls and check_values:
         check_values()
     stored = blobs.admit(store, "intake.submit", arguments, f"work:{job_id}", [("request", body)])
-    if not calls:
-        try:
-            check_values()
-        except Exception:
-            store.run("intake.retract", {"id": job_id})
-            raise
-    return stored[0].decode(), Record(*stored[1:])
+    confirm = partial(_confirm, store, job_id, check_values) if check_values and not calls else None
+    return Accepted(stored[0].decode(), Record(*stored[1:]), confirm)
+
+
+def _confirm(store: Store, job_id: str, check_values: Callable[[], object]) -> None:
+    try:
+        check_values()
+    except Exception:
+        store.run("intake.retract", {"id": job_id})
+        raise
 
 
 def rehearse(store: Store, body: bytes) -> None:
     """Check a job, and store nothing."""
     _, check_values = _check(store, "", job_request(parsing.decode(body, store.settings)))
-    check_values()
+    if check_values:
+        check_values()
 
 
-def _check(store: Store, owner: str, request: JobRequest) -> tuple[dict[str, object], Callable[[], object]]:
+def _check(
+    store: Store, owner: str, request: JobRequest
+) -> tuple[dict[str, object], Callable[[], object] | None]:
     """Check the tables' summaries. Gives the job's fields, and the check of its values if all are inline."""
     settings = store.settings
     summaries = {dataset: _summary(store, owner, dataset) for dataset in request.dataset_ids()}
@@ -102,14 +139,16 @@ def _check(store: Store, owner: str, request: JobRequest) -> tuple[dict[str, obj
     cells = sum(summaries[table].rows * len(names) for table, names in columns.items())
     record = {
         "kind": request.kind,
-        "lane": wake.SHORT if cells <= SHORT_CELLS else wake.LONG,
+        "lane": messages.SHORT if cells <= SHORT_CELLS else messages.LONG,
         "columns": orjson.dumps(columns).decode(),
         "metadata": orjson.dumps(request.metadata).decode(),
         "request": request.model_dump_json(exclude=_INLINE_DATA),
         "result_ttl": milliseconds(settings.result_ttl_seconds),
         "download_ttl": milliseconds(settings.download_ttl_seconds),
     }
-    return record, lambda: columns.keys() == inline.keys() and kinds.plan(request, inline, settings)
+    return record, (
+        lambda: kinds.plan(request, inline, settings)
+    ) if columns.keys() == inline.keys() else None
 
 
 def _canonical(document: object) -> bytes:

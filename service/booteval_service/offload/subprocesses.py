@@ -21,7 +21,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from booteval.errors import InputError
 from booteval.limits import MIB
-from booteval_workers.runtime import logs, processes
+from booteval_workers.runtime import logs, processes, tracing
 from booteval_workers.runtime.settings import Settings
 from booteval_workers.runtime.watchdog import Watchdog
 from booteval_workers.store.connection import Store, is_outage, refusal
@@ -45,7 +45,10 @@ def _serve(settings: Settings, pipe: Connection) -> None:
     pipe.send(None)
     with suppress(EOFError, BrokenPipeError):
         while True:
-            pipe.send(_answer(store, *pipe.recv()))
+            trace, *call = pipe.recv()
+            with tracing.within(trace):
+                pipe.send(_answer(store, *call))
+            del call
 
 
 def _answer(store: Store, function: Callable[..., object], args: Any, kwargs: Any) -> object:
@@ -165,7 +168,7 @@ class Subprocesses:
         """Call `function(store, owner, ...)` in a subprocess."""
         async with self._turns[owner]:
             answer = await asyncio.wrap_future(
-                self._threads.submit(self._call, (function, (owner, *args), kwargs))
+                self._threads.submit(self._call, (tracing.current(), function, (owner, *args), kwargs))
             )
         if isinstance(answer, InputError):
             raise answer

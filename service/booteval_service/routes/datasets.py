@@ -43,7 +43,7 @@ async def create_dataset(
         dataset = await backend.subprocesses.run(
             uploads.add_dataset, owner, path, content_type, charset, header
         )
-    response.headers["Location"] = f"/v1/datasets/{dataset.id}"
+    response.headers["Location"] = f"{backend.settings.path_prefix}/v1/datasets/{dataset.id}"
     return dataset
 
 

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import orjson
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
@@ -33,8 +33,11 @@ async def live() -> Health:
     return Health()
 
 
-@router.get("/health/ready", responses=openapi.errors(503))
-async def ready(request: Request) -> Health:
+@router.get("/health/ready", responses=openapi.errors(422, 503))
+async def ready(
+    request: Request,
+    workers: Annotated[bool, Query(description="`false` asks only whether jobs can be accepted.")] = True,
+) -> Health:
     """Redis answers and grants what booteval needs, and a worker is alive and warm."""
     backend, _ = context(request)
     if complaint := await backend.call(rights.complaint):
@@ -42,7 +45,7 @@ async def ready(request: Request) -> Health:
         raise InputError(
             "storage_unavailable", "Redis denies a right that is needed. The log names it.", status=503
         )
-    if not await backend.call(Store.run, "upkeep.live_workers", {}):
+    if workers and not await backend.call(Store.run, "upkeep.live_workers", {}):
         raise InputError("no_workers", "No worker is ready. Jobs are accepted, and wait for one.", status=503)
     return Health()
 
@@ -76,6 +79,12 @@ class _Collector:
         }
         for name, (meaning, value) in gauges.items():
             yield GaugeMetricFamily(f"booteval_{name}", meaning, value)
+        waiting = GaugeMetricFamily(
+            "booteval_waiting_units", "Units that wait for a process.", labels=["queue"]
+        )
+        for queue, units in sorted(state["waiting"].items()):
+            waiting.add_metric([queue], units)
+        yield waiting
         yield CounterMetricFamily(
             "booteval_retries", "Units that were interrupted and queued again.", counters["retries"]
         )

@@ -5,12 +5,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from booteval.errors import InputError, quote, quote_all, suggest
+from booteval.errors import InputError
 from booteval.schema.history import History
 from booteval_service import openapi
 from booteval_service.backend import context
 from booteval_service.offload import renderings
-from booteval_service.routes.filters import Cursor, Metadata, pairs_of
+from booteval_service.routes.filters import Cursor, Metadata, pairs_of, require_known
 from booteval_workers.store import history
 
 router = APIRouter(tags=["history"], responses=openapi.errors(401, 403, 503))
@@ -28,10 +28,7 @@ async def get_history(
 ) -> Response:
     """The summaries of your jobs that succeeded, oldest first. They outlive the jobs."""
     backend, owner = context(request)
-    for name in request.query_params:
-        if name not in FILTERS:
-            detail = f"There is no filter {quote(name)}.{suggest(name, FILTERS)} Use {quote_all(FILTERS)}."
-            raise InputError("invalid_request", detail)
+    require_known(request, FILTERS)
     found = await backend.call(
         history.page, owner, pairs_of(metadata or ()), metric_key(metric), limit, cursor
     )

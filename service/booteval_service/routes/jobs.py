@@ -7,12 +7,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from booteval.errors import InputError, quote, quote_all, suggest
 from booteval.schema.job import Job, JobList, Status
 from booteval_service import bodies, openapi
-from booteval_service.backend import context
+from booteval_service.backend import Backend, context
 from booteval_service.offload import uploads
-from booteval_service.routes.filters import Cursor, Metadata, pairs_of
+from booteval_service.routes.filters import Cursor, Metadata, pairs_of, require_known
+from booteval_service.watcher import News
 from booteval_workers import submission
 from booteval_workers.store import jobs
 from booteval_workers.store.record import Record
@@ -21,6 +21,7 @@ router = APIRouter(tags=["jobs"], responses=openapi.errors(401, 403, 503))
 
 FILTERS = ("status", "metadata", "limit", "cursor")
 MAX_WAIT_SECONDS = 60
+CONFIRM_AFTER_SECONDS = 0.05
 WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORECASE)
 PREFER = openapi.header("Prefer", "`wait=N` holds the answer until the job ends, for at most N (60) seconds.")
 IDEMPOTENCY_KEY = openapi.header(
@@ -56,18 +57,37 @@ EXAMPLES = {
 async def create_job(request: Request) -> Response:
     """Queue an evaluation. Once this answers 202, the job is on disk and will end."""
     backend, owner = context(request)
-    key = request.headers.get("idempotency-key")
-    if bodies.is_small(request):
-        job_id, record = await backend.call(submission.submit, owner, await bodies.read(request), key)
-    else:
-        async with bodies.spool(request) as path:
-            job_id, record = await backend.subprocesses.run(uploads.submit, owner, path, key)
-    request.scope["job_id"] = job_id
-    if (seconds := _wait(request)) and not record.finished:
-        record = await backend.watcher.wait(owner, job_id, seconds, attrgetter("finished"), record)
-    response = _respond(job_id, record, 202)
-    response.headers["Location"] = f"/v1/jobs/{job_id}"
+    key, seconds, job_id = request.headers.get("idempotency-key"), _wait(request), submission.new_id()
+    with backend.watcher.watching(job_id) as news:
+        if bodies.is_small(request):
+            accepted = await backend.call(submission.accept, owner, await bodies.read(request), job_id, key)
+        else:
+            async with bodies.spool(request) as path:
+                accepted = submission.Accepted(
+                    *await backend.subprocesses.run(uploads.submit, owner, path, key)
+                )
+        record = await _outcome(backend, owner, accepted, seconds, news if accepted.id == job_id else None)
+    request.scope["job_id"] = accepted.id
+    response = _respond(accepted.id, record, 202)
+    response.headers["Location"] = f"{backend.settings.path_prefix}/v1/jobs/{accepted.id}"
     return response
+
+
+async def _outcome(
+    backend: Backend, owner: str, accepted: submission.Accepted, seconds: float, news: News | None
+) -> Record:
+    """The job after the caller's wait. Most small jobs succeed so soon that their values need no second check."""
+    job_id, record, confirm = accepted
+    first = min(seconds, CONFIRM_AFTER_SECONDS) if confirm else seconds
+    if first and not record.finished:
+        record = await backend.watcher.wait(owner, job_id, first, attrgetter("finished"), record, news)
+    if confirm and record.status != b"succeeded":
+        await backend.call(lambda _: confirm())
+    if seconds > first and not record.finished:
+        record = await backend.watcher.wait(
+            owner, job_id, seconds - first, attrgetter("finished"), record, news
+        )
+    return record
 
 
 @router.get(
@@ -97,12 +117,7 @@ async def list_jobs(
 ) -> Response:
     """Your jobs, newest first and without their results."""
     backend, owner = context(request)
-    for name in request.query_params:
-        if name not in FILTERS:
-            detail = f"There is no filter {quote(name)}.{suggest(name, FILTERS)} The list takes {quote_all(FILTERS)}."
-            raise InputError("invalid_request", f"{detail} Filter on your own pairs as metadata=KEY=VALUE.")
-        if name != "metadata" and len(request.query_params.getlist(name)) > 1:
-            raise InputError("invalid_request", f"Give {name} once.", f"/{name}")
+    require_known(request, FILTERS)
     page = await backend.call(jobs.page, owner, limit, cursor, status, pairs_of(metadata or ()))
     return Response(jobs.dump(page), media_type="application/json")
 

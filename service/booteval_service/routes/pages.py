@@ -90,9 +90,9 @@ async def model_history(
 
 @router.get("/sign-in")
 @router.get("/sign-out")
-async def home() -> Response:
+async def home(request: Request) -> Response:
     """Where the address bar is left after a wrong key."""
-    return RedirectResponse("/", 303)
+    return RedirectResponse(f"{context(request)[0].settings.path_prefix}/", 303)
 
 
 @router.post("/sign-in")
@@ -105,15 +105,20 @@ async def sign_in(request: Request) -> Response:
         return page(request, "sign_in.html", 401, then=then, refused=True)
     cookie = access.new_session(key)
     await backend.call(sessions.start, cookie, access.SESSION_SECONDS)
-    response = RedirectResponse(then, 303)
+    prefix = backend.settings.path_prefix
+    response = RedirectResponse(prefix + then, 303)
     https = request.scope["scheme"] == "https" or request.headers.get("origin", "").startswith("https:")
-    response.set_cookie(access.COOKIE, cookie, access.SESSION_SECONDS, secure=https, httponly=True)
+    response.set_cookie(
+        access.COOKIE, cookie, access.SESSION_SECONDS, path=prefix or "/", secure=https, httponly=True
+    )
     return response
 
 
 @router.post("/sign-out")
 async def sign_out(request: Request) -> Response:
-    await context(request)[0].call(sessions.end, request.cookies.get(access.COOKIE, ""))
-    response = RedirectResponse("/", 303, {"Clear-Site-Data": '"cache"'})
-    response.delete_cookie(access.COOKIE)
+    backend, _ = context(request)
+    prefix = backend.settings.path_prefix
+    await backend.call(sessions.end, request.cookies.get(access.COOKIE, ""))
+    response = RedirectResponse(f"{prefix}/", 303, {"Clear-Site-Data": '"cache"'})
+    response.delete_cookie(access.COOKIE, prefix or "/")
     return response

@@ -12,50 +12,64 @@ import time
 from collections.abc import Callable, Sequence
 from ctypes import c_double
 from typing import Any
-from urllib.parse import urlsplit
 
-from celery import Celery
-from kombu import Queue
 from threadpoolctl import threadpool_limits
 
 from booteval.api.warmup import warm_up
+from booteval_workers.compute.activity import Activity, task_id
+from booteval_workers.compute.broker import celery_app
 from booteval_workers.compute.runner import Runner
 from booteval_workers.rehearsal import rehearse
-from booteval_workers.runtime import logs
+from booteval_workers.runtime import logs, tracing
 from booteval_workers.runtime.settings import Settings
-from booteval_workers.store import wake
-from booteval_workers.store.connection import PREFIX, RETRY_SECONDS, Store
-from booteval_workers.store.units import Claims
+from booteval_workers.store import messages
+from booteval_workers.store.connection import Store
+from booteval_workers.store.units import Claims, Unit
 
 RELIEF_POLL_SECONDS = 0.05
 RELIEF_IDLE_SECONDS = 30.0
+PAUSE_SECONDS = 0.1
 
 
 class _Consumer:
     def __init__(
-        self, settings: Settings, name: str, queues: Sequence[str], idle_since: c_double | None
+        self,
+        settings: Settings,
+        name: str,
+        queues: Sequence[str],
+        activity: Activity,
+        idle_since: c_double | None,
     ) -> None:
         """A relief process has no `idle_since`, as it keeps asking the store."""
         relief = idle_since is None
         self._idle_since = c_double() if idle_since is None else idle_since
         store = Store(settings, patient=True)
-        self._claims = Claims(store, name, relief)
+        self._claims = Claims(store, name, relief, listening=not relief)
         self._runner = Runner(store)
+        self._name = name
         self._queues = queues
+        self._activity = activity
         self._busy = False
+        self._last_in_vain = -math.inf
 
-    def work(self) -> bool:
+    def receive(self, queue: str | None, handed: Sequence[Any] | None) -> None:
+        """Act on a message from one of the shared queues, or on one that holds a unit."""
+        if not self.work(queue, handed):
+            # Messages for units that only another release may run come straight back.
+            if time.monotonic() - self._last_in_vain < PAUSE_SECONDS / 2:
+                time.sleep(PAUSE_SECONDS)
+            self._last_in_vain = time.monotonic()
+
+    def work(self, woken_by: str | None = None, handed: Sequence[Any] | None = None) -> bool:
         """Run units until there is none or this process is asked to stop. Says whether there was any."""
         self._busy = True
         self._idle_since.value = math.inf
         try:
-            unit = self._claims.step(self._queues)
+            unit = self._claims.accept(handed) if handed else self._claims.step(self._queues, None, woken_by)
             found = unit is not None
             while unit:
-                commit = self._runner.run(unit)
-                job, unit = unit.job, self._claims.step(self._queues, commit)
-                if commit.kind in ("result", "failed"):
-                    logs.event("job computed", job_id=job, outcome=commit.arguments.get("code", "succeeded"))
+                with tracing.within(unit.trace):
+                    unit = self._carry_out(unit)
         except BaseException:
             # Celery would carry on, and the unit would stay leased to a process that has dropped it.
             logs.failure("process failed")
@@ -67,6 +81,18 @@ class _Consumer:
             os._exit(0)
         return found
 
+    def _carry_out(self, unit: Unit) -> Unit | None:
+        """Gives the next one."""
+        task = task_id(unit.job, unit.name, self._name, self._claims.ticket)
+        self._activity.tell(task)
+        commit = self._runner.run(unit)
+        following = self._claims.step(self._queues, commit)
+        error = commit.arguments.get("code", "")
+        self._activity.tell(task, commit.kind, error)
+        if commit.kind in ("result", "failed"):
+            logs.event("job computed", job_id=unit.job, outcome=error or "succeeded")
+        return following
+
     def drain(self, *_: object) -> None:
         """Take nothing more, and exit once idle."""
         self._queues = ()
@@ -74,41 +100,10 @@ class _Consumer:
             os._exit(0)
 
 
-def celery_app(settings: Settings, queues: Sequence[str]) -> "Celery[Any]":
-    """Celery only wakes processes. Leases in the store do what acknowledgements and results would."""
-    url = urlsplit(settings.redis_url.get_secret_value())
-    broker = url.geturl()
-    if url.scheme == "unix":
-        broker = f"redis+socket://{url.netloc}{url.path}?{url.query.replace('db=', 'virtual_host=')}"
-    elif url.scheme == "rediss" and "ssl_cert_reqs" not in url.query:  # Kombu's default is not to verify
-        broker = url._replace(query=f"{url.query}&ssl_cert_reqs=required".lstrip("&")).geturl()
-    for variable in [name for name in os.environ if name.startswith("CELERY_")]:
-        del os.environ[variable]  # another application's, and they would win over these settings
-    app: Celery[Any] = Celery("booteval", broker=broker, fixups=[])
-    app.conf.update(
-        task_queues=[Queue(f"{PREFIX}wake:{queue}", no_declare=True) for queue in queues],
-        task_ignore_result=True,
-        accept_content=["json"],
-        broker_connection_retry_on_startup=True,
-        broker_connection_max_retries=None,
-        broker_channel_error_retry=True,
-        broker_transport_options={
-            "ack_emulation": False,
-            "priority_steps": [0],
-            "interval_start": RETRY_SECONDS,
-            "interval_step": 0,
-        },
-        worker_enable_remote_control=False,
-        worker_disable_rate_limits=True,
-        worker_prefetch_multiplier=1,
-    )
-    return app
-
-
-def relieve(settings: Settings, name: str, on_ready: Callable[[], object]) -> None:
+def relieve(settings: Settings, name: str, activity: Activity, on_ready: Callable[[], object]) -> None:
     """Serve the owners that others' long units keep waiting, and exit once there have been none for a while."""
     threadpool_limits(1)
-    consumer = _Consumer(settings, name, wake.QUEUES, None)
+    consumer = _Consumer(settings, name, messages.QUEUES, activity, None)
     signal.signal(signal.SIGTERM, consumer.drain)
     on_ready()
     last_unit = time.monotonic()
@@ -122,6 +117,7 @@ def run(
     settings: Settings,
     name: str,
     queues: Sequence[str],
+    activity: Activity,
     warm: bool,
     idle_since: c_double,
     on_ready: Callable[[], object],
@@ -132,13 +128,15 @@ def run(
             warm_up()
         rehearse(Runner(Store(settings)).rehearse)
     threadpool_limits(1)
-    consumer = _Consumer(settings, name, queues, idle_since)
+    consumer = _Consumer(settings, name, queues, activity, idle_since)
     signal.signal(signal.SIGTERM, consumer.drain)
-    app = celery_app(settings, queues)
+    app = celery_app(settings, [name, *queues])
+    app.conf.worker_enable_remote_control = False  # the worker's node answers for it
+    shared = {messages.queue_name(queue): queue for queue in queues}
 
-    @app.task(name=wake.TASK, shared=False, lazy=False)
-    def work() -> None:
-        consumer.work()
+    @app.task(name=messages.TASK, shared=False, lazy=False, bind=True)
+    def work(task: Any, handed: Sequence[Any] | None = None) -> None:
+        consumer.receive(shared.get(task.request.delivery_info["routing_key"]), handed)
 
     def ready(_: object) -> None:
         gc.freeze()  # or a full collection walks every imported object in the middle of a short job

@@ -20,12 +20,13 @@ from typing import TypedDict
 import redis
 
 from booteval.limits import MIB
-from booteval_workers.compute import pool
+from booteval_workers.compute import node, pool
+from booteval_workers.compute.activity import Activity
 from booteval_workers.outbound import dispatch
 from booteval_workers.runtime import logs, processes
 from booteval_workers.runtime.release import BUILD
 from booteval_workers.runtime.settings import Settings
-from booteval_workers.store import rights, wake
+from booteval_workers.store import messages, rights
 from booteval_workers.store.connection import Store, milliseconds, stored_problem
 
 TICK_SECONDS = 0.05
@@ -34,7 +35,10 @@ NEEDLESS_BEATS = 3
 """How long a process may go on with a job that has ended before it is replaced."""
 HUNG_BEATS = 60
 """How long a process may hold a unit without using the processor, while Redis answers."""
+FORGOTTEN_BEATS = 3
+"""How long Redis may show a unit with a process that is waiting for a message."""
 STARVING_BEATS = 2
+NODE_STOP_SECONDS = 1.0
 MAX_RELIEFS = 4
 TRIES = 3
 IDLE_BYTES = 512 * MIB
@@ -46,6 +50,7 @@ SHARED_IMPORTS = (
     "scipy.special",
     "celery.worker.consumer",
     "kombu.transport.redis",
+    "celery.events.dispatcher",
 )
 
 
@@ -59,7 +64,10 @@ class _Blame(TypedDict):
 class _PoolProcess(processes.Part):
     """Without queues of its own, it is a relief process, which is not started again."""
 
-    def __init__(self, settings: Settings, seat: str, name: str, queues: Sequence[str] = ()) -> None:
+    def __init__(
+        self, settings: Settings, seat: str, activity: Activity, name: str, queues: Sequence[str] = ()
+    ) -> None:
+        self._activity = activity
         self._settings = settings
         self._seat = seat
         self.queues = queues
@@ -70,7 +78,8 @@ class _PoolProcess(processes.Part):
         self.holder = f"{self._seat}/{self.name}-{secrets.token_hex(8)}"
         self._warmed, notice = processes.context.Pipe(duplex=False)
         self.busy = self.reported = self.dismissed = False
-        self._needless = self._idle = 0
+        self._needless = self._idle = self._forgotten = 0
+        self._asked = 0.0
         self._seconds = 0.0
         self._idle_since = processes.context.RawValue(c_double, math.inf)
         ready = partial(notice.send_bytes, b"")
@@ -80,12 +89,13 @@ class _PoolProcess(processes.Part):
                 self._settings,
                 self.holder,
                 self.queues,
+                self._activity,
                 not self.crashed_warming,
                 self._idle_since,
                 ready,
             )
             if self.queues
-            else partial(pool.relieve, self._settings, self.holder, ready)
+            else partial(pool.relieve, self._settings, self.holder, self._activity, ready)
         )
         super().start()
 
@@ -98,9 +108,10 @@ class _PoolProcess(processes.Part):
         self._needless = self._needless + 1 if needless else 0
         seconds, self._seconds = self._seconds, self.watchdog.processor_seconds
         self._idle = self._idle + 1 if busy and seconds == self._seconds else 0
-        # A Redis that has lost a process's last commit shows it with a unit, while it waits for a message.
-        forgotten = busy and self._idle_since.value < asked
-        self.dismissed = forgotten or self._needless > NEEDLESS_BEATS
+        # Redis has lost the process's last commit, or the message that handed it a unit was lost.
+        self._forgotten = self._forgotten + 1 if busy and self._idle_since.value < self._asked else 0
+        self._asked = asked
+        self.dismissed = self._forgotten >= FORGOTTEN_BEATS or self._needless > NEEDLESS_BEATS
         if self.dismissed or self._idle > HUNG_BEATS:
             self.process.kill()
 
@@ -123,7 +134,9 @@ class _PoolProcess(processes.Part):
 
 
 class _Worker:
-    def __init__(self, settings: Settings, on_ready: Callable[[], None], seat: str) -> None:
+    def __init__(
+        self, settings: Settings, on_ready: Callable[[], None], seat: str, presence: node.Presence
+    ) -> None:
         self._on_ready = on_ready
         self._settings = settings
         self._seat = seat
@@ -131,8 +144,12 @@ class _Worker:
         self._stopping = processes.StopRequest()
         self._name = f"{BUILD} {secrets.token_hex(6)}@{socket.gethostname()}"
         rights.require(self._store)
-        self._pool = [_PoolProcess(settings, seat, "pool", wake.QUEUES) for _ in range(settings.workers)]
-        self._pool.append(_PoolProcess(settings, seat, "short", (wake.SHORT,)))
+        activity = Activity()
+        self._new_process = partial(_PoolProcess, settings, seat, activity)
+        self._pool = [self._new_process("pool", messages.QUEUES) for _ in range(settings.workers)]
+        self._pool.append(self._new_process("short", (messages.SHORT,)))
+        self._presence = presence
+        self._node = processes.Part("node", partial(node.run, settings, presence, seat, activity))
         self._calls = processes.Part("calls", partial(dispatch.run, settings))
         self._gone: dict[str, _Blame | None] = {}
         self._ready = self._announced = False
@@ -144,6 +161,7 @@ class _Worker:
             while not self._stopping:
                 self._watch()
                 self._calls.revive()
+                self._node.revive()
                 self._pool = [member for member in self._pool if member.queues or not member.reported]
                 for member in self._pool:
                     if member.reported:
@@ -156,6 +174,7 @@ class _Worker:
             processes.stop([*self._pool, self._calls], self._settings.drain_seconds, self._watch)
             self._watch()
             self._beat()
+            processes.stop([self._node], NODE_STOP_SECONDS)
 
     def _watch(self) -> None:
         urgent = not self._ready and all(member.is_warm() and not member.reported for member in self._pool)
@@ -179,7 +198,7 @@ class _Worker:
         taken = all(member.busy for member in self._pool if member.name != "short")
         if self._starving >= STARVING_BEATS and taken and reliefs < MAX_RELIEFS:
             self._starving = 0
-            self._pool.append(_PoolProcess(self._settings, self._seat, "relief"))
+            self._pool.append(self._new_process("relief"))
 
     def _announce(self) -> None:
         rights.require(self._store)
@@ -195,13 +214,16 @@ class _Worker:
                     logging.WARNING,
                 )
         self._announced = True
-        logs.event("worker ready", processes=len(self._pool))
+        logs.event("worker ready", name=self._presence.name, processes=len(self._pool))
         with suppress(OSError):  # nobody may be reading any longer
             self._on_ready()
 
     def _beat(self) -> None:
         now = time.monotonic()
         elapsed, self._last_beat = min(now - self._last_beat, 2 * BEAT_SECONDS), now
+        if self._settings.heartbeat_file:
+            with suppress(OSError):  # the probe that reads it then fails
+                self._settings.heartbeat_file.touch()
         limit = self._settings.max_job_seconds
         too_slow = f"The job computed for over {limit:,g} s (BOOTEVAL_MAX_JOB_SECONDS). Use fewer resamples."
         living = [member for member in self._pool if not member.reported]
@@ -236,14 +258,20 @@ def preload() -> None:
     for module in SHARED_IMPORTS:
         with logs.survived("warm-up failed"):
             importlib.import_module(module)
+    messages.as_lua()
     gc.freeze()
     gc.enable()
 
 
-def run(settings: Settings, on_ready: Callable[[], None] = lambda: None, seat: str = "") -> None:
+def run(
+    settings: Settings,
+    on_ready: Callable[[], None] = lambda: None,
+    seat: str = "",
+    presence: node.Presence | None = None,
+) -> None:
     """Work until asked to stop, then let each process commit the unit that it holds.
 
     A caller who knows that its last worker is dead names the same `seat` again, and no lease is waited for.
     """
     preload()
-    _Worker(settings, on_ready, seat or secrets.token_hex(6)).run()
+    _Worker(settings, on_ready, seat or secrets.token_hex(6), presence or node.Presence()).run()

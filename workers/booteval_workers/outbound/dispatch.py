@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from booteval.schema.job import Delivery
 from booteval_workers.outbound import webhooks
 from booteval_workers.outbound.mlflow import handlers as mlflow
-from booteval_workers.runtime import logs
+from booteval_workers.runtime import logs, tracing
 from booteval_workers.runtime.processes import StopRequest
 from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import calls, history
@@ -46,7 +46,8 @@ def run(settings: Settings) -> None:
                 state = running.pop(call).result()
                 delay = settings.retry_seconds * BACKOFF**call.attempts * random.uniform(0.9, 1.1)
                 calls.settle(store, call, state, delay)
-                logs.event("call made", handler=call.handler, job_id=call.job, **state.model_dump())
+                with tracing.within(call.trace):
+                    logs.event("call made", handler=call.handler, job_id=call.job, **state.model_dump())
             room = 0 if stopping else THREADS - len(running)
             taken = calls.take(store, [call.id for call in running], room)
             running |= {call: threads.submit(_attempt, store, call) for call in taken}
@@ -54,6 +55,11 @@ def run(settings: Settings) -> None:
 
 
 def _attempt(store: Store, call: Call) -> Delivery:
+    with tracing.within(call.trace):
+        return _outcome(store, call)
+
+
+def _outcome(store: Store, call: Call) -> Delivery:
     attempts = call.attempts + 1
     try:
         HANDLERS[call.handler](store, call)

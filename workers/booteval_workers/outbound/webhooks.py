@@ -8,6 +8,7 @@ from standardwebhooks import Webhook
 
 from booteval.errors import InputError
 from booteval_workers.destinations import require_allowed
+from booteval_workers.runtime import tracing
 from booteval_workers.store import jobs
 from booteval_workers.store.calls import Call, GiveUp, TryAgain
 from booteval_workers.store.connection import Store
@@ -30,6 +31,7 @@ def deliver(store: Store, call: Call) -> None:
         "webhook-id": call.job,
         "webhook-timestamp": str(int(now.timestamp())),
         "webhook-signature": signer.sign(call.job, now, body),
+        **tracing.headers(),
     }
     try:
         # Streamed, so that the answer's body is never read. httpx follows no redirect unless told to.

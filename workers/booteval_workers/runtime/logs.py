@@ -11,6 +11,9 @@ from typing import Any
 
 import orjson
 
+from booteval_workers.runtime import tracing
+
+USUAL_LEVEL = logging.INFO
 logger = logging.getLogger("booteval")
 
 
@@ -21,6 +24,7 @@ class _Json(logging.Formatter):
             "level": record.levelname.lower(),
             "message": record.getMessage(),
             "pid": record.process,
+            **tracing.log_fields(),
             **getattr(record, "fields", {}),
         }
         if record.exc_info and (error := record.exc_info[1]):
@@ -35,18 +39,21 @@ def _warn(message: Any, category: type[Warning], filename: str, lineno: int, *_:
     event("library warning", logging.WARNING, category=category.__name__, at=f"{filename}:{lineno}")
 
 
-def configure() -> None:
+def configure(level: int = USUAL_LEVEL) -> None:
     """Send this process's log, and its libraries' warnings without their text, to standard error."""
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Json())
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logger.setLevel(logging.INFO)
+    logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
+    logger.setLevel(level)
     warnings.showwarning = _warn
 
 
 def event(message: str, level: int = logging.INFO, **fields: object) -> None:
     """Log something that happened."""
-    logger.log(level, message, extra={"fields": fields})
+    if logger.isEnabledFor(level):  # `log` would also search the stack for a line number that is never shown
+        logger.handle(
+            logger.makeRecord(logger.name, level, "", 0, message, (), None, extra={"fields": fields})
+        )
 
 
 def failure(message: str, **fields: object) -> None:

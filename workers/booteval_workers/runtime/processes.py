@@ -28,7 +28,7 @@ context = (
 )
 
 
-def enter_child(parent: int, target: Callable[[], None]) -> None:
+def enter_child(parent: int, target: Callable[[], None], log_level: int = logs.USUAL_LEVEL) -> None:
     """Run `target` out of the terminal's reach, so that the parent alone decides when it stops."""
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
@@ -38,7 +38,7 @@ def enter_child(parent: int, target: Callable[[], None]) -> None:
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent:
         return
-    logs.configure()
+    logs.configure(log_level)
     try:
         target()
     except CannotStart as error:
@@ -77,7 +77,8 @@ class Part:
         self.start()
 
     def start(self) -> None:
-        self.process = context.Process(target=enter_child, args=(os.getpid(), self.target), name=self.name)
+        arguments = (os.getpid(), self.target, logs.logger.level or logs.USUAL_LEVEL)
+        self.process = context.Process(target=enter_child, args=arguments, name=self.name)
         # Until the child has dropped the handlers that it inherits, they would swallow a signal to it.
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         try:

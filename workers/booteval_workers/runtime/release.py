@@ -1,10 +1,11 @@
 """Which code this is, so that no result mixes the work of two engines."""
 
 import zlib
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
-from booteval_workers import RELEASE
+RELEASE = version("booteval")
 
 
 def _engine_checksum() -> int:

@@ -46,6 +46,8 @@ class Settings(BaseSettings, Limits):
     redis_url: SecretStr = SecretStr("")
     redis_memory_bytes: PositiveInt = 4096 * MIB
     drain_seconds: PositiveFloat = 20.0
+    heartbeat_file: Path | None = None
+    path_prefix: str = ""
 
     api_keys: SecretStr = SecretStr("")
     allow_anonymous: bool = False
@@ -105,6 +107,14 @@ class Settings(BaseSettings, Limits):
     def _not_a_service_link(cls, value: object) -> object:
         """Kubernetes sets BOOTEVAL_PORT=tcp://… in every pod beside a Service that is called booteval."""
         return PORT if re.match("(tcp|udp|sctp)://", str(value)) else value
+
+    @field_validator("path_prefix")
+    @classmethod
+    def _a_plain_path(cls, value: str) -> str:
+        prefix = f"/{value.strip('/')}".rstrip("/")
+        if not re.fullmatch(r"(/[\w~-][\w.~-]*)*", prefix, re.ASCII):
+            raise ValueError("Give a path such as /booteval, of letters, digits, '.', '_', '~' and '-'.")
+        return prefix
 
     @model_validator(mode="after")
     def _usable(self) -> Self:

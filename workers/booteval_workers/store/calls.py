@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from booteval.schema.job import Delivery
+from booteval_workers.runtime import tracing
 from booteval_workers.store.connection import Store, milliseconds
 
 
@@ -15,6 +16,7 @@ class Call(NamedTuple):
     payload: str
     job: str
     attempts: int
+    trace: str = ""
 
 
 class TryAgain(Exception):
@@ -27,13 +29,17 @@ class GiveUp(Exception):
 
 def schedule(store: Store, handler: str, key: str, payload: str) -> None:
     """Have a handler called, unless a call of it with the same `key` is still pending."""
-    store.run("calls.schedule", {"id": f"{handler}:{key}", "handler": handler, "payload": payload})
+    call = {"id": f"{handler}:{key}", "handler": handler, "payload": payload, "trace": tracing.current()}
+    store.run("calls.schedule", call)
 
 
 def take(store: Store, running: Collection[str], room: int) -> list[Call]:
     """Renew the leases of the `running` calls, and lease up to `room` more that are due."""
     taken = store.run("calls.take", {"running": list(running), "room": room})
-    return [Call(i.decode(), h.decode(), p.decode(), j.decode(), int(n)) for i, h, p, j, n in taken]
+    return [
+        Call(i.decode(), h.decode(), p.decode(), j.decode(), int(n), (t or b"").decode())
+        for i, h, p, j, n, t in taken
+    ]
 
 
 def settle(store: Store, call: Call, state: Delivery, delay_seconds: float) -> None:

@@ -17,7 +17,7 @@ from booteval.errors import InputError
 from booteval.schema.job import Problem
 from booteval_workers.runtime import logs
 from booteval_workers.runtime.settings import Settings
-from booteval_workers.store import record, wake
+from booteval_workers.store import messages, record
 
 PREFIX = "booteval:"
 FORMAT = 2
@@ -86,12 +86,12 @@ def milliseconds(seconds: float) -> int:
 def source(name: str) -> str:
     """The whole text of one of the `SCRIPTS`."""
     folder = files(__package__) / "lua"
-    parts = ((folder / f"{part}.lua").read_text() for part in ("common", "room", "summaries", name))
+    parts = ((folder / f"{part}.lua").read_text() for part in ("common", "room", "summaries", "leases", name))
     constants = [
-        f"local WAKE_MESSAGE = [=[{wake.MESSAGE}]=]",
+        messages.as_lua(),
         f"local RECORD_FIELDS = {{ {', '.join(map(repr, record.FIELDS))} }}",
     ]
-    return "\n".join([*constants, *parts, "return ops[ARGV[1]](cjson.decode(ARGV[2]))"])
+    return "\n".join([*constants, *parts, "return perform()"])
 
 
 class Store:

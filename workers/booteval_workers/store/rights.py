@@ -9,7 +9,7 @@ import redis
 from booteval_workers.runtime.settings import CannotStart
 from booteval_workers.store.connection import PREFIX, SCRIPTS, Store, source
 
-CLIENT_COMMANDS = ("BRPOP", "HLEN", "HMGET", "LLEN", "PING", "ZREVRANGEBYSCORE")
+CLIENT_COMMANDS = ("BRPOP", "HGETALL", "HLEN", "HMGET", "LLEN", "PING", "ZREVRANGEBYSCORE")
 GRANT = f"Grant the user of BOOTEVAL_REDIS_URL at least `~{PREFIX}* +@all -@dangerous`."
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from booteval_workers.runtime.release import BUILD
 from booteval_workers.store import blobs
-from booteval_workers.store.connection import REFUSALS, Store, stored_problem
+from booteval_workers.store.connection import PREFIX, REFUSALS, Store, stored_problem
 
 PROBLEMS = {
     "over_quota": stored_problem("quota_exceeded", REFUSALS["quota_exceeded"][1], 413),
@@ -34,6 +34,7 @@ class Unit(NamedTuple):
     """The first chunk that has not arrived."""
     request: bytes | None
     """The request's body, where it came along with the claim."""
+    trace: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,24 +47,38 @@ class Commit:
 
 
 class Claims:
-    """The units of one process. A `relief` process takes only those of owners for whom nobody is working."""
+    """The units of one process. A `relief` process takes only those of owners for whom nobody is working.
 
-    def __init__(self, store: Store, process: str, relief: bool = False) -> None:
-        self._relief = relief
+    One that is `listening` to a queue of its own may be handed a unit there while it is idle.
+    """
+
+    def __init__(self, store: Store, process: str, relief: bool = False, listening: bool = False) -> None:
         self._store = store
         self._process = process
-        self._ticket = 0
+        self._about = {"relief": relief, "listening": listening}
+        self._steps = 0
+        self.ticket = 0
+        """Of the latest claim."""
 
-    def step(self, queues: Sequence[str], commit: Commit | None = None) -> Unit | None:
-        """Commit, and take the next unit from `queues` if there is one."""
-        holder = {"process": self._process, "held": self._ticket}
-        self._ticket += 1
+    def accept(self, handed: Sequence[Any]) -> Unit:
+        """The unit in a message. Its lease was made when the job was stored."""
+        ticket, *claimed = (value.encode() if isinstance(value, str) else None for value in handed)
+        self.ticket = int(ticket or 0)
+        return _unit(claimed)
+
+    def step(
+        self, queues: Sequence[str], commit: Commit | None = None, woken_by: str | None = None
+    ) -> Unit | None:
+        """Commit, and take the next unit from `queues` if there is one. `woken_by` has lost a message to us."""
+        holder = {"process": self._process, "held": self.ticket}
+        self.ticket = self._steps = self._steps + 1
         arguments = {
             **holder,
-            "ticket": self._ticket,
-            "queues": queues,
+            **self._about,
             "release": BUILD,
-            "relief": self._relief,
+            "ticket": self.ticket,
+            "queues": queues,
+            "woken_by": woken_by or False,
         }
         fields: Mapping[str, bytes] = {}
         if commit:
@@ -73,9 +88,22 @@ class Claims:
                 commit.blobs.items(), lambda batch: self._store.run("units.put", ahead, batch)
             )
         claimed = self._store.run("units.step", arguments, fields)
-        if not claimed:
-            return None
-        job, name, version, columns, plan, folded, frontier, request = claimed
-        return Unit(
-            job.decode(), name.decode(), version, columns, plan, int(folded or 0), int(frontier or 0), request
-        )
+        return _unit(claimed) if claimed else None
+
+
+def _unit(claimed: Sequence[Any]) -> Unit:
+    """From `described` in leases.lua."""
+    job, name, version, columns, plan, folded, frontier, request, trace = claimed
+    chunks = int(folded or 0), int(frontier or 0)
+    return Unit(
+        job.decode(), name.decode(), version, columns, plan, *chunks, request, (trace or b"").decode()
+    )
+
+
+def held_at(store: Store, seat: str) -> dict[str, tuple[str, str, int]]:
+    """The job, unit and ticket of each busy process of one worker."""
+    held = {
+        name.decode(): claim.decode().split() for name, claim in store.redis.hgetall(f"{PREFIX}held").items()
+    }
+    ours = {name: claim for name, claim in held.items() if name.startswith(f"{seat}/")}
+    return {name: (job, unit, int(ticket)) for name, (job, unit, ticket) in ours.items()}

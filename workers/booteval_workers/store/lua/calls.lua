@@ -2,7 +2,7 @@
 
 function ops.schedule(a)
   write_even_if_full()
-  schedule_call(a.id, a.handler, a.payload, '')
+  schedule_call(a.id, a.handler, a.payload, '', a.trace)
 end
 
 function ops.take(a)
@@ -11,7 +11,7 @@ function ops.take(a)
   local taken = {}
   for i, id in ipairs(call('ZRANGEBYSCORE', P .. 'calls', 0, now, 'LIMIT', 0, a.room)) do
     call('ZADD', P .. 'calls', now + LEASE, id)
-    taken[i] = { id, unpack(call('HMGET', P .. 'call:' .. id, 'handler', 'payload', 'job', 'attempts')) }
+    taken[i] = { id, unpack(call('HMGET', P .. 'call:' .. id, 'handler', 'payload', 'job', 'attempts', 'trace')) }
   end
   return taken
 end

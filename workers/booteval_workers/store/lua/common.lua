@@ -1,5 +1,5 @@
 -- Shared by every script. ARGV holds the operation's name, its arguments as JSON, then fields and values.
--- connection.py puts WAKE_MESSAGE and RECORD_FIELDS in front, and room.lua and summaries.lua behind.
+-- connection.py puts Celery's messages and RECORD_FIELDS in front, and room, summaries and leases.lua behind.
 --
 -- job:ID      hash   the record                       dataset:ID   hash  summary and columns
 -- work:ID     hash   its request and its chunks       expiry       zset  what to remove, by time
@@ -10,7 +10,7 @@
 -- lane:Q:O    zset   an owner's jobs in that queue    closing      zset  succeeded jobs whose files are due
 -- wake:Q      list   Celery's messages for it         held         hash  process -> its unit
 -- workers     zset   "release name" -> end of lease   leases       zset  process -> end of its lease
--- calls       zset   outgoing calls, by time due
+-- calls       zset   outgoing calls, by time due      idle:Q       zset  its idle processes, by when they fell so
 --
 -- After a torn write Redis may replay only the start of a script. Writes are ordered so that the audit in
 -- upkeep.lua can find the job and carry on from any such start.
@@ -57,13 +57,9 @@ local function refund(key, owner, field)
   if bytes > 0 then charge(key, owner, field, -bytes) end
 end
 
--- Keep one Celery message waiting while a queue has work. Whoever takes it leaves the next.
-local function wake(queue)
-  local messages = P .. 'wake:' .. queue
-  if call('EXISTS', queue_key(queue)) == 1 and call('EXISTS', messages) == 0 then
-    call('LPUSH', messages, WAKE_MESSAGE)
-  end
-end
+-- By how many a script has changed the waiting units: of each queue, and of each job. See `post` in leases.lua.
+local owed, added = {}, {}
+local function owe(queue, units) owed[queue] = (owed[queue] or 0) + units end
 
 local function withdraw(id, job)
   local queue = queue_key(job.lane)
@@ -84,7 +80,16 @@ local function offer(id)
   return true
 end
 
-local function add_unit(id, unit) call('ZADD', P .. 'todo:' .. id, tonumber(unit) or -1, unit) end
+local function add_unit(id, unit)
+  added[id] = (added[id] or 0) + call('ZADD', P .. 'todo:' .. id, tonumber(unit) or -1, unit)
+end
+
+local function drop_units(id, queue)
+  local units = call('ZCARD', P .. 'todo:' .. id)
+  if units > 0 then owe(queue, -units) end
+  call('UNLINK', P .. 'todo:' .. id)
+end
+
 local function is_open(id) return call('HEXISTS', job_key(id), 'open') == 1 end
 
 -- A dataset that jobs still need is only hidden; the last of them removes it.
@@ -121,7 +126,8 @@ local function close(id)
   if call('HDEL', key, 'open') == 0 then return end
   local job = fields(key, 'owner', 'lane', 'datasets')
   withdraw(id, job)
-  call('UNLINK', P .. 'todo:' .. id, P .. 'work:' .. id)
+  drop_units(id, job.lane)
+  call('UNLINK', P .. 'work:' .. id)
   if call('HEXISTS', key, 'file_bytes') == 0 then call('UNLINK', P .. 'files:' .. id) end
   call('ZREM', P .. 'closing', id)
   refund(key, job.owner, 'input_bytes')
@@ -133,9 +139,10 @@ local function close(id)
   end
 end
 
-local function schedule_call(id, handler, payload, job)
+local function schedule_call(id, handler, payload, job, trace)
   if call('ZSCORE', P .. 'calls', id) then return end
-  call('HSET', P .. 'call:' .. id, 'format', FORMAT, 'handler', handler, 'payload', payload, 'job', job, 'attempts', 0)
+  call('HSET', P .. 'call:' .. id, 'format', FORMAT, 'handler', handler, 'payload', payload, 'job', job, 'attempts', 0,
+    'trace', trace or '')
   call('ZADD', P .. 'calls', now, id)
 end
 
@@ -145,11 +152,11 @@ end
 
 -- What follows from a job's last status. A success stays open for its downloads.
 local function wind_up(id)
-  local job = fields(job_key(id), 'owner', 'status', 'expires', 'on_end')
+  local job = fields(job_key(id), 'owner', 'status', 'expires', 'on_end', 'trace')
   if job.status == 'succeeded' then call('ZADD', P .. 'closing', now, id) else close(id) end
   call('ZADD', P .. 'expiry', job.expires, 'job:' .. id)
   for handler, payload in pairs(cjson.decode(job.on_end)) do
-    schedule_call(id .. ':' .. handler, handler, payload, id)
+    schedule_call(id .. ':' .. handler, handler, payload, id, job.trace)
   end
   leave_queue(id, job.owner)
   announce(id)
@@ -216,7 +223,7 @@ local function live_workers() return call('ZRANGEBYSCORE', P .. 'workers', now, 
 -- Forget all that has been computed for a job, and whoever is computing it.
 local function unplan(id)
   local key, work = job_key(id), P .. 'work:' .. id
-  call('DEL', P .. 'todo:' .. id)
+  drop_units(id, call('HGET', key, 'lane'))
   for _, process in ipairs(call('HKEYS', P .. 'held')) do
     if holding(process) == id then call('HDEL', P .. 'held', process) end
   end

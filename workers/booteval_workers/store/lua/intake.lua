@@ -2,6 +2,7 @@
 
 local STAGING = 900000
 local RECORD_BYTES = 1024
+local MAX_HANDED_BYTES = 65536
 
 -- Why the next batch of what a caller sends cannot be stored, if so.
 local function no_room(a)
@@ -94,10 +95,12 @@ function ops.submit(a)
   charge(key, a.owner, 'bytes', RECORD_BYTES + call('HSTRLEN', key, 'metadata') + call('HSTRLEN', key, 'request'))
   if a.idempotency ~= '' then call('HSET', P .. 'idempotency', a.idempotency, a.id) end
   call('ZADD', P .. 'jobs:' .. a.owner, call('HINCRBY', P .. 'serial', a.owner, 1), a.id)
-  add_unit(a.id, 'plan')
-  offer(a.id)
-  wake(call('HGET', key, 'lane'))
-  return shown(a.id)
+  local accepted = shown(a.id)
+  if not (input_bytes <= MAX_HANDED_BYTES and hand_over(a.id, call('HGET', key, 'lane'))) then
+    add_unit(a.id, 'plan')
+    offer(a.id)
+  end
+  return accepted
 end
 
 -- Take back a job whose submission is refused after all.

@@ -125,10 +125,11 @@ end
 local function take(a, queue, owner, id)
   local unit = call('ZPOPMIN', P .. 'todo:' .. id)[1]
   if not unit then return withdraw(id, { lane = queue, owner = owner }) end
+  owe(queue, -1)
   call('ZADD', queue_key(queue), now + clock[2] % 1000 / 1000, owner)
   offer(id)
   call('ZADD', P .. 'leases', now + LEASE, a.process)
-  call('HSET', P .. 'held', a.process, id .. ' ' .. unit .. ' ' .. a.ticket)
+  hold(a.process, id, unit, a.ticket)
   if call('HEXISTS', job_key(id), 'started') == 0 then call('HSET', job_key(id), 'started', now, 'status', 'running') end
   return true
 end
@@ -159,8 +160,8 @@ local function claim(a)
 end
 
 local function holds(a)
-  local id, _, ticket = holding(a.process)
-  return tonumber(ticket) == a.held and id
+  local id, unit, ticket = holding(a.process)
+  if tonumber(ticket) == a.held then return id, unit end
 end
 
 -- Part of a large commit, sent ahead.
@@ -174,23 +175,24 @@ end
 -- Commit the unit in hand, if any, and answer with the next one.
 function ops.step(a)
   write_even_if_full()
-  local done = holds(a)
+  if a.woken_by then owe(a.woken_by, 1) end -- the process took a message, and has yet to take a unit
+  local done
+  done, a.unit = holds(a)
   if done then
-    a.unit = select(2, holding(a.process))
     call('HDEL', P .. 'held', a.process)
-    if is_open(done) then commits[a.commit](done, a) end
-    if is_open(done) then offer(done) end
+    if is_open(done) and a.commit then commits[a.commit](done, a) end
+    if call('EXISTS', P .. 'todo:' .. done) == 1 and offer(done) then added[done] = added[done] or 0 end
   end
-  if not holding(a.process) then claim(a) end
-  local id, unit = holding(a.process)
-  for _, queue in ipairs((id or done) and QUEUES or {}) do wake(queue) end
-  if not id then return false end
-  -- A Redis that has lost its last writes still shows an earlier claim, which is then made anew.
-  if select(3, holding(a.process)) ~= tostring(a.ticket) then
-    call('HSET', P .. 'held', a.process, id .. ' ' .. unit .. ' ' .. a.ticket)
+  local id, unit, ticket = holding(a.process)
+  if not id then
+    claim(a)
+    id, unit = holding(a.process)
+  elseif ticket ~= tostring(a.ticket) then
+    -- It was handed this while it answered another message, or Redis has lost its last writes.
+    hold(a.process, id, unit, a.ticket)
+    call('DEL', wake_key(a.process))
   end
-  local job = fields(job_key(id), 'format', 'columns', 'plan', 'folded', 'frontier')
-  local work = P .. 'work:' .. id
-  local request = unit == 'plan' and call('HGET', work, 'request') == '1' and call('HGET', work, 'request/0')
-  return { id, unit, job.format, job.columns, job.plan, job.folded, job.frontier, request }
+  if id then return described(id, unit) end
+  for _, queue in ipairs(a.listening and a.queues or {}) do call('ZADD', P .. 'idle:' .. queue, now, a.process) end
+  return false
 end

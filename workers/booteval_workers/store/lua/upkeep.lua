@@ -10,6 +10,8 @@ local function release(process, blame)
   local id, unit = holding(process)
   call('HDEL', P .. 'held', process)
   call('ZREM', P .. 'leases', process)
+  call('DEL', wake_key(process))
+  for _, queue in ipairs(QUEUES) do call('ZREM', P .. 'idle:' .. queue, process) end
   if not (id and is_open(id)) then return end
   if blame and call('HINCRBY', job_key(id), 'deaths:' .. unit, 1) >= blame.tries then
     return fail(id, blame.problem)
@@ -35,6 +37,7 @@ local function audit(id, busy)
   offer(id)
 end
 
+-- Answers whether it has gone through all jobs once more.
 local function audit_some()
   local busy = {}
   for _, process in ipairs(call('HKEYS', P .. 'held')) do
@@ -45,6 +48,7 @@ local function audit_some()
     local first = round % (math.floor(call('ZCARD', P .. index) / AUDITS_PER_BEAT) + 1) * AUDITS_PER_BEAT
     for _, id in ipairs(call('ZRANGE', P .. index, first, first + AUDITS_PER_BEAT - 1)) do audit(id, busy) end
   end
+  return round % (math.floor(call('ZCARD', P .. 'unfinished') / AUDITS_PER_BEAT) + 1) == 0
 end
 
 -- Format 1 kept no list of each owner's downloads.
@@ -117,8 +121,11 @@ function ops.beat(a)
   sweep_expired()
   sweep_summaries(EXPIRIES_PER_BEAT)
   list_downloads()
-  audit_some()
-  for _, queue in ipairs(QUEUES) do wake(queue) end
+  local recount = audit_some()
+  if recount then added = {} end
+  for _, queue in ipairs(QUEUES) do
+    owed[queue] = recount and waiting_units(queue) - call('LLEN', wake_key(queue)) or owed[queue] or 0
+  end
   return { busy, needless, someone_starves() }
 end
 
@@ -147,6 +154,7 @@ function ops.statistics(a)
   return cjson.encode({
     unfinished = call('ZCARD', P .. 'unfinished'),
     oldest_milliseconds = now - (oldest or now),
+    waiting = { short = waiting_units('short'), long = waiting_units('long') },
     busy_processes = call('HLEN', P .. 'held'),
     workers = #live_workers(),
     used_memory = used,
