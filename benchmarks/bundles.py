@@ -1,11 +1,14 @@
 """Intervals from bundles against those from rows: their widths, and how often the bundles' hold the truth.
 
-    python -m benchmarks.bundles [--repeats 200]
+    python -m benchmarks.bundles [--repeats 1000]
 
-The widths come from one large sample of each setting, and the coverage from many of 20,000 rows or clusters.
+Both ways to bundle are tried: in memory, and in passes over Parquet, which a low limit on rows brings about.
+The widths come from one large sample of each setting, and the misses from many of 20,000 rows or clusters.
+The passes get a quarter as many of those.
 """
 
 import argparse
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +16,7 @@ import polars as pl
 from scipy import signal, special
 
 import booteval
+from booteval.limits import Limits
 
 
 def classifier(rng, rows, prevalence=0.3, shared=0.0):
@@ -60,10 +64,14 @@ def series(rng, rows):
     return regressor(rng, signal.lfilter([1], [1, -0.9], rng.normal(size=rows))) | {"block": {}}
 
 
-SCORES, ERRORS = "roc_auc brier log_loss f1", "mse mae r2 median_absolute_error"
+SCORES, ERRORS = "roc_auc average_precision brier log_loss f1", "mse mae r2 median_absolute_error"
 SETTINGS = {
     "a classifier": (classifier, 100_000, SCORES),
-    "20 positives": (lambda rng, rows: classifier(rng, rows, 20 / rows), 1_000_000, "roc_auc brier log_loss"),
+    "20 positives": (
+        lambda rng, rows: classifier(rng, rows, 20 / rows),
+        1_000_000,
+        "roc_auc average_precision brier log_loss",
+    ),
     "sorted by score": (sorted_rows, 100_000, SCORES),
     "weights": (
         lambda rng, rows: classifier(rng, rows) | {"weight": rng.lognormal(size=rows)},
@@ -92,30 +100,69 @@ def scenarios(result):
     )
 
 
+def in_passes(sample, **fields):
+    """The sample's arrays become the columns of a file."""
+    columns = {}
+
+    def named(value, name):
+        if isinstance(value, dict):
+            return {key: named(own, f"{name} {key}") for key, own in value.items()}
+        columns[name] = value
+        return name
+
+    fields |= {field: named(value, field) for field, value in sample.items()}
+    if "slices" in fields:
+        fields["slices"] = list(fields["slices"].values())
+    with tempfile.TemporaryDirectory() as folder:
+        pl.DataFrame(columns).write_parquet(Path(folder, "rows.parquet"), row_group_size=50_000)
+        rows = len(sample["y_true"])
+        return booteval.evaluate(folder, limits=Limits(max_rows=rows // 4), **fields)
+
+
+def in_memory(sample, **fields):
+    return booteval.evaluate(**sample, **fields)
+
+
 def study(name, repeats):
     make, rows, metrics = SETTINGS[name]
-    fields, rng = {"metrics": metrics.split()}, np.random.default_rng(len(name))
+    fields, rng = {"metrics": metrics.split()}, np.random.default_rng([len(name), 2])
     sample = make(rng, rows)
-    bundled, plain = (
-        booteval.evaluate(**sample, **fields, n_resamples=10_000, bundles=b) for b in (True, False)
-    )
-    assert bundled.provenance.bundles
-    ratios = np.diff(scenarios(bundled)[:, 1:])[:, 0] / np.diff(scenarios(plain)[:, 1:])[:, 0]
-    small = (
-        booteval.evaluate(**make(rng, 20_000), **fields, n_resamples=500, seed=seed)
-        for seed in range(repeats)
-    )
-    estimates, low, high = np.moveaxis([scenarios(result) for result in small], 2, 0)
-    truth = np.nanmean(estimates, axis=0)  # all of these metrics are all but unbiased
-    for metric, ratio, held in zip(
-        metrics.split(), ratios, np.mean((low <= truth) & (truth <= high), axis=0), strict=True
-    ):
-        yield {"setting": name, "metric": metric, "width_ratio": ratio, "coverage": held, "samples": repeats}
+    plain = scenarios(in_memory(sample, **fields, n_resamples=10_000, bundles=False))
+    truth = None
+    for way, samples in ((in_memory, repeats), (in_passes, repeats // 4)):
+        bundled = way(sample, **fields, n_resamples=10_000)
+        assert bundled.provenance.bundles
+        ratios = np.diff(scenarios(bundled)[:, 1:])[:, 0] / np.diff(plain[:, 1:])[:, 0]
+        small = (way(make(rng, 20_000), **fields, n_resamples=500, seed=seed) for seed in range(samples))
+        estimates, low, high = np.moveaxis([scenarios(result) for result in small], 2, 0)
+        if truth is None:  # average precision runs high on few positives, so its truth comes from many
+            truth = np.nanmean(estimates, axis=0)
+            if name == "20 positives":
+                truth[1] = (
+                    in_memory(
+                        classifier(rng, 10_000_000, 0.001), metrics=["average_precision"], n_resamples=2
+                    )
+                    .estimates[0]
+                    .estimate
+                )
+        found = zip(
+            metrics.split(), ratios, np.mean(low > truth, axis=0), np.mean(high < truth, axis=0), strict=True
+        )
+        for metric, ratio, above, below in found:
+            yield {
+                "way": way.__name__.replace("_", " "),
+                "setting": name,
+                "metric": metric,
+                "width_ratio": ratio,
+                "above_truth": above,
+                "below_truth": below,
+                "samples": samples,
+            }
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--repeats", type=int, default=200)
+    parser.add_argument("--repeats", type=int, default=1000)
     repeats, found = parser.parse_args().repeats, []
     for row in (row for name in SETTINGS for row in study(name, repeats)):
         found.append(row)

@@ -88,12 +88,24 @@ def wrong_passes():
 
 def bundles():
     rows = []
-    for (setting,), own in results("bundles").group_by("setting", maintain_order=True):
-        widths, held = own["width_ratio"], own["coverage"]
-        figures = f"{widths.min():.2f}", f"{widths.max():.2f}", f"{held.min():.1%}", f"{held.max():.1%}"
-        rows.append([setting, own.height, *figures])
-    header = ["Setting", "Metrics", "Narrowest", "Widest", "Lowest coverage", "Highest coverage"]
-    return table(header, rows)
+    for (setting, way), own in results("bundles").group_by("setting", "way", maintain_order=True):
+        widths = [f"{width:.2f}" for width in (own["width_ratio"].min(), own["width_ratio"].max())]
+        rows.append(
+            [
+                setting,
+                way,
+                own.height,
+                *widths,
+                *(f"{own[side].max():.1%}" for side in ("above_truth", "below_truth")),
+            ]
+        )
+    return table(
+        ["Setting", "Read", "Metrics", "Narrowest", "Widest", "Most above the truth", "Most below"], rows
+    )
+
+
+def large():
+    return table(["Figure", "Measured", "Goal"], results("large").fill_null("").iter_rows())
 
 
 def gates():

@@ -1,5 +1,6 @@
 """Names for the array types of the engine."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,3 +12,5 @@ Ints = NDArray[np.int32]
 Bools = NDArray[np.bool_]
 Counts = NDArray[Any]
 """`[units, resamples]`, C-ordered, uint8 or float64: how often each resample holds each unit."""
+Reducer = Callable[[Counts], Floats]
+"""Counts to `[groups, ..., resamples]`."""

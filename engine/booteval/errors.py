@@ -34,6 +34,10 @@ class InputError(ValueError):
         return self.detail
 
 
+class TooLarge(InputError):
+    """A table has more rows or bytes than one process may hold."""
+
+
 def quote(value: object) -> str:
     """One of the caller's values, short enough for a message."""
     text = str(value)

@@ -4,7 +4,7 @@ import os
 
 from pydantic import BaseModel, PositiveFloat, PositiveInt, ValidationError
 
-from booteval.errors import InputError, quote
+from booteval.errors import InputError, TooLarge, quote
 
 MIB = 1 << 20
 
@@ -14,6 +14,7 @@ class Limits(BaseModel):
 
     max_decompressed_bytes: PositiveInt = 2048 * MIB
     max_rows: PositiveInt = 10_000_000
+    max_source_files: PositiveInt = 100_000
     max_columns: PositiveInt = 10_000
     max_nesting: PositiveInt = 32
     max_classes: PositiveInt = 1_000
@@ -29,7 +30,8 @@ class Limits(BaseModel):
         bound = getattr(self, limit)
         if amount > bound:
             detail = f"{amount:,.0f} {what} exceed the limit of {bound:,.0f} (BOOTEVAL_{limit.upper()})."
-            raise InputError("limit_exceeded", f"{detail} {remedy}".strip(), pointer)
+            kind = TooLarge if limit in ("max_rows", "max_decompressed_bytes") else InputError
+            raise kind("limit_exceeded", f"{detail} {remedy}".strip(), pointer)
 
 
 _VARIABLES = {name: f"BOOTEVAL_{name.upper()}" for name in Limits.model_fields}

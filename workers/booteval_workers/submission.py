@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import secrets
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
@@ -12,13 +13,15 @@ import orjson
 from booteval.errors import InputError
 from booteval.jobs import kinds
 from booteval.jobs.kinds import job_request
+from booteval.metrics.registry import stated_metrics
 from booteval.schema.datasets import TableSummary
 from booteval.schema.job import Delivery
 from booteval.schema.kinds import JobRequest
+from booteval.tables.addresses import is_url
 from booteval.tables.inline import from_python
 from booteval.tables.summary import summarize
 from booteval.tables.table import INLINE
-from booteval_workers import destinations, parsing
+from booteval_workers import destinations, parsing, places
 from booteval_workers.runtime import tracing
 from booteval_workers.store import blobs, datasets, messages
 from booteval_workers.store.connection import Store, milliseconds
@@ -98,7 +101,7 @@ def accept(
         **identity,
         "id": job_id,
         "owner": owner,
-        "datasets": request.dataset_ids(),
+        "datasets": _uploads(request),
         "record": [item for pair in record.items() for item in pair],
         "max_active": settings.max_active_jobs,
         "max_queued": settings.max_queued_jobs,
@@ -132,11 +135,18 @@ def _check(
 ) -> tuple[dict[str, object], Callable[[], object] | None]:
     """Check the tables' summaries. Gives the job's fields, and the check of its values if all are inline."""
     settings = store.settings
-    summaries = {dataset: _summary(store, owner, dataset) for dataset in request.dataset_ids()}
+    summaries = {dataset: _summary(store, owner, dataset) for dataset in _uploads(request)}
     inline = {} if request.data is None else {INLINE: from_python(request.data, settings)}
     summaries |= {key: summarize(table) for key, table in inline.items()}
-    columns = kinds.check(request, summaries, settings)
-    cells = sum(summaries[table].rows * len(names) for table, names in columns.items())
+    if urls := list(filter(is_url, request.dataset_ids())):
+        # Only a worker reads them, so it checks the columns. In their place it gets the allowed prefixes.
+        stated_metrics(request)
+        columns = {key: [column.name for column in summary.columns] for key, summary in summaries.items()}
+        columns |= {url: places.require_listed(url, owner, settings) for url in urls}
+        cells = math.inf
+    else:
+        columns = kinds.check(request, summaries, settings)
+        cells = sum(summaries[table].rows * len(names) for table, names in columns.items())
     record = {
         "kind": request.kind,
         "lane": messages.SHORT if cells <= SHORT_CELLS else messages.LONG,
@@ -149,6 +159,10 @@ def _check(
     return record, (
         lambda: kinds.plan(request, inline, settings)
     ) if columns.keys() == inline.keys() else None
+
+
+def _uploads(request: JobRequest) -> list[str]:
+    return [dataset for dataset in request.dataset_ids() if not is_url(dataset)]
 
 
 def _canonical(document: object) -> bytes:

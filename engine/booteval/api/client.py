@@ -31,7 +31,7 @@ from booteval.schema.kinds import JobRequest
 from booteval.schema.out_of_bag import OutOfBagRequest
 from booteval.schema.predictions import PredictionsRequest
 from booteval.schema.preferences import PreferencesRequest
-from booteval.tables.paths import as_file
+from booteval.tables.paths import as_file, url_of
 from booteval.tables.table import INLINE
 
 if TYPE_CHECKING:
@@ -205,13 +205,14 @@ class Client:
         body = request_fields(request)
         with ExitStack() as uploads:  # the service keeps a removed dataset for the jobs that use it
             for key, source in sources.items():
-                if not (upload := as_it_is(source)):
-                    if not isinstance(content := fork_safe(packed, source, key == INLINE), bytes):
-                        body["data"] = content
-                        continue
-                    upload = io.BytesIO(content), {}
-                dataset_id = self._upload(*upload).id
-                uploads.callback(self._discard, dataset_id)
+                if not (dataset_id := url_of(source)):
+                    if not (upload := as_it_is(source)):
+                        if not isinstance(content := fork_safe(packed, source, key == INLINE), bytes):
+                            body["data"] = content
+                            continue
+                        upload = io.BytesIO(content), {}
+                    dataset_id = self._upload(*upload).id
+                    uploads.callback(self._discard, dataset_id)
                 for holder in (body, *(body.get("models") or {}).values()):
                     if holder.get("dataset") == key or (holder is body and key == INLINE):
                         holder["dataset"] = dataset_id

@@ -101,7 +101,7 @@ class ModelColumns(TypedDict, total=False):
     threshold: float | None
     """A score at or above it is positive. Default: 0.5, for scores from 0 to 1."""
     dataset: Source
-    """The model's own table: an upload's id, or in Python any data."""
+    """The model's own table: an upload's id, a URL, or in Python any data."""
 
 
 class Learner(TypedDict, total=False):
@@ -134,7 +134,7 @@ class PredictionsKeywords(TypedDict, total=False):
     threshold: float | None
     """A score at or above it is positive. Default: 0.5, for scores from 0 to 1."""
     dataset: Source
-    """An upload's id."""
+    """An upload's id, or the URL of data that the operator lets you read."""
     slices: Sequence[str | Cut | Mapping[str, Any] | Sequence[Any]] | Cut | Mapping[str, Column]
     """Columns to break the results down by. An item may be a cut, or a list to combine."""
     curves: Sequence[Literal["roc", "precision_recall", "calibration", "smooth_calibration", "decision"]]
@@ -231,7 +231,7 @@ class OutOfBagKeywords(TypedDict, total=False):
     thresholds: Array
     """Add a table of the label metrics at these scores."""
     dataset: Source
-    """An upload's id."""
+    """An upload's id, or the URL of data that the operator lets you read."""
     where: Mapping[str, Any]
     """Keep the rows with this value, or one of these, in each column."""
     seed: int
@@ -308,7 +308,7 @@ class PreferencesKeywords(TypedDict, total=False):
     slices: Sequence[str | Cut | Mapping[str, Any] | Sequence[Any]] | Cut | Mapping[str, Column]
     """Columns to break the results down by. An item may be a cut, or a list to combine."""
     dataset: Source
-    """An upload's id."""
+    """An upload's id, or the URL of data that the operator lets you read."""
     where: Mapping[str, Any]
     """Keep the rows with this value, or one of these, in each column."""
     seed: int

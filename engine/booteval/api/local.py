@@ -6,7 +6,7 @@ import sys
 import threading
 import uuid
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, wait
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache, partial
@@ -17,16 +17,18 @@ from threadpoolctl import ThreadpoolController
 from booteval.api.arguments import Sources, call
 from booteval.api.forks import Progress, in_fresh_process, is_forked
 from booteval.api.needs import Needs
+from booteval.api.places import listing, only_parquet, urls_among
 from booteval.api.results import OutOfBagResult, PredictionsResult, PreferencesResult, Result, presentable
 from booteval.api.signatures import takes
-from booteval.errors import InputError, quote
+from booteval.errors import InputError, TooLarge, quote
 from booteval.jobs import kinds
-from booteval.jobs.steps import Chunk, Divisible, Outcome, Plan, merge
+from booteval.jobs.steps import Chunk, Divisible, Outcome, Pass, Plan, Step, merge, progress_of
 from booteval.limits import Limits, local_limits
 from booteval.schema.kinds import JobRequest
 from booteval.schema.out_of_bag import OutOfBagRequest
 from booteval.schema.predictions import PredictionsRequest
 from booteval.schema.preferences import PreferencesRequest
+from booteval.tables.addresses import is_url
 from booteval.tables.columns import NotRead
 from booteval.tables.options import ReadOptions
 from booteval.tables.sources import read_sources
@@ -36,6 +38,9 @@ if TYPE_CHECKING:
     from booteval.api.keywords import OutOfBagKeywords, PredictionsKeywords, PreferencesKeywords
 
 _THREADS_ABOVE_SECONDS, _PROCESSES_ABOVE_SECONDS = 0.004, 4.0
+
+Replan = Callable[[], Any]
+"""Makes a step again, in another process."""
 
 
 @takes(PredictionsRequest, "truth")
@@ -99,7 +104,7 @@ def preferences(
 def run(request: JobRequest, sources: Sources, progress: Progress | None, limits: Limits | None) -> Result:
     """The three steps of a job, which give the very numbers that the service gives."""
     for dataset in request.dataset_ids():
-        if dataset not in sources:
+        if dataset not in sources and not is_url(dataset):
             raise InputError(
                 "no_data", f"The upload {quote(dataset)} is on a server. Use booteval.Client.", "/dataset"
             )
@@ -125,13 +130,28 @@ def run_here(
     request: JobRequest, sources: Sources, limits: Limits, progress: Progress | None
 ) -> Outcome[Any]:
     """The job, in this very process."""
-    tables, plan = _planned(request, sources, limits)
-    if plan.seconds > _THREADS_ABOVE_SECONDS and isinstance(plan, Divisible):
-        plan.divide(_cores())
-    with _one_thread():  # planning may have loaded another BLAS
-        chunks = _chunks(plan, request, tables, limits)
-        with closing(chunks):
-            return plan.finish(merge(_reported(chunks, plan, progress) if progress else chunks))
+    step, replan = _first_step(request, sources, limits)
+    while not isinstance(step, Outcome):
+        if step.seconds > _THREADS_ABOVE_SECONDS and isinstance(step, Divisible):
+            step.divide(_cores())
+        with _one_thread(), closing(_chunks(step, replan)) as chunks:  # planning may have loaded another BLAS
+            merged = merge(_reported(chunks, step, progress) if progress else chunks)
+            replan = partial(step.following if isinstance(step, Pass) else step.finish, merged)
+            step = replan()
+    return step
+
+
+def _first_step(request: JobRequest, sources: Sources, limits: Limits) -> tuple[Step | Outcome[Any], Replan]:
+    """Parquet that is too large for memory is read where it lies, as a URL always is."""
+    if not (places := urls_among(request, sources)):
+        try:
+            tables, plan = _planned(request, sources, limits)
+            return plan, partial(kinds.plan, request, tables, limits)
+        except TooLarge:
+            if not (places := only_parquet(sources)):
+                raise
+    replan = partial(listing, request, sources, places, limits)
+    return replan(), replan
 
 
 def _planned(request: JobRequest, sources: Sources, limits: Limits) -> tuple[Tables, Plan[Any]]:
@@ -154,8 +174,8 @@ def _labels(request: JobRequest, sources: Sources) -> frozenset[str]:
     return frozenset(name for name in ("y_true", "y_pred", *named) if isinstance(name, str))
 
 
-def _reported(chunks: Iterator[Chunk], plan: Plan[Any], progress: Progress) -> Iterator[Chunk]:
-    completed, total = 0, sum(plan.chunk_sizes)
+def _reported(chunks: Iterator[Chunk], plan: Step, progress: Progress) -> Iterator[Chunk]:
+    completed, total = progress_of(plan)
     progress(completed, total)
     for chunk, size in zip(chunks, plan.chunk_sizes, strict=True):
         completed += size
@@ -167,16 +187,14 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _chunks(
-    plan: Plan[Any], request: JobRequest, tables: Tables, limits: Limits
-) -> Generator[Chunk, None, None]:
+def _chunks(plan: Step, replan: Replan) -> Generator[Chunk, None, None]:
     """In index order. Kernels run in threads; fits hold the interpreter's lock, so slow ones get processes."""
     indices, cores = range(len(plan.chunk_sizes)), _cores()
     if plan.holds_interpreter and plan.seconds > _PROCESSES_ABOVE_SECONDS:
         from joblib import Parallel, delayed
 
         job = uuid.uuid4()
-        tasks = (delayed(_run_in_process)(job, request, tables, limits, index) for index in indices)
+        tasks = (delayed(_run_in_process)(job, replan, index) for index in indices)
         yield from Parallel(max(cores, 2), return_as="generator", max_nbytes=None)(tasks)  # Ctrl-C kills them
     elif len(indices) == 1 and not plan.holds_interpreter:
         yield plan.run(0)
@@ -184,7 +202,7 @@ def _chunks(
         yield from _in_threads(plan, min(cores, len(indices)))
 
 
-def _in_threads(plan: Plan[Any], threads: int) -> Iterator[Chunk]:
+def _in_threads(plan: Step, threads: int) -> Iterator[Chunk]:
     """Native code is deaf to Ctrl-C, so the caller's thread only waits. Unlike an executor's threads,
     these do not keep the program from ending."""
     futures = deque(Future[Chunk]() for _ in plan.chunk_sizes)
@@ -213,11 +231,11 @@ def _in_threads(plan: Plan[Any], threads: int) -> Iterator[Chunk]:
 _process_plan: dict[uuid.UUID, Plan[Any]] = {}
 
 
-def _run_in_process(job: uuid.UUID, request: JobRequest, tables: Tables, limits: Limits, index: int) -> Chunk:
+def _run_in_process(job: uuid.UUID, replan: Replan, index: int) -> Chunk:
     if job not in _process_plan:
         _process_plan.clear()
         with _one_thread():
-            _process_plan[job] = kinds.plan(request, tables, limits)
+            _process_plan[job] = replan()
     with _one_thread():
         return _process_plan[job].run(index)
 

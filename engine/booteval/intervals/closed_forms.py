@@ -43,7 +43,7 @@ def fisher(e: Evidence) -> Interval | None:
 def student_t(e: Evidence) -> Interval | None:
     """Of a mean."""
     metric = e.metric
-    if metric.loss is None or e.size.kish < 2:
+    if metric.loss is None or e.size.kish < 2 or e.sample().miniature:
         return None
     sample, mean = e.sample(), float(metric.link.back(np.array(e.estimate)))
     centred = metric.loss(sample, metric.arguments) - mean

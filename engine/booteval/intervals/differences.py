@@ -31,6 +31,8 @@ class Pair:
     """Each one's default interval."""
     correlated: bool = True
     single_runs: bool = True
+    counted: tuple[float, float] | None = None
+    """`discordant`, where the samples are too few of the rows to show it."""
 
     @cached_property
     def e(self) -> Evidence:
@@ -75,6 +77,8 @@ class Pair:
         metric = self.first.metric
         if metric.loss is None or not self.single_runs:
             return None
+        if self.counted:
+            return self.counted
         first, second = self.first.sample(), self.second.sample()
         ours, theirs = metric.loss(first, metric.arguments), metric.loss(second, metric.arguments)
         gains, losses = (
@@ -131,7 +135,9 @@ def resampled(pair: Pair) -> Interval:
     if not pair.varies and (e.size.units < 2 or not (by_row or first.metric.bounded)):
         return combined(pair)
     limits = skew_t(e) if pair.varies else symmetric(e.estimate, 0)
-    limits = widen_difference(first.metric, first.sample(), pair.second.sample(), limits, e.estimate)
+    limits = widen_difference(
+        first.metric, first.sample(), pair.second.sample(), limits, e.estimate, e.by_group
+    )
     return e.interval("skew_t" if pair.varies else "unseen_rows", limits)
 
 
@@ -180,7 +186,7 @@ def joined(pair: Pair) -> Interval:
         return of_counts(pair)
     interval, first = combined(pair), pair.first
     limits = widen_difference(
-        first.metric, first.sample(), pair.second.sample(), interval.limits, pair.e.estimate
+        first.metric, first.sample(), pair.second.sample(), interval.limits, pair.e.estimate, pair.e.by_group
     )
     return replace(interval, limits=limits)
 

@@ -38,6 +38,8 @@ class Evidence:
     errors: Floats | None = None
     """For studentizing: the standard error on the data themselves, then on each resample."""
     seed: int = 0
+    distribution: Callable[[], tuple[Floats, Floats]] | None = None
+    """Where the sample is a miniature: a quantile's values in order, and the share of the weight up to each."""
 
     @cached_property
     def replicates(self) -> Replicates:
@@ -72,6 +74,10 @@ class Evidence:
         deviations = float(weights @ values) / groups - values
         flat = np.abs(deviations).max() <= 1e-14 * abs(self.estimate)
         return deviations * (0 if flat else (groups - 1) / groups)
+
+    def by_group(self) -> Floats:
+        """How far each jackknife group's own estimate lies from the whole's."""
+        return self.influence * len(self.influence)
 
     @cached_property
     def acceleration(self) -> float:

@@ -13,6 +13,8 @@ from booteval.intervals.interval import Interval, LimitsAt, critical, two_sided_
 
 def _distribution(e: Evidence) -> tuple[Floats, Floats]:
     """The sorted values, and the share of the weight up to and including each."""
+    if e.distribution:
+        return e.distribution()
     sample = e.sample()
     assert e.metric.ranked is not None
     values = e.metric.ranked(sample, e.metric.arguments)

@@ -45,7 +45,7 @@ def for_smooth(e: Evidence) -> Interval:
     mean = e if metric.link is IDENTITY else e.on_scale(metric.link.back)
     limits = skew_t(mean) if e.spread.error > 0 else symmetric(mean.estimate, 0)
     if values := Values.of(metric, e.sample()):
-        limits = values.widen(_short_of_the_ends(limits, mean.estimate, metric), mean.estimate)
+        limits = values.widen(_short_of_the_ends(limits, mean.estimate, metric), mean.estimate, mean.by_group)
     return e.interval("skew_t" if e.spread.error > 0 else "unseen_rows", mapped(limits, e.metric.from_mean))
 
 

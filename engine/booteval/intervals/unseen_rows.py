@@ -39,7 +39,12 @@ def _top(values: Floats, count: Floats | None, k: int) -> Floats:
     if count is None:
         return np.sort(np.partition(values, -k)[-k:] if len(values) > k else values)
     places = np.argsort(values)[-k:]
-    return np.repeat(values[places], np.minimum(count[places], k).astype(np.intp))[-k:]
+    return np.repeat(values[places], np.rint(count[places].clip(1, k)).astype(np.intp))[-k:]
+
+
+def tail_rows(rows: float) -> int:
+    """How many of so many rows a tail is fitted to."""
+    return int(max(min(max(math.sqrt(rows) / 2, 3), rows // 3, 1000), 1))
 
 
 def _tail(values: Floats, count: Floats | None) -> tuple[float, float, float]:
@@ -54,7 +59,7 @@ def _tail(values: Floats, count: Floats | None) -> tuple[float, float, float]:
         origin = float(np.partition(some, len(some) // 4)[len(some) // 4])
     else:
         origin = float(np.quantile(values, 0.25, weights=count, method="inverted_cdf"))
-    k = int(max(min(max(math.sqrt(rows) / 2, 3), rows // 3, 1000), 1))
+    k = tail_rows(rows)
     top = _top(values, count, k + 1) - origin
     top = top[top > 1e-12 * abs(origin)]
     if not len(top):
@@ -107,8 +112,13 @@ class Values:
         excess = metric.unseen_excess(sample, metric.arguments) if metric.unseen_excess else 0
         return cls(values, sample, metric.low, metric.high, metric.capped, heaviest, excess)
 
-    def widen(self, limits: LimitsAt, centre: float) -> LimitsAt:
-        """Limits around a `centre` with room for unseen rows. Where all values are equal, that is the whole range."""
+    def widen(
+        self, limits: LimitsAt, centre: float, by_group: Callable[[], Floats] | None = None
+    ) -> LimitsAt:
+        """Limits around a `centre` with room for unseen rows. Where all values are equal, that is the whole range.
+
+        A miniature holds too little of each cluster to show its mean, so the deviations `by_group` stand in.
+        """
         values, sample = self.values, self.rows
         smallest, largest = float(values.min()), float(values.max())
         constant = largest - smallest <= 1e-14 * max(-smallest, largest)
@@ -120,6 +130,7 @@ class Values:
             totals = np.bincount(sample.cluster, values if sample.mass is None else values * sample.mass)
             by_cluster = (totals - mean * mass)[mass > 0] / mass[mass > 0].mean()
             size = min(size, len(by_cluster)) if constant else size
+            by_cluster = by_group() if sample.miniature and by_group else by_cluster
 
         def side(sign: int, end: float) -> Callable[[float, float], float]:
             room = end - sign * mean
@@ -150,7 +161,12 @@ def _joined(first: float, second: float) -> float:
 
 
 def widen_difference(
-    metric: Metric, first: Sample, second: Sample, limits: LimitsAt, centre: float
+    metric: Metric,
+    first: Sample,
+    second: Sample,
+    limits: LimitsAt,
+    centre: float,
+    by_group: Callable[[], Floats] | None = None,
 ) -> LimitsAt:
     """The same for two models. Where few rows differ, unseen ones may, by as much as two rows' values can."""
     ours, theirs, size = Values.of(metric, first), Values.of(metric, second), first.kish_size
@@ -181,7 +197,7 @@ def widen_difference(
             if level
             else 1
         )
-        limits = Values((a - b) * slope, first, -math.inf, math.inf).widen(limits, centre)
+        limits = Values((a - b) * slope, first, -math.inf, math.inf).widen(limits, centre, by_group)
     if not differing and first.cluster is not None:
         size = min(size, len(np.unique(first.cluster)))
     fading = min(FEW_DIFFERING / max(differing, 1), 1) ** 2

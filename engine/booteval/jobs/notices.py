@@ -140,6 +140,10 @@ class Notices:
                 + " If value has a range, state it." * (metric.needs == "value"),
             )
 
+    def withdraw(self, *codes: str) -> None:
+        """Forget the warnings of some codes."""
+        self._messages = {code: own for code, own in self._messages.items() if code not in codes}
+
     def extend(self, notices: list[Notice]) -> None:
         """Note warnings that were collected earlier."""
         for notice in notices:

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from booteval.arrays import Array
-from booteval.kernels.compiler import kernel
 from booteval.resampling.scheme import Scheme
 from booteval.schema.request import JobFields
 from booteval.schema.result import Provenance
+from booteval.tables.hashes import text_hashes
 from booteval.tables.table import Tables
 
 _MANY_IDS = 100_000
@@ -51,27 +51,11 @@ def provenance(
     )
 
 
-@kernel
-def _fnv(text: Array, ends: Array, hashes: Array) -> None:
-    """Fowler, Noll and Vo's 1a hash of each piece of `text`. Polars' own hash may change with its version."""
-    start = 0
-    for row in range(len(ends)):
-        value = np.uint64(0xCBF29CE484222325)
-        for place in range(start, ends[row]):
-            value = (value ^ np.uint64(text[place])) * np.uint64(0x100000001B3)
-        hashes[row], start = value, ends[row]
-
-
 def _order_of(ids: pl.DataFrame) -> Array:
     """An order that depends on the ids alone. Many texts are far quicker to hash than to sort."""
     if ids.height > _MANY_IDS and pl.String in ids.dtypes:
         text = ids.select(pl.concat_str(pl.all(), separator="\n", ignore_nulls=True)).to_series()
-        content, hashes = (
-            np.frombuffer(text.str.join("").item().encode(), np.uint8),
-            np.empty(len(text), np.uint64),
-        )
-        _fnv(content, np.cumsum(text.str.len_bytes().to_numpy(), dtype=np.int64), hashes)
-        ids = pl.DataFrame({"hash": hashes})
+        ids = pl.DataFrame({"hash": text_hashes(text)})
     return ids.with_row_index("\n").sort(ids.columns, maintain_order=True).to_series().to_numpy()
 
 

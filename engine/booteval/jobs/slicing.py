@@ -98,7 +98,7 @@ def _grouped(part: str | Cut, column: Column) -> tuple[Ints, list[str]]:
     elif part.every:
         group, names = Column(_periods(column, part.every), column.pointer).codes()
     else:
-        group, names = _binned(column, part.bins or [])
+        group, names = binned(column, part.bins or [])
     if (group < 0).any():
         names = names if EMPTY_SLICE in names else [*names, EMPTY_SLICE]
         group = np.where(group < 0, names.index(EMPTY_SLICE), group).astype(np.int32)
@@ -127,7 +127,8 @@ def _require_one_spelling(column: Column, labels: Any, limits: Limits) -> None:
             column.refuse(group == code, "ambiguous_label", problem)
 
 
-def _binned(column: Column, bins: list[float]) -> tuple[Ints, list[str]]:
+def binned(column: Column, bins: list[float]) -> tuple[Ints, list[str]]:
+    """Each row's bin, or -1, and the names of all bins."""
     numbers, edges = column.numbers(), [f"{edge:.15g}" for edge in bins]
     stored = np.array(bins, np.float32 if column.series.dtype == pl.Float32 else np.float64)
     group = np.where(np.isnan(numbers), -1, stored.searchsorted(numbers, "right")).astype(np.int32)

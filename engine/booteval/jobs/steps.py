@@ -4,6 +4,7 @@ A plan depends only on the request and its tables, so any process can rebuild it
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -60,6 +61,33 @@ class Divisible(Protocol):
 
     def divide(self, chunks: int) -> None:
         """Cut the work into at least so many chunks, if it has so many pieces."""
+
+
+class Pass(ABC):
+    """One reading of a table where it lies. Its merged chunks, and nothing else, decide the step that follows."""
+
+    holds_interpreter: ClassVar[bool] = False
+    chunk_sizes: Sequence[int]
+    """Progress counts the table's rows, of which each pass stands for a share."""
+    before = total = 0
+    """The rows that earlier passes stand for, and all rows."""
+    seconds: float
+
+    @abstractmethod
+    def run(self, index: int) -> Chunk:
+        """Read one chunk. Several threads may do so at once."""
+
+    @abstractmethod
+    def following(self, merged: Chunk) -> "Pass | Plan[Any] | Outcome[Any]":
+        """Another pass, the plan for a table that fits in memory, or the job's end."""
+
+
+Step = Pass | Plan[Any]
+
+
+def progress_of(step: Step) -> tuple[int, int]:
+    """How much of a job is done before a step, and of how much."""
+    return (step.before, step.total) if isinstance(step, Pass) else (0, sum(step.chunk_sizes))
 
 
 def merge(chunks: Iterable[Chunk]) -> Chunk:

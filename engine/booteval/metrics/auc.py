@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Counts, Floats, Ints
+from booteval.arrays import Array, Bools, Counts, Floats, Ints, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, filled, fused, load, prefetch, store
 from booteval.metrics.labels import ABSENT_CLASS, true_classes
-from booteval.metrics.metric import Arguments, Metric, Reducer, Summary
+from booteval.metrics.metric import Arguments, Metric, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import Sums, Terms, sum_of_others
 from booteval.metrics.statistics.sweeps import AHEAD, Sweeps, run_kernel, sort_rows
+from booteval.metrics.statistics.two_classes import OfTwoClasses
 
 
 class _Entries(NamedTuple):
@@ -167,6 +168,17 @@ class _Pairs(Sweeps):
         return 2 * bundles * (1 + 2 * rests) * sample.score[:1].size
 
 
+class _Area(OfTwoClasses):
+    def measure(self, mass: Floats, tied: Bools | bool) -> tuple[float, Floats]:
+        shares = mass / mass.sum(axis=1, keepdims=True)
+        below = np.cumsum(shares, axis=1) - shares / 2
+        area = float(shares[1] @ below[0])
+        return area, np.array([1 - below[1], below[0]]) - area
+
+    def packed(self, value: Floats, negatives: Floats, positives: Floats) -> list[Floats]:
+        return [value * positives * negatives, positives, negatives]
+
+
 def _areas(summary: Summary) -> Floats:
     pairs = summary.values
     total = pairs[:, :, 1] * pairs[:, :, 2]
@@ -222,12 +234,12 @@ def delong_terms(sample: Sample, label: int) -> Floats | None:
     """A term per row, such that the covariance of two AUCs is their dot product (DeLong and others 1988).
 
     It is the row's placement, the share of the other class on its right side, less the AUC and scaled.
-    There are none for weighted rows, or with under two rows in a class.
+    There are none for weighted rows or a miniature, or with under two rows in a class.
     """
     positive = sample.against_rest(label)[0]
     count = np.ones(len(positive)) if sample.count is None else sample.count
     sizes = np.bincount(positive, count, 2)
-    if sample.weight is not None or sizes.min() < 2:
+    if sample.weight is not None or sample.miniature or sizes.min() < 2:
         return None
     placement = _placements(sample, label)
     auc = float((placement * count) @ positive) / sizes[1]
@@ -286,7 +298,7 @@ of_scores = partial(Metric, family="scores", needs="y_score", shape="ranked", un
 _by_class = partial(
     of_scores,
     tasks=("multiclass", "multilabel"),
-    statistic=_Pairs(_one_versus_rest, score_keys, cost=1.5, bundles=True),
+    statistic=_Pairs(_one_versus_rest, score_keys, cost=1.5, bundles=True, ranking=_Area()),
     per_class="roc_auc",
 )
 _by_pair = partial(

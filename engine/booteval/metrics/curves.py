@@ -40,7 +40,8 @@ def _threshold_terms(sample: Sample, arguments: Arguments) -> Terms:
     """Positives and negatives between thresholds, from the highest down. Each class sets half of them."""
     positive, score = sample.against_rest(int(arguments["label"]))
     shares = np.linspace(0, 1, _THRESHOLDS_PER_CLASS)
-    classes = [np.unique(score[member]) for member in (positive, ~positive) if member.any()]
+    known, scores = sample.basis.against_rest(int(arguments["label"]))
+    classes = [np.unique(scores[member]) for member in (known, ~known) if member.any()]
     cuts = np.unique(np.concatenate([np.quantile(values, shares, method="lower") for values in classes]))
     return Terms([positive, ~positive], len(cuts) + 1 - cuts.searchsorted(score, "right"), len(cuts) + 1)
 
@@ -84,7 +85,7 @@ def _net_benefit(summary: Summary) -> Floats:
 
 def _risk_terms(sample: Sample, _: Arguments) -> Terms:
     """Bins narrow enough to stand for their rows: none holds over a hundredth of the risks, or of their range."""
-    risks, shares = np.sort(sample.score), np.linspace(0, 1, _RISK_BINS + 1)
+    risks, shares = np.sort(sample.basis.score), np.linspace(0, 1, _RISK_BINS + 1)
     by_rank = risks[(shares * (len(risks) - 1)).astype(np.intp)]
     cuts = np.unique([by_rank, risks[0] + shares * (risks[-1] - risks[0])])
     return Terms([sample.members(), 1.0, sample.score], cuts.searchsorted(sample.score), len(cuts) + 1)

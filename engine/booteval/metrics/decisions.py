@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Floats
+from booteval.arrays import Array, Bools, Floats, Reducer
 from booteval.metrics.labels import ABSENT_CLASS, CONFUSION, Confusion, Fraction, of_one_class, proportions
-from booteval.metrics.metric import Arguments, Metric, Parameter, Reducer, Statistic, Summary
+from booteval.metrics.metric import Arguments, Metric, Parameter, Statistic, Summary
 from booteval.metrics.sample import Layout, Sample
-from booteval.metrics.statistics.sums import mean_of, share_of
+from booteval.metrics.statistics.sums import Sums, mean_of, share_of
+from booteval.metrics.totals import Tally
 
 THRESHOLD = Parameter(0.5, -math.inf, math.inf)
 TABULATED = ("selection_rate", "recall", "specificity", "precision", "npv")
@@ -36,12 +37,19 @@ class _AtThreshold(Statistic):
 
     inner: Statistic
     bundles: bool = True  # those of labels are all sums
+    in_parts: bool = True
 
     def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
         return self.inner.prepare(decided(sample, arguments["threshold"]), layout, arguments)
 
     def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
         return self.inner.prepare_with_rest(decided(sample, arguments["threshold"]), layout, arguments)
+
+    def tallies(self, miniature: Sample, layout: Layout, arguments: Arguments) -> list[Tally]:
+        inner = self.inner
+        assert isinstance(inner, Sums)
+        own = Sums(lambda sample, _: inner.terms(decided(sample, arguments["threshold"]), arguments))
+        return own.tallies(miniature, layout, arguments)
 
     def distinguishing(self, sample: Sample, arguments: Arguments) -> Sequence[Array]:
         return [sample.truth, flagged(sample, arguments["threshold"])]

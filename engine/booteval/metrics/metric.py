@@ -8,12 +8,11 @@ from typing import TypedDict
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Counts, Floats
+from booteval.arrays import Array, Bools, Floats, Reducer
 from booteval.metrics.sample import Layout, Sample
+from booteval.metrics.totals import Tally
 from booteval.schema.catalogue import Direction, Need
 
-Reducer = Callable[[Counts], Floats]
-"""Counts to `[groups, ..., resamples]`."""
 Arguments = Mapping[str, float]
 
 RowValues = Callable[[Sample, Arguments], Floats]
@@ -32,6 +31,8 @@ class Statistic(ABC):
     """Whether it has a value for each pair of classes."""
     bundles: bool = False
     """Whether it has a form whose cost goes by a layout's bundles, and not by its rows."""
+    in_parts: bool = False
+    """Whether it has `tallies`."""
 
     @abstractmethod
     def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
@@ -52,6 +53,14 @@ class Statistic(ABC):
     def bundled_work(self, sample: Sample, bundles: int, rests: int) -> float:
         """The work per resample on bundles."""
         return len(sample) * self.passes(sample, rests)
+
+    def tallies(self, miniature: Sample, layout: Layout, arguments: Arguments) -> list[Tally]:
+        """What to add up over the parts of a table that no process can hold."""
+        raise NotImplementedError
+
+    def of_tallies(self, reducers: Sequence[Reducer]) -> Reducer:
+        """The statistic, from each tally's reducer."""
+        return reducers[0]
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Counts, Floats, Ints
+from booteval.arrays import Array, Bools, Counts, Floats, Ints, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, filled, fused, if_at_most, load, padded_width, store
 from booteval.metrics.auc import score_keys
-from booteval.metrics.metric import CLASSIFICATION, Arguments, Metric, Parameter, Reducer, Summary
+from booteval.metrics.metric import CLASSIFICATION, Arguments, Metric, Parameter, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import Sums, Terms, mean_of
 from booteval.metrics.statistics.sweeps import Sweeps, run_kernel
@@ -23,7 +23,8 @@ _CONVERGED = 1e-6  # the step after one this small is below 1e-11
 def of_true_class(sample: Sample) -> Floats:
     """The probability that each row gives to its true class."""
     if sample.score.ndim == 1:
-        return np.where(sample.truth == sample.positive, sample.score, 1 - sample.score)
+        own: Floats = np.abs(sample.score - (sample.truth != sample.positive))
+        return own
     return np.take_along_axis(sample.score, sample.truth[:, None], axis=1)[:, 0]
 
 

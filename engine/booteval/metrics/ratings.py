@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Counts, Floats, Ints
+from booteval.arrays import Array, Bools, Counts, Floats, Ints, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, fused, load, padded_width, store
-from booteval.metrics.metric import Arguments, Metric, Reducer
+from booteval.metrics.metric import Arguments, Metric
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import Sums, Terms
 from booteval.metrics.statistics.sweeps import Sweeps

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from booteval.arrays import Counts, Floats
+from booteval.arrays import Counts, Floats, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, WIDTH, filled, fused, load, prefetch, store
-from booteval.metrics.metric import Arguments, Link, Metric, Parameter, Reducer, Summary
+from booteval.metrics.metric import Arguments, Link, Metric, Parameter, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.quantiles import quantile_of
 from booteval.metrics.statistics.sums import Sums, Terms, mean_of
@@ -67,7 +67,7 @@ def _scatter(weight: Floats, total: Floats, squares: Floats) -> Floats:
 
 
 def _r2_terms(sample: Sample, arguments: Arguments) -> Terms:
-    truth = sample.truth - sample.truth.mean()  # centring keeps the sums of squares from cancelling
+    truth = sample.truth - sample.basis.truth.mean()  # centring keeps the sums of squares from cancelling
     return Terms([1.0, truth, truth**2, _squared(sample, arguments)])
 
 
@@ -84,7 +84,7 @@ def _explained(sample: Sample, arguments: Arguments) -> Floats:
 
 
 def _pearson_terms(sample: Sample, _: Arguments) -> Terms:
-    x, y = sample.prediction - sample.prediction.mean(), sample.truth - sample.truth.mean()
+    x, y = sample.prediction - sample.basis.prediction.mean(), sample.truth - sample.basis.truth.mean()
     return Terms([1.0, x, y, x * x, y * y, x * y])
 
 

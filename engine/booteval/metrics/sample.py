@@ -46,6 +46,10 @@ class Sample:
 
     labels: Array | None = None
     """The classes as the caller spells them."""
+    whole: "Sample | None" = None
+    """Where this is one part of a large table: that table's miniature."""
+    miniature: bool = False
+    """Whether these are only some rows of a large table, whose counts make up for the others."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -64,6 +68,11 @@ class Sample:
     @property
     def score(self) -> Array:
         return self["y_score"]
+
+    @property
+    def basis(self) -> "Sample":
+        """The rows to take a centre or a cut from, which must be the same in every part of a table."""
+        return self if self.whole is None else self.whole
 
     def spelled(self, name: str) -> Array:
         """A column as the caller knows it: classes by their labels."""
@@ -99,13 +108,13 @@ class Sample:
     @property
     def n(self) -> int:
         """The rows that the sample stands for."""
-        return len(self) if self.count is None else int(self.count.sum())
+        return len(self) if self.count is None else round(self.count.sum())
 
     @property
     def events(self) -> int:
         """The rows of the positive class."""
         positive = self.truth == self.positive
-        return int(np.count_nonzero(positive) if self.count is None else self.count[positive].sum())
+        return int(np.count_nonzero(positive)) if self.count is None else round(self.count[positive].sum())
 
     @cached_property
     def kish_size(self) -> float:

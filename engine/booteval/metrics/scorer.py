@@ -1,25 +1,26 @@
 """Several metrics of one model, as one function of counts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from booteval.arrays import Counts, Floats, Ints
+from booteval.arrays import Counts, Floats, Ints, Reducer
 from booteval.kernels.lanes import WIDTH, empty_counts
 from booteval.metrics.metric import Metric, Statistic, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.resampling.scheme import Scheme
 
-_Key = tuple[Statistic, tuple[tuple[str, float], ...]]
+StatisticKey = tuple[Statistic, tuple[tuple[str, float], ...]]
 
 
-def _key(metric: Metric) -> _Key:
+def statistic_key(metric: Metric) -> StatisticKey:
+    """The same for metrics that share a pass over the rows."""
     return metric.statistic, tuple(metric.arguments.items())
 
 
 def distinct_statistics(metrics: Sequence[Metric]) -> list[Metric]:
     """One metric for each pass over the rows that these metrics need."""
-    return list({_key(metric): metric for metric in metrics}.values())
+    return list({statistic_key(metric): metric for metric in metrics}.values())
 
 
 def layout_of(sample: Sample, scheme: Scheme | None, group: Ints | None) -> Layout:
@@ -59,24 +60,28 @@ class Scorer:
         *,
         scheme: Scheme | None = None,
         with_rest: bool = False,
+        ready: Callable[[Metric], Reducer] | None = None,
     ) -> None:
         """`group` numbers each row's group from 0; `with_rest` appends the rows outside each group.
 
         Without a `scheme`, row i is unit i, and counts are multiplied by the sample's weight and count.
+        `ready` gives the reducers where they do not come from the sample's rows.
         """
         layout = layout_of(sample, scheme, group)
         self._sample, self._metrics = sample, metrics
+
+        def prepared(metric: Metric) -> Reducer:
+            prepare = metric.statistic.prepare_with_rest if with_rest else metric.statistic.prepare
+            return prepare(sample, layout, metric.arguments)
+
         self._reducers = {
-            _key(metric): (metric.statistic.prepare_with_rest if with_rest else metric.statistic.prepare)(
-                sample, layout, metric.arguments
-            )
-            for metric in distinct_statistics(metrics)
+            statistic_key(metric): (ready or prepared)(metric) for metric in distinct_statistics(metrics)
         }
         self._batches: dict[object, list[int]] = {}
         """The places of the metrics that one call of a formula gives: a metric's classes, or else one."""
         for place, metric in enumerate(metrics):
             at_once = metric.label is not None and metric.each_class
-            self._batches.setdefault((at_once, _key(metric)) if at_once else place, []).append(place)
+            self._batches.setdefault((at_once, statistic_key(metric)) if at_once else place, []).append(place)
         self._labels = np.array([metric.label or 0 for metric in metrics])
         with np.errstate(all="ignore"):
             self._observed = self._reduce(layout.observed)
@@ -91,17 +96,19 @@ class Scorer:
 
     def summary(self, metric: Metric) -> Summary:
         """A metric's statistic on the data themselves."""
-        observed = self._observed[_key(metric)]
+        observed = self._observed[statistic_key(metric)]
         return Summary(observed, observed, self._sample, metric)
 
-    def _reduce(self, counts: Counts) -> dict[_Key, Floats]:
+    def _reduce(self, counts: Counts) -> dict[StatisticKey, Floats]:
         return {key: reduce(counts) for key, reduce in self._reducers.items()}
 
-    def _apply(self, statistics: dict[_Key, Floats]) -> Floats:
+    def _apply(self, statistics: dict[StatisticKey, Floats]) -> Floats:
         values = None
         for places in self._batches.values():
             metric = self._metrics[places[0]]
-            summary = Summary(statistics[key := _key(metric)], self._observed[key], self._sample, metric)
+            summary = Summary(
+                statistics[key := statistic_key(metric)], self._observed[key], self._sample, metric
+            )
             if metric.label is not None and metric.each_class:
                 found = metric.each_class(summary)[:, self._labels[places]].swapaxes(0, 1)
             else:

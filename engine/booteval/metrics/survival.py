@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Counts, Floats, Ints
+from booteval.arrays import Array, Bools, Counts, Floats, Ints, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, WIDTH, filled, fused, if_at_most, load, prefetch, store
-from booteval.metrics.metric import Arguments, Metric, Parameter, Reducer, Summary
+from booteval.metrics.metric import Arguments, Metric, Parameter, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sweeps import AHEAD, Sweeps, run_kernel
 

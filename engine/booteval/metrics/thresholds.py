@@ -6,15 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Counts, Floats
+from booteval.arrays import Array, Bools, Counts, Floats, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, filled, fused, if_at_most, load, prefetch, store
 from booteval.metrics.auc import of_scores, over_classes, score_keys
 from booteval.metrics.labels import true_classes
-from booteval.metrics.metric import Arguments, Computed, Metric, Parameter, Reducer, Summary
+from booteval.metrics.metric import Arguments, Computed, Metric, Parameter, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import share_of
 from booteval.metrics.statistics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
+from booteval.metrics.statistics.two_classes import MANY_OF_A_CLASS, OfTwoClasses
 
 _TINY = 1e-300
 
@@ -160,6 +161,62 @@ def _down_the_scores(
     }
 
 
+class _Precision(OfTwoClasses):
+    def measure(self, mass: Floats, tied: Bools | bool) -> tuple[float, Floats]:
+        """In a bin whose rows do not tie, half of the others lie above a positive row on average."""
+        negative, positive = mass
+        fp, tp = np.cumsum(mass[:, ::-1], axis=1)[:, ::-1] - np.where(
+            tied, 0, [negative / 2, np.maximum(positive - 1, 0) / 2]
+        )
+        flagged, shares = tp + fp + _TINY, positive / positive.sum()
+        precision = 1 - fp / flagged
+        value = float(shares @ precision)
+        lost, gained = (
+            np.cumsum(shares / flagged * [precision, 1 - precision], axis=1) * mass.sum(axis=1)[:, None]
+        )
+        return value, np.array([-lost, precision + gained - value])
+
+    def packed(self, value: Floats, negatives: Floats, positives: Floats) -> list[Floats]:
+        return [value, positives]
+
+
+class _Precisions(Sweeps):
+    """On bundles it is taken to first order, unless a class is so rare in some group that more than that shows."""
+
+    def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
+        return self._first_order(sample, layout, arguments, False) or super().prepare(
+            sample, layout, arguments
+        )
+
+    def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
+        quick = self._first_order(sample, layout, arguments, True)
+        return quick or super().prepare_with_rest(sample, layout, arguments)
+
+    def bundled_work(self, sample: Sample, bundles: int, rests: int) -> float:
+        if rests or sample.class_sizes().min() < MANY_OF_A_CLASS:
+            return super().bundled_work(sample, bundles, rests)
+        return 2 * bundles * sample.score[:1].size
+
+    def _first_order(
+        self, sample: Sample, layout: Layout, arguments: Arguments, with_rest: bool
+    ) -> Reducer | None:
+        group = 0 if layout.group is None else 2 * layout.group
+        sizes = (np.bincount(group + p, minlength=2 * layout.n_groups) for p, _ in sample.one_versus_rest())
+        if not layout.bundled or min(own.min() for own in sizes) < MANY_OF_A_CLASS:
+            return None
+        reducers = []
+        for tally in self.tallies(sample, layout, arguments):
+            tally.add(sample, layout, totals := tally.empty(len(layout.observed)))
+            reducers.append(tally.reducer(totals))
+        near, inside = self.of_tallies(reducers), slice(None if with_rest else layout.n_groups)
+        exact = (super().prepare_with_rest if with_rest else super().prepare)(sample, layout, arguments)
+        offset = exact(layout.observed) - near(layout.observed)[inside]
+        return lambda counts: near(counts)[inside] + offset
+
+
+_PRECISIONS = _down_the_scores(_precision_sum, cost=3)
+
+
 def _standardised(summary: Summary) -> Floats:
     """So that chance is 0.5 and the best is 1 (McClish 1989)."""
     chance = summary.metric.arguments["max_fpr"] / 2
@@ -197,7 +254,10 @@ METRICS = [
         per_class="average_precision",
         averaged=true_classes,
         each_class=lambda summary: summary.values[:, :, 0],
-        **_down_the_scores(_precision_sum, cost=3),
+        statistic=_Precisions(
+            _PRECISIONS["statistic"].prepare, score_keys, cost=3, bundles=True, ranking=_Precision()
+        ),
+        formula=_PRECISIONS["formula"],
     ),
     of_scores(
         "ks",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 OnProgress = Callable[[int, int], object]
-"""Called with the resamples completed, and their total, which is 0 while a job is queued."""
+"""Called with the resamples completed, or a large table's rows, and their total, which is 0 while a job is queued."""
 
 _QUIET_SECONDS = 0.3
 _WIDTH = 30
@@ -28,7 +28,7 @@ def progress_bar() -> Iterator[OnProgress]:
         seconds = time.monotonic() - started
         if watched and seconds > _QUIET_SECONDS:
             bar = ("#" * (_WIDTH * completed // max(total, 1))).ljust(_WIDTH, ".")
-            state = f"{completed:,} of {total:,} resamples" if total else "queued"
+            state = f"{completed:,} of {total:,}" if total else "queued"
             draw(f"[{bar}] {state}, {seconds:.0f} s")
 
     try:

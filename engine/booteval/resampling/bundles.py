@@ -6,9 +6,10 @@ width, and a resample then costs bundles and not rows.
 
 import numpy as np
 
-from booteval.arrays import Floats, Ints
+from booteval.arrays import Array, Counts, Floats, Ints
 from booteval.kernels.bits import random_bits, start_counter
 from booteval.kernels.compiler import kernel
+from booteval.kernels.lanes import empty_counts
 from booteval.resampling.independent import Rows
 from booteval.resampling.scheme import Spread
 
@@ -29,22 +30,35 @@ def _shuffle(cards: Ints, counter: np.uint64) -> None:
         cards[last], cards[other] = cards[other], cards[last]
 
 
+def shares_of(sizes: Array, bundles: int) -> Array:
+    """How many of about so many bundles each stratum gets."""
+    shares: Array = np.maximum(sizes * bundles // sizes.sum(), _FEWEST_PER_STRATUM)
+    return shares
+
+
 class Bundles(Rows):
-    """A stratum's bundles are equally large, so that it keeps its size in every resample."""
+    """Drawn as rows are, within their strata."""
 
     bundled = True
 
-    def __init__(self, plain: Rows, seed: int) -> None:
-        """`plain` is the scheme that would draw the rows or clusters themselves."""
-        sizes = np.diff(plain.ends, prepend=0)
-        shares = np.minimum(np.maximum(sizes * BUNDLES // plain.units, _FEWEST_PER_STRATUM), sizes)
+    def __init__(self, stratum: Ints, name: str, independent_rows: bool, size: int) -> None:
+        """The bundles stand stratum by stratum. The rest describes the scheme that they stand in for."""
+        super().__init__(len(stratum), stratum)
+        self.name, self.independent_rows, self._size = name, independent_rows, size
+
+    @classmethod
+    def dealt(cls, plain: Rows, seed: int) -> "Bundles":
+        """Of the units of a `plain` scheme. A stratum's are equally large, so it keeps its size in every resample."""
+        sizes = np.diff(plain.ends, prepend=0).astype(np.int64)
+        shares = np.minimum(shares_of(sizes, BUNDLES), sizes)
         rng, dealt = np.random.default_rng([seed, _STREAM]), np.empty(plain.units, np.int32)
         for end, size, last, share in zip(plain.ends, sizes, np.cumsum(shares), shares, strict=True):
             dealt[end - size : end] = np.resize(np.arange(last - share, last, dtype=np.int32), size)
             _shuffle(dealt[end - size : end], start_counter(rng))
-        super().__init__(int(shares.sum()), np.repeat(np.arange(len(shares), dtype=np.int32), shares))
-        self.unit_of_row = dealt if plain.unit_of_row is None else dealt[plain.unit_of_row]
-        self.name, self.independent_rows, self._size = plain.name, plain.independent_rows, plain.units
+        stratum = np.repeat(np.arange(len(shares), dtype=np.int32), shares)
+        bundles = cls(stratum, plain.name, plain.independent_rows, plain.units)
+        bundles.unit_of_row = dealt if plain.unit_of_row is None else dealt[plain.unit_of_row]
+        return bundles
 
     @property
     def size(self) -> int:
@@ -53,3 +67,23 @@ class Bundles(Rows):
     def spread(self, variance: float, influence: Floats, units: float) -> Spread:
         """Each stratum costs the bundles, and not the rows, a degree of freedom."""
         return super().spread(variance * self.units / (self.units - self.n_strata), influence, units)
+
+
+class HashedBundles(Bundles):
+    """Bundles of rows that a hash has dealt, and that therefore differ in size."""
+
+    def __init__(self, stratum: Ints, name: str, rows: Floats) -> None:
+        super().__init__(stratum, name, True, int(rows.sum()))
+        self._rows = rows
+
+    @property
+    def bytes(self) -> int:
+        return 9 * self.units
+
+    def draw(self, rng: np.random.Generator, resamples: int) -> Counts:
+        """Each stratum's counts are scaled, so that it has as many rows as in the data."""
+        drawn, counts = super().draw(rng, resamples), empty_counts(self.units, resamples, np.float64)
+        for own in map(slice, (0, *self.ends), self.ends):
+            counts[own] = drawn[own]
+            counts[own] *= self._rows[own].sum() / (self._rows[own] @ counts[own])
+        return counts

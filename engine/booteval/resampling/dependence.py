@@ -12,7 +12,7 @@ from booteval.kernels.compiler import kernel
 from booteval.tables.columns import Column, distinct
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|guid)$|^id[\W_])|[a-z0-9](Id|ID|Uuid|UUID)$")
-_SERIES_ROWS = 20_000
+SERIES_ROWS = 20_000
 _CLEAR = 3.5  # standard errors, which independent rows pass once in some thousands
 _LEAST_CORRELATION, _LEAST_RATIO = 0.1, 1.5  # below these, an interval is too narrow by little
 _FEWEST_EVENTS = 10
@@ -37,7 +37,7 @@ def _repeats_of(column: Column) -> Ints | None:
     return codes
 
 
-def _restates(group: Ints, column: Array) -> bool:
+def restates(group: Ints, column: Array) -> bool:
     """Whether the groups are just the values of a column."""
     if not len(column):
         return False
@@ -60,7 +60,7 @@ def strongest_id(
     """Of the columns whose values repeat and do not just restate the `labels`: that which most affects the loss."""
     repeated = {column.series.name: group for column in ids if (group := _repeats_of(column)) is not None}
     repeated = {
-        name: group for name, group in repeated.items() if not any(_restates(group, c) for c in labels)
+        name: group for name, group in repeated.items() if not any(restates(group, c) for c in labels)
     }
     if not repeated:
         return None
@@ -114,7 +114,7 @@ def neighbours_alike(losses: Callable[[int], Iterable[Floats]], keys: Sequence[A
     `losses(n)` gives the series of the first n rows. `keys` are the columns that a file may be sorted by.
     """
     rows = len(keys[0])
-    if not any(map(_alike, losses(min(rows, _SERIES_ROWS)))):
+    if not any(map(_alike, losses(min(rows, SERIES_ROWS)))):
         return False
     columns = [key for whole in keys for key in (whole.T if whole.ndim == 2 else [whole])]
     columns += [whole.max(axis=1) for whole in keys if whole.ndim == 2]

@@ -87,10 +87,7 @@ class Clusters(Rows):
             of_cluster = np.empty(units, np.int32)
             of_cluster[cluster] = stratum
             if (of_cluster[cluster] != stratum).any():
-                detail = (
-                    "A cluster lies in several strata. Stratify by a column that is constant in each cluster."
-                )
-                raise InputError("cluster_spans_strata", detail, "/strata")
+                raise spans_strata()
         super().__init__(units, of_cluster)
         self.unit_of_row = cluster if self.unit_of_row is None else self.unit_of_row[cluster]
 
@@ -101,6 +98,12 @@ class Clusters(Rows):
             return spread
         jackknife = float(influence @ influence) * self.units / max(self.units - 1, 1)
         return Spread(max(spread.scaled, jackknife), spread.df)
+
+
+def spans_strata() -> InputError:
+    """The error for clusters and strata that do not nest."""
+    detail = "A cluster lies in several strata. Stratify by a column that is constant in each cluster."
+    return InputError("cluster_spans_strata", detail, "/strata")
 
 
 def _multinomial(ends: Ints, rng: np.random.Generator, resamples: int) -> Counts:

@@ -113,7 +113,7 @@ class Sampling:
         plain = self.scheme(losses)
         if not isinstance(plain, Rows) or plain.units < FEWEST_UNITS:
             return plain
-        bundles = Bundles(plain, seed)
+        bundles = Bundles.dealt(plain, seed)
         return bundles if 2 * bundles.units <= plain.units else plain
 
     def scheme(self, losses: Iterable[Floats] = ()) -> Scheme:

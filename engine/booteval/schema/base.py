@@ -8,6 +8,7 @@ from pydantic_core import PydanticCustomError
 from booteval.errors import quote, suggest
 
 Name = Annotated[str, Field(min_length=1, max_length=256)]
+Source = Annotated[str, Field(min_length=1, max_length=2048)]
 Label = StrictBool | StrictInt | StrictFloat | str
 Level = Annotated[float, Field(ge=0.5, le=0.9999)]
 Verdict = Literal["pass", "fail", "inconclusive"]

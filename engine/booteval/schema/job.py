@@ -58,7 +58,7 @@ class DatasetList(Output):
 
 
 class Progress(Output):
-    """Resamples done. `total` is 0 until a worker has planned the job."""
+    """Resamples done, or the rows of a large table. `total` is 0 until a worker has planned the job."""
 
     completed: int
     total: int

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from booteval.schema.base import Input, Label, Name, Output
+from booteval.schema.base import Input, Label, Name, Output, Source
 from booteval.schema.breakdown import Breakdown, Curve
 from booteval.schema.request import JobFields
 from booteval.schema.result import Analytic, Difference, Distribution, ResultFields, Slice
@@ -52,8 +52,8 @@ class ModelColumns(Run):
     threshold: float | None = Field(
         None, description="A score at or above it is positive. Default: 0.5, for scores from 0 to 1."
     )
-    dataset: Name | None = Field(
-        None, description="The model's own table: an upload's id, or in Python any data."
+    dataset: Source | None = Field(
+        None, description="The model's own table: an upload's id, a URL, or in Python any data."
     )
 
     @model_validator(mode="after")

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SkipVal
 from pydantic.json_schema import SkipJsonSchema
 
 from booteval.errors import quote_all
-from booteval.schema.base import Correction, Input, Label, Level, Name
+from booteval.schema.base import Correction, Input, Label, Level, Name, Source
 
 InlineData = dict[str, list[Any]] | list[dict[str, Any]]
 
@@ -119,7 +119,9 @@ class Design(Input):
     data: SkipValidation[InlineData | None] = Field(
         None, description="The table itself: an object of columns, or a list of row objects."
     )
-    dataset: Name | None = Field(None, description="An upload's id.")
+    dataset: Source | None = Field(
+        None, description="An upload's id, or the URL of data that the operator lets you read."
+    )
     where: dict[Name, Label | Annotated[list[Label], Field(min_length=1, max_length=1000)]] = Field(
         default_factory=dict,
         max_length=50,
@@ -162,7 +164,7 @@ class Design(Input):
         return bool(self.independent or self.cluster or self.block or self.strata)
 
     def dataset_ids(self) -> list[str]:
-        """The uploads that the request names, each once."""
+        """The uploads and URLs that the request names, each once."""
         return [self.dataset] if self.dataset else []
 
 

@@ -185,7 +185,11 @@ class Column:
             self.refuse(
                 wrong.to_numpy(), "not_a_number", "is not a number. Correct it, or name another column."
             )
-        values: Floats = (series if series.dtype == pl.Float64 else series.cast(pl.Float64)).to_numpy()
+        values: Floats = (
+            (series if series.dtype.is_float() else series.cast(pl.Float64))
+            .to_numpy()
+            .astype(np.float64, copy=False)
+        )
         if not -LARGEST_NUMBER <= values.min(initial=0) <= values.max(initial=0) <= LARGEST_NUMBER:  # or NaN
             problem = "is infinite or too large. Correct the value."
             self.refuse(np.abs(values) > LARGEST_NUMBER, "not_finite", problem)

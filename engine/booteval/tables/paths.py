@@ -3,6 +3,7 @@
 import glob
 import io
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from io import BufferedReader
 from os import PathLike
@@ -10,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from booteval.errors import InputError
+from booteval.tables.addresses import is_url
 from booteval.tables.logs import HARNESS_FILE, INSPECT_FILE
 
+PARQUET_MARK = b"PAR1"
 _NO_DATA = (".crc", ".md", ".log", ".yaml", ".yml")
 
 
@@ -55,9 +58,22 @@ def as_file(source: Any) -> File | None:
     return replace(file, source=io.BytesIO(content))
 
 
+def url_of(source: Any) -> str | None:
+    """The URL that a source is, if it is one."""
+    file = source.file if isinstance(source, Lines) else source
+    name = file.source if isinstance(file, File) else file
+    return name if is_url(name) else None
+
+
+def is_parquet(path: str | PathLike[str]) -> bool:
+    """By its first bytes."""
+    with open_file(path) as file:
+        return file.read(len(PARQUET_MARK)) == PARQUET_MARK
+
+
 def naming(name: object, error: InputError) -> InputError:
     """An error about one of several files."""
-    return InputError(error.code, f"In {str(name)!r}: {error.detail}", error.pointer, error.status)
+    return type(error)(error.code, f"In {str(name)!r}: {error.detail}", error.pointer, error.status)
 
 
 def open_file(path: str | PathLike[str]) -> BufferedReader:
@@ -78,16 +94,21 @@ def _is_log(file: Path) -> bool:
     return bool((harness and harness[2]) or INSPECT_FILE.fullmatch(file.name)) and file.is_file()
 
 
+def is_data(steps: Sequence[str]) -> bool:
+    """Whether a path below a table's folder may hold data. Spark's bookkeeping, such as _SUCCESS, does not."""
+    hidden = any(step.startswith(("_", ".")) and "=" not in step for step in steps)
+    return not hidden and Path(steps[-1]).suffix not in _NO_DATA
+
+
 def parts_of(path: str | PathLike[str]) -> list[Path]:
-    """The data files of a folder or pattern, in order. Spark's bookkeeping, such as _SUCCESS, is none."""
+    """The data files of a folder or pattern, in order."""
     named = [Path(path)] if os.path.isdir(path) else map(Path, glob.glob(str(path), recursive=True))
     found, logs = set(), set()
     for root in named:
         inside = root.is_dir()
         for file in root.rglob("*") if inside else [root]:
             steps = file.relative_to(root if inside else root.parent).parts
-            hidden = any(step.startswith(("_", ".")) and "=" not in step for step in steps)
-            if file.is_file() and not hidden and file.suffix not in _NO_DATA:
+            if file.is_file() and is_data(steps):
                 found.add(file)
             if _is_log(file) and not any(
                 step.startswith(".") for step in steps

@@ -36,6 +36,16 @@ def matching(frame: pl.DataFrame, where: Mapping[str, Label | list[Label]]) -> B
     return kept
 
 
+def may_match(frame: pl.DataFrame, where: Mapping[str, Label | list[Label]]) -> Bools:
+    """For a part of a table, which need not hold every value: at least the rows that `matching` keeps."""
+    kept = np.ones(frame.height, np.bool_)
+    for name, values in where.items():
+        codes, found = Column.of(frame, name, f"/where{pointer_step(name)}").codes()
+        keys = set(map(label_key, values if isinstance(values, list) else [values]))
+        kept &= np.array([*(label_key(value) in keys for value in found), False])[codes]
+    return kept
+
+
 def take(frame: pl.DataFrame, rows: Array) -> pl.DataFrame:
     """These rows, which keep their numbers for messages."""
     return frame[rows] if ROW in frame.schema else frame[rows].with_columns(pl.Series(ROW, rows))

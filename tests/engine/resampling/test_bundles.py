@@ -45,7 +45,7 @@ def test_estimates_are_exact_and_widths_about_the_rows(task, metrics, design):
 
 
 def test_a_resample_of_bundles_has_the_value_of_its_rows():
-    scheme, truth, score = Bundles(Rows(N), 0), RNG.random(N) < 0.2, RNG.random(N)
+    scheme, truth, score = Bundles.dealt(Rows(N), 0), RNG.random(N) < 0.2, RNG.random(N)
     counts = scheme.draw(RNG, 64)
     rows = np.repeat(np.arange(N), counts[scheme.unit_of_row, 5])
     sample = Sample({"y_true": truth.astype(np.int32), "y_score": score + 0.3 * truth, "value": score}, 2)

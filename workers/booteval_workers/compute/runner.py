@@ -2,6 +2,7 @@
 
 import zlib
 from collections import OrderedDict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import orjson
@@ -10,11 +11,13 @@ import polars as pl
 from booteval.errors import InputError
 from booteval.jobs import kinds
 from booteval.jobs.kinds import job_request
-from booteval.jobs.steps import SMALL_JOB_SECONDS, SUM, Chunk, Outcome, Plan, merge
+from booteval.jobs.steps import SMALL_JOB_SECONDS, SUM, Chunk, Outcome, Pass, Step, merge, progress_of
 from booteval.limits import MIB
 from booteval.schema.job import Problem
 from booteval.schema.kinds import JobResult
+from booteval.tables.addresses import is_url
 from booteval.tables.inline import from_python
+from booteval.tables.storage import Storage, storage_at
 from booteval.tables.table import INLINE, Table
 from booteval_workers import parsing
 from booteval_workers.runtime import logs
@@ -33,10 +36,28 @@ KEPT_TABLE_BYTES = 64 * MIB
 
 @dataclass
 class _Planned:
-    plan: Plan[JobResult]
-    identity: str
+    plan: Step
     table_bytes: float
+    passes: int = 0
+    """How many have gone before."""
+    digest: int = 0
+    """Of what they found."""
     outcome: Outcome[JobResult] | None = None
+
+    @property
+    def identity(self) -> str:
+        cut = f"{BUILD}:{zlib.crc32(repr(list(self.plan.chunk_sizes)).encode(), self.digest)}"
+        return f"{cut}/{self.passes}" if self.passes else cut
+
+    def commit(self, kind: str, stored: Mapping[str, bytes]) -> Commit:
+        """Hands out the step's chunks."""
+        done, total = progress_of(self.plan)
+        cut = {"chunks": len(self.plan.chunk_sizes), "milliseconds": milliseconds(self.plan.seconds)}
+        return Commit(kind, {"plan": self.identity, "completed": done, "total": total, **cut}, stored)
+
+    def after(self, step: Step, found: bytes) -> "_Planned":
+        """The step that follows this pass."""
+        return _Planned(step, KEPT_TABLE_BYTES / 2, self.passes + 1, zlib.crc32(found, self.digest))
 
 
 class Runner:
@@ -84,30 +105,49 @@ class Runner:
                 {f"fold{unit.frontier}": blobs.pack_chunk(self._sums(unit))},
             )
         planned = self._planned(unit)
-        plan, sizes = planned.plan, planned.plan.chunk_sizes
-        whole = unit.plan is None and len(sizes) == 1 and plan.seconds <= SMALL_JOB_SECONDS
+        plan, alone = planned.plan, unit.plan is None and not isinstance(planned.plan, Pass)
+        whole = alone and len(plan.chunk_sizes) == 1 and plan.seconds <= SMALL_JOB_SECONDS
         if not whole and unit.plan != planned.identity.encode():
-            cut = {"chunks": len(sizes), "total": sum(sizes), "milliseconds": milliseconds(plan.seconds)}
-            return Commit("planned", {"plan": planned.identity, **cut})
+            return planned.commit("planned", {})
         if unit.name.isdigit():
             return _chunk(plan, int(unit.name))
         if planned.outcome is None:
-            planned.outcome = plan.finish(
-                merge([plan.run(0)]) if whole else self._parts(unit) | self._sums(unit)
-            )
+            merged = merge([plan.run(0)]) if whole else self._parts(unit) | self._sums(unit)
+            step = plan.following(merged) if isinstance(plan, Pass) else plan.finish(merged)
+            if not isinstance(step, Outcome):
+                found = blobs.pack_chunk(merged)
+                self._plans[unit.job] = following = planned.after(step, found)
+                return following.commit("passed", {f"pass{planned.passes}": found})
+            planned.outcome = step
         if unit.name == "files":
             del self._plans[unit.job]
             return _files(planned.outcome)
-        return _result(planned.outcome.result, sum(sizes), self._store)
+        return _result(planned.outcome.result, progress_of(plan)[1], self._store)
 
     def _planned(self, unit: Unit) -> _Planned:
-        if unit.job not in self._plans:
+        """The unit's step or, if this process would not come to that very one, the job's first."""
+        wanted = (unit.plan or b"").decode()
+        if known := self._plans.pop(unit.job, None):
+            known = self._caught_up(known, unit)
+        if not known or (known.passes and known.identity != wanted):
             kept = self._plans.values()
             while len(kept) >= KEPT_PLANS or sum(planned.table_bytes for planned in kept) > KEPT_TABLE_BYTES:
                 self._plans.popitem(last=False)
-            self._plans[unit.job] = self._plan(unit)
-        self._plans.move_to_end(unit.job)
-        return self._plans[unit.job]
+            known = self._caught_up(first := self._plan(unit), unit)
+            known = known if known.identity == wanted else first
+        self._plans[unit.job] = known
+        return known
+
+    def _caught_up(self, planned: _Planned, unit: Unit) -> _Planned:
+        """Follow the passes that the job has made, from what each has stored."""
+        release, _, rest = (unit.plan or b"").decode().rpartition(":")
+        passes = int(rest.partition("/")[2] or 0) if release == BUILD else 0
+        while planned.passes < passes and isinstance(planned.plan, Pass):
+            found = next(blobs.read(self._store, f"work:{unit.job}", [f"pass{planned.passes}"]))
+            if isinstance(step := planned.plan.following(blobs.unpack_chunk(found)), Outcome):
+                break
+            planned = planned.after(step, found)
+        return planned
 
     def _plan(self, unit: Unit) -> _Planned:
         settings = self._store.settings
@@ -115,14 +155,21 @@ class Runner:
         require_format(unit.format)
         request = job_request(parsing.decode(body, settings))
         tables: dict[str, Table] = {}
+        places: dict[str, Storage] = {}
         for key, names in orjson.loads(unit.columns).items():
-            tables[key] = (
-                from_python(request.data, settings) if key == INLINE else self._loader.table(key, names)
-            )
+            if is_url(key):
+                places[key] = storage_at(key, allowed=names)
+            elif key == INLINE:
+                tables[key] = from_python(request.data, settings)
+            else:
+                tables[key] = self._loader.table(key, names)
         request.data = None
-        plan = kinds.plan(request, tables, settings)
-        identity = f"{BUILD}:{zlib.crc32(repr(list(plan.chunk_sizes)).encode())}"
-        return _Planned(plan, identity, sum(table.frame.estimated_size() for table in tables.values()))
+        size = sum(table.frame.estimated_size() for table in tables.values())
+        if places:
+            from booteval.jobs.large.listing import Listing  # which loads PyArrow
+
+            return _Planned(Listing(request, places, tables, settings), size)
+        return _Planned(kinds.plan(request, tables, settings), size)
 
     def _parts(self, unit: Unit) -> Chunk:
         return self._merged(unit, [f"part{index}" for index in range(unit.frontier)])
@@ -135,7 +182,7 @@ class Runner:
         return merge(map(blobs.unpack_chunk, blobs.read(self._store, f"work:{unit.job}", names)))
 
 
-def _chunk(plan: Plan[JobResult], index: int) -> Commit:
+def _chunk(plan: Step, index: int) -> Commit:
     """A chunk's sums are stored apart from the rest, so that folding never rewrites what is only joined."""
     chunk = plan.run(index)
     sums = blobs.pack_chunk({key: array for key, array in chunk.items() if key.startswith(SUM)})

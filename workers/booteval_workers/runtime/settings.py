@@ -10,8 +10,10 @@ from urllib.parse import urlsplit
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from booteval.errors import InputError
 from booteval.limits import MIB, Limits
 from booteval.schema.request import Rule
+from booteval.tables.addresses import Address, is_url
 
 ANONYMOUS = "~"
 """The one owner of a service without keys. No key can have this name."""
@@ -51,6 +53,8 @@ class Settings(BaseSettings, Limits):
 
     api_keys: SecretStr = SecretStr("")
     allow_anonymous: bool = False
+
+    sources: str = ""
 
     webhook_urls: str = ""
     webhook_secret: SecretStr = SecretStr("")
@@ -97,6 +101,12 @@ class Settings(BaseSettings, Limits):
         """The destinations that callers may name."""
         return _items(self.webhook_urls)
 
+    @cached_property
+    def source_prefixes(self) -> list[tuple[str | None, str]]:
+        """The places that callers may have read, each for one name or for all."""
+        pairs = (("", "", item) if is_url(item) else item.partition("=") for item in _items(self.sources))
+        return [(name.strip() or None, prefix.strip()) for name, _, prefix in pairs]
+
     @property
     def mlflow_owner(self) -> str:
         """The name that the registry's jobs belong to."""
@@ -135,6 +145,15 @@ class Settings(BaseSettings, Limits):
             u.scheme in ("http", "https") and u.hostname for u in map(urlsplit, self.webhook_prefixes)
         ):
             raise ValueError("BOOTEVAL_WEBHOOK_URLS takes comma-separated http:// or https:// URLs.")
+        for name, prefix in self.source_prefixes:
+            try:
+                Address.of(prefix)
+            except InputError as error:
+                raise ValueError(
+                    f"BOOTEVAL_SOURCES takes comma-separated PREFIX or NAME=PREFIX. {error}"
+                ) from None
+            if name and self.keys and name not in self.owners:
+                raise ValueError(f"BOOTEVAL_SOURCES names {name!r}, which BOOTEVAL_API_KEYS does not.")
         secret = self.webhook_secret.get_secret_value()
         if self.webhook_prefixes and not re.fullmatch(WEBHOOK_SECRET, secret):
             raise ValueError(

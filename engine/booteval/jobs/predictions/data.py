@@ -1,5 +1,6 @@
 """A predictions job's data, checked: the rows that take part, each model's samples, and the metrics."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -32,6 +33,10 @@ from booteval.tasks.reading import Reading
 from booteval.tasks.registry import recognise
 from booteval.tasks.task import Task
 
+Gap = tuple[str, str]
+"""A model, and its column that lacks a prediction."""
+NO_TRUTH: Gap = "", ""
+
 
 class JobData:
     """Everything that is read from the tables."""
@@ -51,7 +56,8 @@ class JobData:
                 role = next(iter((run.outputs | run.further).values()))
                 reading.gaps.append((run.model, column(role, role.names()[0]), absent))
         self.notices = Notices()
-        for assumption in dict.fromkeys(reading.assumptions):
+        self.assumptions = list(dict.fromkeys(reading.assumptions))
+        for assumption in self.assumptions:
             self.notices.add("scores_reread", assumption)
         for code, message in reading.notices:
             self.notices.add(code, message)
@@ -65,7 +71,10 @@ class JobData:
                     f"{extra:,} rows of {tables[key].name!r} have no partner in the one that holds the truth."
                 )
                 self.notices.add("dropped_rows", f"{message} They were left out.")
+        self.gaps = Counter[Gap]()
+        """How many rows were left out for each cause."""
         self.sampling = Sampling.read(request, base, self._complete_rows(reading, base.height, drop))
+        self.note_gaps(self.gaps)
         kept = self.sampling.kept
         self.ids = arranged.ids(kept)
         self.labels, self.positive = reading.labels, reading.positive
@@ -154,17 +163,22 @@ class JobData:
                         'is no prediction. Fill it in, remove a stray blank line, or set missing to "drop".'
                     )
                     column.refuse(lacking, "missing_prediction", problem)
-                self.omitted.add(model)
                 complete &= ~lacking
-                message = (
-                    f"Column {quote(column.series.name)} of {quote(model)} lacks {lacking.sum():,} rows."
-                )
-                self.notices.add("dropped_rows", f"{message} They were left out for all models.")
+                self.gaps[model, column.series.name] = int(lacking.sum())
         if not complete.any():
             raise InputError("no_rows", "No row has both a true value and a prediction.", "/data")
         if not has_truth.all():
-            self.notices.without_truth(int(rows - has_truth.sum()))
+            self.gaps[NO_TRUTH] = int(rows - has_truth.sum())
         return np.flatnonzero(complete)
+
+    def note_gaps(self, gaps: Counter[Gap]) -> None:
+        """Warn of the rows that were left out. A model that lacks some can pass no gate."""
+        for (model, column), rows in gaps.items():
+            if model:
+                self.omitted.add(model)
+                message = f"Column {quote(column)} of {quote(model)} lacks {rows:,} rows."
+                self.notices.add("dropped_rows", f"{message} They were left out for all models.")
+        self.notices.without_truth(gaps[NO_TRUTH])
 
 
 def _require_thresholds_used(

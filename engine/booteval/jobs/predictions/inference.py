@@ -124,7 +124,12 @@ class Inferences:
     def as_given(self, model: str, baseline: str, metric: int, part: int) -> Contrast:
         """The contrast, had nothing been chosen on these rows."""
         first, second = (self.at(name, metric, self.shown[part]) for name in (model, baseline))
-        pair, method = first.minus(second), self.request.method
+        runs, subset = (
+            (self.data.runs[name][0] for name in (model, baseline)),
+            self.units.subsets[self.shown[part]],
+        )
+        counted = self.units.discordant(next(runs), next(runs), self.metrics[metric], subset)
+        pair, method = replace(first.minus(second), counted=counted), self.request.method
         e, tests = pair.e, SHAPES[first.evidence.metric.shape].tests(pair, self.alpha)
         if test := tests.get(method):  # the named method is a test of its own
             interval = e.interval(method, symmetric(e.estimate, test.standard_error))
@@ -162,6 +167,7 @@ class Inferences:
             plain=alike and len(runs) == 1,
             errors=self._drawn["errors"][where] if "errors" in self._drawn else None,
             seed=self.request.seed,
+            distribution=self.units.distribution(runs[0], metric, subset),
         )
         listed = bool(self.request.labels) or sample.score.ndim == 2 or sample.truth.ndim == 2
         classes = partial(with_unseen_classes, listed=listed, whole=not subset_index)

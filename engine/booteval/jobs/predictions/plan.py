@@ -1,5 +1,6 @@
 """The three steps of a predictions job."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import ClassVar
 
@@ -15,7 +16,7 @@ from booteval.jobs.predictions.curves import CURVE_RESAMPLES, with_band
 from booteval.jobs.predictions.data import JobData
 from booteval.jobs.predictions.inference import Inferences
 from booteval.jobs.predictions.result import build_outcome
-from booteval.jobs.predictions.scoring import Scoring, Units
+from booteval.jobs.predictions.scoring import RowUnits, Scoring, Units
 from booteval.jobs.predictions.selector import SELECTION_RESAMPLES, Selector
 from booteval.jobs.predictions.studentizing import Studentizer
 from booteval.jobs.provenance import provenance
@@ -23,6 +24,7 @@ from booteval.jobs.steps import Chunk, Outcome, cut
 from booteval.kernels.lanes import WIDTH, padded_width
 from booteval.limits import Limits
 from booteval.metrics.curves import MOST_POINTS
+from booteval.metrics.metric import Metric
 from booteval.schema.predictions import PredictionsRequest, PredictionsResult
 from booteval.schema.result import Provenance
 from booteval.tables.table import Table, Tables
@@ -41,24 +43,21 @@ def usual_resamples(rows: int) -> int:
     return 10_000 if rows <= MANY_ROWS else 2_000
 
 
-class PredictionsPlan:
+class Resampling:
     """The work comes in pieces, each with its own seed: the jackknife, then the batches of resamples."""
 
     holds_interpreter: ClassVar[bool] = False
 
-    def __init__(self, request: PredictionsRequest, tables: Tables, limits: Limits) -> None:
-        request, tables = with_conventions(request, tables, limits)
-        self._request, self.data = request, JobData(request, tables, limits)
-        data = self.data
-        require_method(request.method, methods_for(data.metrics))
-        curves = curve_metrics(request.curves, data.task.name, data.samples[0])
-        if request.select and data.sampling.count is not None:
-            written_out, remedy = (
-                _ROW_BYTES * len(data.samples) * data.samples[0].n,
-                "select writes out each counted row.",
-            )
-            limits.require("max_job_memory_bytes", written_out, "estimated bytes of memory", "/count", remedy)
-        self._units = units = Units(request, data, [*data.metrics, *curves])
+    def __init__(
+        self,
+        request: PredictionsRequest,
+        data: JobData,
+        curves: Sequence[Metric],
+        units: Units,
+        tables: Tables,
+        limits: Limits,
+    ) -> None:
+        self._request, self.data, self._units = request, data, units
         self._scoring = Scoring(units, data.metrics)
         self._selector = Selector(request, data, units, self._scoring) if request.select else None
         self._curves = [Scoring(units, [curve], sliced=False) for curve in curves]
@@ -173,3 +172,20 @@ class PredictionsPlan:
             for i, curve in enumerate(self._curves)
         ]
         return inferences, build_outcome(inferences, curves, self._provenance, chosen)
+
+
+class PredictionsPlan(Resampling):
+    """Of tables in memory."""
+
+    def __init__(self, request: PredictionsRequest, tables: Tables, limits: Limits) -> None:
+        request, tables = with_conventions(request, tables, limits)
+        data = JobData(request, tables, limits)
+        require_method(request.method, methods_for(data.metrics))
+        curves = curve_metrics(request.curves, data.task.name, data.samples[0])
+        if request.select and data.sampling.count is not None:
+            written_out = _ROW_BYTES * len(data.samples) * data.samples[0].n
+            remedy = "select writes out each counted row."
+            limits.require("max_job_memory_bytes", written_out, "estimated bytes of memory", "/count", remedy)
+        super().__init__(
+            request, data, curves, RowUnits(request, data, [*data.metrics, *curves]), tables, limits
+        )

@@ -39,8 +39,8 @@ def build_outcome(
 ) -> Outcome[PredictionsResult]:
     """The result of a predictions job."""
     request, data, subsets = inferences.request, inferences.data, inferences.units.subsets
-    truth, ids = data.samples[0].truth, data.ids
-    test_set = meanwhile(partial(digest_of_test_set, truth, ids), truth.nbytes)
+    truth, ids, miniature = data.samples[0].truth, data.ids, data.samples[0].miniature
+    test_set = meanwhile(partial(digest_of_test_set, truth[:0] if miniature else truth, ids), truth.nbytes)
     models, notices = list(data.runs), Notices()
     notices.extend(data.notices.collected())
     check_job(inferences, notices)
@@ -63,7 +63,9 @@ def build_outcome(
     )
     replicates = partial(replicates_table, estimates, inferences.values, inferences.shown)
     return Outcome(
-        result, replicates, partial(disagreement_table, data) if len(data.samples) > len(models) else None
+        result,
+        replicates,
+        partial(disagreement_table, data) if len(data.samples) > len(models) and not miniature else None,
     )
 
 
@@ -107,6 +109,8 @@ def _estimates(inferences: Inferences, model: str, notices: Notices) -> list[Est
 def _ensemble_scores(inferences: Inferences, model: str) -> Floats:
     """`[metrics, shown subsets]`."""
     data = inferences.data
+    if data.samples[0].miniature:
+        return np.full((len(data.metrics), len(inferences.shown)), np.nan)
     sample, groups = ensemble_of(data, model), [None, *(slicing.group for slicing in data.slicings)]
     return np.concatenate([Scorer(sample, data.metrics, group).estimates for group in groups], axis=1)
 

@@ -1,7 +1,7 @@
 """All of a job's metrics, models and slices as one function of counts, which is what pairs them."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,13 +10,16 @@ import numpy as np
 from booteval.arrays import Array, Counts, Floats
 from booteval.jobs.predictions.data import JobData
 from booteval.jobs.predictions.design import loss_series
-from booteval.jobs.predictions.subsets import list_subsets
+from booteval.jobs.predictions.subsets import Subset, list_subsets
+from booteval.jobs.slicing import Slicing
 from booteval.kernels.lanes import WIDTH
 from booteval.metrics.metric import Metric
+from booteval.metrics.sample import Sample
 from booteval.metrics.scorer import Scorer, distinct_statistics
 from booteval.metrics.statistics.sums import Sums
 from booteval.resampling.bundles import BUNDLES
 from booteval.resampling.collapse import collapse, expand
+from booteval.resampling.scheme import Scheme
 from booteval.schema.predictions import PredictionsRequest
 
 _SECONDS_PER_PASS = 8e-11
@@ -24,7 +27,35 @@ _SECONDS_PER_VALUE = 3e-9
 
 
 class Units:
-    """The job's rows as they are resampled: as they stand, collapsed into cells, written out, or in bundles."""
+    """What a job resamples, and how counts of that are scored."""
+
+    samples: list[Sample]
+    slicings: list[Slicing]
+    runs: list[list[int]]
+    """Each model's places in `samples`."""
+    scheme: Scheme
+    subsets: list[Subset]
+
+    def scorer(self, run: int, metrics: Sequence[Metric], sliced: int) -> Scorer:
+        """For all rows if `sliced` is 0, and otherwise for that sliced column's slices and their rests."""
+        group = self.slicings[sliced - 1].group if sliced else None
+        return Scorer(self.samples[run], metrics, group, scheme=self.scheme, with_rest=sliced > 0)
+
+    def distribution(
+        self, run: int, metric: Metric, subset: Subset
+    ) -> Callable[[], tuple[Floats, Floats]] | None:
+        """The `Evidence`'s, where the sample cannot show it."""
+        return None
+
+    def discordant(
+        self, first: int, second: int, metric: Metric, subset: Subset
+    ) -> tuple[float, float] | None:
+        """A `Pair`'s, of two runs, where their samples cannot show it."""
+        return None
+
+
+class RowUnits(Units):
+    """The job's rows as they stand, collapsed into cells, written out, or in bundles."""
 
     def __init__(self, request: PredictionsRequest, data: JobData, metrics: Sequence[Metric]) -> None:
         single_rows = bool(request.select)  # a cell's count would not show which rows a resample left out
@@ -85,13 +116,9 @@ class Scoring:
 
     @cached_property
     def _scorers(self) -> list[list[Scorer]]:
-        groups = [None, *(slicing.group for slicing in self._slicings)]
+        units, columns = self._units, range(1 + len(self._slicings))
         return [
-            [
-                Scorer(sample, self.metrics, g, scheme=self._units.scheme, with_rest=g is not None)
-                for g in groups
-            ]
-            for sample in self._units.samples
+            [units.scorer(run, self.metrics, each) for each in columns] for run in range(len(units.samples))
         ]
 
     @cached_property

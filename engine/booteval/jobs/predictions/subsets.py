@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from booteval.arrays import Ints
+from booteval.arrays import Array, Floats, Ints
 from booteval.jobs.slicing import Slicing
 from booteval.metrics.sample import Sample, Size
 from booteval.resampling.scheme import Scheme
@@ -36,31 +36,45 @@ class Subset:
 
 def list_subsets(sample: Sample, scheme: Scheme, slicings: Sequence[Slicing]) -> list[Subset]:
     """All rows; then for each sliced column its slices, followed by their rests."""
-    subsets = [Subset(Size(sample.n, sample.kish_size, scheme.size))]
-    for scorer, slicing in enumerate(slicings, 1):
-        group, n = slicing.group, len(slicing.names)
-        squares = (
-            sample.count if sample.weight is None or sample.mass is None else sample.mass * sample.weight
-        )
-        inside = np.array(
-            [np.bincount(group, amount, n) for amount in (sample.count, sample.mass, squares)], float
-        )
-        rows, mass, square = np.hstack([inside, inside.sum(axis=1, keepdims=True) - inside])
-        units = rows
-        if not scheme.independent_rows:
-            known = scheme.unit_of_row if sample.cluster is None else sample.cluster
-            unit = np.arange(len(group)) if known is None else known
-            in_slice, of_unit = np.divmod(
-                distinct(group.astype(np.int64) * scheme.size + unit)[1], scheme.size
-            )
-            alone = np.bincount(of_unit)[of_unit] == 1
-            units = np.concatenate(
-                [np.bincount(in_slice, None, n), scheme.size - np.bincount(in_slice, alone, n)]
-            )
-        first = len(subsets)
-        for index in range(2 * n):
-            kish = min(max(float(mass[index] ** 2 / (square[index] or 1)), 1), float(rows[index]))
-            size = Size(int(rows[index]), kish, int(units[index]))
+    whole = Size(sample.n, sample.kish_size, scheme.size)
+    return subsets_of(whole, slicings, [_sizes(sample, scheme, slicing) for slicing in slicings])
+
+
+def subsets_of(whole: Size, slicings: Sequence[Slicing], sizes: Sequence[Sequence[Size]]) -> list[Subset]:
+    """The same, from each sliced column's `sizes`."""
+    subsets = [Subset(whole)]
+    for scorer, (slicing, own) in enumerate(zip(slicings, sizes, strict=True), 1):
+        first, n = len(subsets), len(slicing.names)
+        for index, size in enumerate(own):
             name, rest = (slicing.names[index], first + n + index) if index < n else (None, None)
-            subsets.append(Subset(size, scorer, index, name, rest, (group, index % n, index < n)))
+            subsets.append(Subset(size, scorer, index, name, rest, (slicing.group, index % n, index < n)))
     return subsets
+
+
+def sizes_of(inside: Floats, units: Array | None) -> list[Size]:
+    """Of slices and then of their rests. `inside` holds each slice's rows, weights and squared weights.
+
+    Without `units`, the rows are independent.
+    """
+    rows, mass, square = np.hstack([inside, inside.sum(axis=1, keepdims=True) - inside]).tolist()
+    return [
+        Size(int(n), min(max(total**2 / (squares or 1), 1), n), int(own))
+        for n, total, squares, own in zip(rows, mass, square, rows if units is None else units, strict=True)
+    ]
+
+
+def _sizes(sample: Sample, scheme: Scheme, slicing: Slicing) -> list[Size]:
+    group, n, units = slicing.group, len(slicing.names), None
+    squares = sample.count if sample.weight is None or sample.mass is None else sample.mass * sample.weight
+    inside = np.array(
+        [np.bincount(group, amount, n) for amount in (sample.count, sample.mass, squares)], float
+    )
+    if not scheme.independent_rows:
+        known = scheme.unit_of_row if sample.cluster is None else sample.cluster
+        unit = np.arange(len(group)) if known is None else known
+        in_slice, of_unit = np.divmod(distinct(group.astype(np.int64) * scheme.size + unit)[1], scheme.size)
+        alone = np.bincount(of_unit)[of_unit] == 1
+        units = np.concatenate(
+            [np.bincount(in_slice, None, n), scheme.size - np.bincount(in_slice, alone, n)]
+        )
+    return sizes_of(inside, units)

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from booteval.arrays import Counts, Floats
-from booteval.metrics.metric import IDENTITY, Arguments, Metric, Reducer, Summary
+from booteval.arrays import Counts, Floats, Reducer
+from booteval.metrics.metric import IDENTITY, Arguments, Metric, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import Sums, Terms
 from booteval.metrics.statistics.sweeps import Sweeps

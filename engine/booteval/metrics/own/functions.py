@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from booteval.arrays import Array, Counts, Floats
+from booteval.arrays import Array, Counts, Floats, Reducer
 from booteval.errors import InputError, quote
 from booteval.kernels.compiler import kernel
-from booteval.metrics.metric import WITH_LABELS, Arguments, Metric, Reducer
+from booteval.metrics.metric import WITH_LABELS, Arguments, Metric
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sweeps import Sweeps
 from booteval.schema.catalogue import Direction, Need

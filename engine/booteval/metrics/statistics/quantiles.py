@@ -1,15 +1,21 @@
 """Quantiles of a per-row value."""
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
 
-from booteval.arrays import Array, Counts, Floats
+from booteval.arrays import Array, Bools, Counts, Floats, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, filled, fused, if_at_most, load, prefetch, store
-from booteval.metrics.metric import Arguments, Computed, Reducer, RowValues
+from booteval.metrics.metric import Arguments, Computed, RowValues
 from booteval.metrics.sample import Layout, Sample
+from booteval.metrics.statistics.bins import Entries
+from booteval.metrics.statistics.histograms import Ranking, Response
 from booteval.metrics.statistics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
 
 _REACH = 10  # standard errors
+_KEPT_REACH = 4
 _SPARE_ROWS = np.array([-50, 50])  # for a tail so sparse that its error is no guide
 
 
@@ -71,6 +77,45 @@ class _Quantiles(Sweeps):
         return float(self.cost * (near + 2 * rests * len(sample)))
 
 
+@dataclass(frozen=True)
+class _Rank(Ranking):
+    """A resample moves the share of rows below the quantile, and so the rank to read off (Woodruff 1952)."""
+
+    value: RowValues
+    sides = 1
+    reads_twice = True
+
+    def series(self, sample: Sample, arguments: Arguments) -> list[tuple[Bools | None, Floats]]:
+        return [(None, self.value(sample, arguments))]
+
+    def slopes(self, mass: Floats, tied: Bools, arguments: Arguments) -> Floats:
+        passed = np.cumsum(mass[0])
+        below = np.arange(len(passed)) <= passed.searchsorted(arguments.get("q", 0.5) * passed[-1])
+        return np.where(below[None], 1.0, 0.0)
+
+    def window(self, mass: Floats, room: float, arguments: Arguments) -> tuple[int, int]:
+        passed, q = np.cumsum(mass[0]), arguments.get("q", 0.5)
+        reach = min(_KEPT_REACH * math.sqrt(passed[-1] * q * (1 - q)), room / 2) + _SPARE_ROWS[1]
+        low, high = passed.searchsorted(q * passed[-1] + reach * np.array([-1, 1]))
+        return low, high
+
+    def response(self, entries: Entries, weighted: bool, arguments: Arguments) -> Response:
+        mass, q = entries.mass[0], arguments.get("q", 0.5)
+        passed, last = np.cumsum(mass), 0 if weighted else 1
+        ranks = np.column_stack([np.append(0, passed[:-1]), passed - last]).ravel()
+        values = np.column_stack([entries.low, entries.high]).ravel()
+
+        def respond(shift: Floats, *_: Floats) -> Floats:
+            sides = ((q + side * 1e-13 * weighted - shift) * ranks[-1] for side in (-1, 1))
+            found: Floats = np.mean([np.interp(rank, ranks, values) for rank in sides], axis=0)
+            return found
+
+        return respond
+
+    def undefined(self, sizes: Floats) -> Floats:
+        return np.full(sizes.shape[1:], np.nan)
+
+
 class Quantile(Computed):
     """The fields of a `Metric` that is a quantile."""
 
@@ -103,7 +148,7 @@ def quantile_of(value: RowValues) -> Quantile:
 
         return reduce
 
-    statistic = _Quantiles(build, lambda *given: [value(*given)], cost=4, bundles=True)
+    statistic = _Quantiles(build, lambda *given: [value(*given)], cost=4, bundles=True, ranking=_Rank(value))
     return {
         "statistic": statistic,
         "formula": lambda summary: summary.values,

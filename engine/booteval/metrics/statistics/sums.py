@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from booteval.arrays import Array, Counts, Floats, Ints
+from booteval.arrays import Array, Counts, Floats, Ints, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, WIDTH, fused, load, padded_width, prefetch, store
 from booteval.metrics.metric import (
@@ -17,12 +17,12 @@ from booteval.metrics.metric import (
     Formula,
     Link,
     Metric,
-    Reducer,
     RowValues,
     Statistic,
     Summary,
 )
 from booteval.metrics.sample import Layout, Sample, sort_by_slot
+from booteval.metrics.totals import Tally, Totals
 from booteval.tables.columns import distinct
 
 _TILE = 256  # rows of counts that stay in the L1 cache while each pair of terms passes over them
@@ -47,6 +47,7 @@ class Sums(Statistic):
     keys: Callable[[Sample, Arguments], Sequence[Array]] | None = None
     cost: float = 1.0
     bundles: bool = True
+    in_parts: bool = True
     per_unit: Callable[[Floats], Floats] | None = None
     """Turns each unit's totals into the terms that are added up."""
 
@@ -54,6 +55,10 @@ class Sums(Statistic):
         terms = self.terms(sample, arguments)
         rows = np.arange(len(sample), dtype=np.int32) if terms.row is None else terms.row
         n_slots = layout.n_groups * terms.n_bins
+        if n_slots * len(layout.observed) < len(sample) and not self.per_unit:
+            totals = np.zeros((layout.n_groups, terms.n_bins, len(terms.values), len(layout.observed)))
+            add_terms(terms, layout, totals)
+            return reducer_of(totals)
         order: Array | slice = slice(None)
         ends = np.array([len(rows)], np.int32)
         if n_slots > 1:
@@ -70,31 +75,87 @@ class Sums(Statistic):
         unit = layout.units_of(rows)
         if len(layout.observed) < len(sample):
             unit, values, ends = _total_by_unit(unit, values, ends, len(layout.observed))
-        if self.per_unit:
-            values = self.per_unit(values)
-
-        def reduce(counts: Counts) -> Floats:
-            resamples = counts.shape[1]
-            out = np.zeros((n_slots * len(values), padded_width(resamples)))
-            _add_up(counts, unit, values, ends, out)
-            return out.reshape(layout.n_groups, terms.n_bins, len(values), -1)[..., :resamples]
-
-        return reduce
+        return _reducer(unit, self.per_unit(values) if self.per_unit else values, ends, layout.n_groups)
 
     def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
-        reduce = self.prepare(sample, layout, arguments)
+        return with_rests(self.prepare(sample, layout, arguments))
 
-        def with_rest(counts: Counts) -> Floats:
-            inside = reduce(counts)
-            return np.concatenate([inside, sum_of_others(inside)])
-
-        return with_rest
+    def tallies(self, miniature: Sample, layout: Layout, arguments: Arguments) -> list[Tally]:
+        terms = self.terms(miniature, arguments)
+        shape = layout.n_groups, terms.n_bins, len(terms.values)
+        return [_SumsTally(lambda part: self.terms(part, arguments), shape, layout.group is not None)]
 
     def distinguishing(self, sample: Sample, arguments: Arguments) -> Sequence[Array]:
         return self.keys(sample, arguments) if self.keys else super().distinguishing(sample, arguments)
 
     def passes(self, sample: Sample, rests: int) -> float:
         return self.cost * (sample.n_classes if sample.truth.ndim == 2 else 1)
+
+
+@dataclass(frozen=True)
+class _SumsTally(Tally):
+    terms: Callable[[Sample], Terms]
+    shape: tuple[int, ...]
+    with_rest: bool
+
+    def add(self, part: Sample, layout: Layout, totals: Totals) -> None:
+        add_terms(self.terms(part), layout, totals.by_unit)
+
+    def reducer(self, totals: Totals) -> Reducer:
+        reduce = reducer_of(totals.by_unit)
+        return with_rests(reduce) if self.with_rest else reduce
+
+
+def add_terms(terms: Terms, layout: Layout, totals: Floats) -> None:
+    """Add some rows' terms to `[groups, bins, terms, units]`."""
+    _, n_bins, n_terms, units = totals.shape
+    rows: Array | slice = slice(None) if terms.row is None else terms.row
+    assert layout.unit is not None
+    place: Array = layout.unit[rows]
+    if layout.group is not None or terms.bin is not None:
+        slot: Any = 0 if terms.bin is None else terms.bin
+        slot = slot if layout.group is None else layout.group[rows] * n_bins + slot
+        place = slot.astype(np.int32, copy=False) * np.int32(n_terms * units) + place
+    mass = None if layout.mass is None else layout.mass[rows]
+    for index, term in enumerate(terms.values):
+        amounts = np.atleast_1d(term if mass is None else term * mass).astype(np.float64, copy=False)
+        _add_at(totals.reshape(-1)[index * units :], place, np.ascontiguousarray(amounts))
+
+
+@kernel
+def _add_at(totals: Floats, place: Ints, amounts: Floats) -> None:
+    """A single amount is every row's."""
+    step = len(amounts) > 1
+    for row in range(len(place)):
+        totals[np.uint32(place[row])] += amounts[row * step]
+
+
+def reducer_of(totals: Floats) -> Reducer:
+    """From `[groups, bins, terms, units]`. A unit that has nothing in a bin costs nothing there."""
+    by_slot = totals.reshape(-1, *totals.shape[2:])
+    slot, unit = np.nonzero(by_slot.any(axis=1))
+    ends = np.cumsum(np.bincount(slot, minlength=len(by_slot)), dtype=np.int32)
+    return _reducer(unit.astype(np.int32), np.ascontiguousarray(by_slot[slot, :, unit].T), ends, len(totals))
+
+
+def _reducer(unit: Ints, values: Floats, ends: Ints, n_groups: int) -> Reducer:
+    def reduce(counts: Counts) -> Floats:
+        resamples = counts.shape[1]
+        out = np.zeros((len(ends) * len(values), padded_width(resamples)))
+        _add_up(counts, unit, values, ends, out)
+        return out.reshape(n_groups, len(ends) // n_groups, len(values), -1)[..., :resamples]
+
+    return reduce
+
+
+def with_rests(reduce: Reducer) -> Reducer:
+    """Sums by group, followed by those of the rows outside each group."""
+
+    def with_rest(counts: Counts) -> Floats:
+        inside = reduce(counts)
+        return np.concatenate([inside, sum_of_others(inside)])
+
+    return with_rest
 
 
 def sum_of_others(sums: Floats) -> Floats:
@@ -105,9 +166,6 @@ def sum_of_others(sums: Floats) -> Floats:
 
 def _total_by_unit(unit: Ints, values: Floats, ends: Ints, units: int) -> tuple[Ints, Floats, Ints]:
     """Add up each cluster's entries first, so that a resample costs clusters and not rows."""
-    if len(ends) == 1:
-        totals = np.array([np.bincount(unit, term, units) for term in values], np.float64)
-        return np.arange(units, dtype=np.int32), totals, np.array([units], np.int32)
     slot = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
     entry, keys = distinct(slot * units + unit)
     totals = np.array([np.bincount(entry, term, len(keys)) for term in values], np.float64)

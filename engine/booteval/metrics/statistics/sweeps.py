@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Counts, Floats, Ints
+from booteval.arrays import Array, Bools, Counts, Floats, Ints, Reducer
 from booteval.kernels.lanes import empty_counts, padded_width
-from booteval.metrics.metric import Arguments, Reducer, Statistic
+from booteval.metrics.metric import Arguments, Statistic
 from booteval.metrics.sample import Layout, Sample
+from booteval.metrics.statistics.histograms import Ranking, ranked_tallies
+from booteval.metrics.totals import Tally
 
 AHEAD = 24
 """How many entries ahead a kernel fetches the counts, which lie in another order."""
@@ -25,6 +27,22 @@ class Sweeps(Statistic):
     scratch_bytes: int = 0
     by_pair: bool = False
     bundles: bool = False
+    ranking: Ranking | None = None
+    """Its form on a histogram, if it has one."""
+
+    @property
+    def in_parts(self) -> bool:  # type: ignore[override]
+        return self.ranking is not None
+
+    def tallies(self, miniature: Sample, layout: Layout, arguments: Arguments) -> list[Tally]:
+        assert self.ranking is not None
+        return list(ranked_tallies(self.ranking, miniature, layout, arguments))
+
+    def of_tallies(self, reducers: Sequence[Reducer]) -> Reducer:
+        assert self.ranking is not None
+        if self.ranking.sides == 1:
+            return reducers[0]
+        return lambda counts: np.stack([reduce(counts) for reduce in reducers], axis=1)
 
     def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
         return self.build(sample, layout, arguments)

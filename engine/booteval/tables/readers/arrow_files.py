@@ -1,7 +1,7 @@
 """Parquet and Arrow files. PyArrow reads them, since a damaged one can make Polars abort the process."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from booteval.errors import InputError
 from booteval.limits import Limits
-from booteval.tables.frames import require_bytes, require_shape
+from booteval.tables.frames import column_name, require_bytes, require_shape
 from booteval.tables.inline import to_frame
 from booteval.tables.options import ReadOptions
 
-_BATCH_CELLS = 1 << 22
+_BATCH_CELLS, _BUFFER_BYTES = 1 << 22, 1 << 20
 _MANY_ROWS, _GLANCE = 100_000, 4096
 _COMPRESSED_FRAMES = (rb"\x28\xb5\x2f\xfd(?!\x00{4})", rb"\x04\x22\x4d\x18[\x40-\x7f]")  # Zstandard, LZ4
 _POLARS_TYPES = re.compile(
@@ -34,21 +35,59 @@ def read_parquet(path: Path, limits: Limits, options: ReadOptions) -> pl.DataFra
         require_shape(metadata.num_rows, len(kept) if narrowed else metadata.num_columns, limits)
         groups = map(metadata.row_group, range(metadata.num_row_groups))  # a damaged `.column` would abort
         require_bytes(0 if narrowed else sum(group.total_byte_size for group in groups), limits)
-        # One long text can stand in every row, so text stays coded until its full size is known.
-        text = [field.name for field in metadata.schema.to_arrow_schema() if _is_text(field.type)]
-        if metadata.num_rows > _MANY_ROWS:
-            text = _repeating(source, metadata, [name for name in text if name in kept])
-        file = pq.ParquetFile(
-            source,
-            metadata=metadata,
-            read_dictionary=text,
-            page_checksum_verification=True,
-            coerce_int96_timestamp_unit="us",
-        )
-        batches = file.iter_batches(
-            _BATCH_CELLS // max(len(kept), 8) + 1024, columns=kept if narrowed else None, use_threads=False
+        batches = _parquet(source, metadata, kept).iter_batches(
+            _batch_rows(kept), columns=kept if narrowed else None, use_threads=False
         )
         return _collect(kept, batches, limits, names)
+
+
+def rows_in(path: Path) -> int:
+    """As a Parquet file's footer says; 0 if that is damaged, which reading the file will report."""
+    try:
+        return int(pq.read_metadata(path).num_rows)
+    except (OSError, ValueError, pa.ArrowException):
+        return 0
+
+
+def read_row_groups(
+    source: Any, groups: list[int], wanted: Container[str], rows: int | None, at_once: bool, limits: Limits
+) -> Iterator[pl.DataFrame]:
+    """Frames of up to so many `rows`, or else one of all, from an open Parquet file.
+
+    Fetching `at_once` takes more memory, and fewer round trips.
+    """
+    metadata = pq.read_metadata(source)
+    names = metadata.schema.to_arrow_schema().names
+    kept = [name for position, name in enumerate(names) if column_name(name, position) in wanted] or names[:1]
+    file = _parquet(source, metadata, kept, pre_buffer=at_once, buffer_size=0 if at_once else _BUFFER_BYTES)
+    batches = file.iter_batches(rows or _batch_rows(kept), groups, kept, use_threads=False)
+    limits = limits.model_copy(update={"max_rows": rows or limits.max_rows})
+    for own in ([batch] for batch in batches) if rows else [list(batches)]:
+        try:
+            yield _collect(kept, own, limits, [])
+        except InputError as error:
+            if error.code != "empty_data":
+                raise
+            yield pl.DataFrame(height=sum(batch.num_rows for batch in own))
+
+
+def _batch_rows(columns: list[str]) -> int:
+    return _BATCH_CELLS // max(len(columns), 8) + 1024
+
+
+def _parquet(source: Any, metadata: Any, kept: list[str], **reading: Any) -> Any:
+    """One long text can stand in every row, so text stays coded until its full size is known."""
+    text = [field.name for field in metadata.schema.to_arrow_schema() if _is_text(field.type)]
+    if metadata.num_rows > _MANY_ROWS:
+        text = _repeating(source, metadata, [name for name in text if name in kept])
+    return pq.ParquetFile(
+        source,
+        metadata=metadata,
+        read_dictionary=text,
+        page_checksum_verification=True,
+        coerce_int96_timestamp_unit="us",
+        **reading,
+    )
 
 
 def _repeating(source: Any, metadata: Any, names: list[str]) -> list[str]:

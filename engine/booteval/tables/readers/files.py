@@ -25,7 +25,7 @@ from booteval.limits import MIB, Limits
 from booteval.tables.frames import FEWER_COLUMNS, require_bytes
 from booteval.tables.meanwhile import meanwhile
 from booteval.tables.options import USUAL, ReadOptions
-from booteval.tables.paths import open_file
+from booteval.tables.paths import PARQUET_MARK, open_file
 from booteval.tables.readers.delimited import read_delimited
 from booteval.tables.readers.inspect_logs import is_inspect_archive, read_inspect_archive
 from booteval.tables.readers.json_files import read_json
@@ -79,35 +79,37 @@ def _read(path: Path, limits: Limits, options: ReadOptions, layers: int) -> pl.D
     """`layers` is how many compressed files may still be inside one another."""
     with path.open("rb") as file:
         start = file.read(4096)
-    if not (options.wanted and start.startswith(b"PAR1")):  # which is measured by the columns that are read
+    if not (
+        options.wanted and start.startswith(PARQUET_MARK)
+    ):  # which is measured by the columns that are read
         require_bytes(path.stat().st_size, limits)
     for magic, (name, unpack) in _COMPRESSIONS.items():
         if re.match(magic, start):
-            with _reading(name), unpack(path) as stream:
+            with blaming_damage(name), unpack(path) as stream:
                 return _read_packed(stream, limits, options, layers)
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        with _reading("zip, .xlsx or .npz"), zipfile.ZipFile(path) as archive:
+        with blaming_damage("zip, .xlsx or .npz"), zipfile.ZipFile(path) as archive:
             return _read_archive(path, archive, limits, options, layers)
     if re.match(_ARROW, start):
         from booteval.tables.readers.arrow_files import read_arrow, read_parquet
 
-        name, read = ("Parquet", read_parquet) if start.startswith(b"PAR1") else ("Arrow", read_arrow)
-        with _reading(name):
+        name, read = ("Parquet", read_parquet) if start.startswith(PARQUET_MARK) else ("Arrow", read_arrow)
+        with blaming_damage(name):
             return read(path, limits, options)
     if start.startswith(b"\x93NUMPY"):
-        with _reading(".npy"):
+        with blaming_damage(".npy"):
             return read_npy(path, limits)
     if re.match(_PICKLE, start):
         raise _pickle()
     for magic, name in _UNSUPPORTED.items():
         if re.match(magic, start):
             raise _unsupported(f"The file is {name}.")
-    with _reading("text"):
+    with blaming_damage("text"):
         return _read_text(path, limits, options)
 
 
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def blaming_damage(name: str) -> Iterator[None]:
     """Parsers fail on damaged bytes with errors of every class."""
     try:
         yield
@@ -119,8 +121,8 @@ def _reading(name: str) -> Iterator[None]:
         )
         raise InputError("limit_exceeded", detail) from None
     except (Exception, pl.exceptions.PanicException) as error:
-        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-            raise
+        if isinstance(error, OSError) and (error.errno not in (None, errno.EINVAL) or "AWS" in str(error)):
+            raise  # the disk or S3 has failed
         detail = f"The file starts as {name}, but it is damaged or cut short. Save or copy it again."
         raise InputError("damaged_file", detail) from error
 

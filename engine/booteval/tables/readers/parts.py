@@ -1,6 +1,7 @@
 """A table in several files, as Spark, Dask and Polars write it."""
 
 import hashlib
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,7 +14,7 @@ from booteval.limits import Limits
 from booteval.tables.frames import no_rows, require_bytes, require_shape, width_read
 from booteval.tables.logs import TOOL
 from booteval.tables.options import ReadOptions
-from booteval.tables.paths import naming, parts_of
+from booteval.tables.paths import is_parquet, naming, parts_of
 from booteval.tables.readers.files import read_file
 from booteval.tables.spelling import plain_numbers
 from booteval.tables.table import Table
@@ -24,35 +25,61 @@ _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 def read_parts(path: str | PathLike[str], limits: Limits, options: ReadOptions) -> Table:
     """The rows of a folder's or a pattern's files, in the order of their names."""
     files = parts_of(path)
+    if all(map(is_parquet, files)):
+        from booteval.tables.readers.arrow_files import rows_in
+
+        require_shape(sum(map(rows_in, files)), 0, limits)
     parts = _read_each(files, limits, options)
     if mixed := _partly_text(parts):  # such as ids, of which only some start with 0
         del parts
         parts = _read_each(files, limits, replace(options, as_text=mixed))
-    widest = max(parts, key=lambda file: parts[file].frame.width)
-    logs = all(TOOL in part.frame.schema for part in parts.values())  # each task has its own columns
-    for file, part in () if logs else parts.items():
-        if extra := [name for name in part.frame.columns if name not in parts[widest].frame.schema]:
-            detail = f"{str(file)!r} has the columns {quote_all(extra)}, which {str(widest)!r} lacks."
+    if not all(TOOL in part.frame.schema for part in parts.values()):  # each task's log has its own columns
+        require_one_table({str(file): part.frame.columns for file, part in parts.items()})
+    frames = [part.frame for part in parts.values()]
+    unread = {name for frame in frames for name in frame.columns if not _was_read(name, parts)}
+    frame = stacked(frames, unread=unread)
+    below = [file.relative_to(path) if Path(path).is_dir() else file for file in parts]
+    part_of_row = pl.Series(range(len(parts))).repeat_by(pl.Series([own.height for own in frames])).explode()
+    frame = frame.with_columns(
+        column.gather(part_of_row) for column in partition_columns(below) if column.name not in frame.schema
+    )
+    digests = "".join(
+        f"{part.sha256}{_partition(file) or ''}" for part, file in zip(parts.values(), below, strict=True)
+    )
+    return Table(frame, hashlib.sha256(digests.encode()).hexdigest())
+
+
+def require_one_table(columns: Mapping[str, Sequence[str]]) -> None:
+    """Of each file's columns, one file must have all. The others' rows are empty in those that they lack."""
+    widest = max(columns, key=lambda file: len(columns[file]))
+    known = set(columns[widest])
+    for file, names in columns.items():
+        if extra := [name for name in names if name not in known]:
+            detail = f"{file!r} has the columns {quote_all(extra)}, which {widest!r} lacks."
             raise InputError(
                 "unequal_parts", f"{detail} Name the parts of one table, with a pattern if need be."
             )
-    frame = pl.concat((_untyped_gaps(part.frame) for part in parts.values()), how="diagonal_relaxed")
-    frame = frame.with_columns(
-        column.cast(pl.String)
-        for column in frame
-        if column.dtype == pl.Null and _was_read(column.name, parts)
+
+
+def stacked(
+    frames: Sequence[pl.DataFrame], columns: Sequence[str] = (), unread: Container[str] = ()
+) -> pl.DataFrame:
+    """One frame of all, with empty `columns` where none has them. Only the `unread` ones have no type."""
+    frame = pl.concat(map(_untyped_gaps, frames), how="diagonal_relaxed")
+    empty = [name for name, dtype in frame.schema.items() if dtype == pl.Null and name not in unread]
+    empty += [name for name in columns if name not in frame.schema]
+    return frame.with_columns(pl.lit(None, pl.String).alias(name) for name in empty) if empty else frame
+
+
+def partition_columns(files: Sequence[Path]) -> pl.DataFrame:
+    """A row for each file, with the values in its folders' names, such as `split=test`."""
+    folders = list(map(_partition, files))
+    return pl.DataFrame(
+        [
+            plain_numbers(pl.Series(key, [keys.get(key) for keys in folders], pl.String))
+            for key in dict.fromkeys(key for keys in folders for key in keys)
+        ]
     )
-    folders = [_partition(file, Path(path)) for file in parts]
-    part_of_row = (
-        pl.Series(range(len(parts))).repeat_by(pl.Series([p.frame.height for p in parts.values()])).explode()
-    )
-    for key in dict.fromkeys(key for keys in folders for key in keys if key not in frame.schema):
-        values = plain_numbers(pl.Series(key, [keys.get(key) for keys in folders], pl.String))
-        frame = frame.with_columns(values.gather(part_of_row))
-    digests = "".join(
-        f"{part.sha256}{keys or ''}" for part, keys in zip(parts.values(), folders, strict=True)
-    )
-    return Table(frame, hashlib.sha256(digests.encode()).hexdigest())
 
 
 def _read_each(files: list[Path], limits: Limits, options: ReadOptions) -> dict[Path, Table]:
@@ -80,15 +107,14 @@ def _partly_text(parts: dict[Path, Table]) -> frozenset[str]:
 
 def _untyped_gaps(frame: pl.DataFrame) -> pl.DataFrame:
     """A column that is empty in one part takes its type from the others."""
-    return frame.with_columns(pl.lit(None).alias(c.name) for c in frame if c.null_count() == len(c))
+    empty = [pl.lit(None).alias(c.name) for c in frame if c.null_count() == len(c)]
+    return frame.with_columns(empty) if empty else frame
 
 
 def _was_read(name: str, parts: dict[Path, Table]) -> bool:
     return any(part.frame.schema.get(name, pl.Null) != pl.Null for part in parts.values())
 
 
-def _partition(file: Path, named: Path) -> dict[str, str | None]:
-    """The values in folder names such as `split=test`, below a folder that the caller named."""
-    steps = (file.relative_to(named) if named.is_dir() else file).parts[:-1]
-    pairs = (step.split("=", 1) for step in steps if "=" in step)
+def _partition(file: Path) -> dict[str, str | None]:
+    pairs = (step.split("=", 1) for step in file.parts[:-1] if "=" in step)
     return {unquote(key): None if value == _NO_PARTITION else unquote(value) for key, value in pairs}

@@ -41,19 +41,44 @@ local function advance(id)
   end
 end
 
+local function hand_out(id, a)
+  local job = fields(job_key(id), 'owner', 'lane', 'created')
+  withdraw(id, job)
+  call('HSET', job_key(id), 'lane', 'long', 'rank', job.created + PATIENCE * a.milliseconds, 'plan', a.plan,
+    'chunks', a.chunks, 'total', a.total, 'completed', a.completed or 0, 'frontier', 0, 'folded', 0, 'loose', 0)
+  for chunk = 0, a.chunks - 1 do add_unit(id, chunk) end
+end
+
 -- Also starts a job afresh when the release that began it has gone.
 function commits.planned(id, a)
   local key = job_key(id)
-  local job = fields(key, 'owner', 'lane', 'created', 'chunks', 'finished')
+  local job = fields(key, 'chunks', 'finished')
   if job.finished then return close(id) end
   if job.chunks then
     if call('HINCRBY', key, 'replans', 1) > MAX_REPLANS then return fail(id, a.unsettled) end
     unplan(id)
   end
-  withdraw(id, job)
-  call('HSET', key, 'lane', 'long', 'rank', job.created + PATIENCE * a.milliseconds, 'plan', a.plan,
-    'chunks', a.chunks, 'total', a.total, 'completed', 0, 'frontier', 0, 'folded', 0, 'loose', 0)
-  for chunk = 0, a.chunks - 1 do add_unit(id, chunk) end
+  hand_out(id, a)
+end
+
+-- A pass over a large table has ended. What it found takes the place of its chunks, and the next step begins.
+function commits.passed(id, a)
+  local key, work, kept = job_key(id), P .. 'work:' .. id, 0
+  store_fields(work)
+  for _, field in ipairs(call('HKEYS', work)) do
+    if string.find(field, '^pass') then
+      kept = kept + call('HSTRLEN', work, field)
+    elseif not string.find(field, '^request') then
+      call('HDEL', work, field)
+    end
+  end
+  refund(key, call('HGET', key, 'owner'), 'chunk_bytes')
+  if not fits(id, kept) then return fail(id, a.over_quota) end
+  charge_job(id, 'chunk_bytes', kept)
+  for _, field in ipairs(call('HKEYS', key)) do
+    if string.find(field, '^deaths:') then call('HDEL', key, field) end
+  end
+  hand_out(id, a)
 end
 
 function commits.chunk(id, a)

@@ -1,0 +1,39 @@
+"""Which of a local job's sources are read where they lie."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from booteval.limits import Limits
+from booteval.schema.kinds import JobRequest
+from booteval.tables.options import USUAL
+from booteval.tables.paths import File, is_parquet, names_parts, parts_of, url_of
+from booteval.tables.sources import read_sources
+
+if TYPE_CHECKING:
+    from booteval.jobs.steps import Pass
+
+
+def urls_among(request: JobRequest, sources: Mapping[str, Any]) -> dict[str, str]:
+    """By table key. A `dataset` field may hold a URL itself."""
+    found = {key: url_of(sources.get(key, key)) for key in (*sources, *request.dataset_ids())}
+    return {key: url for key, url in found.items() if url}
+
+
+def only_parquet(sources: Mapping[str, Any]) -> dict[str, str]:
+    """The same for a job's only source, if that is a path to Parquet."""
+    (key, file), *others = sources.items()
+    if others or not isinstance(file, File) or not isinstance(path := file.source, str | PathLike):
+        return {}
+    return {key: str(path)} if all(map(is_parquet, parts_of(path) if names_parts(path) else [path])) else {}
+
+
+def listing(
+    request: JobRequest, sources: Mapping[str, Any], places: Mapping[str, str], limits: Limits
+) -> "Pass":
+    """The first step of a job that reads these `places` where they lie, and its other sources as usual."""
+    from booteval.jobs.large.listing import Listing
+    from booteval.tables.storage import storage_at
+
+    others = read_sources({key: own for key, own in sources.items() if key not in places}, limits, USUAL)
+    return Listing(request, {key: storage_at(name) for key, name in places.items()}, others, limits)

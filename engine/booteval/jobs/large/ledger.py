@@ -1,0 +1,151 @@
+"""All that a large job adds up, and how that travels as chunks."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from booteval.arrays import Array
+from booteval.comparison.corrections import pairs_of
+from booteval.jobs.large.miniature import Miniature, Part
+from booteval.jobs.steps import SUM, Chunk
+from booteval.metrics.metric import Metric
+from booteval.metrics.sample import Layout, Sample
+from booteval.metrics.scorer import StatisticKey, distinct_statistics, layout_of, statistic_key
+from booteval.metrics.statistics.sums import Sums, Terms
+from booteval.metrics.totals import Tally, Totals
+
+
+class Account(NamedTuple):
+    """What one tally is of."""
+
+    what: StatisticKey | str
+    sliced: int = 0
+    """0 for all rows, or the number of a sliced column."""
+    runs: tuple[int, ...] = (0,)
+    series: int = 0
+
+    @property
+    def is_census(self) -> bool:
+        """Whether it counts rows, whatever they weigh."""
+        return isinstance(self.what, str)
+
+
+ROWS, CLASSES, STRATA = "rows", "classes", "strata"
+_STRATUM, _OTHER = "\0stratum", "\0other"
+
+
+def _row_terms(sample: Sample, _: object) -> Terms:
+    return Terms([1.0] if sample.weight is None else [1.0, sample.weight, sample.weight**2])
+
+
+def _class_terms(sample: Sample, _: object) -> Terms:
+    return Terms([1.0], sample.truth, sample.n_classes)
+
+
+def _stratum_terms(sample: Sample, _: object) -> Terms:
+    return Terms([sample[_STRATUM], sample[_STRATUM].astype(np.float64) ** 2])
+
+
+def _discord_terms(sample: Sample, _: object) -> Terms:
+    return Terms([sample["ours"] > sample[_OTHER], sample["ours"] < sample[_OTHER]])
+
+
+def has_discord(metric: Metric) -> bool:
+    """Whether a comparison goes by the rows on which only one model scores."""
+    return metric.shape == "proportion" and metric.loss is not None
+
+
+class Ledger:
+    """The job's tallies, and the sample that each reads of a part."""
+
+    def __init__(self, miniature: Miniature) -> None:
+        self.tallies: dict[Account, Tally] = {}
+        self._views: dict[Account, Callable[[Part], Sample]] = {}
+        self._miniature, data, whole = miniature, miniature.data, miniature.whole
+        columns = range(1 + len(data.slicings))
+        for sliced in columns:
+            self._open(Account(ROWS, sliced), Sums(_row_terms))
+        if whole.samples[0].n_classes and whole.samples[0].truth.ndim == 1:
+            self._open(Account(CLASSES), Sums(_class_terms))
+        if whole.stratum is not None:
+            self._open(
+                Account(STRATA),
+                Sums(_stratum_terms),
+                lambda part: Sample({_STRATUM: np.asarray(part.stratum)}),
+            )
+        for metrics, among in ((data.metrics, columns), (miniature.curves, range(1))):
+            for metric in distinct_statistics(metrics):
+                for run, sliced in ((run, sliced) for run in range(len(data.samples)) for sliced in among):
+                    self._open_metric(metric, run, sliced)
+        pairs = [
+            (data.runs[a][0], data.runs[b][0]) for a, b in pairs_of(miniature.table.request, list(data.runs))
+        ]
+        for metric in filter(has_discord, distinct_statistics(data.metrics)):
+            for pair, sliced in ((pair, sliced) for pair in pairs for sliced in columns):
+                self._open(
+                    Account(statistic_key(metric), sliced, pair), Sums(_discord_terms), _both(metric, pair)
+                )
+
+    def _layout(self, sample: Sample, sliced: int) -> Layout:
+        return layout_of(sample, None, self._miniature.whole.groups[sliced - 1] if sliced else None)
+
+    def _open(
+        self, account: Account, sums: Sums, view: Callable[[Part], Sample] = lambda part: part.samples[0]
+    ) -> None:
+        sample = view(self._miniature.whole)
+        (self.tallies[account],) = sums.tallies(sample, self._layout(sample, account.sliced), {})
+        self._views[account] = view
+
+    def _open_metric(self, metric: Metric, run: int, sliced: int) -> None:
+        sample = self._miniature.samples[run]
+        for series, tally in enumerate(
+            metric.statistic.tallies(sample, self._layout(sample, sliced), metric.arguments)
+        ):
+            account = Account(statistic_key(metric), sliced, (run,), series)
+            self.tallies[account], self._views[account] = tally, lambda part: part.samples[run]
+
+    @property
+    def width(self) -> int:
+        """The numbers that one unit takes."""
+        return sum(int(np.prod(tally.shape)) for tally in self.tallies.values())
+
+    def add(
+        self, part: Part, unit: Array, tallies: Mapping[Account, Tally], totals: Mapping[Account, Totals]
+    ) -> None:
+        """Add a part's rows, each in its `unit`, to some of the tallies' totals."""
+        for account, tally in tallies.items():
+            group = part.groups[account.sliced - 1] if account.sliced else None
+            layout = Layout(np.empty(0), unit, None if account.is_census else part.samples[0].weight, group)
+            tally.add(self._views[account](part), layout, totals[account])
+
+
+def _both(metric: Metric, runs: tuple[int, ...]) -> Callable[[Part], Sample]:
+    loss = metric.loss
+    assert loss is not None
+    return lambda part: Sample(
+        {
+            name: loss(part.samples[run], metric.arguments)
+            for name, run in zip(("ours", _OTHER), runs, strict=True)
+        }
+    )
+
+
+def as_chunk(totals: Mapping[Account, Totals]) -> Iterator[tuple[str, Array]]:
+    """The totals' arrays, by their places."""
+    for index, own in enumerate(totals.values()):
+        yield from ((f"{SUM}{index} by unit", own.by_unit), (f"{SUM}{index} overall", own.overall))
+        if own.rows:
+            yield f"{index} rows", np.concatenate(own.rows)
+
+
+def from_chunk(merged: Chunk, tallies: Mapping[Account, Tally]) -> dict[Account, Totals]:
+    """The inverse of `as_chunk`."""
+    return {
+        account: Totals(
+            merged[f"{SUM}{index} by unit"],
+            merged[f"{SUM}{index} overall"],
+            [merged[f"{index} rows"]] if f"{index} rows" in merged else [],
+        )
+        for index, account in enumerate(tallies)
+    }

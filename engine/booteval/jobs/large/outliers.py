@@ -1,0 +1,103 @@
+"""The rows with the most extreme losses. An unbounded metric's interval goes by its tails, so all of these are kept."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from booteval.arrays import Array, Floats, Ints
+from booteval.intervals.unseen_rows import tail_rows
+from booteval.jobs.large.miniature import Miniature, Part
+from booteval.jobs.steps import Chunk
+from booteval.metrics.sample import Sample
+from booteval.metrics.scorer import distinct_statistics
+from booteval.metrics.statistics.sums import Sums
+
+_KEY = "outliers"
+_SPARE = 2  # the miniature shows only roughly where a tail begins
+
+
+class Outliers:
+    """Finds them in a part, slice by slice. In the miniature, they take the place of the few that it drew."""
+
+    def __init__(self, miniature: Miniature) -> None:
+        self._miniature, whole = miniature, miniature.whole
+        unbounded = [metric for metric in miniature.data.metrics if metric.capped or not metric.bounded]
+        self._metrics = [
+            metric for metric in distinct_statistics(unbounded) if metric.loss or metric.moves_with
+        ]
+        self._starts = [
+            [_tail_starts(values, miniature.count, group) for group in _groups(whole)]
+            for values in self._series(whole)
+        ]
+
+    def _series(self, part: Part) -> Iterator[Floats]:
+        """The amounts that the metrics add up, and their negatives where the lower tail is open too."""
+        for metric in self._metrics:
+            assert isinstance(metric.statistic, Sums)
+            for sample in part.samples:
+                for term in metric.statistic.terms(sample, metric.arguments).values:
+                    if isinstance(term, np.ndarray):
+                        yield from [term] if np.isfinite(metric.low) else [term, -1.0 * term]
+
+    def _among(self, part: Part) -> Array:
+        found = np.zeros(len(part.samples[0]), np.bool_)
+        for values, starts in zip(self._series(part), self._starts, strict=True):
+            for start, group in zip(starts, _groups(part), strict=True):
+                found |= values > start[group]
+        return found
+
+    def of(self, part: Part, cluster: Array | None) -> Chunk:
+        """The columns of a part's outliers."""
+        rows = np.flatnonzero(self._among(part))
+        return {key: column[rows] for key, column in _columns(part, cluster).items()} if len(rows) else {}
+
+    def joined(self, merged: Chunk, cluster: Array | None) -> tuple[Part, Floats, Array | None]:
+        """The miniature with all outliers: its rows, their counts and their clusters, given its own `cluster`."""
+        whole = self._miniature.whole
+        usual = ~self._among(whole)
+        both = {
+            key: np.concatenate([own[usual], merged.get(key, own[:0])])
+            for key, own in _columns(whole, cluster).items()
+        }
+        samples: list[Sample] = [
+            replace(
+                sample,
+                columns={name: both[f"{_KEY} {run} {name}"] for name in sample.columns},
+                weight=both.get(f"{_KEY} weight"),
+            )
+            for run, sample in enumerate(whole.samples)
+        ]
+        part = replace(
+            whole, samples=samples, groups=[both[f"{_KEY} slice {i}"] for i in range(len(whole.groups))]
+        )
+        count = np.pad(self._miniature.count[usual], (0, len(samples[0]) - usual.sum()), constant_values=1)
+        return part, count, both.get(f"{_KEY} cluster")
+
+
+def _groups(part: Part) -> list[Ints]:
+    return part.groups or [np.zeros(1, np.int32)]
+
+
+def _tail_starts(values: Floats, count: Floats, group: Ints) -> Floats:
+    """For each group, the value beyond which its tail lies."""
+    group = np.broadcast_to(group, values.shape)
+    order = np.lexsort((-1.0 * values, group))
+    starts = []
+    for rows in np.split(order, np.cumsum(np.bincount(group))[:-1]):
+        passed = np.cumsum(count[rows])
+        starts.append(
+            values[rows[min(int(passed.searchsorted(_SPARE * tail_rows(passed[-1]))) + 1, len(rows) - 1)]]
+        )
+    return np.array(starts)
+
+
+def _columns(part: Part, cluster: Array | None) -> Chunk:
+    columns = {
+        f"{run} {name}": own
+        for run, sample in enumerate(part.samples)
+        for name, own in sample.columns.items()
+    }
+    columns |= {f"slice {index}": group for index, group in enumerate(part.groups)}
+    design = {"weight": part.samples[0].weight, "cluster": cluster}
+    return {f"{_KEY} {name}": own for name, own in (columns | design).items() if own is not None}

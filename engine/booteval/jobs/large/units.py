@@ -1,0 +1,163 @@
+"""From a large table's totals to the result, by the very steps of a job in memory."""
+
+import copy
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from booteval.arrays import Array, Floats, Ints, Reducer
+from booteval.jobs.large.dealing import Dealer
+from booteval.jobs.large.ledger import CLASSES, ROWS, STRATA, Account
+from booteval.jobs.large.miniature import Miniature, Part
+from booteval.jobs.predictions.data import Gap
+from booteval.jobs.predictions.plan import Resampling
+from booteval.jobs.predictions.scoring import Units
+from booteval.jobs.predictions.subsets import Subset, sizes_of, subsets_of
+from booteval.jobs.steps import Outcome, merge
+from booteval.metrics.metric import Metric
+from booteval.metrics.sample import Size
+from booteval.metrics.scorer import Scorer, statistic_key
+from booteval.metrics.totals import Tally, Totals
+from booteval.resampling.independent import Rows, spans_strata
+from booteval.resampling.scheme import Scheme
+from booteval.schema.predictions import PredictionsResult
+from booteval.tables.columns import distinct
+from booteval.tables.table import INLINE, Table
+
+_LEFT_OUT_AT_ONCE = 256
+
+
+class TalliedUnits(Units):
+    """The units that have rows, stratum by stratum, with weights that average 1. The samples are miniatures."""
+
+    def __init__(
+        self,
+        miniature: Miniature,
+        dealer: Dealer,
+        tallies: Mapping[Account, Tally],
+        totals: Mapping[Account, Totals],
+        part: Part,
+        count: Floats,
+        cluster: Array | None,
+    ) -> None:
+        data, census = miniature.data, totals[Account(ROWS)].by_unit[0, 0]
+        order, stratum = _in_order(census[0], totals.get(Account(STRATA)))
+        scale = census[0].sum() / census[min(1, len(census) - 1)].sum()
+        self._tallies = tallies
+        self._totals = {key: own.on(order, 1 if key.is_census else scale) for key, own in totals.items()}
+        if classes := totals.get(Account(CLASSES)):
+            truth, exact = part.samples[0].truth, classes.by_unit.sum(axis=(0, 2, 3))
+            count = count * (exact[truth] / np.bincount(truth, count)[truth])
+        weight = part.samples[0].weight
+        weight, cluster = (
+            None if weight is None else weight * scale,
+            None if cluster is None else distinct(cluster)[0],
+        )
+        self.samples = [
+            replace(own, weight=weight, count=count, cluster=cluster, in_time=dealer.in_time, miniature=True)
+            for own in part.samples
+        ]
+        self.slicings = [
+            replace(own, group=group) for own, group in zip(data.slicings, part.groups, strict=True)
+        ]
+        self.runs = list(data.runs.values())
+        self._reducer = cache(self._new_reducer)
+        self.scheme = Rows(len(order))
+        self.scheme = dealer.scheme(census[0, order], stratum, partial(self._effects, data.metrics))
+        whole, *sizes = map(self._sizes, range(1 + len(self.slicings)))
+        self.subsets = subsets_of(replace(whole[0], units=self.scheme.size), self.slicings, sizes)
+
+    def scorer(self, run: int, metrics: Sequence[Metric], sliced: int) -> Scorer:
+        return Scorer(
+            self.samples[run], metrics, scheme=self.scheme, ready=partial(self._reducer, run, sliced)
+        )
+
+    def distribution(
+        self, run: int, metric: Metric, subset: Subset
+    ) -> Callable[[], tuple[Floats, Floats]] | None:
+        account = Account(statistic_key(metric), subset.scorer, (run,))
+        return cache(lambda: self._tallies[account].distribution(self._totals[account], subset.group))
+
+    def discordant(
+        self, first: int, second: int, metric: Metric, subset: Subset
+    ) -> tuple[float, float] | None:
+        if not (totals := self._totals.get(Account(statistic_key(metric), subset.scorer, (first, second)))):
+            return None
+        rows = self._totals[Account(statistic_key(metric), subset.scorer, (first,))].by_unit[
+            subset.group, 0, 0
+        ]
+        gains, losses = totals.by_unit[subset.group, 0].sum(axis=-1) / rows.sum()
+        return float(gains), float(losses)
+
+    def _new_reducer(self, run: int, sliced: int, metric: Metric) -> Reducer:
+        own = [key for key in self._tallies if key[:3] == (statistic_key(metric), sliced, (run,))]
+        with np.errstate(all="ignore"):
+            return metric.statistic.of_tallies([self._tallies[key].reducer(self._totals[key]) for key in own])
+
+    def _effects(self, metrics: Sequence[Metric]) -> Iterator[Floats]:
+        """For each run and metric, how leaving out each unit moves it."""
+        units = self.scheme.units
+        for run in range(len(self.samples)):
+            scorer = self.scorer(run, metrics, 0)
+            without = (
+                1 - np.eye(units, _LEFT_OUT_AT_ONCE, -first, np.uint8)
+                for first in range(0, units, _LEFT_OUT_AT_ONCE)
+            )
+            values = np.concatenate([scorer(counts)[:, 0] for counts in without], axis=1)[:, :units]
+            yield from np.nan_to_num(scorer.estimates - values)
+
+    def _sizes(self, sliced: int) -> list[Size]:
+        census = self._totals[Account(ROWS, sliced)].by_unit[:, 0]
+        inside = np.broadcast_to(census.sum(axis=-1).T, (3, len(census)))
+        rows = np.concatenate([census[:, 0], census[:, 0].sum(axis=0) - census[:, 0]])
+        return sizes_of(inside, None if self.scheme.independent_rows else _units_in(rows, self.scheme))
+
+
+def _in_order(rows: Floats, strata: Totals | None) -> tuple[Array, Ints]:
+    """The units that have rows, stratum by stratum, and their strata."""
+    filled = np.flatnonzero(rows)
+    if strata is None:
+        return filled, np.zeros(len(filled), np.int32)
+    mean, square = strata.by_unit[0, 0][:, filled] / rows[filled]
+    if (square != mean**2).any():
+        raise spans_strata()
+    order = np.argsort(mean, kind="stable")
+    return filled[order], mean[order].astype(np.int32)
+
+
+def _units_in(rows: Floats, scheme: Scheme) -> Floats:
+    """From `[subsets, units]`: each subset's clusters or runs. How many bundles it reaches tells their number."""
+    reached: Floats = np.count_nonzero(rows, axis=1).astype(np.float64)
+    if scheme.size == scheme.units:
+        return reached
+    hinted = -scheme.units * np.log1p(-reached / (scheme.units + 1))
+    by_share = scheme.size * rows.sum(axis=1) / rows.sum(axis=1)[[0, len(rows) // 2]].sum()
+    found = np.where(reached < scheme.units, hinted, np.maximum(hinted, by_share))
+    units: Floats = np.minimum(np.rint(found), np.minimum(rows.sum(axis=1), scheme.size))
+    return units
+
+
+def conclude(
+    miniature: Miniature,
+    dealer: Dealer,
+    tallies: Mapping[Account, Tally],
+    totals: Mapping[Account, Totals],
+    gaps: Counter[Gap],
+    *joined: Any,
+) -> Outcome[PredictionsResult]:
+    """Resample the units. That takes no longer for a billion rows than for a few thousand."""
+    table, units = miniature.table, TalliedUnits(miniature, dealer, tallies, totals, *joined)
+    data = copy.copy(miniature.data)
+    data.samples, data.slicings, data.notices = units.samples, units.slicings, copy.deepcopy(data.notices)
+    data.sampling = replace(data.sampling, rows=units.subsets[0].size.rows, assumed=dealer.assumed)
+    data.omitted = set()
+    data.notices.withdraw("dropped_rows", "missing_truth", "empty_text")
+    data.note_gaps(gaps)
+    tables = {INLINE: Table(pl.DataFrame(), table.manifest.sha256)}
+    plan = Resampling(table.request, data, miniature.curves, units, tables, table.limits)
+    return plan.finish(merge(map(plan.run, range(len(plan.chunk_sizes)))))

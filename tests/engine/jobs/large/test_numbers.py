@@ -1,0 +1,228 @@
+"""A table that is read in passes gives the numbers that it gives in memory."""
+
+import numpy as np
+import polars as pl
+import pytest
+from lakes import MODELS, TIGHT, both, classifiers, in_place, write
+from metric_cases import make, oracle, spec
+from scipy import signal
+from sklearn import metrics as sk
+
+import booteval
+from booteval.metrics.registry import REGISTRY
+
+N = 30_000
+RNG = np.random.default_rng(5)
+
+
+def agree(large, small, width=0.12):
+    assert (large.task, large.rows, large.labels, large.events) == (
+        small.task,
+        small.rows,
+        small.labels,
+        small.events,
+    )
+    for name, value in (("estimates", "estimate"), ("comparisons", "difference")):
+        for ours, theirs in zip(getattr(large, name), getattr(small, name), strict=True):
+            which = ours.model, ours.metric, ours.slice
+            assert which == (theirs.model, theirs.metric, theirs.slice)
+            assert getattr(ours, value) == pytest.approx(getattr(theirs, value), abs=1e-6), which
+            assert ours.high - ours.low == pytest.approx(theirs.high - theirs.low, rel=width), which
+    assert [e.n for e in large.estimates] == [e.n for e in small.estimates]
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel", "regression", "scores"])
+def test_every_metric_with_tallies_equals_an_independent_value(task, tmp_path):
+    columns = make(task, rows=12_000)
+    order = np.argsort(next(iter(columns.values())).reshape(12_000, -1)[:, 0], kind="stable")
+    columns = {name: column[order] for name, column in columns.items()}  # so that no part is like the whole
+    metrics = [
+        m for m in REGISTRY.values() if task in m.tasks and m.statistic.in_parts and m.family != "repeats"
+    ]
+    weight = 1.0 + np.arange(12_000) % 3
+    folder = write(tmp_path, columns | {"w": weight})
+    for design, given in (({}, None), ({"weight": "w"}, weight)):
+        result = in_place(folder, task=task, metrics=list(map(spec, metrics)), n_resamples=200, **design)
+        for metric, found in zip(metrics, result.estimates, strict=True):
+            assert found.estimate == pytest.approx(oracle(metric, columns, weight=given), abs=1e-7), (
+                metric.name
+            )
+            assert found.low <= found.estimate <= found.high
+
+
+def designs():
+    shared = RNG.normal(size=N)
+    few, many = RNG.integers(60, size=N), RNG.integers(12_000, size=N)
+    weight = RNG.lognormal(size=N) * 1000 * (RNG.random(N) > 0.1)
+    yield "rows", {}, 0, {"independent": True}
+    yield "weights", {"w": weight}, 0, {"weight": "w"}
+    yield "few clusters", {"c": [f"site {i}" for i in few]}, shared[few] / 2, {"cluster": "c"}
+    yield "many clusters", {"c": many}, shared[many], {"cluster": "c"}
+    yield "strata", {}, 0, {"strata": "y_true"}
+    yield "clusters in strata", {"c": few, "s": few % 3}, shared[few] / 2, {"cluster": "c", "strata": "s"}
+    yield "an id that repeats", {"user_id": many}, shared[many], {}
+
+
+@pytest.mark.parametrize(("columns", "shared", "design"), [pytest.param(*d[1:], id=d[0]) for d in designs()])
+def test_two_classifiers_in_slices(columns, shared, design, tmp_path):
+    region = np.array(["north", "south", "east", "tiny"])[np.minimum(np.arange(N) * 3.05 // N, 3).astype(int)]
+    folder = write(tmp_path, classifiers(N, shared=shared) | columns | {"region": region})
+    metrics = ["accuracy", "f1", "log_loss", "roc_auc", "average_precision"]
+    large, small = both(folder, models=MODELS, metrics=metrics, slices=["region"], n_resamples=2000, **design)
+    agree(large, small, 0.2)
+    assert large.provenance.scheme == small.provenance.scheme
+    assert [w.code for w in large.warnings] == [w.code for w in small.warnings]
+    for ours, theirs in zip(large.comparisons, small.comparisons, strict=True):
+        assert ours.mcnemar == theirs.mcnemar
+    for ours, theirs in zip(large.estimates, small.estimates, strict=True):
+        if ours.slice:
+            assert ours.versus_rest.difference == pytest.approx(theirs.versus_rest.difference, abs=1e-4)
+            assert ours.versus_rest.low == pytest.approx(
+                theirs.versus_rest.low, abs=(ours.high - ours.low) / 5
+            )
+
+
+def test_quantiles_and_heavy_tails(tmp_path):
+    truth, group = RNG.normal(1e6, 2, N), RNG.integers(3, size=N)
+    errors = RNG.lognormal(0, 1.5, N) * (1 + 9 * group)
+    errors[123] = 1e5
+    folder = write(tmp_path, {"y_true": truth, "y_pred": truth + errors, "g": group})
+    large, small = both(
+        folder, metrics=["median_absolute_error", "mae", "pearson"], slices=["g"], n_resamples=2000
+    )
+    agree(large, small, 0.25)
+    assert large.estimates[0].estimate == np.median(np.abs(truth + errors - truth))
+    assert (large.estimates[0].low, large.estimates[0].high) == (
+        small.estimates[0].low,
+        small.estimates[0].high,
+    )
+
+
+@pytest.mark.parametrize("stated", [{}, {"block": {}}, {"block": {"order_by": "day", "length": 20}}])
+def test_a_time_series_is_resampled_in_blocks(stated, tmp_path):
+    errors = signal.lfilter([1], [1, -0.9], np.random.default_rng(2).normal(size=N))
+    day = pl.Series(np.arange(N) // 10).cast(pl.Date).cast(pl.String)
+    frame = pl.DataFrame({"y_true": RNG.normal(size=N), "day": day}).with_columns(y_pred=pl.first() + errors)
+    frame = frame.sample(fraction=1, shuffle=True, seed=0) if stated.get("block") else frame
+    large, small = both(write(tmp_path, frame), metrics=["mean_error", "mse"], n_resamples=2000, **stated)
+    agree(large, small, 0.25)
+    assert (large.provenance.scheme, large.provenance.assumed) == (
+        "stationary_blocks",
+        small.provenance.assumed,
+    )
+
+
+def test_scores_that_crowd_together_or_tie_keep_their_auc(tmp_path):
+    columns = classifiers(200_000, prevalence=0.01)
+    columns |= {"a": 1 - (1 - columns["a"]) ** 4 * 1e-6, "b": columns["b"].round(3)}
+    result = in_place(
+        write(tmp_path, columns, group_rows=50_000), models=MODELS, metrics=["roc_auc", "average_precision"]
+    )
+    exact = [
+        f(columns["y_true"], columns[m]) for m in "ab" for f in (sk.roc_auc_score, sk.average_precision_score)
+    ]
+    for found, expected in zip(result.estimates, exact, strict=True):
+        assert abs(found.estimate - expected) < min(1e-6, found.standard_error / 100)
+
+
+def test_a_total_keeps_the_number_of_rows_in_each_resample(tmp_path):
+    cost = RNG.normal(100, 1, N)
+    (total,) = in_place(
+        write(tmp_path, {"cost": cost}), metrics=[{"name": "t", "formula": "sum(cost)"}]
+    ).estimates
+    assert total.estimate == pytest.approx(cost.sum())
+    assert total.standard_error == pytest.approx(cost.std() * N**0.5, rel=0.08)
+
+
+def test_a_class_and_a_slice_that_only_the_last_row_holds(tmp_path):
+    truth, region = RNG.choice(["cat", "dog"], N), RNG.choice(["a", "b"], N)
+    predicted = np.where(RNG.random(N) < 0.8, truth, "cat")
+    truth[-1], region[-1] = "ant", "c"
+    folder = write(tmp_path, {"y_true": truth, "y_pred": predicted, "region": region})
+    large, small = both(folder, metrics=["accuracy"], slices=["region"])
+    agree(large, small)
+    assert large.labels == ["ant", "cat", "dog"]
+    assert [w.code for w in large.warnings] == [w.code for w in small.warnings]
+
+
+def test_gaps_are_refused_by_row_or_counted(tmp_path):
+    frame = pl.DataFrame(classifiers(N)).with_row_index("i")
+    frame = frame.with_columns(
+        pl.when(pl.col("i") % 7 > 0).then("y_true").alias("y_true"),
+        pl.when(pl.col("i") != 20_000).then("b").alias("b"),
+    )
+    fields = {"models": MODELS, "metrics": ["brier"], "gate": [{"metric": "brier", "at_most": 0.9}]}
+    with pytest.raises(booteval.InputError, match="Column 'b', row 20001"):
+        in_place(write(tmp_path, frame), **fields)
+    large, small = both(tmp_path, missing="drop", **fields)
+    agree(large, small)
+    assert sorted(map(str, large.warnings)) == sorted(map(str, small.warnings))
+    assert [outcome.verdict for outcome in large.gate] == [outcome.verdict for outcome in small.gate]
+
+
+def test_where_keeps_rows_and_skips_partitions(tmp_path):
+    frame = pl.DataFrame(
+        classifiers(N) | {"split": RNG.choice(["test", "dev"], N), "kind": RNG.choice(["X", "y"], N)}
+    )
+    frame.write_parquet(tmp_path, partition_by="split")
+    fields = {"y_score": "a", "metrics": ["roc_auc"], "where": {"split": "test", "kind": "x"}}
+    expected = booteval.evaluate(frame, **fields)
+    next((tmp_path / "split=dev").iterdir()).write_bytes(b"PAR1 damaged")
+    agree(in_place(tmp_path, **fields), expected)
+    with pytest.raises(booteval.InputError, match=r"No row has 'z' in column 'kind'. It holds 'X', 'y'"):
+        in_place(tmp_path, **fields | {"where": {"split": "test", "kind": "z"}})
+
+
+def test_slices_by_bins_and_by_month(tmp_path):
+    when = pl.Series(RNG.integers(90 * 86_400, size=N) * 10**6).cast(pl.Datetime)
+    folder = write(tmp_path, classifiers(N) | {"when": when, "age": RNG.random(N) * 90})
+    slices = [{"column": "when", "every": "month"}, {"column": "age", "bins": [0.1, 60]}]
+    agree(*both(folder, y_score="a", metrics=["accuracy", "roc_auc"], slices=slices), 0.25)
+
+
+def test_curves_and_training_runs(tmp_path):
+    fields = {
+        "runs": [{"y_score": "a"}, {"y_score": "b"}],
+        "metrics": ["roc_auc"],
+        "curves": ["roc", "calibration", "decision"],
+    }
+    large, small = both(write(tmp_path, classifiers(N)), **fields)
+    agree(large, small)
+    for ours, theirs in zip(large.curves, small.curves, strict=True):
+        assert ours.y == pytest.approx(theirs.y, abs=0.005)
+
+
+def test_texts(tmp_path):
+    words = np.array(["red", "green", "blue", "small", "large"])[RNG.integers(5, size=(6000, 7))]
+    folder = write(
+        tmp_path, {"y_true": list(map(" ".join, words[:, :6])), "y_pred": list(map(" ".join, words[:, 1:]))}
+    )
+    agree(*both(folder, metrics=["wer", "bleu"]))
+
+
+@pytest.mark.parametrize(
+    ("fields", "what"),
+    [
+        ({"metrics": ["ks"]}, "ks"),
+        ({"metrics": [booteval.metric(lambda y, p: 1.0, name="own")]}, "own"),
+        ({"bundles": False}, "Drawing single rows"),
+        ({"count": "b"}, "count"),
+    ],
+)
+def test_what_needs_every_row_says_so(fields, what, tmp_path):
+    with pytest.raises(
+        booteval.InputError, match=f"^{what} needs the whole table in memory, but 3,000 rows exceed"
+    ):
+        booteval.evaluate(write(tmp_path, classifiers(3000)), y_score="a", limits=TIGHT, **fields)
+
+
+def test_progress_rises_to_the_rows(tmp_path):
+    seen = []
+    in_place(
+        write(tmp_path, {"value": RNG.random(N)}),
+        metrics=["median"],
+        progress=lambda *told: seen.append(told),
+    )
+    assert seen == sorted(seen)
+    assert seen[-1] == (N, N)
+    assert len(set(seen)) > 10
