@@ -12,8 +12,13 @@ WORDS = np.array(
 _ZIPF = np.cumsum(1 / np.arange(1, len(WORDS) + 1))
 
 
+def word_numbers(rng, count):
+    """Places among `WORDS`, by Zipf's law."""
+    return np.searchsorted(_ZIPF, rng.random(count) * _ZIPF[-1])
+
+
 def _words(rng, count):
-    return WORDS[np.searchsorted(_ZIPF, rng.random(count) * _ZIPF[-1])]
+    return WORDS[word_numbers(rng, count)]
 
 
 def _garbled(rng, words, rate):

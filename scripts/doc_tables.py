@@ -11,6 +11,7 @@ from scripts import doc_reference, doc_studies
 from scripts.doc_markdown import pages, results, table
 
 BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+SIZES = (100, 10_000, 1_000_000)
 
 
 def number(value):
@@ -25,11 +26,8 @@ def number(value):
     )
 
 
-def speed_others():
-    rows = pl.concat(
-        [results(f"speed_{group}") for group in ("own", "language", "decisions")], how="vertical_relaxed"
-    )
-    return _against_peers(rows)
+def speed_features():
+    return _against_peers(results("speed_features"))
 
 
 def speed_targets():
@@ -53,32 +51,79 @@ def speed_costs():
     )
 
 
-def speed_wide():
+def _by_size(part, columns):
+    """A line for each work: its name, its peers, and each of the `columns` at the three sizes."""
+    for (work,), cells in (
+        results(part).sort("rows", maintain_order=True).group_by("work", maintain_order=True)
+    ):
+        peers = ", ".join(
+            dict.fromkeys(
+                peer.removesuffix(", multinomial").removesuffix(", poisson") for peer in cells["peer"]
+            )
+        )
+        by_size = {
+            min(size for size in SIZES if size >= cell["rows"]): cell for cell in cells.iter_rows(named=True)
+        }
+        figures = [by_size.get(size, {}).get(column) for column in columns for size in SIZES]
+        yield [work + " *" * (100_000 in cells["rows"]), peers, *map(number, figures)]
+
+
+def _sized(*titles):
+    return ["Work", "Peer", *(f"{title}, {size:,} rows" for title in titles for size in SIZES)]
+
+
+def _wide_cells():
+    """With the `ratio` that the goal goes by."""
+    both = pl.min_horizontal("python_ratio", "http_ratio")
+    return results("speed_wide").with_columns(
+        ratio=pl.when(pl.col("rows") == SIZES[0]).then("python_ratio").otherwise(both)
+    )
+
+
+def speed_wide_summary():
+    cells, rows = _wide_cells(), pl.col("rows")
+    groups = {"100": rows == 100, "10,000": rows == 10_000, "The largest": rows > 10_000, "All": rows > 0}
     lines = []
-    for (work,), cells in results("speed_wide").group_by("work", maintain_order=True):
-        peers = ", ".join(dict.fromkeys(peer.partition(",")[0] for peer in cells["peer"]))
+    for name, which in groups.items():
+        ratios = cells.filter(which)["ratio"]
         lines.append(
             [
-                work,
-                peers,
-                *(
-                    f"{number(a)} / {number(b)}"
-                    for a, b in cells.select("python_ratio", "http_ratio").iter_rows()
-                ),
+                name,
+                len(ratios),
+                f"{(ratios >= 2).mean():.0%}",
+                (ratios < 1).sum(),
+                f"{number(ratios.median())}×",
             ]
         )
-    return table(["Work", "Peer", "100 rows", "10,000", "1,000,000"], lines)
+    return table(["Rows", "Cells", "At least twice as fast", "Slower than the peer", "Median"], lines)
+
+
+def speed_wide():
+    return table(_sized("Python", "HTTP"), _by_size("speed_wide", ["python_ratio", "http_ratio"]))
 
 
 def speed_commands():
-    lines = []
-    for (work, ending), cells in results("speed_commands").group_by("work", "format", maintain_order=True):
-        shown = [
-            f"{number(ms / 1000)} s, {number(ratio)}×"
-            for ms, ratio in cells.select("ours_ms", "ratio").iter_rows()
-        ]
-        lines.append([work, ending, *shown, *[""] * (3 - len(shown))])
-    return table(["Work", "File", "100 rows", "10,000", "1,000,000"], lines)
+    return table(_sized("ms", "Times faster"), _by_size("speed_commands", ["ours_ms", "ratio"]))
+
+
+def speed_join():
+    lines = [
+        [form, *(number(1000 * s) for s in seconds), f"{ratio:.1f}×"]
+        for form, *seconds, ratio in results("join").iter_rows()
+    ]
+    return table(["Files", "Polars' read and join, ms", "The job alone, ms", "booteval, ms", "Costs"], lines)
+
+
+def speed_faults():
+    figures = dict(results("faults").iter_rows())
+    shown = [
+        "jobs lost",
+        "jobs stuck",
+        "jobs stored twice",
+        "jobs different",
+        "most seconds from a burst to its jobs' end",
+    ]
+    return table(["What", "Measured"], [[what.capitalize(), f"{figures[what]:g}"] for what in shown])
 
 
 def speed_growth():

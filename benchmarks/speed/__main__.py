@@ -1,12 +1,11 @@
 """Time the running service, the Python functions and the command line beside the peers.
 
-    python -m benchmarks.speed [targets] [costs] [wide] [commands] [growth] [start] [--only TEXT]
+    python -m benchmarks.speed [targets] [features] [costs] [wide] [commands] [growth] [start] [--only TEXT]...
 
-Without `--only`, each part rewrites its table in benchmarks/results.
+Each part writes its table cell by cell, so a run that is cut short, or is of some cells only, keeps the others.
 """
 
 import argparse
-import gzip
 import os
 import subprocess
 import sys
@@ -16,12 +15,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 import booteval
 from benchmarks.speed import timing
-from benchmarks.speed.timing import table
-from benchmarks.speed.works import WIDE, WORKS
+from benchmarks.speed.inputs import given, paths, table
+from benchmarks.speed.peer_timing import Peers
+from benchmarks.speed.results import record
+from benchmarks.speed.works import COMMANDS, WIDE, WORKS
 from booteval.api.warmup import warm_up
 from tests import harness
 
@@ -36,68 +36,90 @@ TARGETS = [
     ("RMSE, circular blocks", 10_000, 10),
     ("RMSE, clusters", 10_000, 10),
     ("RMSE, clusters, against a peer that sums them first", 10_000, 10),
-    ("five metrics on ten slices", 10_000, 100),
+    ("five metrics on ten slices, as a fairness audit", 10_000, 100),
     (".632+, tutorial data", 100, 100),
     (".632+, breast cancer, scaler and logistic", 569, 20),
     (".632+, breast cancer, tree", 569, 4),
     (".632+, breast cancer, forest", 569, 0.87),
 ]
-FORMATS = {
-    "csv": pl.DataFrame.write_csv,
-    "csv.gz": lambda frame, path: path.write_bytes(gzip.compress(frame.write_csv().encode(), 1)),
-    "json": pl.DataFrame.write_json,
-    "jsonl": pl.DataFrame.write_ndjson,
-    "parquet": pl.DataFrame.write_parquet,
-    "arrow": pl.DataFrame.write_ipc,
-    "npz": lambda frame, path: np.savez(path, **{column.name: column.to_numpy() for column in frame}),
-    "xlsx": pl.DataFrame.write_excel,
-}
-
-
-def resamples_for(work, rows):
-    """The defaults, but for fits on a million rows."""
-    if work.fits:
-        return 1000 if rows <= 100_000 else 64
-    return 10_000 if rows <= 100_000 else 2000
+FEATURES = [
+    ("a ratio formula, against SciPy", 10_000, 10),
+    ("a Python function", 1000, 1),
+    ("a Python function", 10_000, 1),
+    ("ratings from votes", 9000, 20),
+    ("ratings from votes", 1_000_000, 200),
+    ("BLEU, 20 words a segment", 2000, 8),
+    ("WER, 20 words a segment", 2000, 2),
+    ("nDCG@10, 100 documents a query", 700_000, 3),
+    ("a decision curve, against dcurves", 700, 500),
+    ("a decision curve, against dcurves", 100_000, 500),
+    ("Harrell's C", 700, 100),
+    ("Harrell's C", 100_000, 100),
+    ("the best of 50 models", 700, 5),
+    ("the best of 50 models", 100_000, 5),
+]
+PARTS = ["targets", "features", "costs", "wide", "commands", "growth", "start"]
 
 
 class Bench:
     """Each part yields the rows of a table."""
 
     def __init__(self, folder, url, only):
-        self.folder, self.http, self.peers, self.only = folder, timing.Http(url), timing.Peers(), only
+        self.folder, self.http, self.peers, self.only = folder, timing.Http(url), Peers(folder), only
         self._uploads = {}
 
-    def file(self, name, rows, ending="parquet"):
-        path = self.folder / f"{name}-{rows}.{ending}"
-        if not path.exists():
-            FORMATS[ending](pl.DataFrame(table(name, rows)), path)
-        return path
+    def chosen(self, name, rows):
+        return not self.only or any(text in f"{name}, {rows} rows" for text in self.only)
+
+    def cells(self, works):
+        for name, work in works.items():
+            for rows in (min(size, work.most_rows) for size in SIZES):
+                if self.chosen(name, rows):
+                    yield name, work, rows
+
+    def file(self, name, rows, form="Parquet"):
+        return paths(self.folder, name, rows, form)["data"]
 
     def over_http(self, name, rows, fields):
         if (name, rows) not in self._uploads:
             self._uploads[name, rows] = self.http.upload(self.file(name, rows))
         return self.http.time(fields | {"dataset": self._uploads[name, rows]})
 
+    def work_over_http(self, work, rows):
+        """A work that starts from files pays for their upload too. No function can be sent."""
+        if any(map(callable, work.fields.get("metrics", ()))):
+            return None
+        if not work.form:
+            return self.over_http(work.table, rows, work.job(rows))
+        for path in given(self.folder, work, 200).values():  # the parser imports its reader
+            self.http.upload(path)
+        files, ids = given(self.folder, work, rows), {}
+        uploading = timing.once(
+            lambda: ids.update({role: self.http.upload(path) for role, path in files.items()})
+        )
+        return uploading + self.http.time(timing.with_datasets(work.job(rows), ids))
+
+    def work_in_python(self, work, rows):
+        return timing.in_python(work.job(rows), given(self.folder, work, rows), bool(work.form))
+
+    def _against_goals(self, goals, ours_of):
+        for name, rows, target in (goal for goal in goals if self.chosen(*goal[:2])):
+            theirs, ours = self.peers.fastest(name, rows), ours_of(name, rows)
+            times = {"ours_ms": 1000 * ours, "peer_ms": 1000 * theirs.seconds, "ratio": theirs.seconds / ours}
+            yield {"work": name, "rows": rows, "peer": theirs.peer, **times, "target": target}
+
     def targets(self):
-        for name, rows, target in (entry for entry in TARGETS if self.only in entry[0]):
+        def ours(name, rows):
             work = WORKS[name]
-            fields = work.fields | {"n_resamples": resamples_for(work, rows)}
-            theirs, _, peer = self.peers.fastest(name, rows, fields["n_resamples"])
-            if "inline" in name:
-                inline = {column: table(work.table, rows)[column].tolist() for column in ("y_true", "y_pred")}
-                ours = self.http.time(fields | {"data": inline})
-            else:
-                ours = self.over_http(work.table, rows, fields)
-            times = {"ours_ms": 1000 * ours, "peer_ms": 1000 * theirs}
-            yield {
-                "work": name,
-                "rows": rows,
-                "peer": peer,
-                **times,
-                "ratio": theirs / ours,
-                "target": target,
-            }
+            if "inline" not in name:
+                return self.work_over_http(work, rows)
+            inline = {column: table(work.table, rows)[column].tolist() for column in ("y_true", "y_pred")}
+            return self.http.time(work.job(rows) | {"data": inline})
+
+        return self._against_goals(TARGETS, ours)
+
+    def features(self):
+        return self._against_goals(FEATURES, lambda name, rows: self.work_in_python(WORKS[name], rows))
 
     def costs(self):
         """What one job costs against another, over HTTP at 100,000 rows."""
@@ -146,44 +168,27 @@ class Bench:
             )
 
     def wide(self):
-        for rows in SIZES:
-            for name, work in (entry for entry in WIDE.items() if self.only in f"{entry[0]} {rows} rows"):
-                fields = work.fields | {"n_resamples": resamples_for(work, rows)}
-                theirs, _, peer = self.peers.fastest(name, rows, fields["n_resamples"])
-                used = table(work.table, rows)
-                python, http = timing.in_python(used, fields), self.over_http(work.table, rows, fields)
-                times = {"python_ms": 1000 * python, "http_ms": 1000 * http, "peer_ms": 1000 * theirs}
-                ratios = {"python_ratio": theirs / python, "http_ratio": theirs / http}
-                yield {"work": name, "rows": rows, "peer": peer, **times, **ratios}
+        for name, work, rows in self.cells(WIDE):
+            theirs = self.peers.fastest(name, rows)
+            ours = {"python": self.work_in_python(work, rows), "http": self.work_over_http(work, rows)}
+            yield {
+                "work": name,
+                "rows": rows,
+                "resamples": work.job(rows)["n_resamples"],
+                "peer": theirs.peer,
+                "peer_scaled": theirs.scaled,
+                **{f"{way}_ms": seconds and 1000 * seconds for way, seconds in ours.items()},
+                "peer_ms": 1000 * theirs.seconds,
+                **{f"{way}_ratio": seconds and theirs.seconds / seconds for way, seconds in ours.items()},
+            }
 
     def commands(self):
-        """The command line against a script that reads the file and calls the peer; and each format's upload."""
-        cases = [("MSE", ending) for ending in FORMATS]
-        cases += [(name, "csv") for name in ("F1", "ROC AUC", "RMSE, stationary blocks", "out-of-bag, ridge")]
-        for rows in SIZES:
-            peers = {}
-            for name, ending in (case for case in cases if self.only in f"{case[0]} {case[1]} {rows} rows"):
-                if ending == "xlsx" and rows > 100_000:  # writing such a workbook takes minutes
-                    continue
-                work, file = WORKS[name], self.file(WORKS[name].table, rows, ending)
-                fields = work.fields | {"n_resamples": resamples_for(work, rows)}
-                if name not in peers:
-                    peers[name] = self.peers.fastest(name, rows, fields["n_resamples"])
-                _, per_resample, peer = peers[name]
-                theirs = timing.peer_script(file, name, peer, fields["n_resamples"], per_resample)
-                ours, upload = (
-                    timing.command_line(file, fields),
-                    timing.once(lambda file=file: self.http.upload(file)),
-                )
-                times = {"ours_ms": 1000 * ours, "peer_ms": 1000 * theirs, "upload_ms": 1000 * upload}
-                yield {
-                    "work": name,
-                    "format": ending,
-                    "rows": rows,
-                    "peer": peer,
-                    **times,
-                    "ratio": theirs / ours,
-                }
+        """The command line against a script that reads the file and calls the peer."""
+        for name, work, rows in self.cells(COMMANDS):
+            file = given(self.folder, work, rows)["data"]
+            theirs, ours = self.peers.script(name, rows, file), timing.command_line(file, work.job(rows))
+            times = {"ours_ms": 1000 * ours, "peer_ms": 1000 * theirs.seconds, "ratio": theirs.seconds / ours}
+            yield {"work": name, "rows": rows, "peer": theirs.peer, **times}
 
     def growth(self):
         """Ten times the rows, at 2,000 resamples, in Python."""
@@ -192,7 +197,7 @@ class Bench:
             for rows in (10_000, 100_000, 1_000_000, 10_000_000):
                 fields = {"kind": "predictions", "metrics": [metric], "n_resamples": 2000}
                 columns = table(name, rows)
-                seconds = timing.in_python(columns, fields)
+                seconds = timing.in_python(fields, columns)
                 tracemalloc.start()
                 booteval.evaluate(columns, **fields | {"n_resamples": 256 if rows > 10**6 else 2000})
                 now = np.array([seconds, tracemalloc.get_traced_memory()[1]])
@@ -215,8 +220,12 @@ class Bench:
             lambda: subprocess.run([command, "--help"], check=True, capture_output=True)
         )
         yield {"work": "booteval --help", "ms": 1000 * help_seconds}
-        file = self.file("binary", 1000, "csv")
-        for label, options in (("", []), (" and its report", ["--report", self.folder / "report.html"])):
+        file = self.file("binary", 1000, "CSV")
+        for label, options in (
+            (", label metrics", ["--metrics", "accuracy,precision,recall,f1"]),
+            ("", []),
+            (" and its report", ["--report", self.folder / "report.html"]),
+        ):
             yield {
                 "work": f"booteval evaluate on 1,000 rows{label}",
                 "ms": 1000 * timing.command_line(file, {}, *options),
@@ -251,17 +260,18 @@ def restart(service):
     return [start, *(timing.once(partial(http.job, harness.small_job(seed=seed))) for seed in range(10))]
 
 
-def rounded(value):
-    return float(f"{value:.3g}") if isinstance(value, float) else value
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=PARTS)
     parser.add_argument(
-        "parts", nargs="*", default=["targets", "costs", "wide", "commands", "growth", "start"]
+        "--only",
+        action="append",
+        help="only the cells against a peer whose name, such as 'KS, 100 rows', holds this",
     )
-    parser.add_argument("--only", default="", help="time only the cells whose name holds this text")
+    parser.add_argument("--results", type=Path, default=RESULTS, help="the folder for the tables")
     arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}")
     warm_up()
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -270,12 +280,7 @@ def main():
         bench = Bench(Path(folder), service.url, arguments.only)
         try:
             for part in arguments.parts:
-                rows = []
-                for row in getattr(bench, part)():
-                    rows.append({key: rounded(value) for key, value in row.items()})
-                    print(*(f"{key}={value}" for key, value in rows[-1].items()), sep="  ", flush=True)
-                if not arguments.only:
-                    pl.DataFrame(rows, infer_schema_length=None).write_csv(RESULTS / f"speed_{part}.csv")
+                record(arguments.results / f"speed_{part}.csv", getattr(bench, part)(), not arguments.only)
         finally:
             bench.peers.close()
 

@@ -1,10 +1,7 @@
 """The same work done with other libraries, each in the fastest way that we found and free to use every core.
 
-A peer is a function of the columns and the number of resamples. As a script, this file is what someone
-would write in place of the command line: `python -m benchmarks.speed.peers FILE WORK PEER RESAMPLES`.
+A peer is a function of the columns and the number of resamples. Each imports its library when it is called.
 """
-
-import sys
 
 import numpy as np
 
@@ -17,6 +14,16 @@ def rapidstats(function, *names, sampling="multinomial", method="percentile", pr
         return getattr(bootstrap, function)(*(prepare(c[name]) for name in names))
 
     return run
+
+
+def by_site(run):
+    """A peer on all rows, and then on each site's."""
+
+    def on_each(c, resamples):
+        parts = [slice(None), *(c["site"] == site for site in np.unique(c["site"]))]
+        return [run({name: column[rows] for name, column in c.items()}, resamples) for rows in parts]
+
+    return on_each
 
 
 def both_modes(function, *names, **options):
@@ -33,6 +40,19 @@ def foostrap(values, statistic="auto", method="percentile"):
         )
 
     return {"foostrap": run}
+
+
+def of_two_models(first, second, statistic="auto"):
+    """foostrap on each model's values, and on their difference. `first` and `second` share any second column."""
+
+    def run(c, resamples):
+        a, b = first(c), second(c)
+        gap = b - a if a.ndim == 1 else np.column_stack([b[:, 0] - a[:, 0], a[:, 1]])
+        return [
+            foostrap(lambda values: values, statistic)["foostrap"](each, resamples) for each in (a, b, gap)
+        ]
+
+    return run
 
 
 def scipy(arrays, statistic, method="percentile", paired=True, vectorized=False):
@@ -167,22 +187,3 @@ def spearman(x, y, axis):
     from scipy.stats import pearsonr, rankdata
 
     return pearsonr(rankdata(x, axis=axis), rankdata(y, axis=axis), axis=axis).statistic
-
-
-def read(path):
-    """A file's columns, by Polars' or NumPy's own reader."""
-    if path.endswith(".npz"):
-        return dict(np.load(path))
-    import polars as pl
-
-    readers = {"gz": "csv", "jsonl": "ndjson", "arrow": "ipc", "xlsx": "excel"}
-    ending = path.rpartition(".")[2]
-    frame = getattr(pl, f"read_{readers.get(ending, ending)}")(path)
-    return {column.name: column.to_numpy(writable=True) for column in frame}
-
-
-if __name__ == "__main__":
-    from benchmarks.speed.works import WORKS
-
-    file, work, peer, count = sys.argv[1:]
-    WORKS[work].peers[peer](read(file), int(count))

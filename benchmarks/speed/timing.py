@@ -1,24 +1,13 @@
-"""Stopwatches for each interface, and for a peer."""
+"""Stopwatches for each of booteval's interfaces."""
 
 import json
-import multiprocessing
 import statistics
 import subprocess
 import sys
 import time
-import warnings
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from functools import lru_cache
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
-
-from benchmarks.speed import data
-from benchmarks.speed.works import WORKS
-
-PEER_SECONDS = 0.5
-table = lru_cache(maxsize=3)(data.make)
 
 
 def once(action):
@@ -27,71 +16,32 @@ def once(action):
     return time.perf_counter() - started
 
 
-def typical(action, seconds=0.3):
-    """The median time of at least one run after a first; a first run of over 1.5 s stands alone."""
+def typical(action, seconds=0.15):
+    """The median time of the runs after a first; a first run of over half a second stands alone."""
     first = once(action)
-    if first > 1.5:
+    if first > 0.5:
         return first
-    return statistics.median(once(action) for _ in range(max(1, min(round(seconds / first), 101))))
+    return statistics.median(once(action) for _ in range(max(1, min(round(seconds / first), 51))))
 
 
-def _time_peer(work, peer, rows, resamples, most):
-    """(seconds for all resamples, seconds per resample). A slow peer runs two smaller counts, and is scaled."""
-    warnings.simplefilter("ignore")
-    function, columns = WORKS[work].peers[peer], table(WORKS[work].table, rows)
-    function(table(WORKS[work].table, min(rows, 1000)), 4)
-    few, few_seconds = 2, once(lambda: function(columns, 2))
-    if few_seconds < 2:  # a stall in one short run would be multiplied
-        few_seconds = min(few_seconds, once(lambda: function(columns, 2)))
-    count = resamples if WORKS[work].peer_in_full else 6 if few_seconds < 2 else 4
-    while True:
-        seconds = once(lambda count=count: function(columns, count))
-        if count == resamples:
-            seconds = (
-                min(seconds, typical(lambda: function(columns, resamples))) if seconds < 0.5 else seconds
-            )
-            return seconds, seconds / resamples
-        if count >= most or few_seconds >= 2 or seconds > max(PEER_SECONDS, 1.7 * few_seconds):
-            seconds = (
-                min(seconds, once(lambda count=count: function(columns, count))) if seconds < 2 else seconds
-            )
-            slope = (seconds - few_seconds) / (count - few)
-            return seconds + slope * (resamples - count), slope
-        count = min(count * (2 if seconds > PEER_SECONDS / 3 else 4), resamples)
+def with_datasets(fields, datasets):
+    """The fields, with the `datasets` by role: `data`, or else `truth` and each model's."""
+    models = {name: {"dataset": own} for name, own in datasets.items() if name not in ("data", "truth")}
+    return (
+        fields
+        | {"dataset": datasets.get("data") or datasets["truth"]}
+        | ({"models": models} if models else {})
+    )
 
 
-class Peers:
-    """Times peers in a process of their own, since some crash on large inputs."""
-
-    def __init__(self):
-        self._pool = None
-
-    def fastest(self, work, rows, resamples):
-        """(seconds, seconds per resample, name) of the fastest peer that survives."""
-        found = []
-        for peer in WORKS[work].peers:
-            for most in (resamples, 1000, 200):
-                self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-                try:
-                    found.append(
-                        (*self._pool.submit(_time_peer, work, peer, rows, resamples, most).result(), peer)
-                    )
-                    break
-                except BrokenProcessPool:
-                    self._pool = None
-                    print(f"{peer} crashed on {work}, {rows} rows; trying fewer resamples", file=sys.stderr)
-        return min(found)
-
-    def close(self):
-        if self._pool:
-            self._pool.shutdown()
-
-
-def in_python(columns, fields):
+def in_python(fields, data, has_files=False):
     import booteval
 
-    function = booteval.out_of_bag if fields["kind"] == "out_of_bag" else booteval.evaluate
-    return typical(lambda: function(columns, **fields))
+    function = getattr(booteval, "evaluate" if fields["kind"] == "predictions" else fields["kind"])
+    if has_files:
+        fields = with_datasets(fields, data)
+        data = fields.pop("dataset")
+    return typical(lambda: function(data, **fields))
 
 
 class Http:
@@ -128,22 +78,17 @@ class Http:
 
 
 def command_line(file, fields, *options):
-    spec = Path(file).with_name("spec.json")
+    spec = Path(file).parent.with_name("spec.json")
     spec.write_text(json.dumps(fields))
-    command = [
-        Path(sys.executable).with_name("booteval"),
-        "out-of-bag" if "estimator" in fields else "evaluate",
-    ]
-    return _process(*command, file, "--spec", spec, "--json", *options)
+    name = "out-of-bag" if "estimator" in fields else "evaluate"
+    return process(Path(sys.executable).with_name("booteval"), name, file, "--spec", spec, "--json", *options)
 
 
-def peer_script(file, work, peer, resamples, per_resample):
-    """The script runs as many resamples as fit in a moment, and the rest are added at their measured cost."""
-    count = min(resamples, 200, max(2, round(PEER_SECONDS / per_resample)))
-    seconds = _process(sys.executable, "-m", "benchmarks.speed.peers", file, work, peer, count)
-    return seconds + per_resample * (resamples - count)
+def process(*command):
+    """The quicker of two runs; a run of over a second stands alone."""
 
+    def run():
+        subprocess.run(list(map(str, command)), check=True, capture_output=True)
 
-def _process(*command):
-    words = [str(word) for word in command]
-    return min(once(lambda: subprocess.run(words, check=True, capture_output=True)) for _ in range(2))
+    first = once(run)
+    return first if first > 1 else min(first, once(run))

@@ -1,11 +1,16 @@
 """What makes a command start sooner. It changes the whole process, so it is no part of the library."""
 
 import atexit
+import dataclasses
 import gc
+import marshal
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
-from importlib.util import find_spec, module_from_spec
+from importlib.util import cache_from_source, find_spec, module_from_spec
+from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from booteval_workers.runtime.startup import ONE_THREAD
@@ -15,8 +20,37 @@ def hurry() -> None:
     """Half of a small job's time would go to idle BLAS threads and to garbage collection during imports."""
     if "numpy" not in sys.modules:
         os.environ.update(dict.fromkeys(ONE_THREAD, "1"))
+        os.environ.setdefault(
+            "PYDANTIC_DISABLE_PLUGINS", "__all__"
+        )  # the search reads every installed package
         gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)
+        _keep_dataclass_code()
+
+
+def _keep_dataclass_code() -> None:
+    """Each dataclass compiles its methods from text at every start. This keeps their code, as a .pyc file would."""
+    path = Path(cache_from_source(str(Path(__file__).with_name("dataclass_methods.py")))).with_suffix(
+        ".marshal"
+    )
+    known: dict[str, CodeType] = {}
+    with suppress(OSError, ValueError, EOFError, TypeError):
+        known = marshal.loads(path.read_bytes())
+    stored = len(known)
+
+    def run(source: str, *scopes: Any) -> None:
+        if source not in known:
+            known[source] = compile(source, "<string>", "exec", dont_inherit=True)
+        exec(known[source], *scopes)
+
+    def save() -> None:
+        if len(known) > stored:
+            with suppress(OSError):
+                (draft := path.with_suffix(f".{os.getpid()}")).write_bytes(marshal.dumps(known))
+                draft.replace(path)
+
+    vars(dataclasses)["exec"] = run
+    atexit.register(save)
 
 
 def defer(package: str, core: str) -> None:

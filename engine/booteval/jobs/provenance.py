@@ -1,6 +1,7 @@
 """What it takes to get a result's numbers again."""
 
 import hashlib
+import sys
 from functools import cache
 from importlib.metadata import version
 
@@ -20,7 +21,8 @@ _MANY_IDS = 100_000
 @cache
 def installed_version(package: str) -> str:
     """A package's version, which takes milliseconds to look up."""
-    return version(package)
+    module = sys.modules.get(package) if package in ("numpy", "scipy") else None
+    return str(module.__version__) if module else version(package)
 
 
 def data_digest(tables: Tables) -> str:
