@@ -21,8 +21,9 @@ def ranking(
     sign = 1 if metric.direction == "higher" else -1
     merit, estimates = sign * values, sign * np.array([interval.estimate for interval in own])
     best = merit.max(axis=0)
-    usable = merit[:, ~np.isnan(best)]
-    first = usable >= (best - 1e-12 * np.abs(best))[~np.isnan(best)]
+    defined = ~np.isnan(best)
+    usable, best = (merit, best) if defined.all() else (merit.compress(defined, axis=1), best[defined])
+    first = usable >= best - 1e-12 * np.abs(best)
     chances = (first / first.sum(axis=0)).mean(axis=1).tolist() if first.size else [None] * len(models)
 
     lead = estimates[:, None] - estimates

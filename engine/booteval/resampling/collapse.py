@@ -10,6 +10,7 @@ from booteval.tables.columns import distinct, tally
 _ROWS_PER_CELL = 8  # a cell's counts are floats, eight times the size of a row's
 _FEWEST_ROWS = 200
 _MOST_NUMBERS = 64
+_BYTE = 256  # fewer cells than this have keys of one byte
 _GLANCE = 512
 _MOST_EXPANDED = 10_000_000
 
@@ -21,7 +22,8 @@ def collapse(columns: Iterable[Array], rows: int, count: Floats | None) -> tuple
     """
     if rows < _FEWEST_ROWS:
         return None
-    key, cells = np.zeros(rows, np.int32), 1
+    key: Array = np.zeros(rows, np.uint8)
+    cells = 1
     for column in columns:
         for values in column.T if column.ndim == 2 else [column]:
             if values.dtype.kind == "f":
@@ -35,8 +37,9 @@ def collapse(columns: Iterable[Array], rows: int, count: Floats | None) -> tuple
                 if cells * _ROWS_PER_CELL > rows:
                     return None
             elif cells == 1:
-                key, cells = values.astype(np.int32), width
+                key, cells = values.astype(np.uint8 if width < _BYTE else np.int32), width
             else:
+                key = key.astype(np.int32, copy=False) if cells * width >= _BYTE else key
                 key *= width
                 np.add(key, values, out=key, casting="unsafe")
                 cells *= width

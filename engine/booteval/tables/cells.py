@@ -99,7 +99,7 @@ def _from_pandas(name: str, values: Any, limits: Limits) -> list[pl.Series]:
 def _from_coded(name: str, codes: NDArray[Any], cells: Sequence[Any], limits: Limits) -> list[pl.Series]:
     columns = _from_cells(name, cells, limits)
     require_shape(len(codes), len(columns), limits)
-    return [column.gather(codes) for column in columns]
+    return [column[codes] for column in columns]
 
 
 def _from_series(name: str, series: pl.Series, limits: Limits) -> list[pl.Series]:

@@ -69,10 +69,15 @@ def find(names: Sequence[str], wanted: str, pointer: str) -> str:
 
 def tally(codes: Array, size: int, weights: Floats | None = None) -> Array:
     """As `np.bincount`, for codes that are all below `size`, and several times as fast."""
-    if weights is not None or size > _SMALL_TALLY or len(codes) < _SMALL_TALLY or codes.dtype != np.int32:
+    if (
+        weights is not None
+        or size > _SMALL_TALLY
+        or len(codes) < _SMALL_TALLY
+        or codes.dtype not in (np.uint8, np.int32)
+    ):
         return np.bincount(codes, weights, size)
     counts = np.zeros((4, size), np.int64)
-    if not _tally(np.ascontiguousarray(codes).view(np.uint32), counts):
+    if not _tally(np.ascontiguousarray(codes).view(f"u{codes.itemsize}"), counts):
         raise ValueError(f"A code is not from 0 to {size - 1}.")
     totals: Array = counts.sum(axis=0)
     return totals
@@ -146,7 +151,7 @@ class Column:
         series = frame.get_column(find(names, name, pointer))
         if ROW in names:
             places = frame[ROW].to_numpy() if rows is None else frame[ROW].to_numpy()[rows]
-        return cls(series if rows is None else series.gather(rows), pointer, places)
+        return cls(series if rows is None else series[rows], pointer, places)
 
     def error(self, code: str, position: int, problem: str) -> InputError:
         """An error about one value, which names the column and the row."""

@@ -66,7 +66,7 @@ def assemble(columns: Iterable[pl.Series], limits: Limits, names: Iterable[objec
     named: dict[str, pl.Series] = {}
     for column in columns:
         if column.dtype.is_float() and math.isnan(column.sum()):
-            column = column.fill_nan(None)
+            column = pl.Series(column.name, column.to_numpy(), nan_to_null=True)
         if column.null_count() == len(column) and _UNNAMED.fullmatch(column.name):
             continue
         earlier = named.setdefault(column.name, column)

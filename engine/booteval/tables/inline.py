@@ -144,7 +144,7 @@ def _digest(frame: pl.DataFrame) -> str:
             digest.update(few[0].data)
             digest.update(to_json(few[1]))
         elif dtype == pl.String or (column.null_count() and not dtype.is_float()):
-            values = column.to_physical()
+            values = column if dtype == pl.String else column.to_physical()
             for start in range(0, len(values), _HASHED_ROWS):
                 digest.update(to_json(values.slice(start, _HASHED_ROWS).to_list()))
         else:

@@ -100,7 +100,8 @@ def _are_stripped(texts: list[str]) -> bool:
 
 def stripped(text: pl.Series) -> pl.Series:
     """Text without surrounding spaces, and null where nothing is left."""
-    if (few := few_texts(text)) and _are_stripped(few[1]):
+    known = text.to_list() if len(text) <= GLANCE else (few := few_texts(text)) and few[1]
+    if known and _are_stripped(known):
         return text
     column = pl.first().str.strip_chars()
     return text.to_frame().select(pl.when(column != "").then(column)).to_series()

@@ -37,8 +37,8 @@ class Classification(Task):
 
     def errors(self, sample: Sample, metric: Metric) -> Array:
         if metric.needs == "y_pred":
-            wrong: Array = (sample.prediction != sample.truth).reshape(len(sample), -1).mean(axis=1)
-            return wrong
+            wrong: Array = sample.prediction != sample.truth
+            return wrong.mean(axis=1) if wrong.ndim == 2 else wrong.astype(np.float64)
         member, score = sample.against_rest()
         class_means = np.bincount(member, score, 2) / np.maximum(np.bincount(member, None, 2), 1)
         margin: Array = np.where(member, score - class_means[1], class_means[0] - score)

@@ -114,8 +114,8 @@ class Reading:
 
     def noted(self, model: str | None, column: Column, values: Array) -> Array:
         """The values of a column, with the missing ones, which are NaN or a negative index, noted."""
-        missing = np.isnan(values) if values.dtype.kind == "f" else values < 0
-        if missing.any():
+        if values.size and not (values.min() >= (-np.inf if values.dtype.kind == "f" else 0)):
+            missing = np.isnan(values) if values.dtype.kind == "f" else values < 0
             self.gaps.append((model, column, missing))
         return values
 

@@ -90,7 +90,9 @@ def _segments(reading: Reading) -> Segments:
         message = f"{blank.sum():,} rows have no reference. Whatever a model wrote there counts as an error."
         reading.notices.append(("empty_text", message))
     writing = writing_of(pl.concat(references).drop_nulls())
-    return Segments(references, outputs, present, writing).changed(lambda column: column.fill_null(""))
+    return Segments(references, outputs, present, writing).changed(
+        lambda column: column.fill_null("") if column.has_nulls() else column
+    )
 
 
 def _require_affordable(reading: Reading, texts: Segments) -> None:

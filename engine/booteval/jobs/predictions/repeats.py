@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from booteval.arrays import Ints
+from booteval.arrays import Array, Ints
 from booteval.errors import InputError, quote_all
 from booteval.jobs.predictions.arrangement import Arrangement
 from booteval.metrics.metric import Metric
@@ -33,7 +33,9 @@ def with_trials(
     ids = [Column.of(arranged.base, name, "/id", kept) for name in arranged.roles.id_columns]
     item = combinations([column.groups() for column in ids])
     count = np.ones(len(item)) if sampling.count is None else sampling.count
-    size, first = np.bincount(item, count), np.unique(item, return_index=True)[1]
+    size = np.bincount(item, count)
+    first = np.full(len(size), len(item))
+    np.minimum.at(first, item, np.arange(len(item)))
     if arranged.request.independent and size.max() > 1:
         detail = f"An item's trials are not independent in {most.name}. Leave independent out."
         raise InputError("invalid_request", detail, "/independent")
@@ -55,7 +57,9 @@ def with_trials(
         column = Column(whole.series if kept is None else whole.series.gather(kept), role.pointer, rows)
         problem = f"is not 0 or 1, but {most.name} counts the trials that pass."
         column.refuse((value != 0) & (value != 1), "out_of_range", problem)
-        once = np.unique(rows * np.int64(len(size)) + item, return_index=True)[1]  # pairing may repeat a row
+        once: Array | slice = slice(None)
+        if whole.rows is not None:  # pairing may repeat a row
+            once = np.unique(rows * np.int64(len(size)) + item, return_index=True)[1]
         trials, passed = (np.bincount(item[once], amount[once])[item] for amount in (count, count * value))
         if (few := trials < most.arguments["k"]).any():
             problem = f"has {trials[few][0]:g} trials, too few for {most.key}. Lower k, or add trials."

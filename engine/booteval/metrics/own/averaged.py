@@ -36,8 +36,15 @@ def averaged(metric: Metric) -> Metric:
             """`[groups of the layout, (the mean, the trials that it is worth), resamples]`."""
             summary, rows = Summary(statistic(counts), observed, sample, metric), weight(counts)[:, 0, 0]
             trials = metric.trials(summary) if metric.trials else rows
-            parts = np.where(rows > 0, [metric.formula(summary), 1 / trials, np.ones_like(rows)], 0)
-            total, inverses, present = np.add.reduceat(parts, starts, axis=1)
+            parts = [metric.formula(summary), 1 / trials, rows > 0]
+            if not parts[2].all():
+                parts = [np.where(parts[2], part, 0) for part in parts]
+            total, inverses, present = (
+                np.add.reduceat(part, starts, dtype=float)
+                if len(starts) > 1
+                else part.sum(axis=0, keepdims=True)
+                for part in parts
+            )
             return np.stack([total / present, present**2 / inverses], axis=1)
 
         return reduce
