@@ -14,8 +14,8 @@ from booteval.metrics.labels import ABSENT_CLASS, true_classes
 from booteval.metrics.metric import Arguments, Metric, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import Sums, Terms, sum_of_others
-from booteval.metrics.statistics.sweeps import AHEAD, Sweeps, run_kernel, sort_rows
-from booteval.metrics.statistics.two_classes import OfTwoClasses
+from booteval.metrics.statistics.sweeps import AHEAD, Sweeps, in_order, run_kernel, sort_rows
+from booteval.metrics.statistics.two_classes import MANY_OF_A_CLASS, OfTwoClasses
 
 
 class _Entries(NamedTuple):
@@ -101,28 +101,44 @@ def _from_placements(sample: Sample, layout: Layout, subsets: Iterable[Bools | N
     What that leaves out is of the order of one over the product of the classes' sizes.
     """
     ungrouped, classes = replace(layout, group=None, n_groups=1), range(sample.score[:1].size)
+    reducers = [[_first_order(sample, ungrouped, label, members) for label in classes] for members in subsets]
+    return lambda counts: np.array([[each(counts) for each in own] for own in reducers])
 
-    def sums(members: Bools | None, label: int) -> Reducer:
-        positive, placement = sample.against_rest(label)[0], _placements(sample, label, members)
-        inside = np.True_ if members is None else members
-        sides = positive & inside, ~positive & inside
-        terms = Terms([*sides, *(np.where(side, placement, 0) for side in sides)])
-        return Sums(lambda *_: terms).prepare(sample, ungrouped, {})
 
-    reducers = [[sums(members, label) for label in classes] for members in subsets]
+def _first_order(sample: Sample, layout: Layout, label: int, members: Bools | None) -> Reducer:
+    """`[(right, positives, negatives), resamples]`. Where both classes are large, their sizes hardly vary."""
+    positive, placement = sample.against_rest(label)[0], _placements(sample, label, members)
+    sides = (positive, ~positive) if members is None else (positive & members, ~positive & members)
 
-    def totals(counts: Counts) -> Floats:
-        return np.moveaxis(np.array([[each(counts)[0, 0] for each in own] for own in reducers]), 2, 0)
+    def summed(*terms: Array) -> Reducer:
+        reduce = Sums(lambda *_: Terms(terms)).prepare(sample, layout, {})
+        return lambda counts: reduce(counts)[0, 0]
 
+    if (
+        min(map(np.count_nonzero, sides)) >= MANY_OF_A_CLASS
+        and layout.mass is None
+        and sample.cluster is None
+    ):
+        sizes = list(map(np.count_nonzero, sides))
+        auc = float(placement @ sides[0]) / sizes[0]
+        linear = summed(sides[0], (placement - auc) * (sides[0] / sizes[0] + sides[1] / sizes[1]))
+
+        def reduce(counts: Counts) -> Floats:
+            positives, shift = linear(counts)
+            return np.array([(auc + shift) * positives * sizes[1], positives, np.full(len(shift), sizes[1])])
+
+        return reduce
+
+    totals = summed(*sides, *(np.where(side, placement, 0) for side in sides))
     positives, _, placed, _ = totals(layout.observed)
-    auc = placed / np.where(positives > 0, positives, np.nan)
+    area = placed / np.where(positives > 0, positives, np.nan)
 
-    def reduce(counts: Counts) -> Floats:
+    def reduce_by_class(counts: Counts) -> Floats:
         positives, negatives, of_positives, of_negatives = totals(counts)
-        right = of_positives * negatives + of_negatives * positives - auc * positives * negatives
-        return np.stack([right, positives, negatives], axis=2)
+        right = of_positives * negatives + of_negatives * positives - area * positives * negatives
+        return np.array([right, positives, negatives])
 
-    return reduce
+    return reduce_by_class
 
 
 def _one_versus_rest(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
@@ -255,38 +271,35 @@ def _placements(sample: Sample, label: int, members: Bools | None = None) -> Flo
         return known
     positive, score = sample.against_rest(label)
     if ("order", label) not in sample.memo:
-        sample.memo["order", label] = np.argsort(score).astype(np.int32)
-    order = sample.memo["order", label]
-    order = order if members is None else order[members[order]]
-    mass = np.ones(len(order)) if sample.mass is None else sample.mass[order]
+        sample.memo["order", label] = in_order(score)
+    order, ordered = sample.memo["order", label]
+    if members is not None:
+        inside = members[order]
+        order, ordered = order[inside], ordered[inside]
+    mass = np.ones(1) if sample.mass is None else sample.mass[order]
     placement = np.zeros(len(score))
-    placement[order] = _place(score[order], positive[order], mass)
+    _place(order, ordered, positive[order], mass, placement)
     if members is None:
         sample.memo["placements", label] = placement
     return placement
 
 
 @kernel
-def _place(score: Floats, positive: Bools, mass: Floats) -> Floats:
-    """The placements of rows in order of their scores."""
-    placement = np.empty(len(score))
-    below, tied, start = np.zeros(2), np.zeros(2), 0  # by class: negatives, positives
+def _place(order: Array, score: Floats, positive: Bools, mass: Floats, placement: Floats) -> None:
+    """All but the `placement` stand in the `order` of the scores. A single mass is every row's."""
+    step, total = len(mass) > 1, np.zeros(2)  # by class: negatives, positives
     for row in range(len(score)):
-        tied[int(positive[row])] += mass[row]
+        total[np.uint8(positive[row])] += mass[row * step]
+    below, tied, share, start = np.zeros(2), np.zeros(2), np.zeros(2), 0
+    for row in range(len(score)):
+        tied[np.uint8(positive[row])] += mass[row * step]
         if row + 1 == len(score) or score[row + 1] != score[row]:
+            share[0], share[1] = 1 - (below[1] + tied[1] / 2) / total[1], (below[0] + tied[0] / 2) / total[0]
             for member in range(start, row + 1):
-                other = int(not positive[member])
-                placement[member] = below[other] + tied[other] / 2
-            below[0], below[1], tied[0], tied[1], start = (
-                below[0] + tied[0],
-                below[1] + tied[1],
-                0,
-                0,
-                row + 1,
-            )
-    for row in range(len(score)):
-        placement[row] = placement[row] / below[0] if positive[row] else 1 - placement[row] / below[1]
-    return placement
+                placement[np.uint32(order[member])] = share[np.uint8(positive[member])]
+            below[0] += tied[0]
+            below[1] += tied[1]
+            tied[0], tied[1], start = 0, 0, row + 1
 
 
 def score_keys(sample: Sample, _: Arguments) -> list[Array]:

@@ -9,6 +9,7 @@ from booteval import evaluate
 from booteval.metrics.registry import resolve
 from booteval.metrics.sample import Sample
 from booteval.metrics.scorer import Scorer
+from booteval.metrics.statistics.sweeps import in_order
 from booteval.resampling.bundles import Bundles
 from booteval.resampling.independent import Rows
 
@@ -68,3 +69,31 @@ def test_a_time_series_is_cut_into_runs():
 
 def test_a_metric_without_such_a_form_draws_rows():
     assert evaluate(**columns("binary"), metrics=["roc_auc", "ks"], n_resamples=64).provenance.bundles is None
+
+
+def test_the_order_of_many_values_is_exact_where_they_crowd_or_tie():
+    values = np.concatenate(
+        [RNG.normal(size=300_000), 1 - RNG.random(300_000) * 1e-12, np.zeros(99), -np.zeros(9)]
+    )
+    order, ordered = in_order(values := RNG.permutation(values))
+    assert (ordered == np.sort(values)).all()
+    assert (ordered == values[order]).all()
+    assert len(np.unique(order)) == len(values)
+
+
+@pytest.mark.parametrize("positives", [0.3, 0.002])
+def test_average_precision_stays_exact_and_keeps_its_width(positives):
+    truth = RNG.random(40_000) < positives
+    fields = {
+        "y_true": truth,
+        "y_score": RNG.normal(size=40_000) + 2 * truth,
+        "slices": {"half": np.arange(40_000) % 2},
+    }
+    bundled, plain = (
+        booteval.evaluate(**fields, metrics=["average_precision"], n_resamples=2000, bundles=b)
+        for b in (True, False)
+    )
+    assert bundled.provenance.bundles
+    for ours, theirs in zip(bundled.estimates, plain.estimates, strict=True):
+        assert ours.estimate == pytest.approx(theirs.estimate, abs=1e-12)
+        assert ours.high - ours.low == pytest.approx(theirs.high - theirs.low, rel=0.1)

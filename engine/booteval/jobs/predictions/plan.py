@@ -103,7 +103,8 @@ class Resampling:
         fitting = min(
             _BATCH_BYTES / (units.scheme.bytes + 8 * self._scoring.slots), _BATCH_SECONDS / per_resample
         )
-        self._width = WIDTH * (int(fitting / WIDTH) | 1)
+        lines = int(fitting / WIDTH)
+        self._width = WIDTH * (lines | (3 if lines and units.scheme.bundled else 1))
         self.divide(1)
 
     def divide(self, chunks: int) -> None:

@@ -13,6 +13,7 @@ from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.histograms import Ranking, ranked_tallies
 from booteval.metrics.totals import Tally
 
+_MANY_ROWS = 500_000
 AHEAD = 24
 """How many entries ahead a kernel fetches the counts, which lie in another order."""
 
@@ -86,6 +87,25 @@ class Order(NamedTuple):
     closes: Bools
     """Whether the entry is the last of its run of equal values."""
     ends: Ints
+
+
+def in_order(values: Floats) -> tuple[Array, Floats]:
+    """The order of some values, and the values in it.
+
+    NumPy sorts far faster than it finds an order. So each row's number replaces the last bits of its value,
+    and a stable sort, which is quick on what is nearly in order, mends what that has mixed up.
+    """
+    if len(values) < _MANY_ROWS:
+        return (order := np.argsort(values)), values[order]
+    last_bits = (1 << len(values).bit_length()) - 1
+    keys = np.ascontiguousarray(values).view(np.int64) & ~last_bits
+    keys |= np.arange(len(values))
+    keys.view(np.float64).sort()
+    keys &= last_bits
+    if ((ordered := values[keys])[1:] >= ordered[:-1]).all():
+        return keys, ordered
+    mended = np.argsort(ordered, kind="stable")
+    return keys[mended], ordered[mended]
 
 
 def sort_rows(values: Floats, layout: Layout) -> Order:
