@@ -69,7 +69,8 @@ class Manifest:
             raise InputError("unreadable_source", f"There is no data file at {storage.name!r}.", "/dataset")
         paths = sorted(found, key=lambda path: path.split("/"))
         folders = partition_columns(list(map(Path, paths)))
-        met = {name: values for name, values in where.items() if look_up(folders.columns, name)}
+        everywhere = [column.name for column in folders if not column.has_nulls()]
+        met = {name: values for name, values in where.items() if look_up(everywhere, name)}
         paths = [paths[index] for index in np.flatnonzero(matching(folders, met))] if met else paths
         with ThreadPoolExecutor(_LISTERS if storage.remote else 1) as pool:
             pinned = list(pool.map(lambda path: persistently(storage, lambda: _pin(storage, path)), paths))

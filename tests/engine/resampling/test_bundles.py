@@ -5,6 +5,7 @@ import pytest
 from metric_cases import make
 from sklearn import metrics as sk
 
+import booteval
 from booteval import evaluate
 from booteval.metrics.registry import resolve
 from booteval.metrics.sample import Sample
