@@ -43,9 +43,15 @@ def reference(reference_dir):
 
 
 @pytest.fixture(scope="session")
-def service(tmp_path_factory):
+def checkouts(tmp_path_factory):
+    """Where the manual's snippets run. It is the one source that `service` may read."""
+    return tmp_path_factory.mktemp("checkouts")
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory, checkouts):
     """A real `booteval serve`, with its own Redis and Celery workers."""
     from harness import serve
 
-    with serve(tmp_path_factory.mktemp("service")) as running:
+    with serve(tmp_path_factory.mktemp("service"), env={"BOOTEVAL_SOURCES": checkouts.as_uri()}) as running:
         yield running

@@ -1,11 +1,14 @@
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
 
 @pytest.fixture
-def checkout(tmp_path, monkeypatch, pytestconfig):
+def checkout(checkouts, monkeypatch, pytestconfig):
     """A scratch working folder with the examples in it."""
-    shutil.copytree(pytestconfig.rootpath / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
+    folder = Path(tempfile.mkdtemp(dir=checkouts))
+    shutil.copytree(pytestconfig.rootpath / "examples", folder / "examples")
+    monkeypatch.chdir(folder)
+    return folder
