@@ -2,11 +2,11 @@ FROM python:3.11-slim
 
 ENV PYTHONUNBUFFERED=1 \
     PIP_NO_CACHE_DIR=1 \
-    PIP_ROOT_USER_ACTION=ignore \
-    NUMBA_CACHE_DIR=/home/booteval/.cache/numba
+    PIP_ROOT_USER_ACTION=ignore
 
-COPY requirements/runtime.txt /src/requirements/
-RUN pip install -r /src/requirements/runtime.txt
+# With the mlflow and s3 extras.
+COPY requirements/image.txt /src/requirements/
+RUN pip install -r /src/requirements/image.txt
 
 COPY pyproject.toml README.md /src/
 COPY engine /src/engine
@@ -14,10 +14,11 @@ COPY workers /src/workers
 COPY service /src/service
 COPY cli /src/cli
 RUN pip install --no-deps /src && useradd --create-home --uid 10001 booteval
+# As root, so that the kernels are stored beside their source, where a read-only container still finds them.
+RUN python -c "from booteval.api.warmup import warm_up; warm_up()"
 
 USER 10001
 WORKDIR /home/booteval
-RUN python -c "from booteval.api.warmup import warm_up; warm_up()"
 
 EXPOSE 8000
 CMD ["booteval", "api", "--host", "0.0.0.0"]

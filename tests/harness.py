@@ -12,6 +12,7 @@ import threading
 import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -90,7 +91,7 @@ class Running:
         return [record for record in records if record["message"] == message]
 
     def parts(self, *names):
-        """This command's living descendants in the named parts: redis, api, worker, pool, short, relief, calls."""
+        """This command's living descendants in the parts: redis, api, worker, pool, short, relief, calls, node."""
         pids = {event["child"] for event in self.events("part started") if event["part"] in names}
         return [child for child in self.descendants() if child.pid in pids]
 
@@ -195,6 +196,29 @@ def redis_pair(folder):
             relay.target = urls[0]
 
         yield relay.url, fail_over
+
+
+class Receiver(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["content-length"]))
+        self.server.received.append((self.path, dict(self.headers), body))
+        self.send_response(self.server.statuses.pop(0) if self.server.statuses else 500)
+        self.send_header("Location", "/hooks/elsewhere")
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def receiving():
+    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
+        server.url, server.received, server.statuses = f"http://127.0.0.1:{server.server_port}", [], []
+        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
 
 
 def journal(data_dir):

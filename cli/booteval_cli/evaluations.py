@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from booteval_cli import fields
+from booteval_cli.connection import CaFile, HttpHeader, connect
 from booteval_cli.estimators import learners
 from booteval_cli.options import option_names, request_fields, with_request_options
 from booteval_cli.output import EXIT_CODES, ExportAs, Json, Output, Report, errors_exit
@@ -90,6 +91,8 @@ def evaluate(
     charset: Charset = None,
     no_header: NoHeader = False,
     url: Url = None,
+    http_header: HttpHeader = None,
+    ca_file: CaFile = None,
     json: Json = False,
     export: ExportAs = None,
     report: Report = None,
@@ -109,7 +112,7 @@ def evaluate(
     if truth:
         request["truth"] = [sources[path] for path in truth]
     fields.assign(request, settings or [])
-    _run("evaluate", data, url, request, output)
+    _run("evaluate", data, (url, http_header, ca_file), request, output)
 
 
 @app.command(epilog=EXIT_CODES)
@@ -135,6 +138,8 @@ def out_of_bag(
     charset: Charset = None,
     no_header: NoHeader = False,
     url: Url = None,
+    http_header: HttpHeader = None,
+    ca_file: CaFile = None,
     json: Json = False,
     export: ExportAs = None,
     report: Report = None,
@@ -144,7 +149,9 @@ def out_of_bag(
     output = Output(json, export, report)
     request = _request("out_of_bag", context.params, options, spec) | learners(estimator or [])
     fields.assign(request, settings or [])
-    _run("out_of_bag", _source(path, charset, no_header, output), url, request, output)
+    _run(
+        "out_of_bag", _source(path, charset, no_header, output), (url, http_header, ca_file), request, output
+    )
 
 
 @app.command(epilog=EXIT_CODES)
@@ -163,6 +170,8 @@ def preferences(
     charset: Charset = None,
     no_header: NoHeader = False,
     url: Url = None,
+    http_header: HttpHeader = None,
+    ca_file: CaFile = None,
     json: Json = False,
     export: ExportAs = None,
     report: Report = None,
@@ -171,7 +180,9 @@ def preferences(
     """Rate models from votes on pairs of them."""
     output, request = Output(json, export, report), _request("preferences", context.params, options, spec)
     fields.assign(request, settings or [])
-    _run("preferences", _source(path, charset, no_header, output), url, request, output)
+    _run(
+        "preferences", _source(path, charset, no_header, output), (url, http_header, ca_file), request, output
+    )
 
 
 def _request(kind: str, own: dict[str, Any], options: dict[str, Any], spec: Path | None) -> dict[str, Any]:
@@ -237,17 +248,20 @@ def _source(path: str, charset: str | None, no_header: bool, output: Output) -> 
 def _run(
     call: Literal["evaluate", "out_of_bag", "preferences"],
     data: Any,
-    url: str | None,
+    service: tuple[str | None, list[str] | None, Path | None],
     request: dict[str, Any],
     output: Output,
 ) -> None:
     import booteval
     from booteval.report.progress import progress_bar
 
+    url, *how = service
+    if any(how) and not url:
+        raise typer.BadParameter("--http-header and --ca-file are for a service.", param_hint="--url")
     if not url:
         defer("scipy.special", "_ufuncs")
     with errors_exit(), ExitStack() as stack:
-        runner = stack.enter_context(booteval.Client(url)) if url else booteval
+        runner = stack.enter_context(connect(*service)) if url else booteval
         try:
             with progress_bar() as progress:
                 result = getattr(runner, call)(data, progress=progress, **request)

@@ -1,17 +1,15 @@
 """`booteval jobs`: the jobs on a service."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
 from booteval_cli import fields
+from booteval_cli.connection import CaFile, HttpHeader, connect
 from booteval_cli.output import ERROR, EXIT_CODES, ExportAs, Json, Output, Report, echo, errors_exit
 
 if TYPE_CHECKING:
-    from booteval.api.client import Client
     from booteval.api.results import Job
     from booteval.schema.job import Status
 
@@ -36,12 +34,14 @@ def list_jobs(
     ] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most jobs to list.")] = 20,
     url: Url = None,
+    http_header: HttpHeader = None,
+    ca_file: CaFile = None,
     json: Json = False,
 ) -> None:
     """Your jobs, newest first."""
     from pydantic_core import to_json
 
-    with _client(url) as client:
+    with errors_exit(), connect(url, http_header, ca_file) as client:
         jobs = list(islice(client.jobs(cast("Status | None", status), fields.pairs(metadata or [])), limit))
         if json:
             typer.echo(to_json(jobs, indent=2))
@@ -54,13 +54,15 @@ def show(
     job_id: JobId,
     wait: Annotated[bool, typer.Option("--wait", help="Wait until the job ends.")] = False,
     url: Url = None,
+    http_header: HttpHeader = None,
+    ca_file: CaFile = None,
     json: Json = False,
     export: ExportAs = None,
     report: Report = None,
 ) -> None:
     """A job's result, or how far it has got."""
     output = Output(json, export, report)
-    with _client(url) as client:
+    with errors_exit(), connect(url, http_header, ca_file) as client:
         job = client.job(job_id)
         if job.result or job.error or wait:
             code = output.show(job.result or client.wait(job_id), job.metadata)
@@ -71,18 +73,10 @@ def show(
 
 
 @app.command()
-def cancel(job_id: JobId, url: Url = None) -> None:
+def cancel(job_id: JobId, url: Url = None, http_header: HttpHeader = None, ca_file: CaFile = None) -> None:
     """Stop a job. One that has ended stays as it is."""
-    with _client(url) as client:
+    with errors_exit(), connect(url, http_header, ca_file) as client:
         echo(_table([client.cancel(job_id)]))
-
-
-@contextmanager
-def _client(url: str | None) -> Iterator["Client"]:
-    from booteval.api.client import Client
-
-    with errors_exit(), Client(url) as client:
-        yield client
 
 
 def _table(jobs: list["Job"]) -> str:

@@ -5,6 +5,7 @@ import hmac
 import ipaddress
 import secrets
 import time
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
@@ -84,14 +85,19 @@ def _session_owner(cookie: str, settings: Settings) -> str | None:
     return signed[0][0] if signed and int(stamp.partition("-")[0]) > time.time() else None
 
 
+@lru_cache(maxsize=16)
+def _is_loopback(header: str) -> bool:
+    try:
+        host = urlsplit(f"//{header}").hostname or ""
+        return host == "localhost" or host.endswith(".localhost") or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
 def _require_loopback(request: HTTPConnection) -> None:
     """A name that an outsider points at 127.0.0.1 would otherwise make their page this service's own."""
-    try:
-        host = urlsplit(f"//{request.headers.get('host', '')}").hostname or ""
-        if host == "localhost" or host.endswith(".localhost") or ipaddress.ip_address(host).is_loopback:
-            return
-    except ValueError:
-        pass
+    if _is_loopback(request.headers.get("host", "")):
+        return
     detail = "Without API keys the service answers only as localhost or 127.0.0.1. Set BOOTEVAL_API_KEYS."
     raise InputError("host_not_allowed", detail, status=403)
 

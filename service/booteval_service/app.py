@@ -19,6 +19,7 @@ from booteval_service.backend import Backend
 from booteval_service.gateway import Gateway
 from booteval_service.routes import datasets, health, history, jobs, mlflow, pages, results, tools
 from booteval_service.sending import Sender
+from booteval_service.shortcut import Shortcut
 from booteval_workers import submission
 from booteval_workers.rehearsal import rehearse
 from booteval_workers.runtime.release import RELEASE
@@ -61,6 +62,7 @@ def create_app(settings: Settings) -> FastAPI:
         app.include_router(module.router)
         _require_apart(settings.path_prefix, [getattr(route, "path", "") for route in module.router.routes])
     _require_apart(settings.path_prefix, [access.DOCS_ASSETS, *access.OPEN_PATHS])
+    app.add_middleware(Shortcut)
     app.add_middleware(Sender, settings=settings)
     app.add_middleware(Gateway, settings=settings)
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]

@@ -145,15 +145,15 @@ def test_the_wheel_holds_every_source_file_and_only_four_packages(tmp_path):
     }
 
 
-@pytest.mark.parametrize("lock", ["runtime", "dev", "peers"])
+@pytest.mark.parametrize("lock", ["runtime", "image", "dev", "peers"])
 def test_a_lock_file_pins_what_the_project_asks_for_and_names_no_address(lock):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     text = (ROOT / "requirements" / f"{lock}.txt").read_text()
     pins = re.findall(r"^([\w.-]+)==(\S+)", text, re.MULTILINE)
     assert "://" not in text
-    for wanted in map(
-        Requirement, project["project"]["dependencies"] + project["dependency-groups"].get(lock, [])
-    ):
+    extras = project["project"]["optional-dependencies"]
+    more = project["dependency-groups"] | {"image": extras["mlflow"] + extras["s3"]}
+    for wanted in map(Requirement, project["project"]["dependencies"] + more.get(lock, [])):
         versions = [version for name, version in pins if name == canonicalize_name(wanted.name)]
         assert any(version in wanted.specifier for version in versions), f"{wanted}: run scripts/lock"
 

@@ -105,3 +105,10 @@ def test_a_summary_outlives_its_job_is_private_and_goes_when_deleted(tmp_path):
         problem(bob.delete(f"/v1/jobs/{job}"), 404)
         assert ann.delete(f"/v1/jobs/{job}").status_code == 204
         assert history(ann, "m")["items"] == []
+
+
+@pytest.mark.parametrize("path", ["/v1/history", "/v1/jobs"])
+def test_both_lists_refuse_an_unknown_or_repeated_filter(api, path):
+    assert "Give limit once" in problem(api.get(f"{path}?limit=1&limit=2"), 422)["detail"]
+    assert "no filter 'model'" in problem(api.get(f"{path}?model=churn"), 422)["detail"]
+    assert api.get(f"{path}?metadata=a=1&metadata=b=2").json()["items"] == []

@@ -246,3 +246,25 @@ def test_the_catalogues_health_and_metrics(api):
     assert [api.metric(name) - 1 for name in names] == before
     assert api.metric("live_workers") == 1
     assert api.metric("redis_memory_bytes") < api.metric("redis_max_memory_bytes")
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"y_true": "absent"},
+        {"metrics": ["acuracy"]},
+        {"n_resamples": 10**7},
+        {"gold": "y_true"},
+        {"data": {"y_true": [1, 0], "y_pred": [1]}},
+        {"data": {"y_true": [1, 0], "y_pred": [1, None]}},
+    ],
+)
+def test_a_caller_who_waits_is_refused_as_one_who_does_not_and_no_job_is_left(api, fault):
+    body = small_job(metadata={"case": str(fault)}) | fault
+    failed = api.metric('jobs_total{status="failed"}')
+    refusals = [
+        problem(api.post("/v1/jobs", json=body, headers={"Prefer": f"wait={n}"}), 422) for n in (0, 30)
+    ]
+    assert refusals[0] == refusals[1]
+    assert api.get("/v1/jobs", params={"metadata": f"case={fault}"}).json()["items"] == []
+    assert api.metric('jobs_total{status="failed"}') == failed

@@ -12,7 +12,8 @@ from urllib.parse import urlsplit
 import pytest
 import redis
 
-from booteval_workers.runtime.settings import Settings
+from booteval_service.app import create_app
+from booteval_workers.runtime.settings import CannotStart, Settings
 from harness import (
     BOOTEVAL,
     Caller,
@@ -91,6 +92,8 @@ def test_jobs_end_and_long_polls_answer_without_channels_or_info(served, api):
     assert api.metric("redis_memory_bytes") > 0
     assert served.events("warm-up failed")
     assert not served.events("part exited")
+    wait_for(lambda: "&booteval:/0.celery.pidbox" in served.log.read_text(), 10)
+    assert served.log.read_text().count("Flower") == 1
 
 
 @pytest.mark.parametrize("command", ["api", "worker", "serve"])
@@ -158,6 +161,12 @@ def test_the_variables_of_a_kubernetes_service_are_ignored(monkeypatch):
     for name in ("PORT", "PORT_8000_TCP", "REDIS_PORT"):
         monkeypatch.setenv(f"BOOTEVAL_{name}", "tcp://10.0.0.7:80")
     assert Settings().port == 8000
+
+
+@pytest.mark.parametrize("prefix", ["/a b", "/a/../b", "https://example.com/a", "/a//b", "/v1", "/docs"])
+def test_a_path_prefix_that_could_not_work_is_refused(prefix):
+    with pytest.raises((ValueError, CannotStart), match=r"(?i)path_prefix"):
+        create_app(Settings(path_prefix=prefix))
 
 
 def test_the_command_tells_its_version():

@@ -23,6 +23,7 @@ from booteval.tables.summary import summarize
 from booteval.tables.table import INLINE
 from booteval_workers import destinations, parsing, places
 from booteval_workers.runtime import tracing
+from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import blobs, datasets, messages
 from booteval_workers.store.connection import Store, milliseconds
 from booteval_workers.store.record import Record
@@ -30,6 +31,7 @@ from booteval_workers.store.record import Record
 # Planning a job that is larger than these would hold up the process that is kept for short jobs.
 SHORT_CELLS = 500_000
 SHORT_BYTES = 1_000_000
+UNCHECKED_BYTES = 65_536
 _INLINE_DATA: Any = dict.fromkeys(["data", "predictions", "resamples"], True) | {
     "models": {"__all__": {"predictions"}}
 }
@@ -73,8 +75,12 @@ def accept(
     job_id: str,
     idempotency_key: str | None = None,
     on_end: Mapping[str, str] | None = None,
+    awaited: bool = False,
 ) -> Accepted:
-    """All of `submit` but the check of values, which a job that has succeeded meanwhile does not need."""
+    """All of `submit` but the checks that a job which has succeeded meanwhile does not need.
+
+    Those are of its inline values and, for a small job that is `awaited`, of its inline columns too.
+    """
     settings = store.settings
     document = parsing.decode(body, settings)
     identity = {"idempotency": "", "digest": ""}
@@ -84,7 +90,11 @@ def accept(
     try:
         request = job_request(document)
         calls = {**(on_end or {}), **destinations.calls_for(request.webhook, owner, settings)}
-        record, check_values = _check(store, owner, request)
+        if awaited and not calls and len(body) <= UNCHECKED_BYTES and _is_all_inline(request):
+            record = _record(request, {INLINE: None}, messages.SHORT, settings)
+            check_values: Callable[[], object] | None = partial(_check_all, store, request)
+        else:
+            record, check_values = _check(store, owner, request)
     except InputError:
         # A retry gets its first job, even if the dataset has been deleted since.
         if idempotency_key and (earlier := store.run("intake.replay", identity)):
@@ -125,7 +135,15 @@ def _confirm(store: Store, job_id: str, check_values: Callable[[], object]) -> N
 
 def rehearse(store: Store, body: bytes) -> None:
     """Check a job, and store nothing."""
-    _, check_values = _check(store, "", job_request(parsing.decode(body, store.settings)))
+    _check_all(store, job_request(parsing.decode(body, store.settings)))
+
+
+def _is_all_inline(request: JobRequest) -> bool:
+    return request.data is not None and not request.dataset_ids()
+
+
+def _check_all(store: Store, request: JobRequest) -> None:
+    _, check_values = _check(store, "", request)
     if check_values:
         check_values()
 
@@ -147,15 +165,7 @@ def _check(
     else:
         columns = kinds.check(request, summaries, settings)
         cells = sum(summaries[table].rows * len(names) for table, names in columns.items())
-    record = {
-        "kind": request.kind,
-        "lane": messages.SHORT if cells <= SHORT_CELLS else messages.LONG,
-        "columns": orjson.dumps(columns).decode(),
-        "metadata": orjson.dumps(request.metadata).decode(),
-        "request": request.model_dump_json(exclude=_INLINE_DATA),
-        "result_ttl": milliseconds(settings.result_ttl_seconds),
-        "download_ttl": milliseconds(settings.download_ttl_seconds),
-    }
+    record = _record(request, columns, messages.SHORT if cells <= SHORT_CELLS else messages.LONG, settings)
     return record, (
         lambda: kinds.plan(request, inline, settings)
     ) if columns.keys() == inline.keys() else None
@@ -163,6 +173,21 @@ def _check(
 
 def _uploads(request: JobRequest) -> list[str]:
     return [dataset for dataset in request.dataset_ids() if not is_url(dataset)]
+
+
+def _record(
+    request: JobRequest, columns: Mapping[str, list[str] | None], queue: str, settings: Settings
+) -> dict[str, object]:
+    """A table without `columns` is for the worker to check."""
+    return {
+        "kind": request.kind,
+        "lane": queue,
+        "columns": orjson.dumps(columns).decode(),
+        "metadata": orjson.dumps(request.metadata).decode(),
+        "request": request.model_dump_json(exclude=_INLINE_DATA),
+        "result_ttl": milliseconds(settings.result_ttl_seconds),
+        "download_ttl": milliseconds(settings.download_ttl_seconds),
+    }
 
 
 def _canonical(document: object) -> bytes:

@@ -22,6 +22,7 @@ from booteval.api.forks import fork_safe
 from booteval.api.payloads import as_it_is, packed, request_fields
 from booteval.api.results import Job, OutOfBagResult, PredictionsResult, PreferencesResult, Result
 from booteval.api.signatures import takes
+from booteval.api.transport import is_untrusted, open_http
 from booteval.errors import InputError
 from booteval.jobs.kinds import DEFAULT_KIND
 from booteval.report.progress import OnProgress, progress_bar
@@ -39,12 +40,9 @@ if TYPE_CHECKING:
 
     from booteval.api.keywords import OutOfBagKeywords, PredictionsKeywords, PreferencesKeywords
 
-DEFAULT_URL = "http://127.0.0.1:8000"
-
 _PASSING_FAULTS = {429, 502, 503, 504}
 _FIRST_CONTACT_SECONDS = 2
 _POLL_SECONDS = 1
-_TIMEOUT = httpx.Timeout(360, connect=10)  # a large upload is parsed before it is answered
 
 
 class ServiceError(OSError):
@@ -56,21 +54,21 @@ class Client:
 
     `url` and `api_key` default to `BOOTEVAL_URL` and `BOOTEVAL_API_KEY`. A call that meets an outage or
     an overloaded service is repeated for up to `retry_seconds`, and never starts a job twice.
+
+    `headers` go with every call, besides the lines of `BOOTEVAL_HEADERS`. `ca_file`, or `BOOTEVAL_CA_FILE`,
+    is a PEM file of the certificate authorities to trust in place of the usual ones.
     """
 
     def __init__(
-        self, url: str | None = None, api_key: str | None = None, retry_seconds: float = 120
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        retry_seconds: float = 120,
+        *,
+        headers: Mapping[str, str] | None = None,
+        ca_file: str | os.PathLike[str] | None = None,
     ) -> None:
-        url = url or os.environ.get("BOOTEVAL_URL") or DEFAULT_URL
-        api_key = (api_key or os.environ.get("BOOTEVAL_API_KEY", "")).strip()
-        if not url.lower().startswith(("http://", "https://")):
-            raise InputError(
-                "invalid_url", f"The address must start with http:// or https://, as {DEFAULT_URL} does."
-            )
-        if not (api_key.isascii() and api_key.isprintable()):
-            raise InputError("invalid_key", "The API key holds a character that no key has. Copy it again.")
-        headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
-        self._http = httpx.Client(base_url=url, headers=headers, timeout=_TIMEOUT)
+        self._http = open_http(url, api_key, headers or {}, ca_file)
         self._retry_seconds = retry_seconds
         self._has_answered = False
 
@@ -269,6 +267,9 @@ class Client:
             except httpx.TransportError as cause:
                 address = self._http.base_url.copy_with(username=None, password=None)
                 error: Exception = ServiceError(f"Cannot reach the service at {address}: {cause}")
+                if is_untrusted(cause):
+                    remedy = "If your own authority signed it, name its certificate in BOOTEVAL_CA_FILE."
+                    raise ServiceError(f"{error} {remedy}") from None
                 if isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout) and not self._has_answered:
                     patience = min(
                         patience, _FIRST_CONTACT_SECONDS

@@ -31,7 +31,7 @@ def download(store: Store, owner: str, job_id: str, name: str, format: FrameForm
         raise InputError(
             "no_rows", "Only an out-of-bag job, or one with runs, has per-row output.", status=404
         )
-    return frame_bytes(blobs.unpack_frame(*blobs.read(store, key, [name])), format)
+    return frame_bytes(blobs.unpack_download(*blobs.read(store, key, [name])), format)
 
 
 def report(store: Store, owner: str, job_id: str) -> str:

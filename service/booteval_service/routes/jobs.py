@@ -60,7 +60,9 @@ async def create_job(request: Request) -> Response:
     key, seconds, job_id = request.headers.get("idempotency-key"), _wait(request), submission.new_id()
     with backend.watcher.watching(job_id) as news:
         if bodies.is_small(request):
-            accepted = await backend.call(submission.accept, owner, await bodies.read(request), job_id, key)
+            accepted = await backend.call(
+                submission.accept, owner, await bodies.read(request), job_id, key, awaited=seconds > 0
+            )
         else:
             async with bodies.spool(request) as path:
                 accepted = submission.Accepted(
@@ -76,7 +78,7 @@ async def create_job(request: Request) -> Response:
 async def _outcome(
     backend: Backend, owner: str, accepted: submission.Accepted, seconds: float, news: News | None
 ) -> Record:
-    """The job after the caller's wait. Most small jobs succeed so soon that their values need no second check."""
+    """The job after the caller's wait. Most small jobs succeed so soon that the API need not check their data."""
     job_id, record, confirm = accepted
     first = min(seconds, CONFIRM_AFTER_SECONDS) if confirm else seconds
     if first and not record.finished:

@@ -1,5 +1,7 @@
 """A finished job in other forms: downloads, the report, plots and exports."""
 
+import asyncio
+import time
 from collections.abc import Callable
 from typing import Annotated, Concatenate, ParamSpec, TypeVar, get_args
 
@@ -92,14 +94,14 @@ async def get_export(
 
 async def _download(request: Request, job_id: str, name: str, format: FrameFormat) -> Response:
     backend, owner = context(request)
-    # The downloads are stored just after the result is.
-    record = await backend.watcher.wait(
-        owner, job_id, DOWNLOAD_WAIT_SECONDS, lambda r: not (r.finished and r.open)
-    )
-    if record.finished and record.open:
-        raise InputError(
-            "download_not_ready", "The downloads are still being built. Try again shortly.", status=503
-        )
+    # The downloads are stored just after the result is. To announce that would cost every job, wanted or not.
+    deadline, pause = time.monotonic() + DOWNLOAD_WAIT_SECONDS, 0.002
+    while (record := await backend.watcher.read(owner, job_id)).finished and record.open:
+        if time.monotonic() > deadline:
+            detail = "The downloads are still being built. Try again shortly."
+            raise InputError("download_not_ready", detail, status=503)
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, 0.2)
     body = await _render(request, renderings.download, job_id, name, format)
     disposition = f'attachment; filename="{job_id}-{name}.{format}"'
     return Response(body, headers={"Content-Disposition": disposition}, media_type=FRAME_TYPES[format])

@@ -1,9 +1,6 @@
 """Webhooks, to receivers that these tests start on loopback."""
 
 import base64
-import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from standardwebhooks import Webhook
@@ -11,32 +8,9 @@ from standardwebhooks import Webhook
 from booteval.errors import InputError
 from booteval_workers.destinations import require_allowed
 from booteval_workers.runtime.settings import Settings
-from harness import Caller, problem, serve, small_job, wait_for
+from harness import Caller, problem, receiving, serve, small_job, wait_for
 
 SECRET = "whsec_" + base64.b64encode(bytes(range(32))).decode()
-
-
-class Receiver(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["content-length"]))
-        self.server.received.append((self.path, dict(self.headers), body))
-        self.send_response(self.server.statuses.pop(0) if self.server.statuses else 500)
-        self.send_header("Location", "/hooks/elsewhere")
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-@contextmanager
-def receiving():
-    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
-        server.url, server.received, server.statuses = f"http://127.0.0.1:{server.server_port}", [], []
-        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
 
 
 @pytest.fixture(scope="module")

@@ -220,8 +220,9 @@ def _revoke(node: _Node, task_id: str | list[str], **_: object) -> object:
     return {"ok": f"canceled unless ended: {', '.join(canceled)}"} if canceled else {"error": "no such job"}
 
 
-def _shutdown(_: _Node, **__: object) -> None:
+def _shutdown(_: _Node, **__: object) -> object:
     os.kill(os.getppid(), signal.SIGTERM)
+    return {"ok": "draining"}
 
 
 COMMANDS: dict[str, Callable[..., object]] = {

@@ -20,7 +20,7 @@ from booteval_workers.compute.activity import Activity, task_id
 from booteval_workers.compute.broker import celery_app
 from booteval_workers.compute.runner import Runner
 from booteval_workers.rehearsal import rehearse
-from booteval_workers.runtime import logs, tracing
+from booteval_workers.runtime import logs, processes, tracing
 from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import messages
 from booteval_workers.store.connection import Store
@@ -128,6 +128,7 @@ def run(
             warm_up()
         rehearse(Runner(Store(settings)).rehearse)
     threadpool_limits(1)
+    processes.keep_freed_memory()
     consumer = _Consumer(settings, name, queues, activity, idle_since)
     signal.signal(signal.SIGTERM, consumer.drain)
     app = celery_app(settings, [name, *queues])

@@ -18,6 +18,7 @@ from booteval.schema.kinds import JobResult
 from booteval.tables.addresses import is_url
 from booteval.tables.inline import from_python
 from booteval.tables.storage import Storage, storage_at
+from booteval.tables.summary import summarize
 from booteval.tables.table import INLINE, Table
 from booteval_workers import parsing
 from booteval_workers.runtime import logs
@@ -30,6 +31,8 @@ from booteval_workers.store.units import Commit, Unit
 
 MAX_RESULT_BYTES = 128 * MIB
 """Compressed. A result is one value in Redis, and one answer of the API."""
+UNCHECKED = orjson.dumps({INLINE: None})
+"""The `columns` of a job that the API has left to the worker to check."""
 KEPT_PLANS = 8
 KEPT_TABLE_BYTES = 64 * MIB
 
@@ -84,8 +87,10 @@ class Runner:
                 "booteval failed on this job. The operator finds the cause in the log, under the job's id."
             )
             cause = InputError("internal_error", detail, status=500)
-        self._plans.pop(unit.job, None)
-        return Commit("failed", {"problem": Problem.of(cause).model_dump_json(), "code": cause.code})
+        planned = self._plans.pop(unit.job, None) or unit.name != "plan"
+        refused = not planned and cause.status < 500 and list(orjson.loads(unit.columns)) == [INLINE]
+        problem = Problem.of(cause).model_dump_json()
+        return Commit("failed", {"problem": problem, "code": cause.code, "refused": refused})
 
     def rehearse(self, body: bytes) -> None:
         """Go through a small job, and store nothing."""
@@ -163,6 +168,8 @@ class Runner:
                 tables[key] = from_python(request.data, settings)
             else:
                 tables[key] = self._loader.table(key, names)
+        if unit.columns == UNCHECKED:
+            kinds.check(request, {INLINE: summarize(tables[INLINE])}, settings)
         request.data = None
         size = sum(table.frame.estimated_size() for table in tables.values())
         if places:
@@ -205,5 +212,5 @@ def _result(result: JobResult, resamples: int, store: Store) -> Commit:
 
 def _files(outcome: Outcome[JobResult]) -> Commit:
     frames = {"replicates": outcome.replicates, "rows": outcome.rows}
-    packed = {name: blobs.pack_frame(build()) for name, build in frames.items() if build}
+    packed = {name: blobs.pack_download(build()) for name, build in frames.items() if build}
     return Commit("files", {"bytes": sum(map(len, packed.values()))}, packed)

@@ -16,6 +16,8 @@ from booteval_workers.runtime.settings import CannotStart
 from booteval_workers.runtime.watchdog import Watchdog
 
 PR_SET_PDEATHSIG = 1
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+KEPT_BYTES = 64 * 2**20
 RESTART_SECONDS = 1.0
 MAX_RESTART_SECONDS = 30.0
 CRASHES = (-signal.SIGSEGV, -signal.SIGILL, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGFPE)
@@ -47,6 +49,13 @@ def enter_child(parent: int, target: Callable[[], None], log_level: int = logs.U
     except Exception:
         logs.failure("process failed")
         sys.exit(1)
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse one job's arrays for the next. It would give them back, and fault on every page again."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, KEPT_BYTES // 4)
+        mallopt(M_TRIM_THRESHOLD, KEPT_BYTES)
 
 
 class StopRequest:

@@ -7,7 +7,7 @@ import io
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import orjson
@@ -22,6 +22,9 @@ from booteval_workers.store.connection import Store
 PIECE_BYTES = MIB
 """The least that Redis's `proto-max-bulk-len` can be."""
 BATCH_BYTES = 4 * MIB
+COUNTER = "resample"
+QUICK_BYTES = MIB // 8
+"""A download this small belongs to a job for which the better compression would take noticeable time."""
 Blobs = Iterable[tuple[str, bytes]]
 
 
@@ -72,27 +75,42 @@ def admit(store: Store, operation: str, arguments: Mapping[str, object], key: st
 
 def read(store: Store, key: str, names: Sequence[str]) -> Iterator[bytes]:
     """The named blobs of a hash, one at a time."""
-    for name in names:
-        count, first = store.read(key, name, f"{name}/0")
-        rest = [f"{name}/{number}" for number in range(1, int(count or 0))]
-        pieces, step = [first], BATCH_BYTES // PIECE_BYTES
-        for start in range(0, len(rest), step):
-            pieces += store.read(key, *rest[start : start + step])
-        if count is None or None in pieces:
-            raise InputError("data_gone", "The stored data has expired or been deleted.", status=410)
-        yield b"".join(pieces)
+    step = BATCH_BYTES // PIECE_BYTES
+    for group in (names[start : start + step] for start in range(0, len(names), step)):
+        heads = store.read(key, *group, *(f"{name}/0" for name in group))
+        for name, count, first in zip(group, heads, heads[len(group) :], strict=False):
+            rest, pieces = [f"{name}/{number}" for number in range(1, int(count or 0))], [first]
+            for start in range(0, len(rest), step):
+                pieces += store.read(key, *rest[start : start + step])
+            if count is None or None in pieces:
+                raise InputError("data_gone", "The stored data has expired or been deleted.", status=410)
+            yield b"".join(pieces)
 
 
-def pack_frame(frame: pl.DataFrame) -> bytes:
+def pack_frame(frame: pl.DataFrame, compression: Literal["zstd", "lz4"] = "zstd") -> bytes:
     """Compressed Arrow."""
     buffer = io.BytesIO()
-    frame.write_ipc_stream(buffer, compression="zstd")
+    frame.write_ipc_stream(buffer, compression=compression)
     return buffer.getvalue()
 
 
 def unpack_frame(blob: bytes) -> pl.DataFrame:
     """The inverse of `pack_frame`."""
     return pl.read_ipc_stream(blob)
+
+
+def pack_download(frame: pl.DataFrame) -> bytes:
+    """A first column that only counts the rows would take most of the time and space, so it is stored empty."""
+    if frame.columns[0] == COUNTER and np.array_equal(frame[COUNTER].to_numpy(), np.arange(frame.height)):
+        frame = frame.clone().replace_column(0, pl.Series(COUNTER, [None]).new_from_index(0, frame.height))
+    return pack_frame(frame, "lz4" if frame.estimated_size() <= QUICK_BYTES else "zstd")
+
+
+def unpack_download(blob: bytes) -> pl.DataFrame:
+    """The inverse of `pack_download`."""
+    frame = unpack_frame(blob)
+    is_counter = frame.schema.get(COUNTER) == pl.Null
+    return frame.with_columns(pl.int_range(pl.len()).alias(COUNTER)) if is_counter else frame
 
 
 def pack_chunk(chunk: Chunk) -> bytes:

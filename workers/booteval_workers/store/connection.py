@@ -1,6 +1,8 @@
 """The connection to Redis, the scripts, and the errors that they answer with."""
 
+import hashlib
 import logging
+import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -8,6 +10,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, TypeVar
 
+import hiredis
 import orjson
 import redis
 from redis.backoff import NoBackoff
@@ -25,7 +28,7 @@ FORMAT = 2
 NOTHING = f"{PREFIX}nothing"
 """A key that never exists. Deleting it tests that a server takes writes, and writes nothing."""
 CHANGED = f"{PREFIX}changed"
-"""The channel that announces a job when it ends, and again when its downloads are stored."""
+"""The channel that announces a job when it ends."""
 OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.OutOfMemoryError)
 RETRY_SECONDS = 0.2
 REJECTIONS = 8
@@ -94,6 +97,11 @@ def source(name: str) -> str:
     return "\n".join([*constants, *parts, "return perform()"])
 
 
+@cache
+def _digest(script: str) -> bytes:
+    return hashlib.sha1(source(script).encode()).hexdigest().encode()
+
+
 class Store:
     """Redis, for any number of threads. A `patient` store waits out an outage; another raises."""
 
@@ -104,7 +112,8 @@ class Store:
         self.redis: Any = redis.Redis.from_url(
             settings.redis_url.get_secret_value(), retry=Retry(NoBackoff(), 1)
         )
-        self._scripts = {name: self.redis.register_script(source(name)) for name in SCRIPTS}
+        self._threads = threading.local()
+        self._era = 0
         self._sharing = {"assumed_memory": settings.redis_memory_bytes, "owners": len(settings.owners)}
 
     def run(
@@ -112,15 +121,38 @@ class Store:
     ) -> Any:
         """Call `script.function` of the Lua folder."""
         script, _, function = operation.partition(".")
-        values: list[str | bytes] = [function, orjson.dumps({**self._sharing, **arguments})]
-        for pair in (fields or {}).items():
-            values += pair
+        values = [function.encode(), orjson.dumps({**self._sharing, **arguments})]
+        for name, value in (fields or {}).items():
+            values += name.encode(), value
         try:
-            return self.attempt(lambda: self._scripts[script](args=values))
+            return self.attempt(lambda: self._evaluate(script, values))
         except redis.ResponseError as error:
             if str(error).startswith("REFUSED "):
                 raise refusal(str(error).split()[1]) from None
             raise
+
+    def _evaluate(self, script: str, values: list[bytes], retries: int = 1) -> Any:
+        """On a connection that this thread keeps: the client's pool and records cost more than the exchange."""
+        own = self._threads
+        if not hasattr(own, "connection"):
+            own.connection, own.era = self.redis.connection_pool.get_connection(), self._era
+        if own.era != self._era:
+            own.era = self._era
+            own.connection.disconnect()
+        try:
+            own.connection.send_packed_command(
+                [hiredis.pack_command((b"EVALSHA", _digest(script), b"0", *values))]
+            )
+            try:
+                return own.connection.read_response()
+            except redis.exceptions.NoScriptError:
+                own.connection.send_command("EVAL", source(script), 0, *values)
+                return own.connection.read_response()
+        except (redis.ConnectionError, redis.TimeoutError):
+            own.connection.disconnect()
+            if not retries:
+                raise
+        return self._evaluate(script, values, retries - 1)
 
     def read(self, key: str, *fields: str) -> list[Any]:
         """Some fields of a hash; None for each that is missing."""
@@ -149,6 +181,7 @@ class Store:
 
     def disconnect(self) -> None:
         """Have the next commands connect anew."""
+        self._era += 1
         self.redis.connection_pool.disconnect(inuse_connections=False)
 
     def _on_primary(self, command: Callable[[], T]) -> T:

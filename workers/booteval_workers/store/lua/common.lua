@@ -162,20 +162,26 @@ local function wind_up(id)
   announce(id)
 end
 
--- Give an unfinished job its last status, with any more fields and values.
-local function conclude(id, status, ...)
+-- Give an unfinished job its last status, with any more fields and values. Answers with how long it took.
+local function end_job(id, status, ...)
   local key = job_key(id)
   local job = fields(key, 'finished', 'created', 'result_ttl')
   if job.finished then return close(id) end
   call('HSET', key, 'status', status, 'finished', now, 'expires', now + job.result_ttl, ...)
   wind_up(id)
-  local bucket = '+Inf'
+  return now - job.created
+end
+
+-- The same, and count it.
+local function conclude(id, status, ...)
+  local milliseconds, bucket = end_job(id, status, ...), '+Inf'
+  if not milliseconds then return end
   for i = #DURATION_BUCKETS, 1, -1 do
-    if now - job.created <= DURATION_BUCKETS[i] * 1000 then bucket = DURATION_BUCKETS[i] end
+    if milliseconds <= DURATION_BUCKETS[i] * 1000 then bucket = DURATION_BUCKETS[i] end
   end
   count('ended:' .. status)
   count('duration:' .. bucket)
-  count('milliseconds', now - job.created)
+  count('milliseconds', milliseconds)
 end
 
 local function fail(id, problem) conclude(id, 'failed', 'error', problem) end

@@ -133,10 +133,12 @@ function commits.files(id, a)
     charge(key, job.owner, 'file_bytes', a.bytes)
   end
   close(id)
-  announce(id)
 end
 
-function commits.failed(id, a) fail(id, a.problem) end
+-- A job that the API is about to refuse and take back does not count as one that failed.
+function commits.failed(id, a)
+  if a.refused then end_job(id, 'failed', 'error', a.problem) else fail(id, a.problem) end
+end
 
 -- A job stays with the release that planned it, for as long as that has a worker.
 local function belongs_elsewhere(id, release)
