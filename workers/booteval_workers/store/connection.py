@@ -139,10 +139,9 @@ class Store:
         if own.era != self._era:
             own.era = self._era
             own.connection.disconnect()
+        command: Any = (b"EVALSHA", _digest(script), b"0", *values)
         try:
-            own.connection.send_packed_command(
-                [hiredis.pack_command((b"EVALSHA", _digest(script), b"0", *values))]
-            )
+            own.connection.send_packed_command([hiredis.pack_command(command)])
             try:
                 return own.connection.read_response()
             except redis.exceptions.NoScriptError:
