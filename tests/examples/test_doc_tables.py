@@ -54,8 +54,6 @@ def test_generated_tables_are_fresh(page):
 @PAGES
 def test_links_lead_somewhere(page):
     for target, anchor in links(page):
-        if target.name == "kubernetes.md" and not target.exists():
-            continue
         assert target.exists(), target
         assert not anchor or anchor in anchors(target), f"{target}#{anchor}"
 
