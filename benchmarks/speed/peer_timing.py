@@ -1,5 +1,6 @@
 """The fastest peer's time. A slow peer runs fewer resamples or rows, and is scaled up along a straight line."""
 
+import math
 import multiprocessing
 import subprocess
 import sys
@@ -77,6 +78,8 @@ class Peers:
 
     def __init__(self, folder):
         self._folder, self._pools, self._behind = folder, {}, {}
+        self._crashed = {}
+        """By peer, a bound on the resamples under which it has crashed."""
 
     def _pool(self, apart):
         if apart not in self._pools:
@@ -90,13 +93,14 @@ class Peers:
         """The fastest that survives."""
         found, apart, resamples = [], WORKS[work].apart, WORKS[work].job(rows)["n_resamples"]
         for peer in (peer for peer in WORKS[work].peers if rows <= self._behind.get((work, peer), rows)):
-            for most in (resamples, 1000, 200):
+            for most in (n for n in (10_000, 1000, 200) if n < self._crashed.get(peer, math.inf)):
                 try:
                     running = self._pool(apart).submit(_time, self._folder, work, peer, rows, resamples, most)
                     found.append(running.result())
                     break
                 except BrokenProcessPool:
                     del self._pools[apart]
+                    self._crashed[peer] = max(most, 1000)
                     print(f"{peer} crashed on {work}, {rows} rows; trying fewer resamples", file=sys.stderr)
         best = min(found)
         if rows >= 10_000:

@@ -15,6 +15,8 @@ from typing import Any
 
 from booteval_workers.runtime.startup import ONE_THREAD
 
+_exit_codes: list[int] = []
+
 
 def hurry() -> None:
     """Half of a small job's time would go to idle BLAS threads and to garbage collection during imports."""
@@ -24,8 +26,24 @@ def hurry() -> None:
             "PYDANTIC_DISABLE_PLUGINS", "__all__"
         )  # the search reads every installed package
         gc.set_threshold(1_000_000)
-        atexit.register(gc.freeze)
+        atexit.register(_leave)  # registered first, so it runs last
         _keep_dataclass_code()
+
+
+def note_exit(code: object) -> None:
+    """The code with which the process is about to end."""
+    if isinstance(code, int):
+        _exit_codes.append(code)
+
+
+def _leave() -> None:
+    """Without taking apart every object and module first."""
+    gc.freeze()
+    with suppress(OSError, ValueError):  # Python's own exit reports output that could not be written
+        for code in _exit_codes:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(code)
 
 
 def _keep_dataclass_code() -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from booteval.api.arguments import call
 from booteval.api.local import run_here
+from booteval.api.own_metrics import metric
 from booteval.limits import Limits
 from booteval.metrics.registry import REGISTRY
 from booteval.resampling.bundles import FEWEST_UNITS
@@ -27,7 +28,7 @@ def warm_up() -> None:
         "regression": {"y_true": numbers, "y_pred": numbers**2},
     }
     for task, columns in tasks.items():
-        passes = {metric.statistic: name for name, metric in REGISTRY.items() if task in metric.tasks}
+        passes = {each.statistic: name for name, each in REGISTRY.items() if task in each.tasks}
         for count in (None, 1 + truth):
             _evaluate(**columns, metrics=list(passes.values()), count=count, n_resamples=64)
     for count in (None, 1 + truth):
@@ -35,6 +36,18 @@ def warm_up() -> None:
     _evaluate(y_true=["a b c"] * 2, y_pred=["b c a", "a"], metrics=["bleu", "ter"], n_resamples=64)
     many = np.arange(FEWEST_UNITS)
     _evaluate(y_true=many % 2, y_score=rng.random(len(many)), metrics=["roc_auc"], n_resamples=64)
+    labels = np.array(["no", "yes"])[many % 2]
+    _evaluate(y_true=labels, y_pred=labels[::-1].astype("U4"), metrics=["accuracy"], n_resamples=64)
+    scores = {"id": np.arange(24), "y_score": numbers}
+    run_here(
+        *call(
+            "predictions", scores, {"truth": {"id": np.arange(24)[::-1], "y_true": truth}, "n_resamples": 64}
+        ),
+        Limits(),
+        None,
+    )
+    _evaluate(y_true=truth, y_score=numbers, select={"metric": "f1", "over": "threshold"}, n_resamples=64)
+    _evaluate(value=numbers, metrics=[metric(np.mean, needs="value")], n_resamples=64)
     models = {name: {"y_score": rng.random(24)} for name in "ab"}
     slices = {"slice": np.array(["a", "b", "c"] * 8)}
     _evaluate(y_true=truth, models=models, slices=slices, block={}, n_resamples=64).model_dump_json()

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from booteval.arrays import Array, Floats
+from booteval.kernels.compiler import kernel
 from booteval.metrics.metric import Arguments, Metric, Summary
 from booteval.metrics.sample import Sample
 from booteval.metrics.scorer import Scorer
@@ -26,6 +27,22 @@ def cuts_of(runs: Sequence[Sample], most: int | None = None) -> Floats:
     return np.unique(np.concatenate([scores[:1], *spread]))
 
 
+@kernel
+def _tabulate(between: Floats, tables: Floats) -> None:
+    """From `[gaps between cuts, classes, resamples]` to `[(TP, FP, FN, TN), cuts, resamples]`."""
+    cuts, resamples = tables.shape[1:]
+    for side in range(2):
+        below = np.zeros(resamples)
+        for cut in range(cuts + 1):
+            for resample in range(resamples):
+                below[resample] += between[cut, side, resample]
+            for resample in range(resamples if cut < cuts else 0):
+                tables[2 + side, cut, resample] = below[resample]
+        for cut in range(cuts):
+            for resample in range(resamples):
+                tables[side, cut, resample] = below[resample] - tables[2 + side, cut, resample]
+
+
 def along_cuts(metric: Metric, cuts: Floats, like: Sample) -> Metric:
     """A label metric as one that gives `[cuts, resamples]`, turned so that higher is better."""
     yes, no = like.positive, 1 - like.positive
@@ -41,8 +58,8 @@ def along_cuts(metric: Metric, cuts: Floats, like: Sample) -> Metric:
         )
 
     def formula(summary: Summary) -> Floats:
-        passed = np.cumsum(summary.values[0], axis=0).swapaxes(0, 1)
-        tables = np.concatenate([passed[:, -1:] - passed[:, :-1], passed[:, :-1]]).reshape(4, -1)
+        tables = np.empty((4, len(cuts) * summary.values.shape[-1]))
+        _tabulate(np.ascontiguousarray(summary.values[0]), tables.reshape(4, len(cuts), -1))
         values = [of_table(tables[:, i : i + _TABLES])[0, 0] for i in range(0, tables.shape[1], _TABLES)]
         merit: Floats = np.concatenate(values).reshape(len(cuts), -1)
         return merit if metric.direction == "higher" else -merit

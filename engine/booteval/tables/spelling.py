@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from booteval.errors import InputError, quote
+from booteval.tables.texts import GLANCE
 
 _SAMPLE = 32
 _ID_LIKE = r"^[+-]?(0[0-9]|[0-9]{16,}$)"
@@ -13,6 +14,7 @@ _POINT_OR_THOUSANDS = r"^[+-]?([0-9]{1,3}|[1-9][0-9]{0,2}\.[0-9]{3})$"
 _SHORT_DECIMAL = r"^[0-9]{1,3}\.[0-9]{1,3}$"
 _PADDED_DECIMAL = r"^[0-9]{1,3}\.[0-9]{1,2}0$"
 _NUMBER_START = r"[+-]?\.?[0-9]"
+_WORD_WITH_DIGIT = re.compile(r"[a-df-zA-DF-Z].*[0-9]")  # such as an id, which no style takes for a number
 _SPACES = " '’\u00a0\u202f"
 
 
@@ -65,6 +67,13 @@ def _all_match(text: pl.Series, pattern: str) -> bool:
     return bool(first) and all(re.match(pattern, cell) for cell in first) and text.str.contains(pattern).all()
 
 
+def _any_match(text: pl.Series, pattern: str) -> bool:
+    """For a pattern of at least two characters."""
+    if len(text) <= GLANCE:
+        return any(map(re.compile(pattern).match, filter(None, text.to_list())))
+    return text.str.len_bytes().max() != 1 and text.str.contains(pattern).any()
+
+
 def _as_numbers(text: pl.Series) -> pl.Series:
     """The text itself if a cell is no number, or if numbers would lose something."""
     first = _first(text)
@@ -80,9 +89,7 @@ def _as_numbers(text: pl.Series) -> pl.Series:
 
 def _spelling_matters(text: pl.Series) -> bool:
     """Ids such as `007`, and section numbers, among which `1.1` and `1.10` differ."""
-    if (len(text) > _SAMPLE and text.str.len_bytes().max() == 1) or not text.str.contains(
-        f"{_ID_LIKE}|{_PADDED_DECIMAL}"
-    ).any():
+    if not _any_match(text, f"{_ID_LIKE}|{_PADDED_DECIMAL}"):
         return False
     short = text.filter(text.str.contains(_SHORT_DECIMAL)).unique()
     return text.str.contains(_ID_LIKE).any() or short.cast(pl.Float64).n_unique() < len(short)
@@ -92,7 +99,9 @@ def _possible_marks(column: pl.Series) -> str:
     """The decimal marks under which each cell with a digit is a number; "" if there is nothing to decide."""
     if column.dtype == pl.Float64:
         return "." if any(value % 1 for value in _first(column)) or (column != column.floor()).any() else ""
-    if column.dtype != pl.String or not any(c.str.contains("[0-9]").any() for c in (column.head(1), column)):
+    if column.dtype != pl.String or any(map(_WORD_WITH_DIGIT.match, _first(column))):
+        return ""
+    if not any(c.str.contains("[0-9]").any() for c in (column.head(1), column)):
         return ""
     for cells in (column.drop_nulls().head(_SAMPLE), column):
         numeric = cells.filter(cells.str.contains("^([^#].*)?[0-9]"))  # a spreadsheet's #DIV/0! is a word

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import IO
 
 import fastexcel
 import polars as pl
@@ -19,7 +18,9 @@ from booteval.tables.readers.grid import SAMPLE_ROWS, find_header, read_grid, st
 
 _SHEET_CELL_BYTES = 32
 _FORMULA = re.compile(rb'<c r="(\w{1,12})"[^<>]*><f\b[^<]*(?:</f>)?(?:<v>([^<]*))?')
-_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,7})([0-9]{1,10})""")
+_ADDRESS = re.compile(rb"""r(?<=\sr)\s*=\s*["']([A-Za-z]{0,7})([0-9]{1,10})""")
+_FAR_ADDRESS = re.compile(rb"""r(?<=\sr)\s*=\s*["'](?:[A-Za-z]{2}|[A-Za-z]?[0-9]{7})""")
+_NEAR_CELLS = 26 * 10**6  # what a sheet without a far address spans at most
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,10 @@ class _Sheet:
 
 def read_workbook(path: Path, archive: zipfile.ZipFile, limits: Limits, options: ReadOptions) -> pl.DataFrame:
     """The frame of a `Table`, from the largest visible table of the workbook."""
+    roomy = limits.max_decompressed_bytes >= _NEAR_CELLS * _SHEET_CELL_BYTES
     for member in archive.infolist():
-        with archive.open(member) as part:
-            require_bytes(_cells_spanned(part) * _SHEET_CELL_BYTES, limits)
+        if not roomy or any(map(_FAR_ADDRESS.search, _blocks(archive, member))):
+            require_bytes(_cells_spanned(_blocks(archive, member)) * _SHEET_CELL_BYTES, limits)
     sheets = list(_tables(workbook := fastexcel.read_excel(path.read_bytes()), options.header))
     if not sheets:
         raise no_rows()
@@ -58,7 +60,7 @@ def _require_calculated(archive: zipfile.ZipFile, number: int) -> None:
     part = f"xl/worksheets/sheet{number}.xml"
     if part not in archive.namelist() or b"fullCalcOnLoad" not in archive.read("xl/workbook.xml"):
         return
-    formulas = _FORMULA.findall(archive.read(part))
+    formulas = _FORMULA.findall(content) if b"<f" in (content := archive.read(part)) else []
     if formulas and all(value in (b"", b"0") for _, value in formulas):
         raise InputError(
             "uncalculated_formula",
@@ -67,16 +69,22 @@ def _require_calculated(archive: zipfile.ZipFile, number: int) -> None:
         )
 
 
-def _cells_spanned(part: IO[bytes]) -> int:
+def _blocks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    """They overlap, so that none cuts an address that the next does not hold whole."""
+    tail = b""
+    with archive.open(member) as part:
+        while block := part.read(MIB):
+            yield tail + block
+            tail = block[-64:]
+
+
+def _cells_spanned(blocks: Iterator[bytes]) -> int:
     """The reader fills the whole rectangle around a sheet's cells, however few they are."""
     rows = columns = 0
-    tail = b""
-    while block := part.read(MIB):
-        addresses = _ADDRESS.findall(tail + block)
+    for addresses in map(_ADDRESS.findall, blocks):
         rows = max([rows, *map(int, {row for _, row in addresses})])
         for letters in {letters for letters, _ in addresses}:
             columns = max(columns, reduce(lambda total, letter: 26 * total + letter % 32, letters, 0))
-        tail = block[-64:]
     return rows * columns
 
 
