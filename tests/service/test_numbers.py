@@ -128,3 +128,21 @@ def test_one_seed_gives_the_same_numbers_with_one_worker_with_several_and_in_pyt
 def test_an_upload_may_name_columns_that_no_metric_reads(api, pytestconfig, fields):
     file = pytestconfig.rootpath / "examples/predictions.csv"
     assert estimate(api, file, **fields) == booteval.evaluate(file, **fields).estimates[0].model_dump()
+
+
+def test_many_text_labels_give_pythons_numbers_as_labels_and_then_as_features(api):
+    row, words = pl.int_range(60_000, eager=True), pl.Series(["fraud", "legitimate", "unsure"])
+    frame = pl.DataFrame({"y_true": words[row.hash(0) % 3], "y_pred": words[row.hash(1) % 3]})
+    dataset, fields = api.upload(frame.write_csv().encode()), {"slices": ["y_true"], "n_resamples": 64}
+    wanted = booteval.evaluate(frame.to_dict(as_series=False), **fields).model_dump(mode="json")
+    assert api.result({"dataset": dataset, **fields})["estimates"] == wanted["estimates"]
+    fields = {
+        "target": "y_true",
+        "estimator": {"type": "DummyClassifier"},
+        "n_resamples": 4,
+        "independent": True,
+    }
+    wanted = booteval.out_of_bag(frame, **fields).model_dump(mode="json")
+    assert (
+        api.result({"kind": "out_of_bag", "dataset": dataset, **fields})["estimates"] == wanted["estimates"]
+    )

@@ -157,7 +157,9 @@ def _first_step(request: JobRequest, sources: Sources, limits: Limits) -> tuple[
 def _planned(request: JobRequest, sources: Sources, limits: Limits) -> tuple[Tables, Plan[Any]]:
     needs = Needs(request)
     while True:
-        tables = read_sources(sources, limits, ReadOptions(wanted=needs, labels=_labels(request, sources)))
+        tables = read_sources(
+            sources, limits, ReadOptions(wanted=needs, labels=kinds.label_columns(request, len(sources)))
+        )
         try:
             with _one_thread():
                 return tables, kinds.plan(request, tables, limits)
@@ -165,13 +167,6 @@ def _planned(request: JobRequest, sources: Sources, limits: Limits) -> tuple[Tab
             if unread.args[0] in needs.further:
                 raise
             needs.further.add(unread.args[0])
-
-
-def _labels(request: JobRequest, sources: Sources) -> frozenset[str]:
-    if not isinstance(request, PredictionsRequest) or len(sources) > 1:
-        return frozenset()
-    named = [request.y_true, request.y_pred, *(model.y_pred for model in (request.models or {}).values())]
-    return frozenset(name for name in ("y_true", "y_pred", *named) if isinstance(name, str))
 
 
 def _reported(chunks: Iterator[Chunk], plan: Step, progress: Progress) -> Iterator[Chunk]:

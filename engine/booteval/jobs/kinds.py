@@ -92,6 +92,14 @@ def job_request(document: dict[str, Any]) -> JobRequest:
     return validate(kind.request, document)
 
 
+def label_columns(request: JobRequest, tables: int) -> frozenset[str]:
+    """The columns that may stay coded, as `ReadOptions.labels` says, in a job on so many tables."""
+    if not isinstance(request, PredictionsRequest) or tables > 1:
+        return frozenset()
+    named = [request.y_true, request.y_pred, *(model.y_pred for model in (request.models or {}).values())]
+    return frozenset(name for name in ("y_true", "y_pred", *named) if isinstance(name, str))
+
+
 def check(request: JobRequest, summaries: Mapping[str, TableSummary], limits: Limits) -> dict[str, list[str]]:
     """Refuse what the request and its tables' summaries reveal, and name the columns each table must load."""
     return KINDS[request.kind].steps().check(request, summaries, limits)

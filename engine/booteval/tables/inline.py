@@ -21,7 +21,6 @@ from booteval.tables.texts import coded, few_texts
 
 _BATCH_ROWS = 10_000
 _LARGE_CELLS = 20_000_000
-_CODED_FROM = 50_000  # rows; on fewer, handling an Enum costs more than it saves
 _HASHED_ROWS = 100_000
 
 
@@ -62,7 +61,7 @@ def to_frame(
     coding = {
         position: meanwhile(partial(coded, name, values), _bytes_of(values))
         for position, (name, values) in enumerate(pairs)
-        if name in labels and _CODED_FROM <= _rows_of(values) <= limits.max_rows
+        if name in labels and _rows_of(values) <= limits.max_rows
     }
     columns: list[pl.Series] = []
     for position, (name, values) in enumerate(pairs):

@@ -18,7 +18,7 @@ class ReadOptions:
     as_text: frozenset[str] = frozenset()
     """Columns of a text file that keep their spelling, even if they hold only numbers."""
     labels: frozenset[str] = frozenset()
-    """Columns of data in memory that the job reads only through `Column`, so that they may stay coded."""
+    """Columns that the job reads only through `Column`, so that they may stay coded."""
 
     file_name: str = ""
     """Only lm-evaluation-harness keeps data there."""

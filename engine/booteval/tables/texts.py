@@ -10,6 +10,7 @@ from booteval.kernels.compiler import kernel
 
 GLANCE = 512
 _HANDFUL = 6
+_CODED_FROM = 50_000  # rows; on fewer, handling an Enum costs more than it saves
 
 Few = tuple[Array, list[str]]
 """Each row's index among the sorted distinct texts, and those."""
@@ -83,11 +84,16 @@ def _match(rows: Array, patterns: Array, telling: int, codes: Array) -> bool:
 
 
 def coded(name: str, values: object) -> pl.Series | None:
-    """Clean labels as an Enum, which keeps their indices so that nobody has to find them again; or None."""
+    """Many clean labels as an Enum, which keeps their indices so that nobody has to find them again; or None."""
     few = None
-    if type(values) is np.ndarray and values.dtype.kind == "U" and values.ndim == 1:
+    if (
+        type(values) is np.ndarray
+        and values.dtype.kind == "U"
+        and values.ndim == 1
+        and len(values) >= _CODED_FROM
+    ):
         few = few_in_array(values)
-    elif isinstance(values, pl.Series) and values.dtype == pl.String:
+    elif isinstance(values, pl.Series) and len(values) >= _CODED_FROM and values.dtype == pl.String:
         few = few_texts(values)
     if few is None or not _are_stripped(few[1]):
         return None

@@ -201,7 +201,7 @@ def test_repeated_texts_read_alike_from_every_container(rows, late):
 )
 @pytest.mark.parametrize("late", [None, "other"])
 def test_coded_labels_give_what_lists_of_text_give(monkeypatch, words, late):
-    monkeypatch.setattr("booteval.tables.inline._CODED_FROM", 0)
+    monkeypatch.setattr("booteval.tables.texts._CODED_FROM", 0)
     rng = np.random.default_rng(0)
     lists = {name: rng.choice(words, 700).tolist() for name in ("y_true", "y_pred")}
     lists["y_pred"][-1] = late or words[0]

@@ -161,13 +161,13 @@ class Runner:
         request = job_request(parsing.decode(body, settings))
         tables: dict[str, Table] = {}
         places: dict[str, Storage] = {}
-        for key, names in orjson.loads(unit.columns).items():
+        for key, names in (needed := orjson.loads(unit.columns)).items():
             if is_url(key):
                 places[key] = storage_at(key, allowed=names)
             elif key == INLINE:
                 tables[key] = from_python(request.data, settings)
             else:
-                tables[key] = self._loader.table(key, names)
+                tables[key] = self._loader.table(key, names, kinds.label_columns(request, len(needed)))
         if unit.columns == UNCHECKED:
             kinds.check(request, {INLINE: summarize(tables[INLINE])}, settings)
         request.data = None

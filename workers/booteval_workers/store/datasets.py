@@ -2,7 +2,7 @@
 
 import secrets
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import chain
 
@@ -14,6 +14,7 @@ from booteval.schema.datasets import TableSummary
 from booteval.schema.job import Dataset, DatasetList
 from booteval.tables.summary import summarize
 from booteval.tables.table import Table
+from booteval.tables.texts import coded
 from booteval_workers.store import blobs
 from booteval_workers.store.connection import PREFIX, Store, milliseconds, refusal, require_format
 from booteval_workers.store.record import moment
@@ -77,20 +78,22 @@ class Loader:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._columns: OrderedDict[tuple[str, str], tuple[pl.Series, str]] = OrderedDict()
+        self._columns: OrderedDict[tuple[str, str, bool], tuple[pl.Series, str]] = OrderedDict()
         self._bytes = 0.0
 
-    def table(self, dataset_id: str, names: Sequence[str]) -> Table:
-        """The named columns of a dataset, whoever owns it."""
+    def table(self, dataset_id: str, names: Sequence[str], labels: Collection[str] = ()) -> Table:
+        """The named columns of a dataset, whoever owns it. `labels` are as in `ReadOptions`."""
         key, sha256, columns = f"dataset:{dataset_id}", "", []
         for name in names:
-            if (dataset_id, name) not in self._columns:
+            if (kept := (dataset_id, name, name in labels)) not in self._columns:
                 sha256 = sha256 or next(blobs.read(self._store, key, ["sha256"])).decode()
                 column = blobs.unpack_frame(*blobs.read(self._store, key, [_blob(name)])).to_series()
-                self._columns[dataset_id, name] = column, sha256
+                if name in labels and (ready := coded(column.name, column)) is not None:
+                    column = ready
+                self._columns[kept] = column, sha256
                 self._bytes += column.estimated_size()
-            self._columns.move_to_end((dataset_id, name))
-            column, sha256 = self._columns[dataset_id, name]
+            self._columns.move_to_end(kept)
+            column, sha256 = self._columns[kept]
             columns.append(column)
         while self._bytes > CACHE_BYTES or len(self._columns) > CACHE_COLUMNS:
             self._bytes -= self._columns.popitem(last=False)[1][0].estimated_size()
