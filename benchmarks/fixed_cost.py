@@ -3,6 +3,7 @@
     python -m benchmarks.fixed_cost [--jobs N] [--no-record]
 
 It reads Linux's scheduler statistics, so other work on the machine disturbs it far less than a stopwatch.
+`engine_ms` is the same job as a local call, and `others_ms` is mostly upkeep that goes on without any job.
 """
 
 import argparse

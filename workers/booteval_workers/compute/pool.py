@@ -52,7 +52,7 @@ class _Consumer:
         self._busy = False
         self._last_in_vain = -math.inf
 
-    def receive(self, queue: str | None, handed: Sequence[Any] | None) -> None:
+    def receive(self, queue: str | None, handed: Sequence[Any] | None = None) -> None:
         """Act on a message from one of the shared queues, or on one that holds a unit."""
         if not self.work(queue, handed):
             # Messages for units that only another release may run come straight back.
@@ -100,6 +100,17 @@ class _Consumer:
             os._exit(0)
 
 
+def _strategy(task: Any, *_: object, **__: object) -> Callable[..., None]:
+    """How Celery runs the task. Its own way tracks a state that the leases hold, at a cost to every small job."""
+    shared = {messages.queue_name(queue): queue for queue in messages.QUEUES}
+
+    def handle(message: Any, *_: object, **__: object) -> None:
+        message.ack()
+        task.run(shared.get(message.delivery_info.get("routing_key")), *message.decode()[0])
+
+    return handle
+
+
 def relieve(settings: Settings, name: str, activity: Activity, on_ready: Callable[[], object]) -> None:
     """Serve the owners that others' long units keep waiting, and exit once there have been none for a while."""
     threadpool_limits(1)
@@ -133,11 +144,7 @@ def run(
     signal.signal(signal.SIGTERM, consumer.drain)
     app = celery_app(settings, [name, *queues])
     app.conf.worker_enable_remote_control = False  # the worker's node answers for it
-    shared = {messages.queue_name(queue): queue for queue in queues}
-
-    @app.task(name=messages.TASK, shared=False, lazy=False, bind=True)
-    def work(task: Any, handed: Sequence[Any] | None = None) -> None:
-        consumer.receive(shared.get(task.request.delivery_info["routing_key"]), handed)
+    app.task(consumer.receive, name=messages.TASK, shared=False, lazy=False, Strategy=staticmethod(_strategy))
 
     def ready(_: object) -> None:
         gc.freeze()  # or a full collection walks every imported object in the middle of a short job
