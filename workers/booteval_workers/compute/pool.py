@@ -144,7 +144,8 @@ def run(
     signal.signal(signal.SIGTERM, consumer.drain)
     app = celery_app(settings, [name, *queues])
     app.conf.worker_enable_remote_control = False  # the worker's node answers for it
-    app.task(consumer.receive, name=messages.TASK, shared=False, lazy=False, Strategy=staticmethod(_strategy))
+    register = app.task(name=messages.TASK, shared=False, lazy=False, Strategy=staticmethod(_strategy))
+    register(consumer.receive)
 
     def ready(_: object) -> None:
         gc.freeze()  # or a full collection walks every imported object in the middle of a short job
