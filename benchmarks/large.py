@@ -17,6 +17,7 @@ import numpy as np
 import polars as pl
 import psutil
 
+import booteval
 from tests.harness import Caller, serve
 
 FILE_ROWS = 10_000_000
@@ -40,9 +41,9 @@ def write_file(folder, number):
     return np.unique(2 * (a.view(np.uint32) - LOWEST) + truth, return_counts=True)
 
 
-def exact_auc(folder, rows):
+def exact_values(folder, rows):
     """Write the files, and count the first model's rows at every 32-bit score, which needs no sort of them all."""
-    known = folder / f"_auc-{rows}.json"
+    known = folder / f"_exact-{rows}.json"
     if not known.exists():
         counts = np.zeros(2 * (HIGHEST - LOWEST + 1), np.int64)
         with ThreadPoolExecutor(2) as pool:
@@ -50,7 +51,9 @@ def exact_auc(folder, rows):
                 counts[cells] += sizes
         negatives, positives = counts[::2], counts[1::2]
         right = int(positives @ (2 * np.cumsum(negatives) - negatives))
-        known.write_text(json.dumps(right / (2 * int(positives.sum()) * int(negatives.sum()))))
+        tp, fp = np.cumsum(positives[::-1]), np.cumsum(negatives[::-1])
+        precision = float(positives[::-1] @ (tp / np.maximum(tp + fp, 1))) / int(tp[-1])
+        known.write_text(json.dumps([right / (2 * int(tp[-1]) * int(fp[-1])), precision]))
     return json.loads(known.read_text())
 
 
@@ -84,7 +87,7 @@ def job(folder, workers, kill=False):
 
 
 def measure(folder, rows):
-    truth, scans = exact_auc(folder, rows), [scan_seconds(folder) for _ in range(2)]
+    (truth, precision), scans = exact_values(folder, rows), [scan_seconds(folder) for _ in range(2)]
     (result, two, peak), (alone, one, _), (disturbed, _, _) = (
         job(folder, 2),
         job(folder, 1),
@@ -93,6 +96,7 @@ def measure(folder, rows):
     scan = min(*scans, scan_seconds(folder))
     auc = next(each for each in result["estimates"] if each["metric"] == "roc_auc")
     error = abs(auc["estimate"] - truth)
+    (found,) = booteval.evaluate(folder, y_score="a", metrics=["average_precision"]).estimates
     return [
         ("Rows", f"{result['rows']:,}", ""),
         ("Seconds with two workers", f"{two:.1f}", ""),
@@ -106,6 +110,11 @@ def measure(folder, rows):
         ),
         ("Error of the AUC", f"{error:.1e}", "Under 1e-6"),
         ("The same in standard errors", f"{error / auc['standard_error']:.1e}", "Under 0.01"),
+        (
+            "Error of the average precision, from a job of its own",
+            f"{abs(found.estimate - precision):.1e}",
+            "Under 1e-6",
+        ),
     ]
 
 

@@ -40,10 +40,8 @@ def headlines():
     harmed = sum(
         faults[f"jobs {fate}"] for fate in ("lost", "stuck", "different", "stored twice", "changed later")
     )
-    kills = (
-        f"Jobs lost or changed under {faults['kills']:,} [random kills](docs/speed.md#under-faults-and-load)"
-    )
-    return table(["Measured", "Result"], [*rows, [kills, harmed]])
+    kills = f"Jobs lost or changed under {faults['kills']:,.0f} [random kills](docs/speed.md#under-faults-and-load)"
+    return table(["Measured", "Result"], [*rows, [kills, round(harmed)]])
 
 
 def own_tails():

@@ -34,6 +34,24 @@ class InputError(ValueError):
         return self.detail
 
 
+class RowError(InputError):
+    """One value is at fault."""
+
+    row = 0
+    """Its place in its table."""
+
+    def among(self, files: Sequence[tuple[str, int]]) -> InputError:
+        """With the file that holds the row, given each one's name and rows."""
+        row = self.row
+        for name, rows in files if files[1:] else ():
+            if row < rows:
+                return InputError(
+                    self.code, f"{self.detail} That is row {row + 1} of {name!r}.", self.pointer
+                )
+            row -= rows
+        return self
+
+
 class TooLarge(InputError):
     """A table has more rows or bytes than one process may hold."""
 
@@ -48,6 +66,11 @@ def quote_all(values: Iterable[object]) -> str:
     """At most ten of the caller's values."""
     first = list(islice(values, MAX_QUOTED + 1))
     return ", ".join(map(quote, first[:MAX_QUOTED])) + (", …" if len(first) > MAX_QUOTED else "")
+
+
+def rows_in_words(count: int) -> str:
+    """Such as "1 row" and "1,200 rows"."""
+    return f"{count:,} row{'s' * (count != 1)}"
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

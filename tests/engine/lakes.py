@@ -20,7 +20,7 @@ def write(folder, columns, files=3, group_rows=3000):
 
 def in_place(folder, **fields):
     result = booteval.evaluate(folder, limits=TIGHT, **fields)
-    assert result.provenance.test_set is None, "the table was read into memory"
+    assert result.provenance.in_passes
     return result
 
 

@@ -42,7 +42,9 @@ def cloud(tmp_path_factory):
         harness.run(
             command, folder / "minio.log", own | {"MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}
         ) as minio,
-        harness.serve(folder / "service", env=env | {"BOOTEVAL_SOURCES": f"{URL},s3://absent"}) as service,
+        harness.serve(
+            folder / "service", env=env | {"BOOTEVAL_SOURCES": f"{URL},s3://absent,s3://lake/delta"}
+        ) as service,
     ):
         harness.wait_for(lambda: harness.accepts(port))
         s3 = boto3.client(
@@ -53,6 +55,7 @@ def cloud(tmp_path_factory):
             s3.upload_file(str(file), "lake", str(file.relative_to(folder)))
         s3.put_object(Bucket="lake", Key="scored/_SUCCESS", Body=b"")
         s3.put_object(Bucket="lake", Key="scored-private/part.parquet", Body=b"not for this job")
+        s3.put_object(Bucket="lake", Key="delta/_delta_log/0.json", Body=b"{}")
         expected = booteval.evaluate(folder / "scored", limits=TIGHT, **FIELDS)
         yield service, minio, s3, env, expected
 
@@ -64,6 +67,7 @@ def test_the_service_and_the_command_read_a_bucket(cloud):
         for url, code in [
             ("s3://lake/scored-private/", "source_not_allowed"),
             ("s3://absent/x/", "unreadable_source"),
+            ("s3://lake/delta", "versioned_table"),
         ]:
             with pytest.raises(booteval.InputError) as caught:
                 client.evaluate(url, **FIELDS)

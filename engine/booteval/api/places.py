@@ -1,7 +1,9 @@
 """Which of a local job's sources are read where they lie."""
 
+import os
 from collections.abc import Mapping
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from booteval.limits import Limits
@@ -25,7 +27,8 @@ def only_parquet(sources: Mapping[str, Any]) -> dict[str, str]:
     (key, file), *others = sources.items()
     if others or not isinstance(file, File) or not isinstance(path := file.source, str | PathLike):
         return {}
-    return {key: str(path)} if all(map(is_parquet, parts_of(path) if names_parts(path) else [path])) else {}
+    files = filter(os.path.getsize, parts_of(path) if names_parts(path) else [Path(path)])
+    return {key: str(path)} if all(map(is_parquet, files)) else {}
 
 
 def listing(

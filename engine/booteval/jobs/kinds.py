@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from booteval.errors import InputError, quote, quote_all, suggest
+from booteval.errors import InputError, RowError, quote, quote_all, suggest
 from booteval.limits import Limits
 from booteval.schema.datasets import TableSummary
 from booteval.schema.kinds import JobRequest, JobResult
@@ -107,4 +107,7 @@ def check(request: JobRequest, summaries: Mapping[str, TableSummary], limits: Li
 
 def plan(request: JobRequest, tables: Tables, limits: Limits) -> "Plan[JobResult]":
     """Check the data, resolve the defaults and cut the work into chunks."""
-    return KINDS[request.kind].steps().plan(request, tables, limits)
+    try:
+        return KINDS[request.kind].steps().plan(request, tables, limits)
+    except RowError as error:
+        raise error.among(next(iter(tables.values())).files if len(tables) == 1 else ()) from None

@@ -243,7 +243,8 @@ def footnote(result: JobResult) -> str:
         task += f", threshold {result.threshold:.6g}"
     units = made.scheme.replace("_", " ")
     signatures = "".join(f"; {metric} {signature}" for metric, signature in made.signatures.items())
-    return f"{result.rows:,} rows, {task}, {made.n_resamples:,} resamples of {units}, seed {made.seed}{signatures}"
+    rows = f"{result.rows:,} rows{' read in passes' * made.in_passes}"
+    return f"{rows}, {task}, {made.n_resamples:,} resamples of {units}, seed {made.seed}{signatures}"
 
 
 def fitted(result: JobResult) -> dict[str, str]:

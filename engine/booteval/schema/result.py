@@ -158,6 +158,7 @@ class Provenance(Output):
     scheme: str
     block_length: int | None = None
     bundles: int | None = Field(None, description="How many were resampled in place of the rows or clusters.")
+    in_passes: bool = Field(False, description="Whether the table was too large for memory.")
     assumed: str | None = Field(
         None, description="The design that was taken from the data, where none was stated."
     )

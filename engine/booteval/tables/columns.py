@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from booteval.arrays import Array, Bools, Floats, Ints
-from booteval.errors import InputError, quote, quote_all, suggest
+from booteval.errors import InputError, RowError, quote, quote_all, suggest
 from booteval.kernels.compiler import kernel
 from booteval.tables.texts import GLANCE, few_texts
 
@@ -156,7 +156,9 @@ class Column:
     def error(self, code: str, position: int, problem: str) -> InputError:
         """An error about one value, which names the column and the row."""
         row = position if self.rows is None else int(self.rows[position])
-        return InputError(code, f"Column {quote(self.stored.name)}, row {row + 1}: {problem}", self.pointer)
+        error = RowError(code, f"Column {quote(self.stored.name)}, row {row + 1}: {problem}", self.pointer)
+        error.row = row
+        return error
 
     def refuse(self, wrong: Bools, code: str, problem: str) -> None:
         """Raise for the first value that is wrong; `problem` follows that value in the message."""

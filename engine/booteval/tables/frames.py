@@ -13,6 +13,10 @@ from booteval.limits import Limits
 CELL_BYTES = 8
 FEWER_COLUMNS = "Leave out the columns that the job does not need."
 
+_FEWER_ROWS = (
+    "Only one table of Parquet, with all models' columns, may be larger: give its path, or to a service its URL. "
+    "Or merge identical rows and give a count column."
+)
 _UNREAD_NAMES = 1_000
 _SMALL_CELLS = 2_000_000
 _CELLS_PER_VALUE = 50
@@ -38,7 +42,7 @@ def is_row_number(column: pl.Series) -> bool:
 
 def require_shape(rows: int, columns: int, limits: Limits) -> None:
     """Refuse a table of this shape before it is built."""
-    limits.require("max_rows", rows, "rows", remedy="Merge identical rows and give a count column.")
+    limits.require("max_rows", rows, "rows", remedy=_FEWER_ROWS)
     limits.require("max_columns", columns, "columns", remedy=FEWER_COLUMNS)
     require_bytes(rows * columns * CELL_BYTES, limits)
 

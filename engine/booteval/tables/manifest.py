@@ -66,7 +66,12 @@ class Manifest:
             "max_source_files", len(found), "files", "/dataset", "Name a part of them, or merge some."
         )
         if not found:
-            raise InputError("unreadable_source", f"There is no data file at {storage.name!r}.", "/dataset")
+            hint = " A URL takes no pattern: name a folder, and choose partitions with where." * (
+                "*" in storage.name
+            )
+            raise InputError(
+                "unreadable_source", f"There is no data file at {storage.name!r}.{hint}", "/dataset"
+            )
         paths = sorted(found, key=lambda path: path.split("/"))
         folders = partition_columns(list(map(Path, paths)))
         everywhere = [column.name for column in folders if not column.has_nulls()]
@@ -94,6 +99,11 @@ class Manifest:
     @cached_property
     def rows(self) -> int:
         return sum(rows for _, _, rows in self.groups)
+
+    @property
+    def files(self) -> list[tuple[str, int]]:
+        """As a `Table` has them."""
+        return [(self.storage.shown(part.path), sum(part.groups or ())) for part in self.parts]
 
     @property
     def sha256(self) -> str:
@@ -157,7 +167,7 @@ class Manifest:
         require_one_table(
             {self.storage.shown(p.path): f.columns for p, f in zip(self.parts, frames, strict=True)}
         )
-        return Table(stacked(frames), self.sha256, self.storage.name)
+        return Table(stacked(frames), self.sha256, self.storage.name, self.files)
 
     def _copy(self, limits: Limits) -> Table:
         """Other formats cannot be read in pieces, so the usual readers get a copy."""
@@ -172,7 +182,7 @@ class Manifest:
                 ):
                     shutil.copyfileobj(file, copy, 16 * MIB)
             try:
-                return replace(read_source(root, limits), name=self.storage.name)
+                return replace(read_source(root, limits), name=self.storage.name, files=())
             except InputError as error:
                 detail = error.detail.replace(str(root), self.storage.name.rstrip("/"))
                 raise InputError(error.code, detail, error.pointer, error.status) from None

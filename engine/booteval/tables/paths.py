@@ -3,9 +3,11 @@
 import glob
 import io
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from io import BufferedReader
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,7 @@ from booteval.tables.addresses import is_url
 from booteval.tables.logs import HARNESS_FILE, INSPECT_FILE
 
 PARQUET_MARK = b"PAR1"
+_VERSIONED = re.compile(r"/(?:(_delta_log)|(\.hoodie)|metadata/[^/]+\.metadata\.json)(?:/|$)")
 _NO_DATA = (".crc", ".md", ".log", ".yaml", ".yml")
 
 
@@ -97,7 +100,33 @@ def _is_log(file: Path) -> bool:
 def is_data(steps: Sequence[str]) -> bool:
     """Whether a path below a table's folder may hold data. Spark's bookkeeping, such as _SUCCESS, does not."""
     hidden = any(step.startswith(("_", ".")) and "=" not in step for step in steps)
-    return not hidden and Path(steps[-1]).suffix not in _NO_DATA
+    return not hidden and Path(steps[-1]).suffix not in _NO_DATA and not steps[-1].endswith("_$folder$")
+
+
+def require_plain(path: str, table: str) -> None:
+    """Refuse a `table` in whose folder this `path` shows a log of versions, since files there may be superseded."""
+    if found := _VERSIONED.search(f"/{path}"):
+        kind = "a Delta" if found[1] else "a Hudi" if found[2] else "an Iceberg"
+        detail = (
+            f"{table!r} belongs to {kind} table, whose folder also keeps rows that were replaced or deleted."
+        )
+        raise InputError("versioned_table", f"{detail} Export its current version as plain Parquet.")
+
+
+def folders_around(file: Path) -> list[Path]:
+    """A file's folder, and those above it up to the table's: past partitions, and past Iceberg's `data`."""
+    folders = [file.absolute().parent]
+    while "=" in folders[-1].name or folders[-1].name == "data":
+        folders.append(folders[-1].parent)
+    return folders
+
+
+def require_unversioned(folders: Iterable[Path], table: str) -> None:
+    """`require_plain` for each of some folders on a disk."""
+    for folder in folders:
+        for log in ("_delta_log", ".hoodie", "metadata/*.metadata.json"):
+            for found in islice(folder.glob(log), 1):
+                require_plain(found.relative_to(folder).as_posix(), table)
 
 
 def parts_of(path: str | PathLike[str]) -> list[Path]:
@@ -118,4 +147,5 @@ def parts_of(path: str | PathLike[str]) -> list[Path]:
         return sorted(logs | {file for file in found if file.suffix not in (".json", ".txt", ".html", "")})
     if not found:
         raise InputError("unreadable_file", f"There is no data file in {str(path)!r}.")
+    require_unversioned({folder for file in found for folder in folders_around(file)}, str(path))
     return sorted(found)

@@ -13,7 +13,14 @@ from typing import Any, TypeVar
 
 from booteval.errors import InputError
 from booteval.tables.addresses import Address, is_url
-from booteval.tables.paths import is_data, names_parts, parts_of
+from booteval.tables.paths import (
+    folders_around,
+    is_data,
+    names_parts,
+    parts_of,
+    require_plain,
+    require_unversioned,
+)
 
 T = TypeVar("T")
 
@@ -79,10 +86,13 @@ class _Disk(Storage):
         self._is_pattern = not is_url(name) and names_parts(name) and not os.path.isdir(name)
         self.root = Address.of(name).path if is_url(name) else "" if self._is_pattern else name
 
+    def _is_allowed(self, real: Path) -> bool:
+        return self._fences is None or any(map(real.is_relative_to, self._fences))
+
     def _inside(self, path: str) -> str:
         """Where a path leads once its links are followed."""
         real = os.path.realpath(self._full(path))
-        if self._fences is not None and not any(map(Path(real).is_relative_to, self._fences)):
+        if not self._is_allowed(Path(real)):
             detail = f"{self.shown(path)!r} is a link that leads out of the places in BOOTEVAL_SOURCES."
             raise InputError("source_not_allowed", detail, "/dataset")
         return real
@@ -98,6 +108,8 @@ class _Disk(Storage):
                 yield path
             elif os.path.isdir(real) and real not in seen:  # links may run in a circle
                 seen.add(real)
+                around = [Path(real)] if path else folders_around(Path(real, "file"))
+                require_unversioned(filter(self._is_allowed, around), self.name)
                 names = {each.name: each.is_dir() for each in os.scandir(real)}
                 waiting += [
                     os.path.join(path, name) for name in names if is_data([name, *[""] * names[name]])
@@ -129,7 +141,8 @@ class _Bucket(Storage):
             return
         for found in s3.get_file_info(FileSelector(self.root, allow_not_found=True, recursive=True)):
             path = found.path.removeprefix(f"{self.root}/")
-            if found.is_file and is_data(path.split("/")) and not path.endswith("_$folder$"):
+            require_plain(path, self.name)
+            if found.is_file and is_data(path.split("/")):
                 yield path
 
     def _open(self, path: str) -> tuple[Any, str]:

@@ -1,6 +1,6 @@
 """A table of the caller's data, before any column has a role."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -24,6 +24,8 @@ class Table:
     """`sha256`, or what waits for it."""
     name: str = ""
     """The path that it came from, for messages."""
+    files: Sequence[tuple[str, int]] = ()
+    """Where it came from several, the name and the rows of each."""
 
     @property
     def sha256(self) -> str:
@@ -31,7 +33,7 @@ class Table:
         return self.digest if isinstance(self.digest, str) else self.digest()
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Table, (self.frame, self.sha256, self.name)
+        return Table, (self.frame, self.sha256, self.name, self.files)
 
 
 Tables = Mapping[str, Table]

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from booteval.errors import quote
+from booteval.errors import quote, rows_in_words
 from booteval.metrics.language.segments import Segments
 from booteval.metrics.language.tokens import normalized, writing_of
 from booteval.metrics.sample import Sample
@@ -77,7 +77,9 @@ def _segments(reading: Reading) -> Segments:
         tokens.append(listed is not None)
         outputs.append(_joined(listed) if listed else _spelled(reading.one(role)))
         if empty := outputs[-1].null_count():
-            message = f"{quote(run.model)} has no output in {empty:,} rows. They count as empty texts."
+            message = (
+                f"{quote(run.model)} has no output in {rows_in_words(empty)}. That counts as an empty text."
+            )
             reading.notices.append(("empty_text", message))
     if references is None:
         references = [_spelled(reading.one(reading.truth))]
@@ -87,7 +89,9 @@ def _segments(reading: Reading) -> Segments:
     present = np.array([column.is_not_null().to_numpy() for column in references])
     if (blank := ~present.any(axis=0)).any():
         present[0] |= blank
-        message = f"{blank.sum():,} rows have no reference. Whatever a model wrote there counts as an error."
+        message = (
+            f"There is no reference in {rows_in_words(blank.sum())}. What a model wrote there is an error."
+        )
         reading.notices.append(("empty_text", message))
     writing = writing_of(pl.concat(references).drop_nulls())
     return Segments(references, outputs, present, writing).changed(

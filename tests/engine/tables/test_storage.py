@@ -165,3 +165,32 @@ def test_hashes_tell_values_apart_and_not_types():
     whole, fractions = row_hashes([pl.Series([1, 2, 1])]), row_hashes([pl.Series([1.0, 2.5, 1.5])])
     assert len({*whole, *fractions}) == 4
     assert len(set(row_hashes([pl.Series(["a", "b", "ab"]), pl.Series(["b", "a", ""])]))) == 3
+
+
+@pytest.mark.parametrize(
+    "log", ["_delta_log/0.json", ".hoodie/hoodie.properties", "metadata/v1.metadata.json"]
+)
+def test_a_table_that_keeps_old_versions_is_refused(log, tmp_path):
+    write(tmp_path / "day=1", classifiers(30))
+    (tmp_path / log).parent.mkdir()
+    (tmp_path / log).write_text("{}")
+    for place in (
+        tmp_path,
+        tmp_path / "day=1",
+        f"{tmp_path}/*/*.parquet",
+        tmp_path.as_uri(),
+        (tmp_path / "day=1").as_uri(),
+    ):
+        assert refusal(booteval.evaluate, place, **FIELDS).code == "versioned_table"
+
+
+@pytest.mark.parametrize("limits", [None, TIGHT])
+def test_markers_are_no_data_and_a_bad_row_is_named_in_its_file(limits, tmp_path):
+    columns = classifiers(9000)
+    write(tmp_path, columns)
+    (tmp_path / "day_$folder$").write_text("x")
+    (tmp_path / "empty").touch()
+    assert booteval.evaluate(tmp_path, limits=limits, **FIELDS).rows == 9000
+    columns["a"][3005] = np.nan
+    error = refusal(booteval.evaluate, write(tmp_path, columns), limits=limits, **FIELDS)
+    assert error.detail.endswith(f"That is row 6 of '{tmp_path}/part-1.parquet'.")

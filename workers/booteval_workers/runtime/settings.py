@@ -104,7 +104,10 @@ class Settings(BaseSettings, Limits):
     @cached_property
     def source_prefixes(self) -> list[tuple[str | None, str]]:
         """The places that callers may have read, each for one name or for all."""
-        pairs = (("", "", item) if is_url(item) else item.partition("=") for item in _items(self.sources))
+        pairs = (
+            ("", "", item) if is_url(item) or "=" not in item else item.partition("=")
+            for item in _items(self.sources)
+        )
         return [(name.strip() or None, prefix.strip()) for name, _, prefix in pairs]
 
     @property

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from booteval.errors import InputError
+from booteval.errors import InputError, RowError
 from booteval.jobs.predictions.data import JobData
 from booteval.jobs.predictions.roles import Roles
 from booteval.jobs.steps import MIN_CHUNKS, Chunk
@@ -106,7 +106,10 @@ class LargeTable:
 
     def data(self, frame: pl.DataFrame) -> JobData:
         """Some rows that `where` keeps, read as any job's are, but with nothing said of how they hang together."""
-        return JobData(self._row_by_row, {INLINE: Table(frame, "")}, self.limits)
+        try:
+            return JobData(self._row_by_row, {INLINE: Table(frame, "")}, self.limits)
+        except RowError as error:
+            raise error.among(self.manifest.files) from None
 
     @cached_property
     def _row_by_row(self) -> PredictionsRequest:
@@ -121,7 +124,10 @@ class LargeTable:
 
 
 def _needs_memory(excess: str, what: str, pointer: str, remedy: str = "") -> InputError:
-    remedy = remedy or "Leave it out, or read fewer partitions."
+    remedy = (
+        remedy
+        or "Leave it out, or keep fewer partitions: only where on a folder's column lowers that number."
+    )
     return InputError(
         "limit_exceeded", f"{what} needs the whole table in memory, but {excess} {remedy}", pointer
     )

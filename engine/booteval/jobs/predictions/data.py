@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from booteval.arrays import Array, Ints
-from booteval.errors import InputError, pointer_step, quote
+from booteval.errors import InputError, pointer_step, quote, rows_in_words
 from booteval.jobs.metric_choice import choose_metrics
 from booteval.jobs.notices import Notices
 from booteval.jobs.predictions.arrangement import Arrangement
@@ -176,7 +176,7 @@ class JobData:
         for (model, column), rows in gaps.items():
             if model:
                 self.omitted.add(model)
-                message = f"Column {quote(column)} of {quote(model)} lacks {rows:,} rows."
+                message = f"Column {quote(column)} of {quote(model)} lacks {rows_in_words(rows)}."
                 self.notices.add("dropped_rows", f"{message} They were left out for all models.")
         self.notices.without_truth(gaps[NO_TRUTH])
 

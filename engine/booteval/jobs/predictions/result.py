@@ -58,7 +58,7 @@ def build_outcome(
         curves=curves,
         selection=chosen and chosen.selection(),
         warnings=notices.collected(),
-        provenance=provenance.model_copy(update={"test_set": test_set()}),
+        provenance=provenance.model_copy(update={"test_set": test_set(), "in_passes": miniature}),
         **conclude(request, inferences, data.omitted, data.empty_slices, inferences.linked, judged=chosen),
     )
     replicates = partial(replicates_table, estimates, inferences.values, inferences.shown)

@@ -33,11 +33,17 @@ class Bins:
 
     @classmethod
     def following(cls, sides: Sequence[Floats], most: int) -> "Bins":
-        """About `most` bins, which hold equal shares of each side's values. Of a rare side, every value is a knot."""
+        """About `most` bins, which hold equal shares of each side's values.
+
+        Every value of a rare side is a knot, and so are those that repeat most, as rounded scores do.
+        """
         found = [np.zeros(1)] if not any(map(len, sides)) else []
         for values in map(np.sort, sides):
             wanted = _KNOTS // len(sides) if len(values) > min(_FEW_VALUES, most // 8) else len(values)
             found.append(values[np.linspace(0, len(values) - 1, wanted).astype(np.intp)])
+        seen, times = np.unique(np.concatenate(sides), return_counts=True)
+        frequent = np.flatnonzero(times > 1)
+        found.append(seen[frequent[np.argsort(-times[frequent], kind="stable")[: most // 4]]])
         knots = np.unique(np.concatenate(found))
         span = (knots[-1] - knots[0]) + abs(knots[0]) + abs(knots[-1]) or 1.0
         return cls(

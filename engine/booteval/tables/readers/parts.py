@@ -46,7 +46,8 @@ def read_parts(path: str | PathLike[str], limits: Limits, options: ReadOptions) 
     digests = "".join(
         f"{part.sha256}{_partition(file) or ''}" for part, file in zip(parts.values(), below, strict=True)
     )
-    return Table(frame, hashlib.sha256(digests.encode()).hexdigest())
+    sizes = [(str(file), part.frame.height) for file, part in parts.items()]
+    return Table(frame, hashlib.sha256(digests.encode()).hexdigest(), files=sizes)
 
 
 def require_one_table(columns: Mapping[str, Sequence[str]]) -> None:

@@ -125,6 +125,16 @@ def test_scores_that_crowd_together_or_tie_keep_their_auc(tmp_path):
         assert abs(found.estimate - expected) < min(1e-6, found.standard_error / 100)
 
 
+def test_rounded_scores_keep_their_ties_under_weights(tmp_path):
+    columns = classifiers(100_000) | {"w": RNG.lognormal(size=100_000)}
+    columns["a"] = columns["a"].round(3)
+    (found,) = in_place(
+        write(tmp_path, columns), y_score="a", weight="w", metrics=["average_precision"]
+    ).estimates
+    exact = sk.average_precision_score(columns["y_true"], columns["a"], sample_weight=columns["w"])
+    assert found.estimate == pytest.approx(exact, abs=1e-6)
+
+
 def test_a_total_keeps_the_number_of_rows_in_each_resample(tmp_path):
     cost = RNG.normal(100, 1, N)
     (total,) = in_place(
