@@ -1,5 +1,6 @@
 """The fastest peer's time. A slow peer runs fewer resamples or rows, and is scaled up along a straight line."""
 
+import gc
 import math
 import multiprocessing
 import subprocess
@@ -34,11 +35,13 @@ class Timed(NamedTuple):
 
 @cache
 def _run(folder, work, peer, rows, resamples):
-    """The quickest of a few runs, since scaling would multiply a stall."""
+    """The quickest of a few runs, without garbage collection, since scaling would multiply a stall."""
     function, data = WORKS[work].peers[peer], given(folder, WORKS[work], rows)
+    gc.disable()
     times = [once(lambda: function(data, resamples))]
     while sum(times) < 0.05 or (len(times) < 2 and times[0] < 0.6):
         times.append(once(lambda: function(data, resamples)))
+    gc.enable()
     return min(times)
 
 
@@ -52,9 +55,9 @@ def _time(folder, work, peer, rows, resamples, most):
     count = resamples if WORKS[work].peer_in_full else 6
     while True:
         seconds = _run(folder, work, peer, size, count)
-        if count >= min(most, resamples) or seconds > max(SECONDS, 2 * few):
+        if count >= min(most, resamples) or seconds > max(SECONDS, (2.5 if count == 6 else 2) * few):
             break
-        count = min(count * (3 if seconds > max(SECONDS / 3, 1.15 * few) else 8), most, resamples)
+        count = min(count * (3 if seconds > max(SECONDS / 3, 1.4 * few) else 8), most, resamples)
     slope = max(seconds - few, 0) / (count - 2)
     scaled = "rows" if size < rows else "resamples" if count < resamples else ""
     return Timed((seconds + slope * (resamples - count)) * rows / size, slope * rows / size, scaled, peer)

@@ -37,7 +37,7 @@ from booteval.tables.table import Tables
 if TYPE_CHECKING:
     from booteval.api.keywords import OutOfBagKeywords, PredictionsKeywords, PreferencesKeywords
 
-_THREADS_ABOVE_SECONDS, _PROCESSES_ABOVE_SECONDS = 0.004, 4.0
+_THREADS_ABOVE_SECONDS, _PROCESSES_ABOVE_SECONDS = 0.01, 4.0
 
 Replan = Callable[[], Any]
 """Makes a step again, in another process."""

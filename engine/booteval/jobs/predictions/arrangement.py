@@ -181,7 +181,9 @@ class Arrangement:
         if not self._ids_differ:
             ids.columns = list(map(str, range(ids.width)))
             unnamed = pl.when(pl.all_horizontal(pl.all().is_null())).then(-1 - pl.int_range(pl.len()))
-            item = ids.select(unnamed.otherwise(pl.struct(pl.all()).rank("dense"))).to_series()
+            item = ids.to_series()
+            if ids.width > 1 or item.has_nulls() or not item.dtype.is_integer():
+                item = ids.select(unnamed.otherwise(pl.struct(pl.all()).rank("dense"))).to_series()
             self.base = self.base.with_columns(item.alias(_ITEM))
             self.request = request.model_copy(update={"cluster": _ITEM})
             self.clustered_by_id = True
