@@ -70,7 +70,7 @@ def quote_all(values: Iterable[object]) -> str:
 
 def rows_in_words(count: int) -> str:
     """Such as "1 row" and "1,200 rows"."""
-    return f"{count:,} row{'s' * (count != 1)}"
+    return f"{count:,} row{'' if count == 1 else 's'}"
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

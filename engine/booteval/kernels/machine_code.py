@@ -2,17 +2,17 @@
 
 import ctypes
 import pickle
-import sys
 from array import array
 from collections.abc import Iterator
 from functools import cache
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import binding as llvm
+
+from booteval.discovery import import_alone
 
 Signature = tuple[Any, ...]
 """By argument: a number's class, an array's (dtype, dimensions, C order), or a tuple's (class, signature)."""
@@ -37,21 +37,10 @@ class MachineCode(NamedTuple):
     result_words: int
 
 
-def _extension(name: str) -> Any:
-    """One of Numba's compiled modules, without the packages around it."""
-    if name not in sys.modules:
-        spec = PathFinder.find_spec(name, [str(NUMBA.joinpath(*name.split(".")[1:-1]))])
-        assert spec is not None
-        assert spec.loader is not None
-        sys.modules[name] = module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[name])
-    return sys.modules[name]
-
-
 @cache
 def _memory() -> Any:
     """Numba's runtime, which allocates the arrays inside kernels."""
-    runtime = _extension("numba.core.runtime._nrt_python")
+    runtime = import_alone("numba.core.runtime._nrt_python")
     runtime.memsys_use_cpython_allocator()
     return runtime
 
@@ -59,7 +48,7 @@ def _memory() -> Any:
 @cache
 def helpers() -> dict[str, int]:
     """The addresses of the functions that Numba's code may call, beside those of the C library."""
-    found = {f"numba_{name}": at for name, at in _extension("numba._helperlib").c_helpers.items()}
+    found = {f"numba_{name}": at for name, at in import_alone("numba._helperlib").c_helpers.items()}
     found |= {name if name[0] == "_" else f"NRT_{name}": at for name, at in _memory().c_helpers.items()}
     for name, address in found.items():
         llvm.add_symbol(name, address)

@@ -4,13 +4,15 @@ from collections.abc import Callable
 from typing import Any, TextIO
 
 import polars as pl
-from sklearn.externals import _arff as arff  # unlike SciPy's reader, it takes text and sparse rows
 
+from booteval.discovery import import_alone
 from booteval.errors import InputError
 from booteval.limits import Limits
 from booteval.tables.frames import require_shape
 from booteval.tables.inline import to_frame
 from booteval.tables.options import ReadOptions
+
+arff = import_alone("sklearn.externals._arff")  # unlike SciPy's reader, it takes text and sparse rows
 
 
 def read_arff(open_text: Callable[[], TextIO], limits: Limits, options: ReadOptions) -> pl.DataFrame:
