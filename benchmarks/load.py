@@ -223,16 +223,20 @@ def main():
     parser.add_argument("--scale", type=float, default=1.0)
     options = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
-    missed = False
+    missed, figures = False, []
     for name in options.parts:
         with tempfile.TemporaryDirectory() as folder:
             for what, figure, relation, target in parts[name](Path(folder), options.scale):
                 met = figure < target if relation == "<" else figure >= target
                 missed |= not met
+                figures.append((what, float(f"{figure:.3g}"), f"{relation} {target:,}"))
                 print(
                     f"{what:<70}{figure:>8.4g}   target {relation} {target:<5}{'met' if met else 'MISSED'}",
                     flush=True,
                 )
+    if options.scale == 1 and options.parts == list(parts):
+        found = pl.DataFrame(figures, ["what", "measured", "goal"], orient="row")
+        found.write_csv(Path(__file__).parent / "results/load.csv")
     return int(missed)
 
 

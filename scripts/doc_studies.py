@@ -12,7 +12,10 @@ def headlines():
     passes = results("wrong_passes").filter(~pl.col("tuned_on"))
     usual, heavy = (passes.filter(heavy=heavy)["pass"] for heavy in (False, True))
     covered = results("coverage").filter("ordinary", kind="single")
-    ratios, faults = results("speed_targets"), dict(results("faults").iter_rows())
+    ratios, faults = (
+        pl.concat(map(results, ("speed_defaults", "speed_targets")), how="diagonal_relaxed"),
+        dict(results("faults").iter_rows()),
+    )
     wrong = "[Wrong passes](docs/coverage.md#wrong-passes-on-real-data) on real data, mostly not tuned on (aim: 2.5%)"
     held = "[Coverage](docs/coverage.md#simulated-data) of a 95% interval, in the scenarios it was tuned on"
     rows = [

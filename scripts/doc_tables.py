@@ -30,6 +30,36 @@ def speed_features():
     return _against_peers(results("speed_features"))
 
 
+def speed_defaults():
+    rows = [
+        [
+            w.removesuffix(", all resamples"),
+            f"{n:,}",
+            peer,
+            number(ours),
+            f"{number(r)}×",
+            f"{goal:g}×",
+            f"{number(by_rows)}×",
+        ]
+        for w, n, peer, ours, _, r, goal, by_rows in results("speed_defaults").iter_rows()
+    ]
+    return table(["Work", "Rows", "Peer", "booteval, ms", "Faster", "Goal", "Faster without bundles"], rows)
+
+
+def speed_load():
+    rows = [[what, f"{figure:g}", goal] for what, figure, goal in results("load").iter_rows()]
+    return table(["What", "Measured", "Goal"], rows)
+
+
+def speed_fixed_cost():
+    figures = results("fixed_cost")
+    parts = [
+        name.removesuffix("_ms").replace("_", " ").capitalize().replace("Api", "API")
+        for name in figures.columns
+    ]
+    return table(parts, figures.iter_rows())
+
+
 def speed_targets():
     return _against_peers(results("speed_targets"))
 

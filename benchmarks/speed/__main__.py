@@ -1,6 +1,8 @@
 """Time the running service, the Python functions and the command line beside the peers.
 
-    python -m benchmarks.speed [targets] [features] [costs] [wide] [commands] [growth] [start] [--only TEXT]...
+    python -m benchmarks.speed [PART]... [--only TEXT]...
+
+The parts are defaults, targets, features, costs, wide, commands, growth and start.
 
 Each part writes its table cell by cell, so a run that is cut short, or is of some cells only, keeps the others.
 """
@@ -27,11 +29,14 @@ from tests import harness
 
 RESULTS = Path(__file__).parents[1] / "results"
 SIZES = (100, 10_000, 1_000_000)
-TARGETS = [
+DEFAULTS = [
+    ("MSE", 100_000, 25),
+    ("MSE, all resamples", 1_000_000, 150),
+    ("ROC AUC", 100_000, 600),
     ("F1", 100_000, 300),
-    ("ROC AUC", 100_000, 80),
-    ("MSE", 100_000, 3),
-    ("accuracy, inline", 500, 15),
+    ("accuracy, inline", 500, 25),
+]
+TARGETS = [
     ("RMSE, stationary blocks", 10_000, 10),
     ("RMSE, circular blocks", 10_000, 10),
     ("RMSE, clusters", 10_000, 10),
@@ -57,8 +62,9 @@ FEATURES = [
     ("Harrell's C", 100_000, 100),
     ("the best of 50 models", 700, 5),
     ("the best of 50 models", 100_000, 5),
+    ("ROC AUC and its interval, against the value alone", 10_000_000, 1),
 ]
-PARTS = ["targets", "features", "costs", "wide", "commands", "growth", "start"]
+PARTS = ["defaults", "targets", "features", "costs", "wide", "commands", "growth", "start"]
 
 
 class Bench:
@@ -108,15 +114,22 @@ class Bench:
             times = {"ours_ms": 1000 * ours, "peer_ms": 1000 * theirs.seconds, "ratio": theirs.seconds / ours}
             yield {"work": name, "rows": rows, "peer": theirs.peer, **times, "target": target}
 
-    def targets(self):
-        def ours(name, rows):
-            work = WORKS[name]
-            if "inline" not in name:
-                return self.work_over_http(work, rows)
-            inline = {column: table(work.table, rows)[column].tolist() for column in ("y_true", "y_pred")}
-            return self.http.time(work.job(rows) | {"data": inline})
+    def defaults(self):
+        """Over HTTP with the default method; and the same with `"bundles": false`."""
 
-        return self._against_goals(TARGETS, ours)
+        def ours(name, rows, bundles=True):
+            work = WORKS[name]
+            fields = work.job(rows) | {"method": "auto"} | ({} if bundles else {"bundles": False})
+            if "inline" not in name:
+                return self.over_http(work.table, rows, fields)
+            inline = {column: table(work.table, rows)[column].tolist() for column in ("y_true", "y_pred")}
+            return self.http.time(fields | {"data": inline})
+
+        for cell in self._against_goals(DEFAULTS, ours):
+            yield cell | {"ratio_by_rows": cell["peer_ms"] / 1000 / ours(cell["work"], cell["rows"], False)}
+
+    def targets(self):
+        return self._against_goals(TARGETS, lambda name, rows: self.work_over_http(WORKS[name], rows))
 
     def features(self):
         return self._against_goals(FEATURES, lambda name, rows: self.work_in_python(WORKS[name], rows))

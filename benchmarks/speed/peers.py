@@ -187,3 +187,7 @@ def spearman(x, y, axis):
     from scipy.stats import pearsonr, rankdata
 
     return pearsonr(rankdata(x, axis=axis), rankdata(y, axis=axis), axis=axis).statistic
+
+
+def auc_alone(columns, _):
+    return sklearn_metric("roc_auc_score")(columns["y_true"], columns["y_score"])

@@ -308,6 +308,12 @@ READERS = {f"MSE from {form}": from_files(MSE, form) for form in files.TABLES} |
 WIDE = BASICS | FEATURES | READERS
 
 TARGETED = {
+    "MSE, all resamples": replace(MSE, at_a_million=10_000),
+    "ROC AUC and its interval, against the value alone": replace(
+        work("binary", "roc_auc", {"scikit-learn": p.auc_alone}, method="auto"),
+        peer_in_full=True,
+        peer_rows=10_000_000,
+    ),
     "F1": work("binary", "f1", p.both_modes("confusion_matrix", *LABELS)),
     "ROC AUC": work("binary", "roc_auc", p.both_modes("roc_auc", *SCORES)),
     "MSE": MSE,

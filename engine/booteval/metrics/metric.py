@@ -33,6 +33,8 @@ class Statistic(ABC):
     """Whether it has a form whose cost goes by a layout's bundles, and not by its rows."""
     in_parts: bool = False
     """Whether it has `tallies`."""
+    keys: Callable[[Sample, Arguments], Sequence[Array]] | None = None
+    """The `distinguishing` columns, where they are not all."""
 
     @abstractmethod
     def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
@@ -44,7 +46,7 @@ class Statistic(ABC):
 
     def distinguishing(self, sample: Sample, arguments: Arguments) -> Sequence[Array]:
         """Rows that agree in these columns are interchangeable."""
-        return list(sample.columns.values())
+        return self.keys(sample, arguments) if self.keys else list(sample.columns.values())
 
     @abstractmethod
     def passes(self, sample: Sample, rests: int) -> float:

@@ -23,8 +23,9 @@ _CONVERGED = 1e-6  # the step after one this small is below 1e-11
 def of_true_class(sample: Sample) -> Floats:
     """The probability that each row gives to its true class."""
     if sample.score.ndim == 1:
-        own: Floats = np.abs(sample.score - (sample.truth != sample.positive))
-        return own
+        own: Floats = (sample.truth != sample.positive).astype(np.float64)
+        own -= sample.score
+        return np.abs(own, out=own)
     return np.take_along_axis(sample.score, sample.truth[:, None], axis=1)[:, 0]
 
 
@@ -36,7 +37,8 @@ def _log_loss(sample: Sample, _: Arguments) -> Floats:
 def _brier(sample: Sample, _: Arguments) -> Floats:
     own = of_true_class(sample)
     if sample.score.ndim == 1:
-        return (1 - own) ** 2
+        own -= 1
+        return np.square(own, out=own)
     loss: Floats = (1 - own) ** 2 + np.maximum(np.einsum("ij,ij->i", sample.score, sample.score) - own**2, 0)
     return loss
 

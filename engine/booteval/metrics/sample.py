@@ -165,6 +165,11 @@ class Layout:
     n_groups: int = 1
     bundled: bool = False
 
+    @cached_property
+    def memo(self) -> dict[str, Any]:
+        """For what several statistics derive from it."""
+        return {}
+
     def units_of(self, rows: Array) -> Ints:
         """The row of the count matrix for each of these rows."""
         return rows.astype(np.int32, copy=False) if self.unit is None else self.unit[rows]

@@ -31,7 +31,7 @@ from booteval.tables.storage import Storage, persistently
 from booteval.tables.table import Table
 
 _GLANCE = 1024
-_BATCH_ROWS, _BATCH_BYTES = 1 << 18, 32 * MIB
+_BATCH_ROWS, _BATCH_BYTES = 1 << 19, 32 * MIB
 _FETCHED_BYTES = 256 * MIB
 _LISTERS = 16
 

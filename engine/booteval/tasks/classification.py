@@ -66,7 +66,9 @@ class Classification(Task):
 
 def outside_unit_range(score: Floats) -> Bools:
     """Where a score can be no probability."""
-    return (score < 0) | (score > 1)
+    outside: Bools = score < 0
+    outside |= score > 1
+    return outside
 
 
 def _vote(predictions: Sequence[Array]) -> Array:

@@ -105,6 +105,10 @@ class Reading:
         found: T = self._parts[part]
         return found
 
+    def forget(self) -> None:
+        """Drop what `once` keeps. It refers back to this, so the columns would stay until a garbage collection."""
+        self._parts.clear()
+
     def one(self, role: Role) -> Column:
         """The column of a role that takes only one."""
         if not isinstance(role.columns, str):

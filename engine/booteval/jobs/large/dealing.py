@@ -95,7 +95,7 @@ def _hashed(keys: Array, salt: np.uint64, stratum: Ints, ends: Array) -> Ints:
     """A bundle for each key, among its stratum's. A single stratum is every row's."""
     bundle, step = np.empty(len(keys), np.int32), len(stratum) > 1
     for row in range(len(keys)):
-        own = np.uint32(stratum[row * step])
+        own = np.uint32(stratum[np.uint64(row * step)])
         start, bits = ends[own], random_bits(keys[row] + salt) >> np.uint64(32)
         bundle[row] = start + ((bits * (ends[own + np.uint32(1)] - start)) >> np.uint64(32))
     return bundle

@@ -1,6 +1,7 @@
 """All that a large job adds up, and how that travels as chunks."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -114,9 +115,11 @@ class Ledger:
         self, part: Part, unit: Array, tallies: Mapping[Account, Tally], totals: Mapping[Account, Totals]
     ) -> None:
         """Add a part's rows, each in its `unit`, to some of the tallies' totals."""
+        weight = part.samples[0].weight
+        plain = [Layout(np.empty(0), unit, None, group) for group in (None, *part.groups)]
+        weighted = plain if weight is None else [replace(own, mass=weight) for own in plain]
         for account, tally in tallies.items():
-            group = part.groups[account.sliced - 1] if account.sliced else None
-            layout = Layout(np.empty(0), unit, None if account.is_census else part.samples[0].weight, group)
+            layout = (plain if account.is_census else weighted)[account.sliced]
             tally.add(self._views[account](part), layout, totals[account])
 
 

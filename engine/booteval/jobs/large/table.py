@@ -21,7 +21,7 @@ from booteval.tables.manifest import Manifest
 from booteval.tables.storage import persistently
 from booteval.tables.table import INLINE, Table
 
-_CHUNK_BYTES = 192 * MIB
+_CHUNK_BYTES = 128 * MIB
 _SECONDS_PER_BYTE = 2e-9
 _MOST_CHUNKS = 1024
 _NEED_ALL_ROWS = ("count", "query", "model_column", "average_over", "select", "gold", "event")

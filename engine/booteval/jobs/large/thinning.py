@@ -9,7 +9,7 @@ import polars as pl
 from booteval.arrays import Array, Bools, Floats, Ints
 from booteval.jobs.large.table import LargeTable
 from booteval.jobs.slicing import binned
-from booteval.kernels.bits import start_counter, uniform
+from booteval.kernels.bits import random_bits, start_counter
 from booteval.kernels.compiler import kernel
 from booteval.schema.breakdown import Cut
 from booteval.tables.columns import MISSING_MARKS, ROW, Column, combinations, find
@@ -27,18 +27,18 @@ def _firsts(cell: Ints, weight: Floats, cells: int) -> tuple[Array, Floats]:
     """Each cell's first row, or -1, and its weight. A single weight is every row's."""
     first, size, step = np.full(cells, -1), np.zeros(cells), len(weight) > 1
     for row in range(len(cell) - 1, -1, -1):
-        own = np.uint32(cell[row])
+        own = np.uint32(cell[np.uint64(row)])
         first[own] = row
-        size[own] += weight[row * step]
+        size[own] += weight[np.uint64(row * step)]
     return first, size
 
 
 @kernel
 def _drawn(numbers: Array, salt: np.uint64, cell: Ints, chance: Floats) -> Array:
     """The rows whose random share lies under their cell's chance. A row's share goes by its number alone."""
-    rows, found = np.empty(len(numbers), np.int64), 0
+    rows, found, under = np.empty(len(numbers), np.int32), 0, (chance * 2.0**53).astype(np.uint64)
     for row in range(len(numbers)):
-        if uniform(numbers[row] + salt) < chance[np.uint32(cell[row])]:
+        if random_bits(numbers[row] + salt) >> np.uint64(11) < under[np.uint32(cell[row])]:
             rows[found] = row
             found += 1
     return rows[:found].copy()

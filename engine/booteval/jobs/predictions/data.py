@@ -51,6 +51,7 @@ class JobData:
             sample.with_columns(**further_columns(reading, run))
             for sample, run in zip(self.task.read(reading), roles.runs, strict=True)
         ]
+        reading.forget()
         for run in roles.runs:
             if run.table in partners and (absent := partners[run.table] < 0).any():
                 role = next(iter((run.outputs | run.further).values()))

@@ -21,7 +21,7 @@ from booteval.metrics.statistics.sums import Terms, add_terms, reducer_of, sum_o
 from booteval.metrics.totals import Tally, Totals
 from booteval.tables.columns import distinct
 
-_CELLS, _FEWEST_BINS, _MOST_BINS = 1 << 20, 1 << 12, 1 << 16
+_CELLS, _FEWEST_BINS, _MOST_BINS = 1 << 20, 1 << 12, 1 << 15
 _KEPT_ROWS, _KEPT_OF_A_GROUP = 1 << 19, 1 << 16
 _MISFIT = 0.02
 """The share of the slopes' variance that may be an error of the slopes. A width is then off by about 1%."""
@@ -97,7 +97,7 @@ def _count(cell: Ints, mass: Floats, histogram: Floats, slopes: Floats, kept: Bo
     found, rows, many, step = np.empty(len(cell)), np.empty(len(cell), np.int32), 0, len(mass) > 1
     for row in range(len(cell)):
         own = np.uint32(cell[row])
-        histogram[own] += mass[row * step]
+        histogram[own] += mass[np.uint64(row * step)]
         found[row] = slopes[own]
         if kept[own]:
             rows[many] = row

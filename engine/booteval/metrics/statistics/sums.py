@@ -85,9 +85,6 @@ class Sums(Statistic):
         shape = layout.n_groups, terms.n_bins, len(terms.values)
         return [_SumsTally(lambda part: self.terms(part, arguments), shape, layout.group is not None)]
 
-    def distinguishing(self, sample: Sample, arguments: Arguments) -> Sequence[Array]:
-        return self.keys(sample, arguments) if self.keys else super().distinguishing(sample, arguments)
-
     def passes(self, sample: Sample, rests: int) -> float:
         return self.cost * (sample.n_classes if sample.truth.ndim == 2 else 1)
 
@@ -118,16 +115,33 @@ def add_terms(terms: Terms, layout: Layout, totals: Floats) -> None:
         place = slot.astype(np.int32, copy=False) * np.int32(n_terms * units) + place
     mass = None if layout.mass is None else layout.mass[rows]
     for index, term in enumerate(terms.values):
-        amounts = np.atleast_1d(term if mass is None else term * mass).astype(np.float64, copy=False)
-        _add_at(totals.reshape(-1)[index * units :], place, np.ascontiguousarray(amounts))
+        if isinstance(term, float) and terms.bin is None and terms.row is None:
+            totals[:, 0, index] += term * _unit_masses(layout, len(totals), units)
+        else:
+            amounts = np.atleast_1d(term if mass is None else term * mass)
+            amounts = np.ascontiguousarray(amounts, None if amounts.dtype == np.bool_ else np.float64)
+            _add_at(totals.reshape(-1)[index * units :], place, amounts)
+
+
+def _unit_masses(layout: Layout, groups: int, units: int) -> Floats:
+    """`[groups, units]`, which every mean on the layout needs."""
+    if "masses" not in layout.memo:
+        add_terms(Terms([np.ones(1)]), layout, totals := np.zeros((groups, 1, 1, units)))
+        layout.memo["masses"] = totals[:, 0, 0]
+    masses: Floats = layout.memo["masses"]
+    return masses
 
 
 @kernel
-def _add_at(totals: Floats, place: Ints, amounts: Floats) -> None:
+def _add_at(totals: Floats, place: Ints, amounts: Array) -> None:
     """A single amount is every row's."""
-    step = len(amounts) > 1
-    for row in range(len(place)):
-        totals[np.uint32(place[row])] += amounts[row * step]
+    if len(amounts) == 1:
+        amount = amounts[0]
+        for own in place:
+            totals[np.uint32(own)] += amount
+    else:
+        for row in range(len(place)):
+            totals[np.uint32(place[row])] += amounts[row]
 
 
 def reducer_of(totals: Floats) -> Reducer:

@@ -71,9 +71,6 @@ class Sweeps(Statistic):
 
         return reduce
 
-    def distinguishing(self, sample: Sample, arguments: Arguments) -> Sequence[Array]:
-        return self.keys(sample, arguments) if self.keys else super().distinguishing(sample, arguments)
-
     def passes(self, sample: Sample, rests: int) -> float:
         return self.cost * (1 + rests) * (sample.n_classes if sample.score.ndim == 2 else 1)
 

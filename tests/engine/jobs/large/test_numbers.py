@@ -1,5 +1,7 @@
 """A table that is read in passes gives the numbers that it gives in memory."""
 
+import gc
+
 import numpy as np
 import polars as pl
 import pytest
@@ -236,3 +238,16 @@ def test_progress_rises_to_the_rows(tmp_path):
     assert seen == sorted(seen)
     assert seen[-1] == (N, N)
     assert len(set(seen)) > 10
+
+
+def test_no_batch_waits_for_the_garbage_collector(tmp_path):
+    """The command line all but turns that off."""
+    folder = write(tmp_path, classifiers(N))
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(type(each) is pl.DataFrame for each in gc.get_objects())
+        in_place(folder, models=MODELS, metrics=["accuracy", "log_loss", "roc_auc"])
+        assert sum(type(each) is pl.DataFrame for each in gc.get_objects()) - before < 8  # the chunks
+    finally:
+        gc.enable()
