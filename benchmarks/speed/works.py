@@ -308,7 +308,7 @@ READERS = {f"MSE from {form}": from_files(MSE, form) for form in files.TABLES} |
 WIDE = BASICS | FEATURES | READERS
 
 TARGETED = {
-    "MSE, all resamples": replace(MSE, at_a_million=10_000),
+    "MSE, all resamples": replace(MSE, at_a_million=10_000, peer_in_full=True),
     "ROC AUC and its interval, against the value alone": replace(
         work("binary", "roc_auc", {"scikit-learn": p.auc_alone}, method="auto"),
         peer_in_full=True,

@@ -137,6 +137,8 @@ class Metric:
     in_catalogue: bool = True
     any_task: bool = False
     """Whether it also goes with every task that is not among `tasks`."""
+    is_total: bool = False
+    """Whether it changes when every row is repeated, as a sum does and a mean does not."""
     on_rows_only: bool = False
     """Whether it may be unable to take weights, so that no weighted rows can stand in for others."""
     statistic: Statistic

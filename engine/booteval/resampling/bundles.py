@@ -41,14 +41,20 @@ class Bundles(Rows):
 
     bundled = True
 
-    def __init__(self, stratum: Ints, name: str, independent_rows: bool, size: int) -> None:
-        """The bundles stand stratum by stratum. The rest describes the scheme that they stand in for."""
+    def __init__(
+        self, stratum: Ints, name: str, independent_rows: bool, size: int, held: Floats | None = None
+    ) -> None:
+        """The bundles stand stratum by stratum. The rest describes the scheme that they stand in for.
+
+        Given how many rows or clusters each has `held`, counts are scaled so that each stratum keeps its size.
+        """
         super().__init__(len(stratum), stratum)
         self.name, self.independent_rows, self._size = name, independent_rows, size
+        self._held = held
 
     @classmethod
-    def dealt(cls, plain: Rows, seed: int) -> "Bundles":
-        """Of the units of a `plain` scheme. A stratum's are equally large, so it keeps its size in every resample."""
+    def dealt(cls, plain: Rows, seed: int, scaled: bool = False) -> "Bundles":
+        """Of the units of a `plain` scheme. A stratum's differ in size by one at most, which only a total needs `scaled` for."""
         sizes = np.diff(plain.ends, prepend=0).astype(np.int64)
         shares = np.minimum(shares_of(sizes, BUNDLES), sizes)
         rng, dealt = np.random.default_rng([seed, _STREAM]), np.empty(plain.units, np.int32)
@@ -56,7 +62,8 @@ class Bundles(Rows):
             dealt[end - size : end] = np.resize(np.arange(last - share, last, dtype=np.int32), size)
             _shuffle(dealt[end - size : end], start_counter(rng))
         stratum = np.repeat(np.arange(len(shares), dtype=np.int32), shares)
-        bundles = cls(stratum, plain.name, plain.independent_rows, plain.units)
+        held = np.bincount(dealt).astype(np.float64) if scaled else None
+        bundles = cls(stratum, plain.name, plain.independent_rows, plain.units, held)
         bundles.unit_of_row = dealt if plain.unit_of_row is None else dealt[plain.unit_of_row]
         return bundles
 
@@ -64,26 +71,20 @@ class Bundles(Rows):
     def size(self) -> int:
         return self._size
 
+    @property
+    def bytes(self) -> int:
+        return self.units * (1 if self._held is None else 9)
+
+    def draw(self, rng: np.random.Generator, resamples: int) -> Counts:
+        drawn = super().draw(rng, resamples)
+        if self._held is None:
+            return drawn
+        counts = empty_counts(self.units, resamples, np.float64)
+        for own in map(slice, (0, *self.ends), self.ends):
+            counts[own] = drawn[own]
+            counts[own] *= self._held[own].sum() / (self._held[own] @ counts[own])
+        return counts
+
     def spread(self, variance: float, influence: Floats, units: float) -> Spread:
         """Each stratum costs the bundles, and not the rows, a degree of freedom."""
         return super().spread(variance * self.units / (self.units - self.n_strata), influence, units)
-
-
-class HashedBundles(Bundles):
-    """Bundles of rows that a hash has dealt, and that therefore differ in size."""
-
-    def __init__(self, stratum: Ints, name: str, rows: Floats) -> None:
-        super().__init__(stratum, name, True, int(rows.sum()))
-        self._rows = rows
-
-    @property
-    def bytes(self) -> int:
-        return 9 * self.units
-
-    def draw(self, rng: np.random.Generator, resamples: int) -> Counts:
-        """Each stratum's counts are scaled, so that it has as many rows as in the data."""
-        drawn, counts = super().draw(rng, resamples), empty_counts(self.units, resamples, np.float64)
-        for own in map(slice, (0, *self.ends), self.ends):
-            counts[own] = drawn[own]
-            counts[own] *= self._rows[own].sum() / (self._rows[own] @ counts[own])
-        return counts

@@ -96,12 +96,15 @@ class Sampling:
                 return self
         return self if self.block or stratum.max() + 1 > units / 2 else replace(self, stratum=stratum)
 
-    def bundled(self, seed: int, losses: Iterable[Floats]) -> Scheme:
-        """The scheme, on bundles if they at least halve its units. A time series' bundles are runs of it."""
+    def bundled(self, seed: int, losses: Iterable[Floats], totals: bool = False) -> Scheme:
+        """The scheme, on bundles if they at least halve its units. A time series' bundles are runs of it.
+
+        A job with `totals` needs every resample to be exactly as large as the data.
+        """
         units = self.rows if self.time is None else int(self.time.max()) + 1
         if self.count is not None and self.cluster is None and not self.block:
             return self.scheme(losses)  # a row that stands for several must not be drawn as one
-        if self.block and units >= FEWEST_UNITS:
+        if self.block and units >= FEWEST_UNITS and not totals:
             length = -(-units // BUNDLES)
             block = self.block.model_copy(
                 update={"length": self.block.length and -(-self.block.length // length)}
@@ -113,7 +116,7 @@ class Sampling:
         plain = self.scheme(losses)
         if not isinstance(plain, Rows) or plain.units < FEWEST_UNITS:
             return plain
-        bundles = Bundles.dealt(plain, seed)
+        bundles = Bundles.dealt(plain, seed, totals)
         return bundles if 2 * bundles.units <= plain.units else plain
 
     def scheme(self, losses: Iterable[Floats] = ()) -> Scheme:

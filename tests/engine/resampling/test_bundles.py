@@ -98,3 +98,10 @@ def test_average_precision_stays_exact_and_keeps_its_width(positives):
     for ours, theirs in zip(bundled.estimates, plain.estimates, strict=True):
         assert ours.estimate == pytest.approx(theirs.estimate, abs=1e-12)
         assert ours.high - ours.low == pytest.approx(theirs.high - theirs.low, rel=0.1)
+
+
+@pytest.mark.parametrize("design", [{}, {"cluster": np.arange(40_000) // 2}, {"block": {"length": 1}}])
+def test_bundles_of_unequal_sizes_add_nothing_to_a_total(design):
+    cost, total = RNG.normal(100, 1, 40_000), {"name": "total", "formula": "sum(cost)"}
+    (found,) = booteval.evaluate({"cost": cost}, metrics=[total], n_resamples=1000, **design).estimates
+    assert found.standard_error == pytest.approx(200, rel=0.2)

@@ -17,7 +17,7 @@ from booteval.jobs.predictions.design import assume_design, loss_series
 from booteval.kernels.bits import random_bits
 from booteval.kernels.compiler import kernel
 from booteval.resampling.blocks import Blocks, BlocksOrRows
-from booteval.resampling.bundles import FEWEST_UNITS, Bundles, HashedBundles, shares_of
+from booteval.resampling.bundles import FEWEST_UNITS, Bundles, shares_of
 from booteval.resampling.dependence import restates, strongest_id
 from booteval.resampling.independent import Clusters
 from booteval.resampling.sampling import Sampling, design_columns
@@ -107,6 +107,8 @@ class _ByHash(Dealer):
     def __init__(
         self, miniature: Miniature, bundles: int, grouping: Grouping | None = None, clusters: int = 0
     ) -> None:
+        if grouping:
+            _require_no_totals(miniature)
         stratum = miniature.whole.stratum
         sizes = np.bincount(
             np.zeros(len(miniature.count), np.int32) if stratum is None else stratum, miniature.count
@@ -130,7 +132,7 @@ class _ByHash(Dealer):
     def scheme(self, rows: Floats, stratum: Ints, series: Callable[[], Iterable[Floats]]) -> Scheme:
         if self._grouping:
             return Bundles(stratum, self._name, False, int(min(max(self._clusters, len(rows)), rows.sum())))
-        return HashedBundles(stratum, self._name, rows)
+        return Bundles(stratum, self._name, True, int(rows.sum()), rows)
 
 
 class _ByCluster(Dealer):
@@ -165,6 +167,7 @@ class _InTime(Dealer):
         time = self._order(frame)[rows]
         order = np.argsort(time, kind="stable")
         if times is None or times > 2 * bundles:
+            _require_no_totals(miniature)
             passed = np.cumsum(miniature.count[order])
             order = order[passed.searchsorted(np.arange(bundles) * (passed[-1] / bundles))]
         starts = rows[order[np.unique(time[order], return_index=True)[1]]]
@@ -220,6 +223,16 @@ def dealer_for(miniature: Miniature, sketches: Mapping[Grouping, Sketch], bundle
     dealer = _InTime(miniature, bundles, found.block) if found.block else _ByHash(miniature, bundles)
     dealer.assumed = found.assumed
     return dealer
+
+
+def _require_no_totals(miniature: Miniature) -> None:
+    """Nothing tells how many clusters or times a bundle holds, so its size would add to a total's variance."""
+    for metric in miniature.data.metrics:
+        if metric.is_total:
+            detail = f"{metric.name} is a total over many clusters or times, which needs the whole table in memory."
+            raise InputError(
+                "limit_exceeded", f"{detail} {miniature.table.excess} Use a mean or a ratio.", "/metrics"
+            )
 
 
 def _clustering(miniature: Miniature, sketches: Mapping[Grouping, Sketch]) -> Grouping | None:

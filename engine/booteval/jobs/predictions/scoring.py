@@ -77,7 +77,8 @@ class RowUnits(Units):
         # Each slice reads every bundle, but only its own rows.
         cheaper = BUNDLES * sum(len(slicing.names) for slicing in self.slicings) <= sampling.rows
         bundling = request.bundles and cheaper and all(metric.statistic.bundles for metric in metrics)
-        self.scheme = sampling.bundled(request.seed, losses) if bundling else sampling.scheme(losses)
+        totals = any(metric.is_total for metric in metrics)
+        self.scheme = sampling.bundled(request.seed, losses, totals) if bundling else sampling.scheme(losses)
         if not independent:
             cluster = self.scheme.unit_of_row if sampling.cluster is None else sampling.cluster
             cluster = np.arange(sampling.rows, dtype=np.int32) if cluster is None else cluster

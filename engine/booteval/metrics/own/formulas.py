@@ -56,6 +56,9 @@ def formula_metric(
         )
         return values
 
+    some = np.random.default_rng(0).lognormal(size=(1 + len(parsed.terms), 16))
+    with np.errstate(all="ignore"):
+        is_total = not np.allclose(parsed.outer(some), parsed.outer(2 * some), atol=0, equal_nan=True)
     metric = Metric(
         name,
         name,
@@ -64,6 +67,7 @@ def formula_metric(
         in_catalogue=False,
         tasks=(TASK,),
         any_task=True,
+        is_total=is_total,
         needs="columns",
         reads=tuple(RAW + column for column in parsed.columns),
         reads_words=tuple(RAW + column for column, compared in parsed.columns.items() if compared),

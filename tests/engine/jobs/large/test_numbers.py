@@ -144,6 +144,8 @@ def test_a_total_keeps_the_number_of_rows_in_each_resample(tmp_path):
     ).estimates
     assert total.estimate == pytest.approx(cost.sum())
     assert total.standard_error == pytest.approx(cost.std() * N**0.5, rel=0.08)
+    with pytest.raises(booteval.InputError, match="t is a total over many clusters"):
+        in_place(tmp_path, metrics=[{"name": "t", "formula": "sum(cost)"}], cluster="cost")
 
 
 def test_a_class_and_a_slice_that_only_the_last_row_holds(tmp_path):
