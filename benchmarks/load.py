@@ -37,7 +37,7 @@ def timed(action):
 
 
 def endless_job(api):
-    return api.submit(rmse_job(api.upload(scores(500_000)), 1_000_000))["id"]
+    return api.submit(rmse_job(api.upload(scores(500_000)), 1_000_000, bundles=False))["id"]
 
 
 def latency(folder, scale):
@@ -201,7 +201,7 @@ def scaling(folder, scale):
             )
             wait_for(lambda count=count: harness.is_ready(url) and api.metric("live_workers") == count, 300)
             for rows, times in seconds.items():
-                body = rmse_job(api.upload(scores(rows)), round(3e10 / rows * scale))
+                body = rmse_job(api.upload(scores(rows)), round(3e10 / rows * scale), bundles=False)
                 times.append(min(timed(lambda body=body: api.result(body)) for _ in range(2)))
     for rows, (one, two) in seconds.items():
         yield f"Speed of two workers ({two:.1f} s) over one ({one:.1f} s), {rows:,} rows", one / two, "≥", 1.8

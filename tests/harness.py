@@ -294,6 +294,6 @@ def scores(rows, seed=0):
 
 
 def rmse_job(dataset, n_resamples, **fields):
-    """A job on `scores` whose cost is in proportion to its rows and resamples."""
+    """A job on `scores` whose cost is in proportion to its resamples, and without bundles to its rows too."""
     columns = {"dataset": dataset, "y_true": "amount", "y_pred": "forecast"}
     return {**columns, "metrics": ["rmse"], "method": "percentile", "n_resamples": n_resamples} | fields

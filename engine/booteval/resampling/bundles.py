@@ -54,7 +54,7 @@ class Bundles(Rows):
 
     @classmethod
     def dealt(cls, plain: Rows, seed: int, scaled: bool = False) -> "Bundles":
-        """Of the units of a `plain` scheme. A stratum's differ in size by one at most, which only a total needs `scaled` for."""
+        """Of the units of a `plain` scheme. A stratum's differ in size by one at most, which only a total shows."""
         sizes = np.diff(plain.ends, prepend=0).astype(np.int64)
         shares = np.minimum(shares_of(sizes, BUNDLES), sizes)
         rng, dealt = np.random.default_rng([seed, _STREAM]), np.empty(plain.units, np.int32)
