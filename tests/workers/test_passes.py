@@ -5,6 +5,7 @@ import json
 import polars as pl
 import pytest
 from lakes import MODELS, TIGHT, classifiers, write
+from threadpoolctl import threadpool_limits
 
 import booteval
 from booteval_workers import submission
@@ -20,7 +21,8 @@ def submit(store, url, owner="ann", **fields):
 
 @pytest.fixture
 def lake(tmp_path):
-    return write(tmp_path / "lake", classifiers(12_000), group_rows=2000)
+    with threadpool_limits(1):  # as in a worker, since threads change the last bits of a dot product
+        yield write(tmp_path / "lake", classifiers(12_000), group_rows=2000)
 
 
 def test_processes_that_come_and_go_give_the_local_numbers(open_store, lake):
