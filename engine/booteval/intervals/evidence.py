@@ -75,9 +75,10 @@ class Evidence:
         flat = np.abs(deviations).max() <= 1e-14 * abs(self.estimate)
         return deviations * (0 if flat else (groups - 1) / groups)
 
-    def by_group(self) -> Floats:
-        """How far each jackknife group's own estimate lies from the whole's."""
-        return self.influence * len(self.influence)
+    def by_group(self) -> tuple[Floats, float]:
+        """The pull of each jackknife group that holds any of the rows, as if one cluster had it; and the clusters."""
+        moved = np.abs(np.nan_to_num(self.leave_outs - self.estimate))
+        return self.influence[moved >= 1e-9 * moved.max()] * self.size.units, self.size.units
 
     @cached_property
     def acceleration(self) -> float:

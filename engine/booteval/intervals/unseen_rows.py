@@ -25,6 +25,8 @@ from booteval.metrics.sample import Sample
 
 Arm = Callable[[float], float]
 """From alpha to how far unseen rows may move a mean to one side."""
+ByGroup = Callable[[], tuple[Floats, float]]
+"""`Evidence.by_group`."""
 
 _GLANCE = 2048  # rows that are enough to place a quartile
 
@@ -112,9 +114,7 @@ class Values:
         excess = metric.unseen_excess(sample, metric.arguments) if metric.unseen_excess else 0
         return cls(values, sample, metric.low, metric.high, metric.capped, heaviest, excess)
 
-    def widen(
-        self, limits: LimitsAt, centre: float, by_group: Callable[[], Floats] | None = None
-    ) -> LimitsAt:
+    def widen(self, limits: LimitsAt, centre: float, by_group: ByGroup | None = None) -> LimitsAt:
         """Limits around a `centre` with room for unseen rows. Where all values are equal, that is the whole range.
 
         A miniature holds too little of each cluster to show its mean, so the deviations `by_group` stand in.
@@ -124,13 +124,14 @@ class Values:
         constant = largest - smallest <= 1e-14 * max(-smallest, largest)
         mean = float(np.average(values, weights=sample.mass))
         size = sample.kish_size
-        by_cluster = None
+        by_cluster, clusters = None, 0.0
         if sample.cluster is not None and not sample.in_time:
             mass = np.bincount(sample.cluster, sample.mass)
             totals = np.bincount(sample.cluster, values if sample.mass is None else values * sample.mass)
             by_cluster = (totals - mean * mass)[mass > 0] / mass[mass > 0].mean()
             size = min(size, len(by_cluster)) if constant else size
-            by_cluster = by_group() if sample.miniature and by_group else by_cluster
+            stands_in = sample.miniature and by_group
+            by_cluster, clusters = stands_in() if stands_in else (by_cluster, len(by_cluster))
 
         def side(sign: int, end: float) -> Callable[[float, float], float]:
             room = end - sign * mean
@@ -140,7 +141,7 @@ class Values:
                 return lambda _, __: room
             arms = [upper_tail(sign * values, sample.count, sign * mean, size, end, self.heaviest)]
             if by_cluster is not None:
-                arms.append(upper_tail(sign * by_cluster, None, 0, len(by_cluster), room, 1))
+                arms.append(upper_tail(sign * by_cluster, None, 0, clusters, room, 1))
             return lambda alpha, arm: _joined(arm, max(each(alpha) for each in arms))
 
         below, above = side(-1, -self.low), side(1, self.high)
@@ -166,7 +167,7 @@ def widen_difference(
     second: Sample,
     limits: LimitsAt,
     centre: float,
-    by_group: Callable[[], Floats] | None = None,
+    by_group: ByGroup | None = None,
 ) -> LimitsAt:
     """The same for two models. Where few rows differ, unseen ones may, by as much as two rows' values can."""
     ours, theirs, size = Values.of(metric, first), Values.of(metric, second), first.kish_size

@@ -14,7 +14,7 @@ from booteval.resampling.independent import Rows
 from booteval.resampling.scheme import Spread
 
 BUNDLES = 4096
-FEWEST_UNITS = 4 * BUNDLES
+FEWEST_UNITS = 2 * BUNDLES
 """From here on, the resamples save more than the dealing costs."""
 _FEWEST_PER_STRATUM = 16
 _STREAM = 2**32  # of the job's seed, beyond those of its resamples
@@ -34,6 +34,11 @@ def shares_of(sizes: Array, bundles: int) -> Array:
     """How many of about so many bundles each stratum gets."""
     shares: Array = np.maximum(sizes * bundles // sizes.sum(), _FEWEST_PER_STRATUM)
     return shares
+
+
+def beat_cells(cells: int, rows: int) -> bool:
+    """Whether dealing the rows costs less than drawing the counts of their kinds, which are so many."""
+    return rows >= FEWEST_UNITS and cells > max(BUNDLES // 8, rows // 400)
 
 
 class Bundles(Rows):

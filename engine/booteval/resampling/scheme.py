@@ -52,6 +52,7 @@ class Scheme(ABC):
     """Whether a unit stands for many rows, clusters or points in time, only to save work."""
     unit_length = 1
     """The points in time that a unit spans."""
+    jackknife_groups = JACKKNIFE_GROUPS
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, resamples: int) -> Counts:
@@ -82,7 +83,7 @@ class Scheme(ABC):
     def jackknife(self, rng: np.random.Generator) -> Iterator[Counts]:
         """The data without each group of units in turn, in batches."""
         group = self._jackknife_groups(rng)
-        n_groups = min(self.units, JACKKNIFE_GROUPS)
+        n_groups = min(self.units, self.jackknife_groups)
         width = JACKKNIFE_GROUPS if self.units <= _FEW_UNITS else WIDTH
         for first in range(0, n_groups, width):
             counts = empty_counts(self.units, min(width, n_groups - first))
@@ -93,16 +94,16 @@ class Scheme(ABC):
             del counts  # two batches of ten million rows must not be alive at once
 
     def _jackknife_groups(self, rng: np.random.Generator) -> Ints:
-        if self.units <= JACKKNIFE_GROUPS:
+        if self.units <= self.jackknife_groups:
             return np.arange(self.units, dtype=np.int32)
-        return rng.integers(JACKKNIFE_GROUPS, size=self.units, dtype=np.int32)
+        return rng.integers(self.jackknife_groups, size=self.units, dtype=np.int32)
 
     @cached_property
     def jackknife_weights(self) -> Floats:
         """How many equal leave-outs each column of the jackknife stands for."""
         if self.frequency is not None and self.units <= JACKKNIFE_GROUPS:
             return self.frequency
-        return np.ones(min(self.units, JACKKNIFE_GROUPS))
+        return np.ones(min(self.units, self.jackknife_groups))
 
     def jackknife_variance(self, influence: Floats) -> float:
         """From each jackknife group's part in the estimate's error."""

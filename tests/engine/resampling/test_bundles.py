@@ -105,3 +105,14 @@ def test_bundles_of_unequal_sizes_add_nothing_to_a_total(design):
     cost, total = RNG.normal(100, 1, 40_000), {"name": "total", "formula": "sum(cost)"}
     (found,) = booteval.evaluate({"cost": cost}, metrics=[total], n_resamples=1000, **design).estimates
     assert found.standard_error == pytest.approx(200, rel=0.2)
+
+
+@pytest.mark.parametrize(("classes", "bundled"), [(5, False), (40, True)])
+def test_labels_are_bundled_only_where_their_kinds_are_many(classes, bundled):
+    truth, guess = RNG.integers(classes, size=(2, N))
+    guess = np.where(RNG.random(N) < 0.5, truth, guess)
+    fields = {"y_true": truth, "y_pred": guess, "metrics": ["f1_macro"], "n_resamples": 4000}
+    result, plain = evaluate(**fields), evaluate(**fields, bundles=False).estimates[0]
+    assert bool(result.provenance.bundles) == bundled
+    assert result.estimates[0].estimate == pytest.approx(sk.f1_score(truth, guess, average="macro"))
+    assert result.estimates[0].standard_error == pytest.approx(plain.standard_error, rel=0.06)

@@ -17,7 +17,7 @@ from booteval.jobs.predictions.design import assume_design, loss_series
 from booteval.kernels.bits import random_bits
 from booteval.kernels.compiler import kernel
 from booteval.resampling.blocks import Blocks, BlocksOrRows
-from booteval.resampling.bundles import FEWEST_UNITS, Bundles, shares_of
+from booteval.resampling.bundles import BUNDLES, Bundles, shares_of
 from booteval.resampling.dependence import restates, strongest_id
 from booteval.resampling.independent import Clusters
 from booteval.resampling.sampling import Sampling, design_columns
@@ -27,6 +27,7 @@ from booteval.tables.columns import ROW, Column, distinct, find
 from booteval.tables.hashes import row_hashes
 
 _SALT = 2
+_MOST_UNITS = 4 * BUNDLES
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,7 @@ class _ByHash(Dealer):
         self.units, self._grouping, self._clusters = int(self._ends[-1]), grouping, clusters
         self._salt = salt_of(miniature.table.request.seed, _SALT)
         self._name = "stratified_" * (stratum is not None) + ("clusters" if grouping else "rows")
-        if self.units > FEWEST_UNITS:
+        if self.units > _MOST_UNITS:
             detail = f"{len(sizes):,} strata are too many for so large a table. Use coarser strata, or none."
             raise InputError("too_many_strata", detail, "/strata")
         if grouping and stratum is not None:  # refuses the clusters that show themselves in several strata

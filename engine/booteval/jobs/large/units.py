@@ -29,8 +29,6 @@ from booteval.schema.predictions import PredictionsResult
 from booteval.tables.columns import distinct
 from booteval.tables.table import INLINE, Table
 
-_LEFT_OUT_AT_ONCE = 256
-
 
 class TalliedUnits(Units):
     """The units that have rows, stratum by stratum, with weights that average 1. The samples are miniatures."""
@@ -68,7 +66,10 @@ class TalliedUnits(Units):
         self.runs = list(data.runs.values())
         self._reducer = cache(self._new_reducer)
         self.scheme = Rows(len(order))
+        self.scheme.jackknife_groups = len(order)
         self.scheme = dealer.scheme(census[0, order], stratum, partial(self._effects, data.metrics))
+        if cluster is not None and not dealer.in_time:  # nothing else shows the tail of the clusters' means
+            self.scheme.jackknife_groups = len(order)
         whole, *sizes = map(self._sizes, range(1 + len(self.slicings)))
         self.subsets = subsets_of(replace(whole[0], units=self.scheme.size), self.slicings, sizes)
 
@@ -101,14 +102,9 @@ class TalliedUnits(Units):
 
     def _effects(self, metrics: Sequence[Metric]) -> Iterator[Floats]:
         """For each run and metric, how leaving out each unit moves it."""
-        units = self.scheme.units
         for run in range(len(self.samples)):
-            scorer = self.scorer(run, metrics, 0)
-            without = (
-                1 - np.eye(units, _LEFT_OUT_AT_ONCE, -first, np.uint8)
-                for first in range(0, units, _LEFT_OUT_AT_ONCE)
-            )
-            values = np.concatenate([scorer(counts)[:, 0] for counts in without], axis=1)[:, :units]
+            scorer, without = self.scorer(run, metrics, 0), self.scheme.jackknife(np.random.default_rng(0))
+            values = np.concatenate([scorer(counts)[:, 0] for counts in without], axis=1)
             yield from np.nan_to_num(scorer.estimates - values)
 
     def _sizes(self, sliced: int) -> list[Size]:

@@ -80,7 +80,7 @@ class Resampling:
         )
         self.seconds = _USUAL_PROCESSOR * at_best
         stored = (
-            len(parts) * inferences * self._n_resamples
+            inferences * (len(parts) * self._n_resamples + len(units.scheme.jackknife_weights))
             + len(units.runs) * len(curves) * MOST_POINTS * CURVE_RESAMPLES
         )
         memory = (

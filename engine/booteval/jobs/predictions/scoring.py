@@ -17,7 +17,7 @@ from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample
 from booteval.metrics.scorer import Scorer, distinct_statistics
 from booteval.metrics.statistics.sums import Sums
-from booteval.resampling.bundles import BUNDLES
+from booteval.resampling.bundles import BUNDLES, beat_cells
 from booteval.resampling.collapse import collapse, expand
 from booteval.resampling.scheme import Scheme
 from booteval.schema.predictions import PredictionsRequest
@@ -62,11 +62,16 @@ class RowUnits(Units):
         sampling, self.samples, self.slicings = data.sampling, data.samples, data.slicings
         self.runs = list(data.runs.values())
         independent = sampling.cluster is None and sampling.block is None
+        # Each slice reads every bundle, but only its own rows.
+        cheaper = BUNDLES * sum(len(slicing.names) for slicing in self.slicings) <= sampling.rows
+        bundling = request.bundles and cheaper and all(metric.statistic.bundles for metric in metrics)
         cells = (
             collapse(_keys(data, metrics), sampling.rows, sampling.count)
             if independent and not single_rows
             else None
         )
+        if cells and bundling and sampling.count is None and beat_cells(len(cells[0]), sampling.rows):
+            cells = None
         if independent and (regrouped := cells or expand(sampling.count, single_rows)):
             first, count = regrouped
             stratum = None if sampling.stratum is None else sampling.stratum[first]
@@ -74,9 +79,6 @@ class RowUnits(Units):
             self.samples = [replace(sample.take(first), count=count) for sample in self.samples]
             self.slicings = [replace(slicing, group=slicing.group[first]) for slicing in self.slicings]
         losses = (loss for sample in data.samples for loss in loss_series(data.task, data.metrics, sample))
-        # Each slice reads every bundle, but only its own rows.
-        cheaper = BUNDLES * sum(len(slicing.names) for slicing in self.slicings) <= sampling.rows
-        bundling = request.bundles and cheaper and all(metric.statistic.bundles for metric in metrics)
         totals = any(metric.is_total for metric in metrics)
         self.scheme = sampling.bundled(request.seed, losses, totals) if bundling else sampling.scheme(losses)
         if not independent:
@@ -162,23 +164,36 @@ class Scoring:
         sample, units = self._units.samples[0], self._units.scheme.units
         work = 0.0
         for metric in distinct_statistics(self.metrics):
-            summed_first = isinstance(metric.statistic, Sums)
-            for rests in (0, *(len(slicing.names) for slicing in self._slicings)):
-                if self._units.scheme.bundled and not summed_first:
+            for rests in self._rests:
+                if isinstance(metric.statistic, Sums):
+                    work += self._entries(rests) * metric.statistic.passes(sample, rests)
+                elif self._units.scheme.bundled:
                     work += metric.statistic.bundled_work(sample, units, rests)
-                    continue
-                entries = (
-                    min(len(sample), units * (1 + rests) * max(sample.n_classes, 1))
-                    if summed_first
-                    else len(sample)
-                )
-                work += entries * metric.statistic.passes(sample, rests)
+                else:
+                    work += len(sample) * metric.statistic.passes(sample, rests)
         return len(self._units.samples) * (work * _SECONDS_PER_PASS + self.slots * _SECONDS_PER_VALUE)
 
     @property
     def bytes(self) -> float:
         """About how much memory the scorers hold, and a batch needs beside its counts."""
         sample, passes = self._units.samples[0], distinct_statistics(self.metrics)
-        per_row = 20 * len(passes) * max(sample.score[:1].size, 1) * (1 + len(self._slicings))
+        held = sum(
+            self._entries(rests) * metric.statistic.passes(sample, rests)
+            if isinstance(metric.statistic, Sums)
+            else len(sample) * max(sample.score[:1].size, 1)
+            for metric in passes
+            for rests in self._rests
+        )
         scratch = max(metric.statistic.scratch_bytes for metric in passes)
-        return len(sample) * (per_row * len(self._units.samples) + scratch) + 32 * WIDTH * self.slots
+        passing = len(sample) * (20 * len(passes) + scratch)
+        return 20 * held * len(self._units.samples) + passing + 32 * WIDTH * self.slots
+
+    @property
+    def _rests(self) -> list[int]:
+        """The slices of each scorer."""
+        return [0, *(len(slicing.names) for slicing in self._slicings)]
+
+    def _entries(self, rests: int) -> int:
+        """What is left of the rows once they are summed by unit."""
+        sample = self._units.samples[0]
+        return min(len(sample), self._units.scheme.units * (1 + rests) * max(sample.n_classes, 1))

@@ -253,3 +253,15 @@ def test_no_batch_waits_for_the_garbage_collector(tmp_path):
         assert sum(type(each) is pl.DataFrame for each in gc.get_objects()) - before < 8  # the chunks
     finally:
         gc.enable()
+
+
+def test_very_unequal_clusters_get_the_same_room_whatever_the_seed(tmp_path):
+    rng = np.random.default_rng(8)
+    cluster = np.repeat(np.arange(20_000), np.minimum(rng.pareto(1.5, 20_000) + 1, 500).astype(int))
+    folder = write(
+        tmp_path, classifiers(len(cluster), shared=rng.normal(size=20_000)[cluster]) | {"c": cluster}
+    )
+    fields = {"y_score": "a", "cluster": "c", "metrics": ["log_loss"], "n_resamples": 2000}
+    small = booteval.evaluate(folder, bundles=False, **fields)
+    for seed in range(4):
+        agree(in_place(folder, seed=seed, **fields), small)
