@@ -20,6 +20,8 @@ MISSING_MARKS = ("", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "-", "?
 ROW = "\0row"
 """The column in which some of a table's rows keep their places in it."""
 BOOLEANS = {"true": 1, "false": 0}
+OUTCOMES = BOOLEANS | {"pass": 1, "fail": 0, "yes": 1, "no": 0, "correct": 1, "incorrect": 0}
+"""The words that a ready score may be."""
 LARGEST_NUMBER = 1e50  # fourth powers of sums must stay finite
 
 _SMALL_TALLY = 4096
@@ -169,18 +171,16 @@ class Column:
                 code, position, f"{'an empty cell' if value is None else quote(value)} {problem}"
             )
 
-    def numbers(self) -> Floats:
+    def numbers(self, words: dict[str, int] = BOOLEANS) -> Floats:
         """Finite numbers, with NaN for a missing one."""
         if len(self.stored) > GLANCE and isinstance(self.stored.dtype, pl.String | pl.Enum):
-            self.head(GLANCE).numbers()  # words fail here, and spare the pass over all rows
+            self.head(GLANCE).numbers(words)  # other words fail here, and spare the pass over all rows
         series = self.series
         if series.dtype.is_temporal():
             self.refuse(series.is_not_null().to_numpy(), "not_a_number", "is a date, not a number.")
         elif not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
             text = series.cast(pl.String).str.strip_chars().str.to_lowercase()
-            spelled = text.str.replace("−", "-", literal=True).replace(
-                {k: str(v) for k, v in BOOLEANS.items()}
-            )
+            spelled = text.str.replace("−", "-", literal=True).replace({k: str(v) for k, v in words.items()})
             percent = spelled.str.ends_with("%")
             series = (_as_fractions(spelled) if percent.any() else spelled).cast(pl.Float64, strict=False)
             if percent.any():

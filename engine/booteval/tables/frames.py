@@ -41,8 +41,8 @@ def is_row_number(column: pl.Series) -> bool:
 
 
 def require_shape(rows: int, columns: int, limits: Limits) -> None:
-    """Refuse a table of this shape before it is built."""
-    limits.require("max_rows", rows, "rows", remedy=_FEWER_ROWS)
+    """Refuse a table of at least this shape before it is built."""
+    limits.require("max_rows", rows, "or more rows", remedy=_FEWER_ROWS)
     limits.require("max_columns", columns, "columns", remedy=FEWER_COLUMNS)
     require_bytes(rows * columns * CELL_BYTES, limits)
 

@@ -16,7 +16,7 @@ from booteval.schema.base import Label
 from booteval.schema.catalogue import Need
 from booteval.schema.predictions import Columns
 from booteval.schema.request import JobFields
-from booteval.tables.columns import Column
+from booteval.tables.columns import BOOLEANS, Column
 
 T = TypeVar("T")
 
@@ -123,10 +123,12 @@ class Reading:
             self.gaps.append((model, column, missing))
         return values
 
-    def numbers(self, model: str | None, role: Role, name: str | None = None) -> Floats:
+    def numbers(
+        self, model: str | None, role: Role, name: str | None = None, words: dict[str, int] = BOOLEANS
+    ) -> Floats:
         """A role's only column, or the one named, as numbers."""
         column = self.one(role) if name is None else self.column(role, name)
-        values = column.numbers()
+        values = column.numbers(words)
         if len(values) and abs(values[0]) < _SMALLEST and 0 < np.nanmax(np.abs(values)) < _SMALLEST:
             column.refuse(
                 np.abs(values) > 0, "not_finite", "is too small to square, as all here are. Rescale them."

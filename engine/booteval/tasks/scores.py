@@ -4,6 +4,7 @@ from booteval.arrays import Array
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample
 from booteval.schema.request import ends_of
+from booteval.tables.columns import OUTCOMES
 from booteval.tasks.reading import Reading
 from booteval.tasks.task import Task
 
@@ -24,7 +25,8 @@ class Scores(Task):
     def read(self, reading: Reading) -> list[Sample]:
         low, high = ends_of(reading.request.range)
         samples = [
-            Sample({"value": reading.numbers(run.model, run.outputs["value"])}) for run in reading.runs
+            Sample({"value": reading.numbers(run.model, run.outputs["value"], words=OUTCOMES)})
+            for run in reading.runs
         ]
         for run, sample in zip(reading.runs, samples, strict=True) if reading.request.range else ():
             outside = (sample["value"] < low) | (sample["value"] > high)

@@ -160,9 +160,7 @@ class JobData:
         for model, column, missing in reading.gaps:
             if model is not None and (lacking := missing & has_truth).any():
                 if not drop:
-                    problem = (
-                        'is no prediction. Fill it in, remove a stray blank line, or set missing to "drop".'
-                    )
+                    problem = 'is no prediction. Fill it in, remove the row, or set missing to "drop".'
                     column.refuse(lacking, "missing_prediction", problem)
                 complete &= ~lacking
                 self.gaps[model, column.series.name] = int(lacking.sum())

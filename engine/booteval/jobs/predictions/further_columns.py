@@ -7,7 +7,7 @@ from booteval.errors import InputError, quote
 from booteval.metrics.own.corrected import GOLD, TRUSTED
 from booteval.metrics.own.expressions import as_number
 from booteval.schema.request import ends_of
-from booteval.tables.columns import Column
+from booteval.tables.columns import OUTCOMES, Column
 from booteval.tasks.reading import Reading, RunRoles
 
 
@@ -36,7 +36,7 @@ def _as_numbers(column: Column) -> Array:
 
 
 def _trusted(reading: Reading, column: Column) -> dict[str, Array]:
-    gold, (low, high) = column.numbers(), ends_of(reading.request.range)
+    gold, (low, high) = column.numbers(OUTCOMES), ends_of(reading.request.range)
     column.refuse(
         (gold < low) | (gold > high), "out_of_range", "is outside range. Correct the value, or range."
     )

@@ -283,7 +283,9 @@ class Roles:
         cause = f"No column is called {field}."
         if field in self._usual(table, at):
             cause = f"The column {field} may be another model's."
-        detail = f"{cause} Set {f'{at}/{field}'[1:]} to one of {quote_all(self._names[table])}."
+        models = self._request.models or ()
+        whose = "".join(f" of {quote(name)}" for name in models if at == f"/models{pointer_step(name)}")
+        detail = f"{cause} Set {field}{whose} to one of {quote_all(self._names[table])}."
         return InputError("unknown_column", detail, f"{at}/{field}")
 
 

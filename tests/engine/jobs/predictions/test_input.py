@@ -298,3 +298,10 @@ def test_a_frame_of_one_column_is_a_column():
 def test_booleans_with_a_gap_name_their_slices_as_booleans():
     result = evaluate(value=[1, 2, 3], slices={"s": [True, False, float("nan")]})
     assert [e.slice["s"] for e in result.estimates if e.slice] == ["false", "true", "(missing)"]
+
+
+@pytest.mark.parametrize("words", [("FAIL", "PASS"), ("no", " Yes"), ("Incorrect", "correct")])
+def test_a_score_in_words_counts_as_0_or_1(words):
+    hits = [1, 0, 1, 1, 0, 1] * 200
+    spelled, plain = (evaluate(value=value).estimates for value in ([words[hit] for hit in hits], hits))
+    assert spelled == plain
