@@ -20,6 +20,8 @@ from booteval.intervals.unseen_rows import widen_difference
 from booteval.metrics.metric import IDENTITY
 from booteval.schema.result import DeLong, McNemar
 
+_BINNED_ERROR = 1e-6
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -200,6 +202,9 @@ def of_ranks(pair: Pair) -> Interval:
         return joined(pair)
     chosen, other = (resampled, joined) if pair.correlation > CLOSE_MODELS else (joined, resampled)
     interval = chosen(pair)
+    if pair.first.sample().miniature:  # each model has its own bins, so even equal rankings differ
+        near = pair.e.estimate - _BINNED_ERROR, pair.e.estimate + _BINNED_ERROR
+        interval = replace(interval, limits=span(interval.limits, lambda _: near))
     return (
         interval
         if pair.e.spread.df >= FEW_DF

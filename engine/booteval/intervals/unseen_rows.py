@@ -29,6 +29,7 @@ ByGroup = Callable[[], tuple[Floats, float]]
 """`Evidence.by_group`."""
 
 _GLANCE = 2048  # rows that are enough to place a quartile
+_TAIL_CLUSTERS = 32  # more would span the gap between some large clusters and many small ones
 
 
 def unseen_share(alpha: float, size: float) -> float:
@@ -49,7 +50,7 @@ def tail_rows(rows: float) -> int:
     return int(max(min(max(math.sqrt(rows) / 2, 3), rows // 3, 1000), 1))
 
 
-def _tail(values: Floats, count: Floats | None) -> tuple[float, float, float]:
+def _tail(values: Floats, count: Floats | None, most: float = math.inf) -> tuple[float, float, float]:
     """The lower quartile, how far the largest value lies above it, and Hill's (1975) index measured from there.
 
     Where too few values lie above it, as when most are 0, the missing ones count as of the heaviest tail that
@@ -61,7 +62,7 @@ def _tail(values: Floats, count: Floats | None) -> tuple[float, float, float]:
         origin = float(np.partition(some, len(some) // 4)[len(some) // 4])
     else:
         origin = float(np.quantile(values, 0.25, weights=count, method="inverted_cdf"))
-    k = tail_rows(rows)
+    k = int(min(tail_rows(rows), most))
     top = _top(values, count, k + 1) - origin
     top = top[top > 1e-12 * abs(origin)]
     if not len(top):
@@ -71,10 +72,16 @@ def _tail(values: Floats, count: Floats | None) -> tuple[float, float, float]:
 
 
 def upper_tail(
-    values: Floats, count: Floats | None, mean: float, size: float, end: float, heaviest: float
+    values: Floats,
+    count: Floats | None,
+    mean: float,
+    size: float,
+    end: float,
+    heaviest: float,
+    most: float = math.inf,
 ) -> Arm:
     """One row, or up to three as the tail gets heavier, at the value that it passes with a chance of alpha / 2."""
-    origin, largest, index = _tail(values, count)
+    origin, largest, index = _tail(values, count, most)
     index = min(index, heaviest)
 
     def arm(alpha: float) -> float:
@@ -141,7 +148,7 @@ class Values:
                 return lambda _, __: room
             arms = [upper_tail(sign * values, sample.count, sign * mean, size, end, self.heaviest)]
             if by_cluster is not None:
-                arms.append(upper_tail(sign * by_cluster, None, 0, clusters, room, 1))
+                arms.append(upper_tail(sign * by_cluster, None, 0, clusters, room, 1, _TAIL_CLUSTERS))
             return lambda alpha, arm: _joined(arm, max(each(alpha) for each in arms))
 
         below, above = side(-1, -self.low), side(1, self.high)

@@ -19,6 +19,20 @@ _COSINES_PER_BLOCK, _MIN_COSINES = 0.5, 4  # set by trial on the time series of 
 _CELLS = 1 << 12
 
 
+def _require_short(length: int, times: int) -> None:
+    if length > max(times // 2, 1):
+        detail = f"block.length is {length}, more than half of the {times} points in time."
+        raise InputError("block_too_long", f"{detail} Shorten it, or leave it out.", "/block/length")
+
+
+def in_runs(block: Block, times: int, length: int, runs: int) -> Block:
+    """For a series of so many `times` that is cut into `runs` of about that `length`."""
+    if not block.length:
+        return block
+    _require_short(block.length, times)
+    return block.model_copy(update={"length": min(-(-block.length // length), max(runs // 2, 1))})
+
+
 class Blocks(Scheme):
     """Runs of neighbours, joined until the resample is as long as the series."""
 
@@ -35,11 +49,7 @@ class Blocks(Scheme):
         self._memory = max((politis_white_length(loss) for loss in totals), default=1.0)
         suited = self._memory * (1 if block.scheme == "stationary" else 1.5 ** (1 / 3))
         self.block_length = block.length or max(1, min(math.ceil(suited), self.units // 3))
-        if self.block_length > max(self.units // 2, 1):
-            detail = (
-                f"block.length is {self.block_length}, more than half of the {self.units} points in time."
-            )
-            raise InputError("block_too_long", f"{detail} Shorten it, or leave it out.", "/block/length")
+        _require_short(self.block_length, self.units)
 
     @property
     def seconds(self) -> float:

@@ -16,7 +16,7 @@ from booteval.resampling.scheme import Spread
 BUNDLES = 4096
 FEWEST_UNITS = 2 * BUNDLES
 """From here on, the resamples save more than the dealing costs."""
-_FEWEST_PER_STRATUM = 16
+_FEWEST_PER_STRATUM = 32
 _STREAM = 2**32  # of the job's seed, beyond those of its resamples
 
 
@@ -31,8 +31,9 @@ def _shuffle(cards: Ints, counter: np.uint64) -> None:
 
 
 def shares_of(sizes: Array, bundles: int) -> Array:
-    """How many of about so many bundles each stratum gets."""
-    shares: Array = np.maximum(sizes * bundles // sizes.sum(), _FEWEST_PER_STRATUM)
+    """How many of about so many bundles each stratum gets. A small one, such as a rare class, may matter most."""
+    fewest = max(bundles // (2 * len(sizes)), _FEWEST_PER_STRATUM)
+    shares: Array = np.maximum(sizes * bundles // sizes.sum(), fewest)
     return shares
 
 
@@ -58,8 +59,11 @@ class Bundles(Rows):
         self._held = held
 
     @classmethod
-    def dealt(cls, plain: Rows, seed: int, scaled: bool = False) -> "Bundles":
-        """Of the units of a `plain` scheme. A stratum's differ in size by one at most, which only a total shows."""
+    def dealt(cls, plain: Rows, seed: int) -> "Bundles":
+        """Of the units of a `plain` scheme.
+
+        A stratum's bundles are of two sizes. Each size is drawn apart, so every resample keeps the stratum's size.
+        """
         sizes = np.diff(plain.ends, prepend=0).astype(np.int64)
         shares = np.minimum(shares_of(sizes, BUNDLES), sizes)
         rng, dealt = np.random.default_rng([seed, _STREAM]), np.empty(plain.units, np.int32)
@@ -67,8 +71,9 @@ class Bundles(Rows):
             dealt[end - size : end] = np.resize(np.arange(last - share, last, dtype=np.int32), size)
             _shuffle(dealt[end - size : end], start_counter(rng))
         stratum = np.repeat(np.arange(len(shares), dtype=np.int32), shares)
-        held = np.bincount(dealt).astype(np.float64) if scaled else None
-        bundles = cls(stratum, plain.name, plain.independent_rows, plain.units, held)
+        bundles = cls(stratum, plain.name, plain.independent_rows, plain.units)
+        larger = bundles.ends - shares + sizes % shares
+        bundles.ends = np.union1d(bundles.ends, larger[larger > 0]).astype(np.int32)
         bundles.unit_of_row = dealt if plain.unit_of_row is None else dealt[plain.unit_of_row]
         return bundles
 
@@ -91,5 +96,5 @@ class Bundles(Rows):
         return counts
 
     def spread(self, variance: float, influence: Floats, units: float) -> Spread:
-        """Each stratum costs the bundles, and not the rows, a degree of freedom."""
-        return super().spread(variance * self.units / (self.units - self.n_strata), influence, units)
+        """Each set that is drawn apart costs the bundles, and not the rows, a degree of freedom."""
+        return super().spread(variance * self.units / (self.units - len(self.ends)), influence, units)

@@ -8,7 +8,7 @@ import polars as pl
 
 from booteval.arrays import Array, Floats, Ints
 from booteval.errors import InputError, quote
-from booteval.resampling.blocks import Blocks, BlocksOrRows
+from booteval.resampling.blocks import Blocks, BlocksOrRows, in_runs
 from booteval.resampling.bundles import BUNDLES, FEWEST_UNITS, Bundles
 from booteval.resampling.independent import Cells, Clusters, Rows
 from booteval.resampling.scheme import Scheme
@@ -99,16 +99,14 @@ class Sampling:
     def bundled(self, seed: int, losses: Iterable[Floats], totals: bool = False) -> Scheme:
         """The scheme, on bundles if they at least halve its units. A time series' bundles are runs of it.
 
-        A job with `totals` needs every resample to be exactly as large as the data.
+        A job with `totals` needs every resample to be exactly as large as the data, which such runs are not.
         """
         units = self.rows if self.time is None else int(self.time.max()) + 1
         if self.count is not None and self.cluster is None and not self.block:
             return self.scheme(losses)  # a row that stands for several must not be drawn as one
         if self.block and units >= FEWEST_UNITS and not totals:
             length = -(-units // BUNDLES)
-            block = self.block.model_copy(
-                update={"length": self.block.length and -(-self.block.length // length)}
-            )
+            block = in_runs(self.block, units, length, -(-units // length))
             runs = (np.arange(units, dtype=np.int32) if self.time is None else self.time) // length
             scheme = replace(self, block=block, time=runs).scheme(losses)
             scheme.bundled, scheme.unit_length = True, length
@@ -116,7 +114,7 @@ class Sampling:
         plain = self.scheme(losses)
         if not isinstance(plain, Rows) or plain.units < FEWEST_UNITS:
             return plain
-        bundles = Bundles.dealt(plain, seed, totals)
+        bundles = Bundles.dealt(plain, seed)
         return bundles if 2 * bundles.units <= plain.units else plain
 
     def scheme(self, losses: Iterable[Floats] = ()) -> Scheme:

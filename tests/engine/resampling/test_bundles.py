@@ -38,7 +38,7 @@ def columns(task):
 def test_estimates_are_exact_and_widths_about_the_rows(task, metrics, design):
     fields = columns(task) | DESIGNS[design] | {"metrics": metrics, "n_resamples": 2500}
     bundled, plain = evaluate(**fields), evaluate(**fields, bundles=False)
-    assert (4000 < bundled.provenance.bundles < 4200, plain.provenance.bundles) == (True, None)
+    assert (4000 < bundled.provenance.bundles < 4400, plain.provenance.bundles) == (True, None)
     for ours, theirs in zip(bundled.estimates, plain.estimates, strict=True):
         assert (ours.estimate, ours.n) == (pytest.approx(theirs.estimate, abs=1e-11), theirs.n)
         assert ours.standard_error == pytest.approx(theirs.standard_error, rel=0.15)
@@ -116,3 +116,32 @@ def test_labels_are_bundled_only_where_their_kinds_are_many(classes, bundled):
     assert bool(result.provenance.bundles) == bundled
     assert result.estimates[0].estimate == pytest.approx(sk.f1_score(truth, guess, average="macro"))
     assert result.estimates[0].standard_error == pytest.approx(plain.standard_error, rel=0.06)
+
+
+@pytest.mark.parametrize("strata", [2, 50, 400])
+def test_strata_that_differ_widely_keep_their_sizes(strata):
+    stratum = RNG.integers(strata, size=N)
+    result = evaluate(value=100.0 * stratum + RNG.normal(size=N), strata=stratum, n_resamples=2000)
+    assert result.provenance.bundles
+    assert result.estimates[0].bootstrap.std == pytest.approx(N**-0.5, rel=0.1)
+
+
+def test_a_rare_stratum_gets_enough_bundles():
+    scheme = Bundles.dealt(Rows(10**6, (np.arange(10**6) < 900).astype(np.int32)), 0)
+    assert len(np.unique(scheme.unit_of_row[:900])) == 900
+
+
+def test_a_block_that_is_too_long_is_measured_in_rows():
+    with pytest.raises(booteval.InputError, match="is 30000, more than half of the 40000 points"):
+        evaluate(**columns("regression"), block={"length": 30_000})
+
+
+def test_some_large_clusters_among_many_single_rows_are_no_heavy_tail():
+    rng, cluster = (
+        np.random.default_rng(0),
+        np.concatenate([np.arange(10_000) // 50, 200 + np.arange(90_000)]),
+    )
+    value = rng.normal(size=100_000) + np.pad(2 * rng.normal(size=200), (0, 90_000))[cluster]
+    found = evaluate(value=value, cluster=cluster, n_resamples=1000).estimates[0]
+    sandwich = 3.92 * np.linalg.norm(np.bincount(cluster, value - value.mean())) / len(value)
+    assert 0.95 < (found.high - found.low) / sandwich < 1.5

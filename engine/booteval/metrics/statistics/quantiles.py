@@ -106,7 +106,7 @@ class _Rank(Ranking):
         values = np.column_stack([entries.low, entries.high]).ravel()
 
         def respond(shift: Floats, *_: Floats) -> Floats:
-            sides = ((q + side * 1e-13 * weighted - shift) * ranks[-1] for side in (-1, 1))
+            sides = ((q + side * 1e-11 * weighted - shift) * ranks[-1] for side in (-1, 1))
             found: Floats = np.mean([np.interp(rank, ranks, values) for rank in sides], axis=0)
             return found
 
