@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from booteval.errors import TooLarge
 from booteval.limits import Limits
 from booteval.schema.kinds import JobRequest
 from booteval.tables.options import USUAL
@@ -27,8 +28,14 @@ def only_parquet(sources: Mapping[str, Any]) -> dict[str, str]:
     (key, file), *others = sources.items()
     if others or not isinstance(file, File) or not isinstance(path := file.source, str | PathLike):
         return {}
-    files = filter(os.path.getsize, parts_of(path) if names_parts(path) else [Path(path)])
-    return {key: str(path)} if all(map(is_parquet, files)) else {}
+    files = list(filter(os.path.getsize, parts_of(path) if names_parts(path) else [Path(path)]))
+    strays = [str(file) for file in files if not is_parquet(file)]
+    if 0 < len(strays) < len(files):
+        detail = f"So large a table must be all Parquet, which {strays[0]!r} is not."
+        raise TooLarge(
+            "limit_exceeded", f"{detail} Name its parts with a pattern, such as '*.parquet'.", "/dataset"
+        )
+    return {} if strays else {key: str(path)}
 
 
 def listing(

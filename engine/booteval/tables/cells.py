@@ -127,7 +127,9 @@ def _from_series(name: str, series: pl.Series, limits: Limits) -> list[pl.Series
         maps = [cell and {entry["key"]: entry["value"] for entry in cell} for cell in series.to_list()]
         return _from_cells(name, [cell or None for cell in maps], limits)
     if isinstance(dtype, pl.List):
-        if width := _common_width(series.list.len().drop_nulls().unique()):
+        lengths = series.list.len().drop_nulls().unique()
+        lengths = lengths.filter(lengths > 0) if dtype.inner.is_float() else lengths  # only tags may be none
+        if width := _common_width(lengths):
             require_shape(len(series), width, limits)
             return _spread(name, [series.list.get(i, null_on_oob=True) for i in range(width)], limits)
         slices = (series.slice(start, _SLICE_ROWS).to_list() for start in range(0, len(series), _SLICE_ROWS))

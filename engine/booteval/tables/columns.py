@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -49,6 +50,14 @@ def look_up(names: Sequence[str], wanted: str) -> str | None:
             "ambiguous_column", f"{quote(wanted)} could be {quote_all(alike)}. Name one exactly."
         )
     return alike[0] if alike else None
+
+
+def spellings(names: Sequence[str], known: Collection[str]) -> list[str]:
+    """One file's names as another's `known` ones spell them, where just one on each side can be meant."""
+    ours, theirs = [name for name in names if name not in known], sorted(set(known).difference(names))
+    once = Counter(map(bare, ours)) + Counter(map(bare, theirs))
+    meant = {bare(name): name for name in theirs if once[bare(name)] == 2}
+    return [name if name in known else meant.get(bare(name), name) for name in names]
 
 
 @lru_cache(maxsize=1024)

@@ -24,7 +24,7 @@ from booteval.tables.frames import column_name, no_rows, require_bytes
 from booteval.tables.paths import PARQUET_MARK, naming
 from booteval.tables.readers.arrow_files import read_row_groups
 from booteval.tables.readers.files import blaming_damage
-from booteval.tables.readers.parts import partition_columns, require_one_table, stacked
+from booteval.tables.readers.parts import aligned, as_one_table, partition_columns, require_one_table, stacked
 from booteval.tables.selection import matching
 from booteval.tables.sources import read_source
 from booteval.tables.storage import Storage, persistently
@@ -100,6 +100,10 @@ class Manifest:
     def rows(self) -> int:
         return sum(rows for _, _, rows in self.groups)
 
+    def rows_before(self, group: int) -> int:
+        """The number of a row group's first row."""
+        return sum(rows for _, _, rows in self.groups[:group])
+
     @property
     def files(self) -> list[tuple[str, int]]:
         """As a `Table` has them."""
@@ -115,11 +119,14 @@ class Manifest:
         return partition_columns([Path(part.path) for part in self.parts])
 
     def glance(self, limits: Limits) -> pl.DataFrame:
-        """The first rows."""
+        """The first rows. Where those leave a column empty, some of the last show what it holds."""
+        filled = [range(index, index + 1) for index, (_, _, rows) in enumerate(self.groups) if rows]
 
         def read() -> pl.DataFrame:
-            first = next(index for index, (_, _, rows) in enumerate(self.groups) if rows)
-            frame = next(self._frames(range(first, first + 1), _GLANCE, limits))
+            frame = next(self._frames(filled[0], _GLANCE, limits))
+            if frame.height in frame.null_count().row(0):
+                last = next(self._frames(filled[-1], _GLANCE, limits))
+                frame = stacked([aligned(frame, last.columns), aligned(last, frame.columns)])
             held = _stems(frame.columns)
             return stacked([frame], [name for name in self.columns if name not in held])
 
@@ -135,7 +142,7 @@ class Manifest:
 
     def batches(self, groups: range, limits: Limits) -> Iterator[tuple[int, pl.DataFrame]]:
         """The rows of some row groups, a few megabytes at a time, with the number of each batch's first row."""
-        first, size = sum(rows for _, _, rows in self.groups[: groups.start]), self._batch_rows
+        first, size = self.rows_before(groups.start), self._batch_rows
         waiting: list[pl.DataFrame] = []
         rows = 0
         for frame in self._frames(groups, size, limits):
@@ -164,8 +171,8 @@ class Manifest:
         for frame in self._frames(range(len(self.groups)), None, limits):
             frames.append(frame)
             require_bytes(size := size + int(frame.estimated_size()), limits)
-        require_one_table(
-            {self.storage.shown(p.path): f.columns for p, f in zip(self.parts, frames, strict=True)}
+        frames = as_one_table(
+            {self.storage.shown(p.path): f for p, f in zip(self.parts, frames, strict=True)}
         )
         return Table(stacked(frames), self.sha256, self.storage.name, self.files)
 
@@ -194,7 +201,8 @@ class Manifest:
             rows = sum((part.groups or ())[number] for number in numbers)
             at_once = self.storage.remote and size != _GLANCE and rows * self.row_bytes <= _FETCHED_BYTES
             with _opened(self.storage, part.path, part.version) as (file, _):
-                for frame in read_row_groups(file, numbers, wanted, size, at_once, limits):
+                for read in read_row_groups(file, numbers, wanted, size, at_once, limits):
+                    frame = aligned(read, self.columns)
                     folders = (c for c in self._folders if c.name not in frame.schema and c.name in wanted)
                     yield frame.hstack([column.new_from_index(index, frame.height) for column in folders])
 

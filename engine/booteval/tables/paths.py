@@ -100,7 +100,10 @@ def _is_log(file: Path) -> bool:
 def is_data(steps: Sequence[str]) -> bool:
     """Whether a path below a table's folder may hold data. Spark's bookkeeping, such as _SUCCESS, does not."""
     hidden = any(step.startswith(("_", ".")) and "=" not in step for step in steps)
-    return not hidden and Path(steps[-1]).suffix not in _NO_DATA and not steps[-1].endswith("_$folder$")
+    file = Path(steps[-1])
+    return not (
+        hidden or file.suffix in _NO_DATA or file.stem.upper() == "README" or file.name.endswith("_$folder$")
+    )
 
 
 def require_plain(path: str, table: str) -> None:

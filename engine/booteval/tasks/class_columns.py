@@ -84,6 +84,10 @@ class ClassColumns:
         }
         if lacking := [labels[k] for k in wanted if k not in names and k < len(labels)]:
             detail = f"y_score must map each class to a column, and has none for {quote_all(lacking)}."
+            if not names:
+                detail += (
+                    " A single column suits two classes. If there are just two, correct the stray label."
+                )
             raise InputError("invalid_columns", detail, role.pointer)
         names = self._in_order_shown(index, names)
         return [names[k] for k in wanted]

@@ -16,7 +16,7 @@ from booteval.jobs.large.thinning import salt_of
 from booteval.jobs.predictions.design import assume_design, loss_series
 from booteval.kernels.bits import random_bits
 from booteval.kernels.compiler import kernel
-from booteval.resampling.blocks import Blocks, BlocksOrRows
+from booteval.resampling.blocks import Blocks, BlocksOrRows, in_runs
 from booteval.resampling.bundles import BUNDLES, Bundles, shares_of
 from booteval.resampling.dependence import restates, strongest_id
 from booteval.resampling.independent import Clusters
@@ -27,7 +27,7 @@ from booteval.tables.columns import ROW, Column, distinct, find
 from booteval.tables.hashes import row_hashes
 
 _SALT = 2
-_MOST_UNITS = 4 * BUNDLES
+_MOST_UNITS = 8 * BUNDLES
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class _ByHash(Dealer):
         self._salt = salt_of(miniature.table.request.seed, _SALT)
         self._name = "stratified_" * (stratum is not None) + ("clusters" if grouping else "rows")
         if self.units > _MOST_UNITS:
-            detail = f"{len(sizes):,} strata are too many for so large a table. Use coarser strata, or none."
+            detail = f"{len(sizes):,} or more strata are too many for so large a table. Use coarser strata, or none."
             raise InputError("too_many_strata", detail, "/strata")
         if grouping and stratum is not None:  # refuses the clusters that show themselves in several strata
             Clusters(distinct(grouping.of_part(miniature.whole))[0], stratum)
@@ -187,10 +187,9 @@ class _InTime(Dealer):
         return unit, unit
 
     def scheme(self, rows: Floats, stratum: Ints, series: Callable[[], Iterable[Floats]]) -> Scheme:
-        length = max(round((self._times or rows.sum()) / len(rows)), 1)
-        block = self._block.model_copy(
-            update={"length": self._block.length and -(-self._block.length // length)}
-        )
+        times = self._times or int(rows.sum())
+        length = max(round(times / len(rows)), 1)
+        block = in_runs(self._block, times, length, len(rows))
         scheme = (BlocksOrRows if self.assumed else Blocks)(block, len(rows), None, series())
         scheme.bundled, scheme.unit_length = length > 1, length
         return scheme
@@ -239,8 +238,12 @@ def _require_no_totals(miniature: Miniature) -> None:
 def _clustering(miniature: Miniature, sketches: Mapping[Grouping, Sketch]) -> Grouping | None:
     """The stated clusters, or the id if it repeats, or the repeating column that matters most."""
     data, whole = miniature.data, miniature.whole
-    repeating = [
-        grouping for grouping, sketch in sketches.items() if sketch.repeats or grouping.pointer == "/cluster"
+    repeating = [  # the sketch shows many small clusters, and the miniature a few large ones
+        grouping
+        for grouping, sketch in sketches.items()
+        if grouping.pointer == "/cluster"
+        or sketch.repeats
+        or 1 < len(np.unique(grouping.of_part(whole))) < len(miniature.count)
     ]
     if not repeating or repeating[0].pointer != "/independent":
         return next(iter(repeating), None)

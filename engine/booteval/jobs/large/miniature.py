@@ -1,7 +1,8 @@
 """A large table's miniature. It settles the task, the classes, the metrics and the slices, as a whole table would."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -50,9 +51,10 @@ class Miniature:
         self, table: LargeTable, thinning: Thinning, rows: pl.DataFrame, head: Sequence[pl.DataFrame]
     ) -> None:
         self.table, self._head, request = table, head, table.request
-        rows = self._matching(rows)
-        self.frame = frame = rows.drop(CHANCE)
-        self.data = data = table.data(frame)
+        with _of_a_sample():
+            rows = self._matching(rows)
+            self.frame = frame = rows.drop(CHANCE)
+            self.data = data = table.data(frame)
         require_method(request.method, methods_for(data.metrics))
         table.require_tallies(data.metrics)
         self.curves = curve_metrics(request.curves, data.task.name, data.samples[0])
@@ -111,6 +113,18 @@ class Miniature:
         return replace(
             part, samples=[replace(s.take(own), weight=weight, whole=whole) for s, whole in samples]
         )
+
+
+@contextmanager
+def _of_a_sample() -> Iterator[None]:
+    """An error that counts or lists a column's values has seen only the miniature's."""
+    try:
+        yield
+    except InputError as error:
+        if error.code != "limit_exceeded" and not error.pointer.startswith("/where/"):
+            raise
+        detail = f"{error.detail} The values are those of a sample, so the table may hold more."
+        raise InputError(error.code, detail, error.pointer, error.status) from None
 
 
 def _reading(data: JobData) -> dict[str, object]:

@@ -24,7 +24,7 @@ _ROWS, _BYTES, _FEWEST_OF_A_CHUNK, _FEWEST_OF_A_BATCH = 1 << 18, 16 * MIB, 1024,
 
 
 class Survey(Pass):
-    """Each chunk leaves its thinned rows and a sketch of each grouping. The first also leaves its first rows."""
+    """Each chunk leaves its thinned rows and a sketch of each grouping. The table's first rows are left too."""
 
     def __init__(self, table: LargeTable) -> None:
         self._table, self._chunks, self._groupings = table, table.chunks(), groupings(table)
@@ -35,9 +35,11 @@ class Survey(Pass):
         self._per_row = 2 * rows / self.total
 
     def run(self, index: int) -> Chunk:
-        return self._table.read(self._chunks[index], lambda batches: self._summary(batches, index == 0))
+        groups = self._chunks[index]
+        head_rows = SERIES_ROWS - self._table.manifest.rows_before(groups.start)
+        return self._table.read(groups, lambda batches: self._summary(batches, head_rows))
 
-    def _summary(self, batches: Iterator[pl.DataFrame], with_head: bool) -> Chunk:
+    def _summary(self, batches: Iterator[pl.DataFrame], head_rows: int) -> Chunk:
         thinned, unmatched, head = (list[pl.DataFrame]() for _ in range(3))
         sketches = [Sketch() for _ in self._groupings]
         for batch in batches:
@@ -47,7 +49,7 @@ class Survey(Pass):
             unmatched = [*unmatched[:1], others]
             if len(thinned) > 32:
                 thinned = [self._thinning.thinned(stacked(thinned), self._budget)]
-            if with_head and (left := SERIES_ROWS - sum(own.height for own in head)):
+            if (left := head_rows - sum(own.height for own in head)) > 0:
                 head.append(frame.head(left))
             sketches = [
                 own.including(g.hashes(frame)) for own, g in zip(sketches, self._groupings, strict=True)
@@ -64,7 +66,8 @@ class Survey(Pass):
             for index, grouping in enumerate(self._groupings)
         }
         rows, head = (_unpacked(name, merged) for name in ("rows", "head"))
-        return Scan.first(Miniature(self._table, self._thinning, stacked(rows), head), sketches, SHARE)
+        with self._table.naming_files():
+            return Scan.first(Miniature(self._table, self._thinning, stacked(rows), head), sketches, SHARE)
 
 
 def _packed(name: str, frames: Sequence[pl.DataFrame]) -> dict[str, Array]:

@@ -1,6 +1,7 @@
 """A table that no process can hold: what a job on it may ask for, and how it is cut into chunks."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -102,14 +103,21 @@ class LargeTable:
             for first, frame in self.manifest.batches(groups, self.limits):
                 yield frame.hstack([pl.Series(ROW, np.arange(first, first + frame.height))])
 
-        return persistently(self.manifest.storage, lambda: summarise(batches()))
+        with self.naming_files():
+            return persistently(self.manifest.storage, lambda: summarise(batches()))
+
+    @contextmanager
+    def naming_files(self) -> Iterator[None]:
+        """An error about a row then says which file holds it."""
+        try:
+            yield
+        except RowError as error:
+            raise error.among(self.manifest.files) from None
 
     def data(self, frame: pl.DataFrame) -> JobData:
         """Some rows that `where` keeps, read as any job's are, but with nothing said of how they hang together."""
-        try:
-            return JobData(self._row_by_row, {INLINE: Table(frame, "")}, self.limits)
-        except RowError as error:
-            raise error.among(self.manifest.files) from None
+        limits = self.limits.model_copy(update={"max_rows": self.manifest.rows})
+        return JobData(self._row_by_row, {INLINE: Table(frame, "")}, limits)
 
     @cached_property
     def _row_by_row(self) -> PredictionsRequest:

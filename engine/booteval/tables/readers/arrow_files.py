@@ -1,7 +1,7 @@
 """Parquet and Arrow files. PyArrow reads them, since a damaged one can make Polars abort the process."""
 
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from booteval.errors import InputError
 from booteval.limits import Limits
+from booteval.tables.columns import spellings
 from booteval.tables.frames import column_name, require_bytes, require_shape
 from booteval.tables.inline import to_frame
 from booteval.tables.options import ReadOptions
@@ -50,7 +51,7 @@ def rows_in(path: Path) -> int:
 
 
 def read_row_groups(
-    source: Any, groups: list[int], wanted: Container[str], rows: int | None, at_once: bool, limits: Limits
+    source: Any, groups: list[int], wanted: Collection[str], rows: int | None, at_once: bool, limits: Limits
 ) -> Iterator[pl.DataFrame]:
     """Frames of up to so many `rows`, or else one of all, from an open Parquet file.
 
@@ -58,7 +59,8 @@ def read_row_groups(
     """
     metadata = pq.read_metadata(source)
     names = metadata.schema.to_arrow_schema().names
-    kept = [name for position, name in enumerate(names) if column_name(name, position) in wanted] or names[:1]
+    spelled = spellings([column_name(name, position) for position, name in enumerate(names)], wanted)
+    kept = [name for name, own in zip(names, spelled, strict=True) if own in wanted] or names[:1]
     file = _parquet(source, metadata, kept, pre_buffer=at_once, buffer_size=0 if at_once else _BUFFER_BYTES)
     batches = file.iter_batches(rows or _batch_rows(kept), groups, kept, use_threads=False)
     limits = limits.model_copy(update={"max_rows": rows or limits.max_rows})

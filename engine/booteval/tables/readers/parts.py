@@ -11,6 +11,7 @@ import polars as pl
 
 from booteval.errors import InputError, quote_all
 from booteval.limits import Limits
+from booteval.tables.columns import spellings
 from booteval.tables.frames import no_rows, require_bytes, require_shape, width_read
 from booteval.tables.logs import TOOL
 from booteval.tables.options import ReadOptions
@@ -33,10 +34,10 @@ def read_parts(path: str | PathLike[str], limits: Limits, options: ReadOptions) 
     if mixed := _partly_text(parts):  # such as ids, of which only some start with 0
         del parts
         parts = _read_each(files, limits, replace(options, as_text=mixed))
-    if not all(TOOL in part.frame.schema for part in parts.values()):  # each task's log has its own columns
-        require_one_table({str(file): part.frame.columns for file, part in parts.items()})
     frames = [part.frame for part in parts.values()]
-    unread = {name for frame in frames for name in frame.columns if not _was_read(name, parts)}
+    if not all(TOOL in frame.schema for frame in frames):  # each task's log has its own columns
+        frames = as_one_table({str(file): part.frame for file, part in parts.items()})
+    unread = {name for frame in frames for name in frame.columns if not _was_read(name, frames)}
     frame = stacked(frames, unread=unread)
     below = [file.relative_to(path) if Path(path).is_dir() else file for file in parts]
     part_of_row = pl.Series(range(len(parts))).repeat_by(pl.Series([own.height for own in frames])).explode()
@@ -50,12 +51,31 @@ def read_parts(path: str | PathLike[str], limits: Limits, options: ReadOptions) 
     return Table(frame, hashlib.sha256(digests.encode()).hexdigest(), files=sizes)
 
 
+def as_one_table(frames: Mapping[str, pl.DataFrame]) -> list[pl.DataFrame]:
+    """Each file's frame, `aligned` with the widest."""
+    widest = max((frame.columns for frame in frames.values()), key=len)
+    found = {file: aligned(frame, widest) for file, frame in frames.items()}
+    require_one_table({file: frame.columns for file, frame in found.items()})
+    return list(found.values())
+
+
+def aligned(frame: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """With its names spelled as the table's `columns` are, and without an empty column that those spread out."""
+    if set(frame.columns).issubset(columns):
+        return frame
+    frame = frame.rename(dict(zip(frame.columns, spellings(frame.columns, columns), strict=True)))
+    empty = [
+        column.name for column in frame if column.null_count() == len(column) and column.name not in columns
+    ]
+    return frame.drop(name for name in empty if any(own.startswith(f"{name}.") for own in columns))
+
+
 def require_one_table(columns: Mapping[str, Sequence[str]]) -> None:
     """Of each file's columns, one file must have all. The others' rows are empty in those that they lack."""
     widest = max(columns, key=lambda file: len(columns[file]))
     known = set(columns[widest])
     for file, names in columns.items():
-        if extra := [name for name in names if name not in known]:
+        if extra := [name for name in spellings(names, known) if name not in known]:
             detail = f"{file!r} has the columns {quote_all(extra)}, which {widest!r} lacks."
             raise InputError(
                 "unequal_parts", f"{detail} Name the parts of one table, with a pattern if need be."
@@ -112,8 +132,8 @@ def _untyped_gaps(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(empty) if empty else frame
 
 
-def _was_read(name: str, parts: dict[Path, Table]) -> bool:
-    return any(part.frame.schema.get(name, pl.Null) != pl.Null for part in parts.values())
+def _was_read(name: str, frames: Sequence[pl.DataFrame]) -> bool:
+    return any(frame.schema.get(name, pl.Null) != pl.Null for frame in frames)
 
 
 def _partition(file: Path) -> dict[str, str | None]:

@@ -265,3 +265,58 @@ def test_very_unequal_clusters_get_the_same_room_whatever_the_seed(tmp_path):
     small = booteval.evaluate(folder, bundles=False, **fields)
     for seed in range(4):
         agree(in_place(folder, seed=seed, **fields), small)
+
+
+def test_one_id_that_holds_all_the_repeats_is_found(tmp_path):
+    user = RNG.permutation(np.arange(N).clip(500))
+    large, small = both(write(tmp_path, {"value": RNG.normal(size=N) + (user == 500), "user_id": user}))
+    assert large.provenance.scheme == small.provenance.scheme == "clusters"
+
+
+def test_a_small_slice_of_many_clusters(tmp_path):
+    rng = np.random.default_rng(1)
+    user = rng.integers(12_000, size=N)
+    columns = {"value": rng.normal(size=12_000)[user] + rng.normal(size=N), "user": user, "few": user < 60}
+    agree(*both(write(tmp_path, columns), cluster="user", slices=["few"]))
+
+
+def test_drift_between_the_first_files_is_found(tmp_path):
+    value = RNG.normal(size=N) + (np.arange(N) < N // 10)
+    large, small = both(write(tmp_path, {"value": value}, files=10))
+    assert large.provenance.scheme == small.provenance.scheme == "stationary_blocks"
+
+
+def test_two_models_that_rank_alike_do_not_differ(tmp_path):
+    columns = classifiers(N)
+    folder = write(tmp_path, columns | {"b": columns["a"] ** 2})
+    for found in in_place(folder, models=MODELS, metrics=["roc_auc", "average_precision"]).comparisons:
+        assert found.low < 0 < found.high
+
+
+@pytest.mark.parametrize("odd", [0, 2])
+@pytest.mark.parametrize("change", ["letter case", "no scores", "empty lists", "a README"])
+def test_files_may_differ_in_harmless_ways(change, odd, tmp_path):
+    truth, scores = RNG.integers(3, size=9000), RNG.dirichlet(np.ones(3), 9000)
+    write(tmp_path, {"y_true": truth, "y_score": scores.tolist()})
+    frame, kept = pl.read_parquet(file := tmp_path / f"part-{odd}.parquet"), np.ones(9000, bool)
+    if change == "letter case":
+        frame = frame.rename({"y_true": "Y_True", "y_score": "Y Score"})
+    elif change == "no scores":
+        frame, kept = frame.with_columns(y_score=None), np.arange(9000) // 3000 != odd
+    elif change == "empty lists":
+        frame = frame.with_columns(pl.when(pl.int_range(3000) > 0).then("y_score").otherwise([]))
+        kept[3000 * odd] = False
+    else:
+        (tmp_path / "README.txt").write_text("Scores of March.\nAsk before you delete them.\n")
+    frame.write_parquet(file)
+    for result in both(tmp_path, metrics=["log_loss"], missing="drop", n_resamples=200):
+        assert result.estimates[0].estimate == pytest.approx(sk.log_loss(truth[kept], scores[kept]))
+
+
+def test_errors_name_the_file_at_fault(tmp_path):
+    write(tmp_path, {"value": RNG.normal(size=9000), "user": [*range(8999), None]})
+    with pytest.raises(booteval.InputError, match=r"row 3000 of .*part-2"):
+        in_place(tmp_path, cluster="user")
+    (tmp_path / "manifest.json").write_text('{"files": 3}')
+    with pytest.raises(booteval.InputError, match=r"manifest\.json' is not"):
+        in_place(tmp_path)
