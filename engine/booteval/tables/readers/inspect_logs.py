@@ -1,7 +1,6 @@
 """Inspect's logs, as `.eval` archives or as JSON: a row for each sample and epoch."""
 
 import hashlib
-import json
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from pydantic_core import from_json
 
 from booteval.errors import InputError
 from booteval.limits import Limits
@@ -47,10 +47,10 @@ def read_inspect_archive(path: Path, limits: Limits) -> pl.DataFrame:
 
     with zipfile.ZipFile(path) as archive:
         names = dict.fromkeys(archive.namelist())
-        header = json.loads(archive.read(next(name for name in _HEADERS if name in names)))
+        header = from_json(archive.read(next(name for name in _HEADERS if name in names)))
         if "summaries.json" in names:
-            return read_inspect(header, json.loads(archive.read("summaries.json")), limits)
-        samples = (json.loads(archive.read(name)) for name in names if name.startswith("samples/"))
+            return read_inspect(header, from_json(archive.read("summaries.json")), limits)
+        samples = (from_json(archive.read(name)) for name in names if name.startswith("samples/"))
         return read_inspect(header, samples, limits)
 
 
