@@ -34,11 +34,14 @@ FOLDED_VARIANCE = 0.6
 LARGE_CELL = 100
 """From so many rows in each cell of a 2 × 2 table, half a row of prior no longer matters. Set on the grid."""
 
-CLOSE_MODELS = 0.5
-"""The correlation from which a difference of ranked scores is taken from the paired resamples. Set on the grid."""
+CLOSE_MODELS = 0.4, 0.6
+"""Between these correlations, a difference of ranked scores passes to the paired resamples. Set on the grid."""
 
-FEW_DF = 20
-"""Below so many degrees of freedom, such a difference takes the wider of two intervals. Set on `caravan`."""
+FEW_DF = 12, 36
+"""Between these degrees of freedom, it ceases to take the wider of two intervals. The middle was set on `caravan`.
+
+The ends span the noise in the degrees of freedom.
+"""
 
 OUT_OF_BAG_ROWS, OUT_OF_BAG_NOISE = 1.5, 1 / 3
 """In the variance of an out-of-bag difference: the weights of the scored rows, and of the noise of single fits.

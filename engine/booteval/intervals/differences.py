@@ -12,7 +12,7 @@ from booteval.arrays import Floats
 from booteval.intervals.constants import CLOSE_MODELS, FEW_DF, SPARSE_TAIL
 from booteval.intervals.effective_size import independent_size, unweighted_trials
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, LimitsAt, span, symmetric, undefined
+from booteval.intervals.interval import Interval, LimitsAt, blend, span, symmetric, undefined
 from booteval.intervals.paired_tests import mcnemar, paired_delong, tango
 from booteval.intervals.proportion import wilson
 from booteval.intervals.skew_t import skew_t
@@ -200,16 +200,21 @@ def of_ranks(pair: Pair) -> Interval:
     """
     if not pair.varies:
         return joined(pair)
-    chosen, other = (resampled, joined) if pair.correlation > CLOSE_MODELS else (joined, resampled)
-    interval = chosen(pair)
+    close, steady = _passed(pair.correlation, *CLOSE_MODELS), _passed(pair.e.spread.df, *FEW_DF)
+    interval = resampled(pair) if close > 0.5 else joined(pair)
+    estimate, limits = interval.estimate, interval.limits
+    if 0 < close < 1 or steady < 1:
+        other = (joined(pair) if close > 0.5 else resampled(pair)).limits
+        mixed = blend(estimate, limits, other, min(close, 1 - close))
+        limits = blend(estimate, span(limits, other), mixed, steady)
     if pair.first.sample().miniature:  # each model has its own bins, so even equal rankings differ
-        near = pair.e.estimate - _BINNED_ERROR, pair.e.estimate + _BINNED_ERROR
-        interval = replace(interval, limits=span(interval.limits, lambda _: near))
-    return (
-        interval
-        if pair.e.spread.df >= FEW_DF
-        else replace(interval, limits=span(interval.limits, other(pair).limits))
-    )
+        limits = span(limits, lambda _: (estimate - _BINNED_ERROR, estimate + _BINNED_ERROR))
+    return replace(interval, limits=limits)
+
+
+def _passed(value: float, start: float, stop: float) -> float:
+    """From 0 to 1, by ratios. A rule that switched at one value would let the seed decide a verdict."""
+    return math.log(min(max(start, value), stop) / start) / math.log(stop / start)
 
 
 def of_proportions(pair: Pair) -> Interval:

@@ -80,6 +80,20 @@ def span(*parts: LimitsAt) -> LimitsAt:
     return limits
 
 
+def blend(estimate: float, first: LimitsAt, second: LimitsAt, share: float) -> LimitsAt:
+    """Each arm is the geometric mean of two, with this `share` of the weight on the second."""
+
+    def limits(alpha: float) -> tuple[float, float]:
+        below, above = (
+            max(side * (one - estimate), 1e-300) ** (1 - share)
+            * max(side * (other - estimate), 1e-300) ** share
+            for side, one, other in zip((-1, 1), first(alpha), second(alpha), strict=True)
+        )
+        return estimate - below, estimate + above
+
+    return first if share == 0 else second if share == 1 else limits
+
+
 def mapped(limits: LimitsAt, function: Callable[[float], float]) -> LimitsAt:
     """Limits through a monotone function."""
 

@@ -139,3 +139,13 @@ def test_real_populations_seldom_pass_wrongly(reference_dir, population, size, m
     cases = map(json.loads, (folder / "cases.jsonl").read_text().splitlines())
     case = next(c for c in cases if (c["population"], c["size"], c["metric"]) == (population, size, metric))
     assert wrong_passes.study(folder, 60, 7, case)["pass"] <= 0.1 < case["wrong_pass_before"]
+
+
+def test_the_seed_does_not_decide_between_close_models_on_a_rare_class():
+    rng, truth = np.random.default_rng(5), np.arange(12_000) < 200
+    score = rng.normal(size=12_000) + 5 * truth
+    models = {"a": {"y_score": score}, "b": {"y_score": score + rng.normal(0, 0.3, 12_000)}}
+    fields = {"y_true": truth, "models": models, "metrics": ["roc_auc"], "n_resamples": 500}
+    found = [evaluate(**fields, seed=seed).comparisons[0] for seed in range(12)]
+    widths = np.sort([each.high - each.low for each in found])
+    assert (widths[1:] / widths[:-1]).max() < 4
