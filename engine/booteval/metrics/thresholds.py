@@ -179,6 +179,9 @@ class _Precision(OfTwoClasses):
     def packed(self, value: Floats, negatives: Floats, positives: Floats) -> list[Floats]:
         return [value, positives]
 
+    def undefined(self, sizes: Floats) -> Floats:
+        return np.array(self.packed(np.where(sizes[1] > 0, 1.0, np.nan), *sizes))
+
 
 class _Precisions(Sweeps):
     """On bundles it is taken to first order, unless a class is so rare in some group that more than that shows."""

@@ -36,7 +36,6 @@ def test_a_count_stands_for_trials():
 @pytest.mark.parametrize(
     ("fields", "code"),
     [
-        ({"id": None}, "id_required"),
         ({"metrics": "pass@4"}, "too_few_trials"),
         ({"value": "trial"}, "out_of_range"),
         ({"slices": ["trial"]}, "split_item"),
@@ -48,3 +47,10 @@ def test_what_would_give_a_wrong_score_is_refused(fields, code):
     with pytest.raises(booteval.InputError) as error:
         scores(TRIALS, **{"id": "id", "metrics": "pass@2"} | fields)
     assert error.value.code == code
+
+
+def test_a_column_called_id_names_the_items():
+    trials = {"ID": [1, 1, 2, 2, 3, 3], "value": [0, 1, 1, 1, 0, 0]}
+    assert scores(trials, metrics="pass@2") == pytest.approx([2 / 3])
+    with pytest.raises(booteval.InputError, match="needs id"):
+        scores({"value": trials["value"]}, metrics="pass@2")

@@ -82,10 +82,12 @@ class Roles:
         stated, tables = self._request.id, [self._names[table] for table in (self.base, *self.paired)]
         if stated:
             return list(dict.fromkeys([stated] if isinstance(stated, str) else stated))
-        if not (self.paired or self._request.model_column) or all(map(_is_one_value, tables)):
-            return []
-        if all(look_up(names, "id") for names in tables):
+        pairs = (self.paired or self._request.model_column) and not all(map(_is_one_value, tables))
+        repeats = any(metric.family == "repeats" for metric in self._stated)
+        if (pairs or repeats) and all(look_up(names, "id") for names in tables):
             return ["id"]
+        if not pairs:
+            return []
         shared = [name for name in tables[0] if all(name in names for names in tables)]
         detail = (
             f"Set id to the column that pairs the models' rows. They share {quote_all(shared) or 'none'}."

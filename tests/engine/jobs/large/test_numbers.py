@@ -320,3 +320,10 @@ def test_errors_name_the_file_at_fault(tmp_path):
     (tmp_path / "manifest.json").write_text('{"files": 3}')
     with pytest.raises(booteval.InputError, match=r"manifest\.json' is not"):
         in_place(tmp_path)
+
+
+def test_a_slice_without_negatives_has_perfect_precision(tmp_path):
+    columns = classifiers(N)
+    folder = write(tmp_path, columns | {"sure": columns["y_true"] & (np.arange(N) < 20)})
+    result = in_place(folder, y_score="a", metrics=["average_precision"], slices=["sure"])
+    assert [each.estimate for each in result.estimates if each.n < 20] == [1]
