@@ -14,7 +14,8 @@ CELL_BYTES = 8
 FEWER_COLUMNS = "Leave out the columns that the job does not need."
 
 _FEWER_ROWS = (
-    "Only one table of Parquet, with all models' columns, may be larger: give its path, or to a service its URL. "
+    "Only one table of Parquet, with all models' columns, may be larger: "
+    "read it locally, or give a service its URL, such as file:///data/scored/. "
     "Or merge identical rows and give a count column."
 )
 _UNREAD_NAMES = 1_000

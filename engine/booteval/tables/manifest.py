@@ -24,8 +24,15 @@ from booteval.tables.frames import column_name, no_rows, require_bytes
 from booteval.tables.paths import PARQUET_MARK, naming
 from booteval.tables.readers.arrow_files import read_row_groups
 from booteval.tables.readers.files import blaming_damage
-from booteval.tables.readers.parts import aligned, as_one_table, partition_columns, require_one_table, stacked
-from booteval.tables.selection import matching
+from booteval.tables.readers.parts import (
+    aligned,
+    as_one_table,
+    partition_columns,
+    partition_of,
+    require_one_table,
+    stacked,
+)
+from booteval.tables.selection import matching, may_match
 from booteval.tables.sources import read_source
 from booteval.tables.storage import Storage, persistently
 from booteval.tables.table import Table
@@ -74,8 +81,14 @@ class Manifest:
             )
         paths = sorted(found, key=lambda path: path.split("/"))
         folders = partition_columns(list(map(Path, paths)))
-        everywhere = [column.name for column in folders if not column.has_nulls()]
-        met = {name: values for name, values in where.items() if look_up(everywhere, name)}
+        named = [partition_of(Path(path)) for path in paths]
+        everywhere = [key for key in folders.columns if all(key in own for own in named)]
+        met = {
+            name: values
+            for name, values in where.items()
+            if (key := look_up(everywhere, name))
+            and _files_agree(storage, paths, folders.select(key), values, limits)
+        }
         paths = [paths[index] for index in np.flatnonzero(matching(folders, met))] if met else paths
         with ThreadPoolExecutor(_LISTERS if storage.remote else 1) as pool:
             pinned = list(pool.map(lambda path: persistently(storage, lambda: _pin(storage, path)), paths))
@@ -210,6 +223,25 @@ class Manifest:
 def _stems(columns: Sequence[str]) -> set[str]:
     """The names that these may have in a file, since `y_score` is spread over `y_score.0` and so on."""
     return {name[:end] for name in columns for end, letter in enumerate(f"{name}.") if letter == "."}
+
+
+def _files_agree(
+    storage: Storage, paths: Sequence[str], folders: pl.DataFrame, values: Label | list[Label], limits: Limits
+) -> bool:
+    """Whether the folders' one column says what the files do. A file's own column of that name is the one that counts.
+
+    The first rows of one file that has the `values` are taken to show it.
+    """
+    name, index = folders.columns[0], int(may_match(folders, {folders.columns[0]: values}).argmax())
+
+    def read() -> bool:
+        part, names = _pin(storage, paths[index])
+        if not any(part.groups or ()) or not look_up(names, name):
+            return True
+        rows = Manifest(storage, [part], [name]).glance(limits)
+        return bool(may_match(rows, {name: str(folders[index, 0])}).all())
+
+    return persistently(storage, read)
 
 
 def _pin(storage: Storage, path: str) -> tuple[Part, list[str]]:

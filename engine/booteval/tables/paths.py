@@ -132,6 +132,14 @@ def require_unversioned(folders: Iterable[Path], table: str) -> None:
                 require_plain(found.relative_to(folder).as_posix(), table)
 
 
+def require_no_dead_link(file: Path, name: str) -> None:
+    """Leaving out a part that is gone would lose its rows unnoticed."""
+    if file.is_symlink() and not file.exists():
+        raise InputError(
+            "unreadable_file", f"{name!r} is a link to nothing. Restore its target, or remove it."
+        )
+
+
 def parts_of(path: str | PathLike[str]) -> list[Path]:
     """The data files of a folder or pattern, in order."""
     named = [Path(path)] if os.path.isdir(path) else map(Path, glob.glob(str(path), recursive=True))
@@ -142,6 +150,8 @@ def parts_of(path: str | PathLike[str]) -> list[Path]:
             steps = file.relative_to(root if inside else root.parent).parts
             if file.is_file() and is_data(steps):
                 found.add(file)
+            elif is_data(steps):
+                require_no_dead_link(file, str(file))
             if _is_log(file) and not any(
                 step.startswith(".") for step in steps
             ):  # a model's may start with _

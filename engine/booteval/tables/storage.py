@@ -1,6 +1,8 @@
 """Files on a disk or in S3: listing them, and reading them only as they were when they were first seen."""
 
 import errno
+import logging
+import math
 import os
 import re
 import time
@@ -18,6 +20,7 @@ from booteval.tables.paths import (
     is_data,
     names_parts,
     parts_of,
+    require_no_dead_link,
     require_plain,
     require_unversioned,
 )
@@ -26,6 +29,8 @@ T = TypeVar("T")
 
 PAUSES = (0.5, 1, 2, 4, 8, 16)
 """In seconds, between the tries of a storage that fails."""
+PATIENCE_SECONDS = 30
+"""From the first failure. A storage that hangs makes each try long."""
 _LASTING = {errno.EACCES, errno.EPERM, errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG}
 _S3_REFUSALS = re.compile(
     r"ACCESS_DENIED|NO_SUCH_BUCKET|INVALID_ACCESS_KEY|SIGNATURE_DOES_NOT|status 40[0-4]"
@@ -106,6 +111,8 @@ class _Disk(Storage):
             real = self._inside(path := waiting.pop())
             if os.path.isfile(real):
                 yield path
+            elif path and not os.path.exists(real):
+                require_no_dead_link(Path(self._full(path)), self.shown(path))
             elif os.path.isdir(real) and real not in seen:  # links may run in a circle
                 seen.add(real)
                 around = [Path(real)] if path else folders_around(Path(real, "file"))
@@ -169,16 +176,17 @@ def storage_at(name: str, allowed: Sequence[str] | None = None) -> Storage:
 
 def persistently(storage: Storage, read: Callable[[], T]) -> T:
     """Start `read` again, for about half a minute, while the storage fails in a way that may pass."""
-    pauses = iter(PAUSES)
+    pauses, deadline = iter(PAUSES), math.inf
     while True:
         try:
             return read()
         except OSError as error:
             lasting = error.errno in _LASTING or _S3_REFUSALS.search(str(error))
-            if lasting or (pause := next(pauses, None)) is None:
-                cause = os.strerror(error.errno) if error.errno else str(error)
-                detail = f"Cannot read {storage.name!r}: {cause}"
-                if lasting:
-                    raise InputError("unreadable_source", detail, "/dataset") from None
+            detail = f"Cannot read {storage.name!r}: {os.strerror(error.errno) if error.errno else error}"
+            if lasting:
+                raise InputError("unreadable_source", detail, "/dataset") from None
+            deadline = min(deadline, time.monotonic() + PATIENCE_SECONDS)
+            if (pause := next(pauses, None)) is None or time.monotonic() > deadline:
                 raise InputError("source_unavailable", detail, "/dataset", 503) from None
+            logging.getLogger("booteval").warning("%s Trying again.", detail)
             time.sleep(pause)

@@ -39,7 +39,8 @@ REFUSALS = {
     "job_not_found": (404, "There is no such job. It may have expired or been deleted."),
     "dataset_not_found": (
         404,
-        "There is no such dataset. It may have expired or been deleted; upload it again.",
+        "There is no such dataset. It may have expired or been deleted; upload it again. "
+        "Data on the workers' disk goes by a URL, such as file:///data/scored/.",
     ),
     "job_active": (409, "The job has not ended. Cancel it, or wait for it, and then delete it."),
     "newer_format": (409, "A newer release of booteval stored this record. Upgrade to read it."),

@@ -45,7 +45,7 @@ def read_parts(path: str | PathLike[str], limits: Limits, options: ReadOptions) 
         column.gather(part_of_row) for column in partition_columns(below) if column.name not in frame.schema
     )
     digests = "".join(
-        f"{part.sha256}{_partition(file) or ''}" for part, file in zip(parts.values(), below, strict=True)
+        f"{part.sha256}{partition_of(file) or ''}" for part, file in zip(parts.values(), below, strict=True)
     )
     sizes = [(str(file), part.frame.height) for file, part in parts.items()]
     return Table(frame, hashlib.sha256(digests.encode()).hexdigest(), files=sizes)
@@ -94,7 +94,7 @@ def stacked(
 
 def partition_columns(files: Sequence[Path]) -> pl.DataFrame:
     """A row for each file, with the values in its folders' names, such as `split=test`."""
-    folders = list(map(_partition, files))
+    folders = list(map(partition_of, files))
     return pl.DataFrame(
         [
             plain_numbers(pl.Series(key, [keys.get(key) for keys in folders], pl.String))
@@ -136,6 +136,7 @@ def _was_read(name: str, frames: Sequence[pl.DataFrame]) -> bool:
     return any(frame.schema.get(name, pl.Null) != pl.Null for frame in frames)
 
 
-def _partition(file: Path) -> dict[str, str | None]:
+def partition_of(file: Path) -> dict[str, str | None]:
+    """The values in the names of a file's folders."""
     pairs = (step.split("=", 1) for step in file.parts[:-1] if "=" in step)
     return {unquote(key): None if value == _NO_PARTITION else unquote(value) for key, value in pairs}

@@ -327,3 +327,26 @@ def test_a_slice_without_negatives_has_perfect_precision(tmp_path):
     folder = write(tmp_path, columns | {"sure": columns["y_true"] & (np.arange(N) < 20)})
     result = in_place(folder, y_score="a", metrics=["average_precision"], slices=["sure"])
     assert [each.estimate for each in result.estimates if each.n < 20] == [1]
+
+
+def test_a_partition_of_empty_values_does_not_keep_where_from_skipping(tmp_path):
+    for name in ("a", "b", "__HIVE_DEFAULT_PARTITION__"):
+        write(tmp_path / f"p={name}", classifiers(1500), files=1)
+    (tmp_path / "p=b" / "part-0.parquet").write_bytes(b"PAR1 damaged")
+    result = booteval.evaluate(tmp_path.as_uri(), y_score="a", where={"p": "a"}, metrics=["ks"], limits=TIGHT)
+    assert result.rows == 1500
+
+
+@pytest.mark.parametrize("day", [1, 3])
+def test_where_goes_by_a_files_own_column_where_its_folder_differs(day, tmp_path):
+    for folder in (1, 9):
+        write(tmp_path / f"day={folder}", {"value": RNG.normal(size=6000), "day": 1 + np.arange(6000) % 3})
+    assert [result.rows for result in both(tmp_path, where={"day": day})] == [4000, 4000]
+
+
+def test_a_part_that_is_a_dead_link_is_not_left_out(tmp_path):
+    write(tmp_path, {"value": RNG.normal(size=100)})
+    (tmp_path / "part-9.parquet").symlink_to(tmp_path / "gone")
+    for source in (tmp_path, tmp_path.as_uri()):
+        with pytest.raises(booteval.InputError, match=r"part-9\.parquet' is a link to nothing"):
+            booteval.evaluate(source)
