@@ -1,5 +1,6 @@
 """Schemes whose units are drawn independently, within strata or without: rows, cells and clusters."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,7 @@ from booteval.resampling.scheme import JACKKNIFE_GROUPS, Scheme, Spread
 
 ROWS_PER_BINOMIAL = 200
 """Drawing one cell's count directly costs as much as drawing this many rows."""
+_TABLE_RESAMPLES = 3000  # cost as much as the table of a binomial distribution
 
 
 class Rows(Scheme):
@@ -61,7 +63,7 @@ class Cells(Rows):
         if self._direct:
             for start, end in zip((0, *self.ends), self.ends, strict=False):
                 part = self.frequency[start:end]
-                counts[start:end] = rng.multinomial(int(part.sum()), part / part.sum(), resamples).T
+                counts[start:end] = _of_cells(part, rng, resamples)
             return counts
         rows = _multinomial(self._row_ends[self.ends - 1].astype(np.int32), rng, resamples)
         _add_runs(rows, self._row_ends, counts)
@@ -104,6 +106,20 @@ def spans_strata() -> InputError:
     """The error for clusters and strata that do not nest."""
     detail = "A cluster lies in several strata. Stratify by a column that is constant in each cluster."
     return InputError("cluster_spans_strata", detail, "/strata")
+
+
+def _of_cells(frequency: Floats, rng: np.random.Generator, resamples: int) -> Array:
+    """`[cells, resamples]`. Two cells have few outcomes, so many resamples are drawn as how often each comes."""
+    n = int(frequency.sum())
+    reach = 9 * math.sqrt(frequency.min()) + 30  # the mass beyond is below the precision of a double
+    if len(frequency) != 2 or resamples < _TABLE_RESAMPLES + 4 * reach:
+        return rng.multinomial(n, frequency / frequency.sum(), resamples).T
+    hits = np.arange(max(int(frequency[0] - reach), 0), min(int(frequency[0] + reach), n) + 1)
+    steps = (n - hits[:-1]) / hits[1:] * (frequency[0] / frequency[1])
+    logs = np.append(0, np.cumsum(np.log(steps)))
+    chances = np.exp(logs - logs.max())
+    drawn = rng.permutation(np.repeat(hits, rng.multinomial(resamples, chances / chances.sum())))
+    return np.array([drawn, n - drawn])
 
 
 def _multinomial(ends: Ints, rng: np.random.Generator, resamples: int) -> Counts:

@@ -145,3 +145,13 @@ def test_cells_stand_for_the_rows_whatever_the_column_order(seed):
     _, index, counts = np.unique(np.column_stack(columns), axis=0, return_index=True, return_counts=True)
     assert dict(zip(first, sizes, strict=True)) == dict(zip(index, counts, strict=True))
     assert (collapse(columns[::-1], 900, None)[0] == first).all()
+
+
+@pytest.mark.parametrize("frequency", [(400, 100), (1, 999), (999, 1), (3, 10**9), (60_000, 70_000)])
+def test_two_cells_are_binomial_in_any_stretch_of_the_resamples(frequency):
+    counts, n = draw(Cells(np.array(frequency, float)), 40_000), sum(frequency)
+    assert (counts.sum(axis=0) == n).all()
+    for drawn in (counts[0], counts[0, :4000]):
+        values, times = np.unique(drawn, return_counts=True)
+        gap = np.cumsum(times) / len(drawn) - stats.binom.cdf(values, n, frequency[0] / n)
+        assert np.abs(gap).max() < 1.95 / len(drawn) ** 0.5  # Kolmogorov's limit at 0.1%
