@@ -188,5 +188,7 @@ def persistently(storage: Storage, read: Callable[[], T]) -> T:
             deadline = min(deadline, time.monotonic() + PATIENCE_SECONDS)
             if (pause := next(pauses, None)) is None or time.monotonic() > deadline:
                 raise InputError("source_unavailable", detail, "/dataset", 503) from None
-            logging.getLogger("booteval").warning("%s Trying again.", detail)
+            logging.getLogger("booteval").warning(
+                "the storage failed, and is tried again"
+            )  # a path may be data
             time.sleep(pause)

@@ -96,7 +96,7 @@ def test_a_file_that_arrives_during_the_job_is_left_out(tmp_path):
     assert found == expected
 
 
-def test_a_passing_error_is_tried_again_and_a_lasting_one_is_named(tmp_path, monkeypatch):
+def test_a_passing_error_is_tried_again_and_a_lasting_one_is_named(tmp_path, monkeypatch, caplog):
     expected, usual, calls = in_place(write(tmp_path, classifiers(9000)), **FIELDS), storage._Disk._open, []
 
     def failing(self, path):
@@ -110,6 +110,8 @@ def test_a_passing_error_is_tried_again_and_a_lasting_one_is_named(tmp_path, mon
     failures = {1, 8, 12, 19}
     assert in_place(tmp_path, **FIELDS) == expected
     assert len(calls) > max(failures)
+    assert "tried again" in caplog.text
+    assert str(tmp_path) not in caplog.text
     failures = range(10**6)
     error = refusal(in_place, tmp_path, **FIELDS)
     assert (error.code, error.status) == ("source_unavailable", 503)
