@@ -225,7 +225,7 @@ class Roles:
         found = {field: role for field, role in offer.found.items() if field in fields}
         wants_score = bool(needs & {"y_score", "probabilities"}) or request.tunes_threshold
         if (fields and not found) or (wants_score and "y_score" not in found):
-            raise self._absent("y_score" if wants_score else fields[0], offer.table, offer.at)
+            raise self._absent("y_score" if wants_score else fields[0], offer)
         if offer.threshold is not None and "y_score" in found and "y_pred" not in offer.stated:
             unread = "y_pred"
         elif not request.metrics or "y_pred" not in found:
@@ -258,7 +258,7 @@ class Roles:
         if name in _SHARED:
             return self._required(name)
         if name in _OUTPUTS and name not in offer.found:
-            raise self._absent(name, offer.table, offer.at)
+            raise self._absent(name, offer)
         return offer.found.get(name) or self._own_or_shared(offer, name, "/metrics")
 
     def _own_or_shared(self, offer: _Offer, name: str, pointer: str) -> Role:
@@ -281,12 +281,12 @@ class Roles:
             fields = ["value"] if alone else ["y_pred"] if has_own else ["y_true"]
         return {field: Role(table, name, f"{at}/{field}") for field, name in zip(fields, names, strict=True)}
 
-    def _absent(self, field: str, table: str, at: str) -> InputError:
+    def _absent(self, field: str, offer: _Offer) -> InputError:
+        table, at = offer.table, offer.at
         cause = f"No column is called {field}."
         if field in self._usual(table, at):
             cause = f"The column {field} may be another model's."
-        models = self._request.models or ()
-        whose = "".join(f" of {quote(name)}" for name in models if at == f"/models{pointer_step(name)}")
+        whose = f" of {quote(offer.model)}" if self._request.models else ""
         detail = f"{cause} Set {field}{whose} to one of {quote_all(self._names[table])}."
         return InputError("unknown_column", detail, f"{at}/{field}")
 

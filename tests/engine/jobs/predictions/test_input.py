@@ -305,3 +305,9 @@ def test_a_score_in_words_counts_as_0_or_1(words):
     hits = [1, 0, 1, 1, 0, 1] * 200
     spelled, plain = (evaluate(value=value).estimates for value in ([words[hit] for hit in hits], hits))
     assert spelled == plain
+
+
+@pytest.mark.parametrize("model", [{"y_pred": "a"}, {"runs": [{"y_pred": "a"}, {"y_pred": "a"}]}])
+def test_a_missing_output_names_its_model(model):
+    with pytest.raises(InputError, match="Set y_score of 'new' to one of"):
+        evaluate({"y_true": TRUTH, "a": PREDICTED}, models={"new": model}, metrics=["roc_auc"])
