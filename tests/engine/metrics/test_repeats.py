@@ -52,5 +52,6 @@ def test_what_would_give_a_wrong_score_is_refused(fields, code):
 def test_a_column_called_id_names_the_items():
     trials = {"ID": [1, 1, 2, 2, 3, 3], "value": [0, 1, 1, 1, 0, 0]}
     assert scores(trials, metrics="pass@2") == pytest.approx([2 / 3])
-    with pytest.raises(booteval.InputError, match="needs id"):
+    with pytest.raises(booteval.InputError, match="needs id") as error:
         scores({"value": trials["value"]}, metrics="pass@2")
+    assert error.value.code == "id_required"

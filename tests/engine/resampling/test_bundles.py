@@ -38,7 +38,8 @@ def columns(task):
 def test_estimates_are_exact_and_widths_about_the_rows(task, metrics, design):
     fields = columns(task) | DESIGNS[design] | {"metrics": metrics, "n_resamples": 2500}
     bundled, plain = evaluate(**fields), evaluate(**fields, bundles=False)
-    assert (4000 < bundled.provenance.bundles < 4400, plain.provenance.bundles) == (True, None)
+    most = 4400 if design == "strata" else 4200
+    assert (4000 < bundled.provenance.bundles < most, plain.provenance.bundles) == (True, None)
     for ours, theirs in zip(bundled.estimates, plain.estimates, strict=True):
         assert (ours.estimate, ours.n) == (pytest.approx(theirs.estimate, abs=1e-11), theirs.n)
         assert ours.standard_error == pytest.approx(theirs.standard_error, rel=0.15)
