@@ -35,12 +35,24 @@ LARGE_CELL = 100
 """From so many rows in each cell of a 2 × 2 table, half a row of prior no longer matters. Set on the grid."""
 
 CLOSE_MODELS = 0.4, 0.6
-"""Between these correlations, a difference of ranked scores passes to the paired resamples. Set on the grid."""
+"""Between these correlations, a difference of ranked scores passes to the paired resamples.
+
+The middle was set on the grid.
+"""
 
 FEW_DF = 12, 36
 """Between these degrees of freedom, it ceases to take the wider of two intervals. The middle was set on `caravan`.
 
 The ends span the noise in the degrees of freedom.
+"""
+
+BINNED_ERROR = 1e-6
+"""The least arm of such a difference in passes: the error that their bins are meant to stay under."""
+
+TAIL_CLUSTERS = 32
+"""The most clusters that a tail is fitted to, as many as `tail_rows` gives for 4,096 bundles. Not tuned.
+
+More would span the gap between some large clusters and many small ones.
 """
 
 OUT_OF_BAG_ROWS, OUT_OF_BAG_NOISE = 1.5, 1 / 3

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from booteval.arrays import Floats
-from booteval.intervals.constants import CLOSE_MODELS, FEW_DF, SPARSE_TAIL
+from booteval.intervals.constants import BINNED_ERROR, CLOSE_MODELS, FEW_DF, SPARSE_TAIL
 from booteval.intervals.effective_size import independent_size, unweighted_trials
 from booteval.intervals.evidence import Evidence
 from booteval.intervals.interval import Interval, LimitsAt, blend, span, symmetric, undefined
@@ -19,8 +19,6 @@ from booteval.intervals.skew_t import skew_t
 from booteval.intervals.unseen_rows import widen_difference
 from booteval.metrics.metric import IDENTITY
 from booteval.schema.result import DeLong, McNemar
-
-_BINNED_ERROR = 1e-6
 
 
 @dataclass(frozen=True)
@@ -201,14 +199,15 @@ def of_ranks(pair: Pair) -> Interval:
     if not pair.varies:
         return joined(pair)
     close, steady = _passed(pair.correlation, *CLOSE_MODELS), _passed(pair.e.spread.df, *FEW_DF)
-    interval = resampled(pair) if close > 0.5 else joined(pair)
+    nearer, further = (resampled, joined) if close > 0.5 else (joined, resampled)
+    interval = nearer(pair)
     estimate, limits = interval.estimate, interval.limits
     if 0 < close < 1 or steady < 1:
-        other = (joined(pair) if close > 0.5 else resampled(pair)).limits
+        other = further(pair).limits
         mixed = blend(estimate, limits, other, min(close, 1 - close))
         limits = blend(estimate, span(limits, other), mixed, steady)
     if pair.first.sample().miniature:  # each model has its own bins, so even equal rankings differ
-        limits = span(limits, lambda _: (estimate - _BINNED_ERROR, estimate + _BINNED_ERROR))
+        limits = span(limits, lambda _: (estimate - BINNED_ERROR, estimate + BINNED_ERROR))
     return replace(interval, limits=limits)
 
 

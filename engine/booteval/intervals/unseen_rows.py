@@ -17,6 +17,7 @@ from booteval.intervals.constants import (
     FURTHEST_TAIL,
     MATERIAL_CHANGE,
     SHORT_SAMPLE,
+    TAIL_CLUSTERS,
     UNSEEN_CLUSTER,
 )
 from booteval.intervals.interval import LimitsAt, critical
@@ -29,7 +30,6 @@ ByGroup = Callable[[], tuple[Floats, float]]
 """`Evidence.by_group`."""
 
 _GLANCE = 2048  # rows that are enough to place a quartile
-_TAIL_CLUSTERS = 32  # more would span the gap between some large clusters and many small ones
 
 
 def unseen_share(alpha: float, size: float) -> float:
@@ -137,8 +137,9 @@ class Values:
             totals = np.bincount(sample.cluster, values if sample.mass is None else values * sample.mass)
             by_cluster = (totals - mean * mass)[mass > 0] / mass[mass > 0].mean()
             size = min(size, len(by_cluster)) if constant else size
-            stands_in = sample.miniature and by_group
-            by_cluster, clusters = stands_in() if stands_in else (by_cluster, len(by_cluster))
+            by_cluster, clusters = (
+                by_group() if sample.miniature and by_group else (by_cluster, len(by_cluster))
+            )
 
         def side(sign: int, end: float) -> Callable[[float, float], float]:
             room = end - sign * mean
@@ -148,7 +149,7 @@ class Values:
                 return lambda _, __: room
             arms = [upper_tail(sign * values, sample.count, sign * mean, size, end, self.heaviest)]
             if by_cluster is not None:
-                arms.append(upper_tail(sign * by_cluster, None, 0, clusters, room, 1, _TAIL_CLUSTERS))
+                arms.append(upper_tail(sign * by_cluster, None, 0, clusters, room, 1, TAIL_CLUSTERS))
             return lambda alpha, arm: _joined(arm, max(each(alpha) for each in arms))
 
         below, above = side(-1, -self.low), side(1, self.high)

@@ -52,7 +52,7 @@ class Bundles(Rows):
     ) -> None:
         """The bundles stand stratum by stratum. The rest describes the scheme that they stand in for.
 
-        Given how many rows or clusters each has `held`, counts are scaled so that each stratum keeps its size.
+        Given how many rows each has `held`, counts are scaled so that each stratum keeps its size.
         """
         super().__init__(len(stratum), stratum)
         self.name, self.independent_rows, self._size = name, independent_rows, size

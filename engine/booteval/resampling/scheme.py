@@ -53,6 +53,7 @@ class Scheme(ABC):
     unit_length = 1
     """The points in time that a unit spans."""
     jackknife_groups = JACKKNIFE_GROUPS
+    """Raised to `units` where each must be left out alone."""
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, resamples: int) -> Counts:

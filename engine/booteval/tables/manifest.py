@@ -81,8 +81,11 @@ class Manifest:
             )
         paths = sorted(found, key=lambda path: path.split("/"))
         folders = partition_columns(list(map(Path, paths)))
-        named = [partition_of(Path(path)) for path in paths]
-        everywhere = [key for key in folders.columns if all(key in own for own in named)]
+        everywhere = [  # a folder for empty values has the name too
+            column.name
+            for column in folders
+            if all(column.name in partition_of(Path(paths[index])) for index in column.is_null().arg_true())
+        ]
         met = {
             name: values
             for name, values in where.items()
@@ -137,7 +140,7 @@ class Manifest:
 
         def read() -> pl.DataFrame:
             frame = next(self._frames(filled[0], _GLANCE, limits))
-            if frame.height in frame.null_count().row(0):
+            if filled[1:] and frame.height in frame.null_count().row(0):
                 last = next(self._frames(filled[-1], _GLANCE, limits))
                 frame = stacked([aligned(frame, last.columns), aligned(last, frame.columns)])
             held = _stems(frame.columns)
