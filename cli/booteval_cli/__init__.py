@@ -1,11 +1,10 @@
 """The `booteval` command. Each module imports what a command needs only when it runs."""
 
-import sys
 from typing import Annotated
 
 import typer
 
-from booteval_cli import evaluations, jobs, mlflow, servers, startup
+from booteval_cli import evaluations, jobs, mlflow, servers
 
 app = typer.Typer(
     help="How good a machine-learning model really is, and how sure that is.",
@@ -40,15 +39,4 @@ def _options(
 
 def main() -> None:
     """The console script."""
-    commands = evaluations.app.registered_commands
-    asked = [
-        each
-        for each in commands
-        if each.callback and [each.callback.__name__.replace("_", "-")] == sys.argv[1:2]
-    ]
-    commands[:] = asked or commands  # each has dozens of options, which Typer would build
-    try:
-        app(prog_name="booteval")
-    except SystemExit as ending:
-        startup.note_exit(ending.code)
-        raise
+    app(prog_name="booteval")

@@ -13,7 +13,7 @@ from booteval_cli.connection import CaFile, HttpHeader, connect
 from booteval_cli.estimators import learners
 from booteval_cli.options import option_names, request_fields, with_request_options
 from booteval_cli.output import EXIT_CODES, ExportAs, Json, Output, Report, errors_exit
-from booteval_cli.startup import defer, hurry
+from booteval_cli.startup import prepare_process
 
 app = typer.Typer()
 
@@ -236,7 +236,7 @@ def _model_per_file(
 def _source(path: str, charset: str | None, no_header: bool, output: Output) -> Any:
     if output.report and output.report.resolve() == Path(path).resolve():
         raise typer.BadParameter("the report would overwrite the data.", param_hint="--report")
-    hurry()
+    prepare_process()
     from booteval import File
 
     if path == "-" or Path(path).is_fifo():
@@ -258,8 +258,6 @@ def _run(
     url, *how = service
     if any(how) and not url:
         raise typer.BadParameter("--http-header and --ca-file are for a service.", param_hint="--url")
-    if not url:
-        defer("scipy.special", "_ufuncs")
     with errors_exit(), ExitStack() as stack:
         runner = stack.enter_context(connect(*service)) if url else booteval
         try:
