@@ -1,10 +1,12 @@
 """Write down the requests' fields for the command line, which would start slowly if it loaded the models."""
 
+import inspect
 import json
 from pathlib import Path
 from typing import Any
 
 from booteval.jobs.kinds import KINDS
+from booteval.schema.base import FieldGroup
 
 TARGET = Path(__file__).parents[1] / "cli" / "booteval_cli" / "request_fields.json"
 SHAPES = {"boolean": "flag", "integer": "integer", "number": "number", "string": "text"}
@@ -33,13 +35,19 @@ def describe(field: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def heading(request: type[FieldGroup], field: str) -> str:
+    """That of the group which declares a field."""
+    return next(group.heading for group in request.__mro__ if field in inspect.get_annotations(group))
+
+
 def text() -> str:
     """One line for each field of each kind of job."""
     kinds = []
     for name, kind in KINDS.items():
         fields = kind.request.model_json_schema()["properties"]
         del fields["data"]  # it comes as a file
-        lines = [f"    {json.dumps(key)}: {json.dumps(describe(field))}" for key, field in fields.items()]
+        options = {key: {"heading": heading(kind.request, key)} | describe(f) for key, f in fields.items()}
+        lines = [f"    {json.dumps(key)}: {json.dumps(option)}" for key, option in options.items()]
         kinds.append(f'  "{name}": {{\n' + ",\n".join(lines) + "\n  }")
     return "{\n" + ",\n".join(kinds) + "\n}\n"
 

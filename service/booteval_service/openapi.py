@@ -4,6 +4,7 @@ Routes read their bodies and hot headers themselves, for speed and for errors th
 describe those with the functions here.
 """
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +14,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from booteval.intervals.methods import NAMED
-from booteval.jobs.kinds import KINDS
+from booteval.jobs.kinds import DEFAULT_KIND, KINDS
 from booteval.schema.calculators import ProportionRequest, SampleSizeRequest
 from booteval.schema.job import MlflowEvent, Problem
 from booteval.schema.out_of_bag import ResamplesRequest
@@ -75,18 +76,39 @@ def header(name: str, description: str) -> dict[str, Any]:
     return {"name": name, "in": "header", "description": description, "schema": TEXT}
 
 
+def _request_schemas() -> dict[str, Any]:
+    """With each default in words, since openapi-typescript takes a field with a `default` to be required.
+
+    That is right only for a `kind` that the service would not assume.
+    """
+    _, requests = models_json_schema([(model, "validation") for model in REQUESTS], ref_template=REFERENCE)
+    for schema in requests["$defs"].values():
+        if "properties" in schema and schema.get("additionalProperties"):
+            schema["additionalProperties"] = True  # TypeScript would hold the named fields to their type too
+        for name, field in schema.get("properties", {}).items():
+            if name == "kind" and field["default"] != DEFAULT_KIND:
+                continue
+            if (default := field.pop("default", None)) is not None:
+                field["description"] = (
+                    f"{field.get('description', '')} Default: `{json.dumps(default)}`.".strip()
+                )
+    return dict(requests["$defs"])
+
+
 def document(app: FastAPI) -> dict[str, Any]:
     """FastAPI's document, with the request models and the key."""
     spec = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
-    models: list[Any] = [*((model, "validation") for model in REQUESTS), (Problem, "serialization")]
-    schemas = spec["components"]["schemas"] | models_json_schema(models, ref_template=REFERENCE)[1]["$defs"]
+    _, problem = models_json_schema([(Problem, "serialization")], ref_template=REFERENCE)
+    schemas = spec["components"]["schemas"] | problem["$defs"] | _request_schemas()
     for path in spec["paths"].values():
         for operation in path.values():
             if "application/json" in operation["responses"].get("422", {}).get("content", {}):
                 del operation["responses"]["422"]  # FastAPI's own, on a route whose parameters are any text
     for job in JOBS:  # the models know no registry
-        schemas[job.__name__]["properties"]["method"]["enum"] = ["auto", *NAMED]
-        schemas[job.__name__]["properties"]["task"]["anyOf"][0]["enum"] = list(TASKS)
+        fields = schemas[job.__name__]["properties"]
+        fields["method"]["enum"] = ["auto", *NAMED]
+        if "task" in fields:
+            fields["task"]["anyOf"][0]["enum"] = list(TASKS)
     for unused in ("HTTPValidationError", "ValidationError"):
         schemas.pop(unused, None)
     spec["components"]["schemas"] = dict(sorted(schemas.items()))

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from booteval_service.app import openapi_text
 from harness import Caller, scores, serve
+from scripts.request_schemas import objects
 
 DOCUMENT = Path(__file__).parents[2] / "openapi" / "openapi.json"
 TOOLS = Path(sys.executable).parent
@@ -38,6 +39,19 @@ print(job.status, job.result.estimates[0].estimate)
 def test_the_committed_document_is_current():
     current = DOCUMENT.read_text() == openapi_text() + "\n"
     assert current, "run scripts/generate"
+
+
+def test_no_optional_field_of_a_request_has_a_default_that_makes_typescript_require_it():
+    schemas = json.loads(DOCUMENT.read_text())["components"]["schemas"]
+    defaults = {
+        (name, key)
+        for name in objects()
+        for key, field in schemas.get(name, {}).get("properties", {}).items()
+        if "default" in field
+    }
+    assert defaults == {("OutOfBagRequest", "kind"), ("PreferencesRequest", "kind")}
+    assert schemas["Rule"]["required"] == ["metric"]
+    assert schemas["Rule"]["properties"]["margin"]["description"].endswith("Default: `0.0`.")
 
 
 def test_every_example_works(api):

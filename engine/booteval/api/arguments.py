@@ -13,7 +13,7 @@ from booteval.errors import InputError
 from booteval.jobs.kinds import job_request, kind_named
 from booteval.limits import Limits, local_limits
 from booteval.schema.kinds import JobRequest
-from booteval.schema.predictions import PredictionsRequest
+from booteval.schema.predictions import PredictionsRequest, Run
 from booteval.tables.paths import File, Lines, References, as_file
 from booteval.tables.sources import read_source
 from booteval.tables.table import INLINE
@@ -21,22 +21,7 @@ from booteval.tables.table import INLINE
 Sources = dict[str, Any]
 """By table key: anything that `read_source` takes."""
 
-SHARED_ROLES = (
-    "y_true",
-    "event",
-    "target",
-    "weight",
-    "count",
-    "cluster",
-    "strata",
-    "id",
-    "query",
-    "average_over",
-    "model_a",
-    "model_b",
-    "winner",
-)
-OUTPUT_ROLES = ("y_pred", "y_score", "value", "gold")
+OUTPUT_ROLES = Run.column_fields()
 _MOST_NAMES = 10
 
 
@@ -76,7 +61,7 @@ class _Arrays:
         known = self._data if isinstance(self._data, Mapping) else getattr(self._data, "columns", None)
         return known is None or any(isinstance(name, str) and name in known for name in names[:_MOST_NAMES])
 
-    def within(self, fields: Mapping[str, Any], roles: tuple[str, ...], prefix: str = "") -> dict[str, Any]:
+    def within(self, fields: Mapping[str, Any], roles: list[str], prefix: str = "") -> dict[str, Any]:
         """The fields, with column names for the arrays among the `roles`."""
         return {
             key: self.named(value, prefix + key) if key in roles else value for key, value in fields.items()
@@ -106,10 +91,10 @@ def call(
     fields = dict(fields)
     if (truth := fields.pop("truth", None)) is not None:
         data, fields = _truth_source(truth), _apart_from_truth(data, fields)
-    arrays = _Arrays(
-        _with_columns(data) if "features" in kind_named(kind).request.model_fields else data, limits
-    )
-    named = arrays.of_model(arrays.within(fields, SHARED_ROLES), "")
+    schema = kind_named(kind).request
+    arrays = _Arrays(_with_columns(data) if "features" in schema.model_fields else data, limits)
+    shared = [name for name in schema.column_fields() if name not in OUTPUT_ROLES]
+    named = arrays.of_model(arrays.within(fields, shared), "")
     if isinstance(slices := named.get("slices"), str | Mapping):
         named["slices"] = (
             [slices]

@@ -11,7 +11,7 @@ Column: TypeAlias = Any
 """A column's name, or the column itself."""
 Source: TypeAlias = Any
 """A path, or a table in memory."""
-Array: TypeAlias = Any
+ArrayLike: TypeAlias = Any
 """A list, or an array of any library."""
 Metric: TypeAlias = str | Mapping[str, Any] | request.MetricSpec | Callable[..., Any]
 
@@ -32,7 +32,7 @@ class Cut(TypedDict, total=False):
 
     column: Required[str]
     """The column to cut."""
-    bins: Array
+    bins: ArrayLike
     """For numbers: the values at which a new slice starts."""
     every: Literal["day", "week", "month", "quarter", "year"] | None
     """For dates: the period of a slice."""
@@ -82,20 +82,9 @@ class Run(TypedDict, total=False):
     """The column that a name in a formula stands for."""
 
 
-class ModelColumns(TypedDict, total=False):
+class ModelColumns(Run, total=False):
     """One model: its columns, or those of several training runs."""
 
-    y_pred: Column
-    """The predicted label, number or text. Default: the column `y_pred`."""
-    y_score: Column
-    """The positive class's score; or a column per class, by label or as `p_*`. Default: the column
-    `y_score`."""
-    value: Column
-    """A ready score per row, such as a rating or a cost. Default: the column `value`."""
-    gold: Column
-    """Trusted scores, blank on most rows, that correct the judge in `value`."""
-    columns: Mapping[str, str]
-    """The column that a name in a formula stands for."""
     runs: Sequence[Run | Mapping[str, Any]] | None
     """The columns of several training runs, whose mean is judged."""
     threshold: float | None
@@ -115,32 +104,27 @@ class Learner(TypedDict, total=False):
     """A score at or above it is positive. Default: the estimator's own labels."""
 
 
-class PredictionsKeywords(TypedDict, total=False):
-    """Evaluate predictions that were already made."""
+class Sliced(TypedDict, total=False):
+    """A request whose results can be given by slice."""
 
-    y_pred: Column
-    """The predicted label, number or text. Default: the column `y_pred`."""
-    y_score: Column
-    """The positive class's score; or a column per class, by label or as `p_*`. Default: the column
-    `y_score`."""
-    value: Column
-    """A ready score per row, such as a rating or a cost. Default: the column `value`."""
-    gold: Column
-    """Trusted scores, blank on most rows, that correct the judge in `value`."""
-    columns: Mapping[str, str]
-    """The column that a name in a formula stands for."""
-    runs: Sequence[Run | Mapping[str, Any]] | None
-    """The columns of several training runs, whose mean is judged."""
-    threshold: float | None
-    """A score at or above it is positive. Default: 0.5, for scores from 0 to 1."""
-    dataset: Source
-    """An upload's id, or the URL of data that the operator lets you read."""
     slices: Sequence[str | Cut | Mapping[str, Any] | Sequence[Any]] | Cut | Mapping[str, Column]
     """Columns to break the results down by. An item may be a cut, or a list to combine."""
+
+
+class Breakdown(Sliced, total=False):
+    """What a job gives beside its metrics on all rows."""
+
     curves: Sequence[Literal["roc", "precision_recall", "calibration", "smooth_calibration", "decision"]]
     """The curves to draw, each with a band."""
-    thresholds: Array
+    thresholds: ArrayLike
     """Add a table of the label metrics at these scores."""
+
+
+class JobFields(TypedDict, total=False):
+    """What every kind of job takes."""
+
+    dataset: Source
+    """An upload's id, or the URL of data that the operator lets you read."""
     where: Mapping[str, Any]
     """Keep the rows with this value, or one of these, in each column."""
     seed: int
@@ -159,26 +143,12 @@ class PredictionsKeywords(TypedDict, total=False):
     """For a time series: resample runs of neighbouring rows."""
     independent: bool
     """The rows are independent, so none are grouped by default. Default: False."""
-    task: str | None
-    """The kind of problem, such as `binary`. Default: inferred from the metrics and columns."""
-    positive_label: Any
-    """The positive class, unless it is 1 or true."""
-    labels: Array
-    """Every class, exactly as spelled."""
     metrics: Sequence[Metric] | Metric | None
     """What to measure. Default: a usual set for the task."""
-    per_class: bool
-    """Add an estimate for each class. Default: False."""
-    better: Literal["higher", "lower"] | None
-    """Which way `value` is better."""
-    range: Sequence[float | None] | None
-    """The lowest and highest that `value` can be; null for an open end."""
     method: str
     """How intervals are made. Default: 'auto'."""
     confidence_level: float
     """How often an interval should hold the truth. Default: 0.95."""
-    missing: Literal["error", "drop"]
-    """What to do with a row that has no prediction. Default: 'error'."""
     baseline: str | None
     """The model that the others are compared with. Default: the first."""
     compare: Literal["baseline", "all_pairs"]
@@ -191,104 +161,64 @@ class PredictionsKeywords(TypedDict, total=False):
     """Your own notes, to find the job by. The report shows them, and `title` heads it."""
     webhook: str | None
     """A URL to notify when the job ends."""
+
+
+class TaskFields(JobFields, total=False):
+    """What a job takes that compares predictions with true values."""
+
+    task: str | None
+    """The kind of problem, such as `binary`. Default: inferred from the metrics and columns."""
+    positive_label: Any
+    """The positive class, unless it is 1 or true."""
+    labels: ArrayLike
+    """Every class, exactly as spelled."""
+    per_class: bool
+    """Add an estimate for each class. Default: False."""
+
+
+class PredictionsKeywords(ModelColumns, Breakdown, TaskFields, total=False):
+    """Evaluate predictions that were already made."""
+
     y_true: Column
     """The true label, number or text. Default: the column `y_true`."""
     event: Column
     """1 where the time in `y_true` is an event, and 0 if censored."""
     query: Column
     """Groups the rows of a ranking; `y_true` is the relevance."""
+    missing: Literal["error", "drop"]
+    """What to do with a row that has no prediction. Default: 'error'."""
     models: Mapping[str, ModelColumns | Mapping[str, Any]] | None
     """Several models by name, each with its own columns or dataset."""
     id: Column
     """The column, or columns, that name each row's item and pair several datasets."""
-    model_column: str | None
+    model_column: Column
     """In a long table, the column that names each row's model."""
-    average_over: Column
-    """Each metric is its plain mean over this column's values."""
-    bundles: bool
-    """Resample many rows in bundles, which is far faster. Default: True."""
     paired: bool
     """If false, each model's dataset is its own sample, with its own truth. Default: True."""
     select: str | Select | Mapping[str, Any] | None
     """Pick the best model or threshold, and allow for the choice."""
-    truth: Source
-    """A table or file of true values, which makes `data` the models' own."""
-
-
-class OutOfBagKeywords(TypedDict, total=False):
-    """Fit a model on each resample and score it on the rows left out."""
-
-    estimator: Any
-    """The model to fit: one spec, or a list of them as a pipeline."""
-    predictions: Mapping[str, Any] | None
-    """In place of `estimator`: the output of models that you trained."""
-    threshold: float | None
-    """A score at or above it is positive. Default: the estimator's own labels."""
-    slices: Sequence[str | Cut | Mapping[str, Any] | Sequence[Any]] | Cut | Mapping[str, Column]
-    """Columns to break the results down by. An item may be a cut, or a list to combine."""
-    curves: Sequence[Literal["roc", "precision_recall", "calibration", "smooth_calibration", "decision"]]
-    """The curves to draw, each with a band."""
-    thresholds: Array
-    """Add a table of the label metrics at these scores."""
-    dataset: Source
-    """An upload's id, or the URL of data that the operator lets you read."""
-    where: Mapping[str, Any]
-    """Keep the rows with this value, or one of these, in each column."""
-    seed: int
-    """Fixes the resamples, so a request always gives the same answer. Default: 0."""
-    n_resamples: int | None
-    """How many to draw. Default: 10,000, or 2,000 above 100,000 rows; out of bag, 1,000."""
-    weight: Column
-    """A column of sampling weights."""
-    count: Column
-    """A column that says how many rows each row stands for."""
-    cluster: Column
-    """The column, or columns, whose rows belong together, as one patient's do."""
-    strata: Column
-    """A column of groups whose sizes the study fixed."""
-    block: Block | Mapping[str, Any] | None
-    """For a time series: resample runs of neighbouring rows."""
-    independent: bool
-    """The rows are independent, so none are grouped by default. Default: False."""
-    task: str | None
-    """The kind of problem, such as `binary`. Default: inferred from the metrics and columns."""
-    positive_label: Any
-    """The positive class, unless it is 1 or true."""
-    labels: Array
-    """Every class, exactly as spelled."""
-    metrics: Sequence[Metric] | Metric | None
-    """What to measure. Default: a usual set for the task."""
-    per_class: bool
-    """Add an estimate for each class. Default: False."""
     better: Literal["higher", "lower"] | None
     """Which way `value` is better."""
     range: Sequence[float | None] | None
     """The lowest and highest that `value` can be; null for an open end."""
-    method: str
-    """How intervals are made. Default: 'auto'."""
-    confidence_level: float
-    """How often an interval should hold the truth. Default: 0.95."""
-    missing: Literal["error", "drop"]
-    """What to do with a row that has no prediction. Default: 'error'."""
-    baseline: str | None
-    """The model that the others are compared with. Default: the first."""
-    compare: Literal["baseline", "all_pairs"]
-    """Which pairs of models are compared. Default: 'baseline'."""
-    correction: Literal["holm", "bonferroni", "fdr_bh", "none"]
-    """How p-values allow for several comparisons. Default: 'holm'."""
-    gate: Sequence[Rule | Mapping[str, Any]]
-    """The rules that a model must pass."""
-    metadata: Mapping[str, str | float | bool]
-    """Your own notes, to find the job by. The report shows them, and `title` heads it."""
-    webhook: str | None
-    """A URL to notify when the job ends."""
+    average_over: Column
+    """Each metric is its plain mean over this column's values."""
+    bundles: bool
+    """Resample many rows in bundles, which is far faster. Default: True."""
+    truth: Source
+    """A table or file of true values, which makes `data` the models' own."""
+
+
+class OutOfBagKeywords(Learner, Breakdown, TaskFields, total=False):
+    """Fit a model on each resample and score it on the rows left out."""
+
     target: Column
     """The column to predict. Default: 'target'."""
     features: Sequence[str] | None
     """The columns to predict from. Default: every column without a role, less ids."""
     models: Mapping[str, Learner | Mapping[str, Any]] | None
     """Several algorithms by name, fitted on the same resamples."""
-    resamples: Array
+    resamples: ArrayLike
     """The training rows of each resample, counted from 0."""
     cross_validation: int | None
     """Add a cross-validation with this many folds."""
@@ -302,63 +232,9 @@ class OutOfBagKeywords(TypedDict, total=False):
     """How high a feature must rank to count in `top_k_share`. Default: 3."""
 
 
-class PreferencesKeywords(TypedDict, total=False):
+class PreferencesKeywords(Sliced, JobFields, total=False):
     """Rate models from votes on pairs of their answers."""
 
-    slices: Sequence[str | Cut | Mapping[str, Any] | Sequence[Any]] | Cut | Mapping[str, Column]
-    """Columns to break the results down by. An item may be a cut, or a list to combine."""
-    dataset: Source
-    """An upload's id, or the URL of data that the operator lets you read."""
-    where: Mapping[str, Any]
-    """Keep the rows with this value, or one of these, in each column."""
-    seed: int
-    """Fixes the resamples, so a request always gives the same answer. Default: 0."""
-    n_resamples: int | None
-    """How many to draw. Default: 10,000, or 2,000 above 100,000 rows; out of bag, 1,000."""
-    weight: Column
-    """A column of sampling weights."""
-    count: Column
-    """A column that says how many rows each row stands for."""
-    cluster: Column
-    """The column, or columns, whose rows belong together, as one patient's do."""
-    strata: Column
-    """A column of groups whose sizes the study fixed."""
-    block: Block | Mapping[str, Any] | None
-    """For a time series: resample runs of neighbouring rows."""
-    independent: bool
-    """The rows are independent, so none are grouped by default. Default: False."""
-    task: str | None
-    """The kind of problem, such as `binary`. Default: inferred from the metrics and columns."""
-    positive_label: Any
-    """The positive class, unless it is 1 or true."""
-    labels: Array
-    """Every class, exactly as spelled."""
-    metrics: Sequence[Metric] | Metric | None
-    """What to measure. Default: a usual set for the task."""
-    per_class: bool
-    """Add an estimate for each class. Default: False."""
-    better: Literal["higher", "lower"] | None
-    """Which way `value` is better."""
-    range: Sequence[float | None] | None
-    """The lowest and highest that `value` can be; null for an open end."""
-    method: str
-    """How intervals are made. Default: 'auto'."""
-    confidence_level: float
-    """How often an interval should hold the truth. Default: 0.95."""
-    missing: Literal["error", "drop"]
-    """What to do with a row that has no prediction. Default: 'error'."""
-    baseline: str | None
-    """The model that the others are compared with. Default: the first."""
-    compare: Literal["baseline", "all_pairs"]
-    """Which pairs of models are compared. Default: 'baseline'."""
-    correction: Literal["holm", "bonferroni", "fdr_bh", "none"]
-    """How p-values allow for several comparisons. Default: 'holm'."""
-    gate: Sequence[Rule | Mapping[str, Any]]
-    """The rules that a model must pass."""
-    metadata: Mapping[str, str | float | bool]
-    """Your own notes, to find the job by. The report shows them, and `title` heads it."""
-    webhook: str | None
-    """A URL to notify when the job ends."""
     model_a: Column
     """The column that names one model of each pair. Default: 'model_a'."""
     model_b: Column

@@ -33,7 +33,9 @@ def only_parquet(sources: Mapping[str, Any]) -> dict[str, str]:
     if 0 < len(strays) < len(files):
         detail = f"So large a table must be all Parquet, which {strays[0]!r} is not."
         raise TooLarge(
-            "limit_exceeded", f"{detail} Name its parts with a pattern, such as '*.parquet'.", "/dataset"
+            "unsupported_combination",
+            f"{detail} Name its parts with a pattern, such as '*.parquet'.",
+            "/dataset",
         )
     return {} if strays else {key: str(path)}
 

@@ -84,12 +84,20 @@ def kind_named(name: object) -> Kind:
 
 def job_request(document: dict[str, Any]) -> JobRequest:
     """The request in decoded JSON, or in the fields of a Python call."""
-    kind = kind_named(document.get("kind", DEFAULT_KIND))
-    foreign = document.keys() - kind.request.model_fields.keys()
-    for name, other in KINDS.items() if "kind" not in document else ():
-        if own := sorted(foreign & other.request.model_fields.keys()):
-            raise InputError("invalid_request", f'To use {own[0]}, add "kind": "{name}".', "/kind")
-    return validate(kind.request, document)
+    kind = kind_named(stated := document.get("kind", DEFAULT_KIND))
+    foreign = {
+        key: (name, field.default)
+        for key in document.keys() - kind.request.model_fields.keys()
+        for name, other in KINDS.items()
+        if (field := other.request.model_fields.get(key))
+    }
+    for key, (name, default) in sorted(foreign.items()):
+        if "kind" not in document:
+            raise InputError("invalid_request", f'To use {key}, add "kind": "{name}".', "/kind")
+        if type(document[key]) is not type(default) or document[key] != default:  # a default says nothing
+            detail = f"A job of the kind {stated} has no use for {key}. Leave it out."
+            raise InputError("unused_field", detail, f"/{key}")
+    return validate(kind.request, {key: value for key, value in document.items() if key not in foreign})
 
 
 def label_columns(request: JobRequest, tables: int) -> frozenset[str]:

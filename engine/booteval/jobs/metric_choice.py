@@ -10,14 +10,18 @@ from booteval.metrics.registry import REGISTRY, each_once, resolve, stated_metri
 from booteval.metrics.sample import Sample
 from booteval.schema.breakdown import Breakdown
 from booteval.schema.catalogue import Need
-from booteval.schema.request import JobFields
+from booteval.schema.request import TaskFields
 from booteval.tasks.task import Task
 
 _USUAL_PER_CLASS = ("precision", "recall", "f1")
 
 
 def choose_metrics(
-    request: JobFields, task: Task, samples: Sequence[Sample], available: Collection[Need], has_positive: bool
+    request: TaskFields,
+    task: Task,
+    samples: Sequence[Sample],
+    available: Collection[Need],
+    has_positive: bool,
 ) -> list[Metric]:
     """A job's metrics: stated or default, then one per class where asked.
 
@@ -60,7 +64,7 @@ def choose_metrics(
     return [metric.adapt(metric, samples) for metric in chosen]
 
 
-def _require_ordered_classes(request: JobFields, metrics: Sequence[Metric], sample: Sample) -> None:
+def _require_ordered_classes(request: TaskFields, metrics: Sequence[Metric], sample: Sample) -> None:
     """The alphabet would put "high" between "extreme" and "low"."""
     words = sample.labels is not None and sample.labels.dtype.kind not in "biuf"
     for metric in metrics if words and sample.n_classes > 2 and not request.labels else ():

@@ -14,7 +14,7 @@ from booteval.metrics.own.formulas import formula_metric
 from booteval.metrics.own.functions import function_metric
 from booteval.schema.breakdown import Breakdown
 from booteval.schema.catalogue import MetricInfo
-from booteval.schema.request import JobFields, MetricSpec, ends_of
+from booteval.schema.request import JobFields, MetricSpec, ValueFields, ends_of
 
 REGISTRY: dict[str, Metric] = {metric.name: metric for metric in declared_in("booteval.metrics", "METRICS")}
 _KEY = re.compile(r"(\w+)\((.*)\)|(\w+)@(\d+)")
@@ -136,7 +136,7 @@ def _own(spec: str | MetricSpec, pointer: str, request: JobFields | None) -> Met
 
 def as_requested(metric: Metric, request: JobFields) -> Metric:
     """A metric of ready scores takes its direction and its range from the request."""
-    if metric.needs != "value":
+    if metric.needs != "value" or not isinstance(request, ValueFields):
         return metric
     low, high = ends_of(request.range) if request.range else (metric.low, metric.high)
     return replace(metric, direction=request.better or metric.direction, low=low, high=high)

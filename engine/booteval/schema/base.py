@@ -1,6 +1,6 @@
 """What all request and result models share."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, model_validator
 from pydantic_core import PydanticCustomError
@@ -9,6 +9,9 @@ from booteval.errors import quote, suggest
 
 Name = Annotated[str, Field(min_length=1, max_length=256)]
 Source = Annotated[str, Field(min_length=1, max_length=2048)]
+COLUMN = object()
+"""Marks a field that names a column. In a Python call, such a field may hold the column itself."""
+ColumnName = Annotated[Name | None, COLUMN]
 Label = StrictBool | StrictInt | StrictFloat | str
 Level = Annotated[float, Field(ge=0.5, le=0.9999)]
 Verdict = Literal["pass", "fail", "inconclusive"]
@@ -32,6 +35,21 @@ class Input(BaseModel):
                         "unknown_field", "{message}", {"message": message, "field": str(name)[:256]}
                     )
         return value
+
+
+class FieldGroup(Input):
+    """Fields that belong together. A request inherits the groups that its kind of job takes.
+
+    A field that is added to a group reaches HTTP, Python and the command line, once `scripts/generate` has run.
+    """
+
+    heading: ClassVar[str]
+    """What the command's `--help` lists the fields under."""
+
+    @classmethod
+    def column_fields(cls) -> list[str]:
+        """The fields that name a column."""
+        return [name for name, field in cls.model_fields.items() if COLUMN in field.metadata]
 
 
 class Output(BaseModel):

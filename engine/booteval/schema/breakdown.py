@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from booteval.schema.base import Input, Label, Name, Output
+from booteval.schema.base import FieldGroup, Input, Label, Name, Output
 from booteval.schema.result import Histogram
 
 CurveName = Literal["roc", "precision_recall", "calibration", "smooth_calibration", "decision"]
@@ -29,7 +29,7 @@ class Cut(Input):
         return self
 
 
-def _plain(value: Any) -> Any:
+def _bins_as_list(value: Any) -> Any:
     """NumPy's arrays stand for lists."""
     if isinstance(value, dict) and hasattr(value.get("bins"), "tolist"):
         return value | {"bins": value["bins"].tolist()}
@@ -37,13 +37,16 @@ def _plain(value: Any) -> Any:
 
 
 SliceSpec = Annotated[
-    Name | Cut | Annotated[list[Name | Cut], Field(min_length=1, max_length=5)], BeforeValidator(_plain)
+    Name | Cut | Annotated[list[Name | Cut], Field(min_length=1, max_length=5)],
+    BeforeValidator(_bins_as_list),
 ]
 """A column, a cut of one, or several whose combinations are the slices."""
 
 
-class Sliced(Input):
+class Sliced(FieldGroup):
     """A request whose results can be given by slice."""
+
+    heading = "Breakdowns"
 
     slices: list[SliceSpec] = Field(
         default_factory=list,

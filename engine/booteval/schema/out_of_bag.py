@@ -13,9 +13,9 @@ from pydantic import (
     model_validator,
 )
 
-from booteval.schema.base import Input, Label, Name, Output
+from booteval.schema.base import COLUMN, FieldGroup, Input, Label, Name, Output
 from booteval.schema.breakdown import Breakdown, Curve
-from booteval.schema.request import Design, JobFields
+from booteval.schema.request import Design, TaskFields
 from booteval.schema.result import Difference, Distribution, ResultFields, Slice
 
 MAX_STEPS = 10
@@ -75,8 +75,10 @@ class OwnPredictions(Input):
     resamples: list[FitOutput] = Field(min_length=2, description="Of the model trained on each resample.")
 
 
-class Learner(Input):
+class Learner(FieldGroup):
     """A learning algorithm: an estimator to fit, or the predictions of fits made elsewhere."""
+
+    heading = "Fitting"
 
     estimator: Estimator | None = Field(
         None, description="The model to fit: one spec, or a list of them as a pipeline."
@@ -98,11 +100,13 @@ class Learner(Input):
         )
 
 
-class OutOfBagRequest(JobFields, Breakdown, Learner):
+class OutOfBagRequest(TaskFields, Breakdown, Learner):
     """Fit a model on each resample and score it on the rows left out."""
 
+    heading = "Fitting"
+
     kind: Literal["out_of_bag"] = "out_of_bag"
-    target: Name = Field("target", description="The column to predict.")
+    target: Annotated[Name, COLUMN] = Field("target", description="The column to predict.")
     features: list[Name] | None = Field(
         None,
         min_length=1,

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from booteval.schema.base import Input, Label, Name, Output, Source
+from booteval.schema.base import COLUMN, ColumnName, FieldGroup, Label, Name, Output, Source
 from booteval.schema.breakdown import Breakdown, Curve
-from booteval.schema.request import JobFields
+from booteval.schema.request import ColumnNames, TaskFields, ValueFields
 from booteval.schema.result import Analytic, Difference, Distribution, ResultFields, Slice
 from booteval.schema.selection import Select, Selection
 
@@ -21,21 +21,23 @@ def _each_by_name(columns: Any) -> Any:
     return columns
 
 
-class Run(Input):
+class Run(FieldGroup):
     """The columns that hold one trained model's output. Each defaults to a column of its own name."""
 
-    y_pred: Columns | None = Field(
+    heading = "Columns"
+
+    y_pred: Annotated[Columns | None, COLUMN] = Field(
         None, description="The predicted label, number or text. Default: the column `y_pred`."
     )
-    y_score: Columns | None = Field(
+    y_score: Annotated[Columns | None, COLUMN] = Field(
         None,
         description="The positive class's score; or a column per class, by label or as `p_*`. Default: the column "
         "`y_score`.",
     )
-    value: Name | None = Field(
+    value: ColumnName = Field(
         None, description="A ready score per row, such as a rating or a cost. Default: the column `value`."
     )
-    gold: Name | None = Field(
+    gold: ColumnName = Field(
         None, description="Trusted scores, blank on most rows, that correct the judge in `value`."
     )
     columns: dict[Name, Name] = Field(
@@ -63,37 +65,57 @@ class ModelColumns(Run):
         return self
 
 
-class PredictionsRequest(JobFields, Breakdown, ModelColumns):
-    """Evaluate predictions that were already made."""
+class TruthFields(FieldGroup):
+    """The columns that all models are judged by."""
 
-    kind: Literal["predictions"] = "predictions"
+    heading = "Columns"
+
     y_true: Annotated[
-        Columns | None, BeforeValidator(_each_by_name, json_schema_input_type=Columns | list[Name] | None)
+        Columns | None,
+        BeforeValidator(_each_by_name, json_schema_input_type=Columns | list[Name] | None),
+        COLUMN,
     ] = Field(None, description="The true label, number or text. Default: the column `y_true`.")
-    event: Name | None = Field(
+    event: ColumnName = Field(
         None, description="1 where the time in `y_true` is an event, and 0 if censored."
     )
-    query: Name | None = Field(None, description="Groups the rows of a ranking; `y_true` is the relevance.")
+    query: ColumnName = Field(None, description="Groups the rows of a ranking; `y_true` is the relevance.")
+    missing: Literal["error", "drop"] = Field(
+        "error", description="What to do with a row that has no prediction."
+    )
+
+
+class PairingFields(FieldGroup):
+    """Several models, and how their rows pair."""
+
+    heading = "Several models"
+
     models: dict[Name, ModelColumns] | None = Field(
         None, min_length=1, description="Several models by name, each with its own columns or dataset."
     )
-    id: Name | Annotated[list[Name], Field(min_length=1, max_length=10)] | None = Field(
+    id: ColumnNames = Field(
         None, description="The column, or columns, that name each row's item and pair several datasets."
     )
-    model_column: Name | None = Field(
+    model_column: ColumnName = Field(
         None, description="In a long table, the column that names each row's model."
     )
-    average_over: Name | None = Field(
-        None, description="Each metric is its plain mean over this column's values."
-    )
-    bundles: bool = Field(True, description="Resample many rows in bundles, which is far faster.")
-
     paired: bool = Field(
         True, description="If false, each model's dataset is its own sample, with its own truth."
     )
     select: Select | None = Field(
         None, description="Pick the best model or threshold, and allow for the choice."
     )
+
+
+class PredictionsRequest(TaskFields, ValueFields, Breakdown, PairingFields, TruthFields, ModelColumns):
+    """Evaluate predictions that were already made."""
+
+    heading = "Intervals"
+
+    kind: Literal["predictions"] = "predictions"
+    average_over: ColumnName = Field(
+        None, description="Each metric is its plain mean over this column's values."
+    )
+    bundles: bool = Field(True, description="Resample many rows in bundles, which is far faster.")
 
     @model_validator(mode="after")
     def _something_to_select(self) -> Self:

@@ -1,4 +1,4 @@
-"""The fields that both kinds of job take."""
+"""The groups of fields that several kinds of job take, and the objects inside them."""
 
 import math
 from collections.abc import Callable
@@ -8,9 +8,11 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SkipVal
 from pydantic.json_schema import SkipJsonSchema
 
 from booteval.errors import quote_all
-from booteval.schema.base import Correction, Input, Label, Level, Name, Source
+from booteval.schema.base import COLUMN, ColumnName, Correction, FieldGroup, Input, Label, Level, Name, Source
 
 InlineData = dict[str, list[Any]] | list[dict[str, Any]]
+ColumnNames = Annotated[Name | Annotated[list[Name], Field(min_length=1, max_length=10)] | None, COLUMN]
+"""One column, or several whose values count in combination."""
 
 
 def _as_text(value: Any) -> Any:
@@ -112,8 +114,10 @@ class Rule(Input):
         return self
 
 
-class Design(Input):
-    """The data, and how its rows were sampled."""
+class DataFields(FieldGroup):
+    """The table, and which of its rows count."""
+
+    heading = "Data"
 
     # The table reader checks inline data, far faster and with the row in its message.
     data: SkipValidation[InlineData | None] = Field(
@@ -127,6 +131,23 @@ class Design(Input):
         max_length=50,
         description="Keep the rows with this value, or one of these, in each column.",
     )
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.data is not None and self.dataset is not None:
+            raise ValueError("Send data or dataset, not both.")
+        return self
+
+    def dataset_ids(self) -> list[str]:
+        """The uploads and URLs that the request names, each once."""
+        return [self.dataset] if self.dataset else []
+
+
+class ResampleFields(FieldGroup):
+    """How many resamples are drawn, and from which seed."""
+
+    heading = "Intervals"
+
     seed: int = Field(
         0, ge=0, le=2**63 - 1, description="Fixes the resamples, so a request always gives the same answer."
     )
@@ -136,19 +157,24 @@ class Design(Input):
         le=10**9,
         description="How many to draw. Default: 10,000, or 2,000 above 100,000 rows; out of bag, 1,000.",
     )
-    weight: Name | None = Field(None, description="A column of sampling weights.")
-    count: Name | None = Field(None, description="A column that says how many rows each row stands for.")
-    cluster: Name | Annotated[list[Name], Field(min_length=1, max_length=10)] | None = Field(
+
+
+class Design(ResampleFields, DataFields):
+    """All that decides the resamples: the table, the seed, and how the rows were sampled."""
+
+    heading = "How the rows were sampled"
+
+    weight: ColumnName = Field(None, description="A column of sampling weights.")
+    count: ColumnName = Field(None, description="A column that says how many rows each row stands for.")
+    cluster: ColumnNames = Field(
         None, description="The column, or columns, whose rows belong together, as one patient's do."
     )
-    strata: Name | None = Field(None, description="A column of groups whose sizes the study fixed.")
+    strata: ColumnName = Field(None, description="A column of groups whose sizes the study fixed.")
     block: Block | None = Field(None, description="For a time series: resample runs of neighbouring rows.")
     independent: bool = Field(False, description="The rows are independent, so none are grouped by default.")
 
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if self.data is not None and self.dataset is not None:
-            raise ValueError("Send data or dataset, not both.")
+    def _one_design(self) -> Self:
         if self.independent and (self.cluster or self.block):
             raise ValueError("independent contradicts cluster and block. Leave one out.")
         if self.block and (self.cluster or self.strata):
@@ -163,33 +189,24 @@ class Design(Input):
         """Whether the request says how the rows depend on each other."""
         return bool(self.independent or self.cluster or self.block or self.strata)
 
-    def dataset_ids(self) -> list[str]:
-        """The uploads and URLs that the request names, each once."""
-        return [self.dataset] if self.dataset else []
 
+class IntervalFields(FieldGroup):
+    """What is measured, and how its intervals are made."""
 
-class JobFields(Design):
-    """What both kinds of job take."""
+    heading = "Intervals"
 
-    task: Name | None = Field(
-        None,
-        description="The kind of problem, such as `binary`. Default: inferred from the metrics and columns.",
-    )
-    positive_label: Label | None = Field(None, description="The positive class, unless it is 1 or true.")
-    labels: list[Label] | None = Field(None, min_length=1, description="Every class, exactly as spelled.")
     metrics: list[Name | MetricSpec] | None = Field(
         None, min_length=1, max_length=100, description="What to measure. Default: a usual set for the task."
     )
-    per_class: bool = Field(False, description="Add an estimate for each class.")
-    better: Literal["higher", "lower"] | None = Field(None, description="Which way `value` is better.")
-    range: Range | None = Field(
-        None, description="The lowest and highest that `value` can be; null for an open end."
-    )
     method: Name = Field("auto", description="How intervals are made.")
     confidence_level: Level = Field(0.95, description="How often an interval should hold the truth.")
-    missing: Literal["error", "drop"] = Field(
-        "error", description="What to do with a row that has no prediction."
-    )
+
+
+class ComparisonFields(FieldGroup):
+    """Which models are compared, and what each must show."""
+
+    heading = "Comparisons and gates"
+
     baseline: Name | None = Field(
         None, description="The model that the others are compared with. Default: the first."
     )
@@ -200,9 +217,45 @@ class JobFields(Design):
     gate: list[Rule] = Field(
         default_factory=list, max_length=50, description="The rules that a model must pass."
     )
+
+
+class ServiceFields(FieldGroup):
+    """What a service needs to list a job, and to tell of its end."""
+
+    heading = "Service"
+
     metadata: dict[Name, Note] = Field(
         default_factory=dict,
         max_length=50,
         description="Your own notes, to find the job by. The report shows them, and `title` heads it.",
     )
     webhook: str | None = Field(None, max_length=2048, description="A URL to notify when the job ends.")
+
+
+class JobFields(ServiceFields, ComparisonFields, IntervalFields, Design):
+    """What every kind of job takes."""
+
+
+class TaskFields(JobFields):
+    """What a job takes that compares predictions with true values."""
+
+    heading = "Task and classes"
+
+    task: Name | None = Field(
+        None,
+        description="The kind of problem, such as `binary`. Default: inferred from the metrics and columns.",
+    )
+    positive_label: Label | None = Field(None, description="The positive class, unless it is 1 or true.")
+    labels: list[Label] | None = Field(None, min_length=1, description="Every class, exactly as spelled.")
+    per_class: bool = Field(False, description="Add an estimate for each class.")
+
+
+class ValueFields(FieldGroup):
+    """What is known of a ready score per row."""
+
+    heading = "Metrics"
+
+    better: Literal["higher", "lower"] | None = Field(None, description="Which way `value` is better.")
+    range: Range | None = Field(
+        None, description="The lowest and highest that `value` can be; null for an open end."
+    )

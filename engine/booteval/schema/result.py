@@ -1,4 +1,4 @@
-"""The parts that the results of both kinds of job share."""
+"""The parts that the results of all kinds of job share."""
 
 from typing import Literal
 
@@ -171,7 +171,7 @@ class Provenance(Output):
 
 
 class ResultFields(Output):
-    """What both kinds of result hold."""
+    """What every kind of result holds."""
 
     task: str
     rows: int

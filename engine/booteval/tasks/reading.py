@@ -15,7 +15,7 @@ from booteval.metrics.sample import Sample
 from booteval.schema.base import Label
 from booteval.schema.catalogue import Need
 from booteval.schema.predictions import Columns
-from booteval.schema.request import JobFields
+from booteval.schema.request import Range, TaskFields, ValueFields
 from booteval.tables.columns import BOOLEANS, Column
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ class RunRoles:
 class Reading:
     """A job's columns while a task reads them, and what the task finds out on the way."""
 
-    request: JobFields
+    request: TaskFields
     shared: Mapping[str, Role]
     runs: Sequence[RunRoles]
     column: Callable[[Role, str], Column]
@@ -84,6 +84,11 @@ class Reading:
     signatures: dict[str, str] = field(default_factory=dict)
     """By metric, the settings that a score depends on."""
     _parts: dict[object, Any] = field(default_factory=dict)
+
+    @property
+    def value_range(self) -> Range | None:
+        """The stated range of a ready score, in a kind of job that takes one."""
+        return self.request.range if isinstance(self.request, ValueFields) else None
 
     @property
     def truth(self) -> Role:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from booteval.discovery import declared_in
 from booteval.errors import InputError, quote, quote_all, suggest
 from booteval.metrics.metric import Metric
-from booteval.schema.request import JobFields
+from booteval.schema.request import TaskFields
 from booteval.tasks.reading import Reading
 from booteval.tasks.task import Task
 
@@ -14,7 +14,7 @@ TASKS: dict[str, Task] = {
 }
 
 
-def possible_tasks(request: JobFields, metrics: Sequence[Metric], fitted: bool = False) -> list[Task]:
+def possible_tasks(request: TaskFields, metrics: Sequence[Metric], fitted: bool = False) -> list[Task]:
     """The task that the request names, or else those that suit its metrics. Models are `fitted` out of bag."""
     if request.task:
         if request.task not in TASKS:

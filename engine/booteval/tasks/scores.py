@@ -23,12 +23,12 @@ class Scores(Task):
         return True
 
     def read(self, reading: Reading) -> list[Sample]:
-        low, high = ends_of(reading.request.range)
+        low, high = ends_of(reading.value_range)
         samples = [
             Sample({"value": reading.numbers(run.model, run.outputs["value"], words=OUTCOMES)})
             for run in reading.runs
         ]
-        for run, sample in zip(reading.runs, samples, strict=True) if reading.request.range else ():
+        for run, sample in zip(reading.runs, samples, strict=True) if reading.value_range else ():
             outside = (sample["value"] < low) | (sample["value"] > high)
             problem = f"is outside the range from {low:g} to {high:g}. Correct the value, or range."
             reading.one(run.outputs["value"]).refuse(outside, "out_of_range", problem)

@@ -231,7 +231,9 @@ def _require_no_totals(miniature: Miniature) -> None:
         if metric.is_total:
             detail = f"{metric.name} is a total over many clusters or times, which needs the whole table in memory."
             raise InputError(
-                "limit_exceeded", f"{detail} {miniature.table.excess} Use a mean or a ratio.", "/metrics"
+                "unsupported_combination",
+                f"{detail} {miniature.table.excess} Use a mean or a ratio.",
+                "/metrics",
             )
 
 

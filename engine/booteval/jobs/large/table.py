@@ -137,5 +137,5 @@ def _needs_memory(excess: str, what: str, pointer: str, remedy: str = "") -> Inp
         or "Leave it out, or keep fewer partitions: only where on a folder's column lowers that number."
     )
     return InputError(
-        "limit_exceeded", f"{what} needs the whole table in memory, but {excess} {remedy}", pointer
+        "unsupported_combination", f"{what} needs the whole table in memory, but {excess} {remedy}", pointer
     )

@@ -36,7 +36,7 @@ def _as_numbers(column: Column) -> Array:
 
 
 def _trusted(reading: Reading, column: Column) -> dict[str, Array]:
-    gold, (low, high) = column.numbers(OUTCOMES), ends_of(reading.request.range)
+    gold, (low, high) = column.numbers(OUTCOMES), ends_of(reading.value_range)
     column.refuse(
         (gold < low) | (gold > high), "out_of_range", "is outside range. Correct the value, or range."
     )

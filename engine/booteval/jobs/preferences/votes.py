@@ -25,7 +25,6 @@ from booteval.tables.table import INLINE
 
 _SIDES = (("a", "modela", "left", "first"), ("b", "modelb", "right", "second"))
 _TIE = re.compile(r"(tie|draw|both|neither|equal|same).*")
-_UNUSED = ("task", "positive_label", "labels", "per_class", "better", "range")
 _METHODS = ("normal", "percentile", "basic", "bca")
 
 
@@ -40,10 +39,6 @@ def _columns(
     request: PreferencesRequest, names: Sequence[str], limits: Limits
 ) -> tuple[list[str], list[str]]:
     """Check the request. Gives the columns that it names, and those that may group the votes."""
-    for field in (field for field in _UNUSED if getattr(request, field) not in (None, False)):
-        raise InputError(
-            "unused_field", f"A preferences job has no use for {field}. Leave it out.", f"/{field}"
-        )
     if any(metric.statistic is not RATING.statistic for metric in stated_metrics(request)):
         raise InputError("metric_unsuited", "The only metric of a preferences job is rating.", "/metrics")
     require_method(request.method, _METHODS)
