@@ -14,11 +14,11 @@ COPY workers /src/workers
 COPY service /src/service
 COPY cli /src/cli
 RUN pip install --no-deps /src && useradd --create-home --uid 10001 booteval
-# As root, so that the kernels are stored beside their source, where a read-only container still finds them.
-RUN python -c "from booteval.api.warmup import warm_up; warm_up()"
 
 USER 10001
 WORKDIR /home/booteval
+# Compiles the kernels into ~/.cache. Numba reads a cache only where it may also write.
+RUN python -c "from booteval.api.warmup import warm_up; warm_up()"
 
 EXPOSE 8000
 CMD ["booteval", "api", "--host", "0.0.0.0"]

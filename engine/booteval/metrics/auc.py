@@ -9,12 +9,12 @@ import numpy as np
 
 from booteval.arrays import Array, Bools, Counts, Floats, Ints, Reducer
 from booteval.kernels.compiler import kernel
-from booteval.kernels.lanes import LANES, filled, fused, load, prefetch, store
+from booteval.kernels.lanes import AHEAD, LANES, filled, fused, load, prefetch, store
 from booteval.metrics.labels import ABSENT_CLASS, true_classes
 from booteval.metrics.metric import Arguments, Metric, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import Sums, Terms, sum_of_others
-from booteval.metrics.statistics.sweeps import AHEAD, Sweeps, in_order, run_kernel, sort_rows
+from booteval.metrics.statistics.sweeps import Sweeps, in_order, run_kernel, sort_rows
 from booteval.metrics.statistics.two_classes import MANY_OF_A_CLASS, OfTwoClasses
 
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from booteval.arrays import Counts, Floats, Reducer
 from booteval.kernels.compiler import kernel
-from booteval.kernels.lanes import LANES, WIDTH, filled, fused, load, prefetch, store
+from booteval.kernels.lanes import AHEAD, LANES, WIDTH, filled, fused, load, prefetch, store
 from booteval.metrics.metric import Arguments, Link, Metric, Parameter, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.quantiles import quantile_of
 from booteval.metrics.statistics.sums import Sums, Terms, mean_of
-from booteval.metrics.statistics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
+from booteval.metrics.statistics.sweeps import Order, Sweeps, run_kernel, sort_rows
 
 
 def _error(sample: Sample, _: Arguments) -> Floats:

@@ -12,10 +12,10 @@ import numpy as np
 
 from booteval.arrays import Array, Bools, Counts, Floats, Ints, Reducer
 from booteval.kernels.compiler import kernel
-from booteval.kernels.lanes import LANES, WIDTH, filled, fused, if_at_most, load, prefetch, store
+from booteval.kernels.lanes import AHEAD, LANES, WIDTH, filled, fused, if_at_most, load, prefetch, store
 from booteval.metrics.metric import Arguments, Metric, Parameter, Summary
 from booteval.metrics.sample import Layout, Sample
-from booteval.metrics.statistics.sweeps import AHEAD, Sweeps, run_kernel
+from booteval.metrics.statistics.sweeps import Sweeps, run_kernel
 
 _TINY = 1e-100
 _RIGHT, _PAIRS, _LOSS, _CASES, _SURVIVORS, _UNCENSORED = range(6)

@@ -8,13 +8,13 @@ import numpy as np
 
 from booteval.arrays import Array, Bools, Counts, Floats, Reducer
 from booteval.kernels.compiler import kernel
-from booteval.kernels.lanes import LANES, filled, fused, if_at_most, load, prefetch, store
+from booteval.kernels.lanes import AHEAD, LANES, filled, fused, if_at_most, load, prefetch, store
 from booteval.metrics.auc import of_scores, over_classes, score_keys
 from booteval.metrics.labels import true_classes
 from booteval.metrics.metric import Arguments, Computed, Metric, Parameter, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import share_of
-from booteval.metrics.statistics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
+from booteval.metrics.statistics.sweeps import Order, Sweeps, run_kernel, sort_rows
 from booteval.metrics.statistics.two_classes import MANY_OF_A_CLASS, OfTwoClasses
 
 _TINY = 1e-300

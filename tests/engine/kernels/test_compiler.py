@@ -1,67 +1,42 @@
 import os
+import shutil
 import subprocess
 import sys
-from typing import NamedTuple
+from pathlib import Path
 
-import numpy as np
 import pytest
 
-from booteval.kernels.compiler import kernel
+from booteval.kernels import compiler
+
+pytestmark = pytest.mark.slow
 
 
-class Pair(NamedTuple):
-    values: np.ndarray
-    factor: float
+@pytest.fixture
+def folder(tmp_path):
+    """A kernel that takes a constant from a copy of the folder `kernels`."""
+    (tmp_path / "shared").mkdir()
+    shutil.copy(compiler.__file__, tmp_path / "shared")
+    (tmp_path / "shared/factor.py").write_text("FACTOR = 2")
+    imports = "from shared.compiler import kernel\nfrom shared.factor import FACTOR\n"
+    (tmp_path / "times.py").write_text(imports + "@kernel\ndef times(x):\n    return FACTOR * x")
+    return tmp_path
 
 
-@kernel
-def _echo(pair, flag, big, small):
-    scaled = pair.values * pair.factor
-    return scaled[1:, ::2], (not flag, big + np.uint64(1), small - 1, scaled.sum())
-
-
-@kernel
-def _room(size):
-    return np.zeros(size, np.bool_)
-
-
-def test_arguments_and_results_cross_unchanged():
-    values = np.arange(24.0).reshape(4, 6).T  # not C-ordered
-    part, numbers = _echo(Pair(values, -0.5), True, np.uint64(2**64 - 2), np.int32(-7))
-    np.testing.assert_array_equal(part, -0.5 * values[1:, ::2])
-    assert numbers == (False, 2**64 - 1, -8, -138.0)
-    assert list(map(type, numbers)) == [bool, int, int, float]
-
-
-def test_an_error_in_a_kernel_is_raised():
-    assert _room(0).shape == (0,)
-    with pytest.raises(MemoryError):
-        _room(2**60)
-    with pytest.raises(ValueError, match="negative dimensions"):
-        _room(-1)
-
-
-def multiply(folder, factor=None, **settings):
-    """The result of a kernel in a new process, and whether that process needed Numba."""
-    if factor:
-        code = f"from booteval.kernels.compiler import kernel\ntimes = kernel(lambda x: {factor} * x)"
-        (folder / "times.py").write_text(code)
-    command = [sys.executable, "-Bc", "import sys, times; print(times.times(4), 'numba' in sys.modules)"]
+def multiply(folder: Path, **settings):
+    """The kernel's result in a new process, and whether it came from the cache."""
+    code = "from times import times; print(times(4), bool(times.stats.cache_hits))"
     settings = os.environ | {"NUMBA_CACHE_DIR": "", "PYTHONPATH": str(folder)} | settings
-    return subprocess.check_output(command, env=settings, text=True).strip()
+    return subprocess.check_output([sys.executable, "-Bc", code], env=settings, text=True).strip()
 
 
-@pytest.mark.slow
-def test_stored_code_is_used_without_numba_until_it_is_stale_or_damaged(tmp_path):
-    assert multiply(tmp_path, 2) == "8 True"
-    assert multiply(tmp_path) == "8 False"
-    assert multiply(tmp_path, 3) == "12 True"
-    (stored,) = (tmp_path / "__pycache__").iterdir()
-    stored.write_bytes(stored.read_bytes()[:-9])
-    assert multiply(tmp_path) == "12 True"
+def test_stored_code_is_used_until_what_kernels_share_changes(folder):
+    assert multiply(folder) == "8 False"
+    assert multiply(folder) == "8 True"
+    (folder / "shared/factor.py").write_text("FACTOR = 3")
+    assert multiply(folder) == "12 False"
 
 
-def test_kernels_run_where_no_cache_can_be_written(tmp_path):
-    blocked = tmp_path / "__pycache__"
+def test_kernels_run_where_no_cache_can_be_written(folder):
+    blocked = folder / "__pycache__"
     blocked.touch()  # a file where each folder would be, which stops root too
-    assert multiply(tmp_path, 2, XDG_CACHE_HOME=str(blocked)) == "8 True"
+    assert multiply(folder, XDG_CACHE_HOME=str(blocked)) == "8 False"

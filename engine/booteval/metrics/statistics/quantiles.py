@@ -7,12 +7,12 @@ import numpy as np
 
 from booteval.arrays import Array, Bools, Counts, Floats, Reducer
 from booteval.kernels.compiler import kernel
-from booteval.kernels.lanes import LANES, filled, fused, if_at_most, load, prefetch, store
+from booteval.kernels.lanes import AHEAD, LANES, filled, fused, if_at_most, load, prefetch, store
 from booteval.metrics.metric import Arguments, Computed, RowValues
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.bins import Entries
 from booteval.metrics.statistics.histograms import Ranking, Response
-from booteval.metrics.statistics.sweeps import AHEAD, Order, Sweeps, run_kernel, sort_rows
+from booteval.metrics.statistics.sweeps import Order, Sweeps, run_kernel, sort_rows
 
 _REACH = 10  # standard errors
 _KEPT_REACH = 4

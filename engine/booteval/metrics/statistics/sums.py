@@ -9,7 +9,7 @@ import numpy as np
 
 from booteval.arrays import Array, Counts, Floats, Ints, Reducer
 from booteval.kernels.compiler import kernel
-from booteval.kernels.lanes import LANES, WIDTH, fused, load, padded_width, prefetch, store
+from booteval.kernels.lanes import AHEAD, LANES, WIDTH, fused, load, padded_width, prefetch, store
 from booteval.metrics.metric import (
     IDENTITY,
     Arguments,
@@ -26,7 +26,6 @@ from booteval.metrics.totals import Tally, Totals
 from booteval.tables.columns import distinct
 
 _TILE = 256  # rows of counts that stay in the L1 cache while each pair of terms passes over them
-_AHEAD = 24
 
 
 @dataclass(frozen=True)
@@ -201,7 +200,7 @@ def _add_up(counts: Counts, unit: Ints, values: Floats, ends: Ints, out: Floats)
                     for first in range(line, min(line + WIDTH, counts.shape[1]), LANES):
                         sum_a, sum_b = load(out, into_a, first), load(out, into_b, first)
                         for entry in range(tile, min(tile + _TILE, end)):
-                            prefetch(counts, unit[min(entry + _AHEAD, last)], first)
+                            prefetch(counts, unit[min(entry + AHEAD, last)], first)
                             count = load(counts, unit[entry], first)
                             sum_a = fused(values[a, entry], count, sum_a)
                             sum_b = fused(values[b, entry], count, sum_b)

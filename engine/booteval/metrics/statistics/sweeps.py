@@ -14,8 +14,6 @@ from booteval.metrics.statistics.histograms import Ranking, ranked_tallies
 from booteval.metrics.totals import Tally
 
 _MANY_ROWS = 500_000
-AHEAD = 24
-"""How many entries ahead a kernel fetches the counts, which lie in another order."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """From an estimator's JSON to scikit-learn objects, within the allow-list's bounds."""
 
+import copy
 import inspect
 import math
 from itertools import product
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 from booteval.errors import InputError, quote, quote_all, suggest
 from booteval.jobs.out_of_bag.estimators import catalogue
 from booteval.jobs.out_of_bag.estimators.catalogue import CHOICES, ENTRIES, LIST_LENGTHS, MAXIMA
+from booteval.jobs.out_of_bag.estimators.fit_warnings import collected_warnings
 from booteval.jobs.out_of_bag.estimators.releases import as_installed
 from booteval.schema.out_of_bag import EstimatorSpec
 
@@ -66,10 +68,23 @@ def _build(spec: EstimatorSpec, pointer: str, depth: int) -> Any:
     try:
         step = catalogue.estimator_class(spec.type)(**as_installed(spec.type, params, taken))
         if entry.library == "sklearn":
-            step._validate_params()  # what `fit` would say, before any job is accepted
+            _check_parameters(step)
     except ValueError as error:
         raise InputError("invalid_estimator", str(error), f"{pointer}/params") from None
     return step
+
+
+def _check_parameters(step: Any) -> None:
+    """Raise what `fit` would say of the parameters, before any job is accepted.
+
+    scikit-learn checks them before it looks at the data, and its error for them alone is of both these types.
+    """
+    try:
+        with collected_warnings():
+            copy.deepcopy(step).fit(None, None)
+    except Exception as error:
+        if isinstance(error, ValueError) and isinstance(error, TypeError):
+            raise
 
 
 def _nested(value: Any, pointer: str, depth: int) -> Any:
