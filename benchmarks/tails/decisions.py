@@ -57,7 +57,7 @@ def scenario(name, world, rows, metrics, classes=0, per_cluster=1):
         name,
         lambda rng: booteval.evaluate(**world(rng, rows), metrics=metrics, n_resamples=RESAMPLES, **fields),
         truths,
-        tuple("lower" if metric.direction == "lower" else "higher" for metric in resolved),
+        tuple("lower" if metric.scale.direction == "lower" else "higher" for metric in resolved),
     )
 
 

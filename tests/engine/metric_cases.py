@@ -221,6 +221,8 @@ def spec(metric):
 
 def oracle(metric, columns, rows=slice(None), weight=None):
     """The independent value on some rows."""
-    fields = {"value": ["value"], "y_pred": ["y_true", "y_pred"]}.get(metric.needs, ["y_true", "y_score"])
+    fields = {"value": ["value"], "y_pred": ["y_true", "y_pred"]}.get(
+        metric.reads.output, ["y_true", "y_score"]
+    )
     fields = ["y_true", "event", "y_score"] if "event" in columns else fields
     return ORACLES[metric.name](*(columns[field][rows] for field in fields), sample_weight=weight)

@@ -37,6 +37,6 @@ def as_spec(given: Any) -> Any:
             name = own_name(given.__name__, REGISTRY, "/metrics")
         except InputError:
             return metric(given)
-        if {"binary", "multiclass", "regression"} & set(REGISTRY[name].tasks):
+        if {"binary", "multiclass", "regression"} & set(REGISTRY[name].reads.tasks):
             return name
     return metric(given)

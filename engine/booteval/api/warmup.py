@@ -28,7 +28,7 @@ def warm_up() -> None:
         "regression": {"y_true": numbers, "y_pred": numbers**2},
     }
     for task, columns in tasks.items():
-        passes = {each.statistic: name for name, each in REGISTRY.items() if task in each.tasks}
+        passes = {each.statistic: name for name, each in REGISTRY.items() if task in each.reads.tasks}
         for count in (None, 1 + truth):
             _evaluate(**columns, metrics=list(passes.values()), count=count, n_resamples=64)
     for count in (None, 1 + truth):

@@ -41,13 +41,13 @@ def check_gate(request: JobFields, models: Sequence[str], has_slices: bool) -> N
             problem = "versus_baseline needs several models, and baseline to name the one to beat."
         elif (
             rule.versus_baseline
-            and metric.direction == "neither"
-            and (metric.needs == "value" or not metric.in_catalogue)
+            and metric.scale.direction == "neither"
+            and (metric.reads.output == "value" or metric.family == "own")
         ):
             problem = (
                 f'versus_baseline needs the direction of {metric.name}. Set better to "higher" or "lower".'
             )
-        elif rule.versus_baseline and metric.direction == "neither":
+        elif rule.versus_baseline and metric.scale.direction == "neither":
             problem = (
                 f"Neither a higher nor a lower {metric.name} is better. Bound it with at_least and at_most."
             )
@@ -263,7 +263,7 @@ def _checks(rule: Rule, model: str, request: JobFields, claims: Claims, gaps: Ga
     if rule.versus_baseline:
         subject = repr(model)
         gain = rule.margin if rule.versus_baseline == "better" else -rule.margin
-        at_least, at_most = (gain, at_most) if metric.direction == "higher" else (at_least, -gain)
+        at_least, at_most = (gain, at_most) if metric.scale.direction == "higher" else (at_least, -gain)
         better, margin = rule.versus_baseline == "better", stated(rule.margin)
         goal = f"{'better than' if better else 'as good as'} {baseline!r} on {metric.key}"
         if at_most < math.inf:

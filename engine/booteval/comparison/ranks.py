@@ -18,7 +18,7 @@ def ranking(
     A rank's interval counts the models that are clearly better, and clearly worse, with Bonferroni's correction
     over one model's rivals (Mogstad, Romano, Shaikh and Wilhelm 2024).
     """
-    sign = 1 if metric.direction == "higher" else -1
+    sign = 1 if metric.scale.direction == "higher" else -1
     merit, estimates = sign * values, sign * np.array([interval.estimate for interval in own])
     best = merit.max(axis=0)
     defined = ~np.isnan(best)

@@ -74,5 +74,5 @@ def for_auc(e: Evidence) -> Interval:
 
 def for_gini(e: Evidence) -> Interval:
     """The AUC's interval, on the scale of 2 · AUC − 1."""
-    area = for_auc(replace(e.on_scale(lambda gini: (gini + 1) / 2), metric=replace(e.metric, low=0)))
+    area = for_auc(replace(e.on_scale(lambda gini: (gini + 1) / 2), metric=e.metric.with_range(low=0)))
     return e.interval(area.method, mapped(area.limits, lambda limit: 2 * limit - 1))

@@ -47,10 +47,12 @@ def studentized(e: Evidence) -> LimitsAt | None:
     """The bootstrap-t: percentiles of each resample's error over its own standard error."""
     if e.errors is None or not e.errors[0] > 0:
         return None
-    centre, error = float(e.metric.link.back(np.array(e.estimate))), float(e.errors[0])
+    centre, error = float(e.metric.computation.link.back(np.array(e.estimate))), float(e.errors[0])
     with np.errstate(all="ignore"):
         # A resample without spread has an infinite ratio, and counts as the most extreme of all.
-        ratios = Replicates(np.clip((e.metric.link.back(e.values) - centre) / e.errors[1:], -1e100, 1e100))
+        ratios = Replicates(
+            np.clip((e.metric.computation.link.back(e.values) - centre) / e.errors[1:], -1e100, 1e100)
+        )
     if ratios.n_valid < 2:
         return None
 

@@ -43,10 +43,10 @@ def fisher(e: Evidence) -> Interval | None:
 def student_t(e: Evidence) -> Interval | None:
     """Of a mean."""
     metric = e.metric
-    if metric.loss is None or e.size.kish < 2 or e.sample().miniature:
+    if metric.computation.loss is None or e.size.kish < 2 or e.sample().miniature:
         return None
-    sample, mean = e.sample(), float(metric.link.back(np.array(e.estimate)))
-    centred = metric.loss(sample, metric.arguments) - mean
+    sample, mean = e.sample(), float(metric.computation.link.back(np.array(e.estimate)))
+    centred = metric.computation.loss(sample, metric.arguments) - mean
     unit = float(np.abs(centred).max()) or 1
     squares = (centred / unit) ** 2
     if sample.weight is not None:

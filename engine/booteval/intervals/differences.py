@@ -38,8 +38,12 @@ class Pair:
     def e(self) -> Evidence:
         """The evidence about the difference."""
         first, second = self.first, self.second
-        width = first.metric.high - first.metric.low
-        metric = replace(first.metric, low=-width, high=width, shape="smooth", counted=None, link=IDENTITY)
+        width = first.metric.scale.high - first.metric.scale.low
+        metric = replace(
+            first.metric.with_range(low=-width, high=width),
+            computation=replace(first.metric.computation, link=IDENTITY),
+            interval=replace(first.metric.interval, shape="smooth", counted=None),
+        )
         rounding = 1e-14 * (abs(first.estimate) + abs(second.estimate))
         estimate = first.estimate - second.estimate
         estimate = 0.0 if abs(estimate) <= rounding else estimate
@@ -75,12 +79,15 @@ class Pair:
     def discordant(self) -> tuple[float, float] | None:
         """For a share of all rows: the shares on which only the first scores, and only the second."""
         metric = self.first.metric
-        if metric.loss is None or not self.single_runs:
+        if metric.computation.loss is None or not self.single_runs:
             return None
         if self.counted:
             return self.counted
         first, second = self.first.sample(), self.second.sample()
-        ours, theirs = metric.loss(first, metric.arguments), metric.loss(second, metric.arguments)
+        ours, theirs = (
+            metric.computation.loss(first, metric.arguments),
+            metric.computation.loss(second, metric.arguments),
+        )
         gains, losses = (
             float(np.average(only, weights=first.mass)) for only in (ours > theirs, ours < theirs)
         )
@@ -131,8 +138,8 @@ def unseen_discord(estimate: float, size: float, width: float) -> LimitsAt:
 def resampled(pair: Pair) -> Interval:
     """From the paired resamples, with room for unseen rows on which the models differ."""
     e, first = pair.e, pair.first
-    by_row = first.metric.loss or first.metric.moves_with
-    if not pair.varies and (e.size.units < 2 or not (by_row or first.metric.bounded)):
+    by_row = first.metric.computation.loss or first.metric.computation.moves_with
+    if not pair.varies and (e.size.units < 2 or not (by_row or first.metric.scale.bounded)):
         return combined(pair)
     limits = skew_t(e) if pair.varies else symmetric(e.estimate, 0)
     limits = widen_difference(
@@ -144,12 +151,14 @@ def resampled(pair: Pair) -> Interval:
 def of_corrected(pair: Pair) -> Interval:
     """From the paired resamples, with room for the trusted rows to have missed where the judge errs."""
     interval, metric = resampled(pair), pair.first.metric
-    if not metric.bounded:
+    if not metric.scale.bounded:
         return interval
     size = min(map(unweighted_trials, (pair.first, pair.second)))
     return replace(
         interval,
-        limits=span(interval.limits, unseen_discord(pair.e.estimate, size, metric.high - metric.low)),
+        limits=span(
+            interval.limits, unseen_discord(pair.e.estimate, size, metric.scale.high - metric.scale.low)
+        ),
     )
 
 
@@ -176,7 +185,8 @@ def of_counts(pair: Pair) -> Interval:
     trials = [count for count in map(unweighted_trials, (pair.first, pair.second)) if count > 0]
     size = min([e.size.kish if pair.varies else independent_size(e, e.size), *trials])
     return replace(
-        interval, limits=span(interval.limits, unseen_discord(e.estimate, size, metric.high - metric.low))
+        interval,
+        limits=span(interval.limits, unseen_discord(e.estimate, size, metric.scale.high - metric.scale.low)),
     )
 
 
@@ -234,7 +244,7 @@ def mcnemar_of(pair: Pair) -> McNemar | None:
     if not pair.e.plain or pair.discordant is None:
         return None
     gains, losses = (round(share * pair.e.size.rows) for share in pair.discordant)
-    return mcnemar(losses, gains) if pair.first.metric.direction == "lower" else mcnemar(gains, losses)
+    return mcnemar(losses, gains) if pair.first.metric.scale.direction == "lower" else mcnemar(gains, losses)
 
 
 def delong_of(pair: Pair, alpha: float) -> DeLong | None:
@@ -248,7 +258,7 @@ def delong_of(pair: Pair, alpha: float) -> DeLong | None:
 def unpaired_delong(first: Evidence, second: Evidence, alpha: float) -> DeLong | None:
     """DeLong's test for AUCs on two samples of plain rows, with Welch's degrees of freedom."""
     difference = first.estimate - second.estimate
-    if first.metric.shape != "auc" or not (first.plain and second.plain) or math.isnan(difference):
+    if first.metric.interval.shape != "auc" or not (first.plain and second.plain) or math.isnan(difference):
         return None
     ours, theirs = first.delong_terms, second.delong_terms
     if ours is None or theirs is None or not (ours.any() or theirs.any()):

@@ -25,7 +25,9 @@ def for_table(e: Evidence) -> Interval:
     tables[0, :6, 0] = drawn[[0, 1, 2, 3, 2, 1]]
     with np.errstate(all="ignore"):
         posterior = Replicates(
-            e.metric.formula(Summary(tables, e.statistic[None, ..., None], e.sample(), e.metric))[0]
+            e.metric.computation.formula(Summary(tables, e.statistic[None, ..., None], e.sample(), e.metric))[
+                0
+            ]
         )
 
     def limits(alpha: float) -> tuple[float, float]:

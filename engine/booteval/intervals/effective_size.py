@@ -52,7 +52,7 @@ def for_bounded(e: Evidence, bias_factor: float = 1) -> Interval:
     A rare class may happen to show no error, and so no variance. Where the metric says how many trials it
     is worth and these hold few events, the variance leans on that of a proportion.
     """
-    low, width = e.metric.low, e.metric.high - e.metric.low
+    low, width = e.metric.scale.low, e.metric.scale.high - e.metric.scale.low
     p, variance = min(max((e.estimate - low) / width, 0), 1), e.spread.variance / width**2
     if (events := (trials := unweighted_trials(e)) * p * (1 - p)) > 0:
         variance += max(p * (1 - p) / trials - variance, 0) * min(FEW_EVENTS / events, 1)
@@ -73,10 +73,10 @@ def for_maximum(e: Evidence) -> Interval:
 
 def unweighted_trials(e: Evidence) -> float:
     """The rows that a metric is worth as a proportion, or NaN if it does not say."""
-    if e.metric.trials is None or e.plain or e.sample().weight is None:
+    if e.metric.interval.trials is None or e.plain or e.sample().weight is None:
         return e.trials
     summary = Scorer(replace(e.sample(), weight=None), [e.metric]).summary(e.metric)
-    return float(e.metric.trials(summary).item())
+    return float(e.metric.interval.trials(summary).item())
 
 
 def _size_without_variation(e: Evidence) -> float:

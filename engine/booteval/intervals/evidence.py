@@ -48,11 +48,11 @@ class Evidence:
     @cached_property
     def denominator(self) -> Size:
         """The rows that a proportion is a share of."""
-        if self.metric.counted is None:
+        if self.metric.interval.counted is None:
             return self.size
         if self.plain:
             return Size(round(self.trials), self.trials, self.trials)
-        return self.sample().size_of(self.metric.counted(self.sample(), self.metric))
+        return self.sample().size_of(self.metric.interval.counted(self.sample(), self.metric))
 
     @property
     def mostly_defined(self) -> bool:
@@ -109,7 +109,7 @@ class Evidence:
 
     def interval(self, method: str, limits: LimitsAt) -> Interval:
         """These limits around the estimate, kept in the metric's range."""
-        return Interval(self.estimate, method, limits, self.metric.low, self.metric.high)
+        return Interval(self.estimate, method, limits, self.metric.scale.low, self.metric.scale.high)
 
     def on_scale(self, function: Callable[[Floats], Floats]) -> "Evidence":
         """The same evidence about a function of the metric."""

@@ -26,7 +26,9 @@ NAMED = list(dict.fromkeys([*GENERAL, *(name for shape in SHAPES.values() for na
 
 def methods_for(metrics: Sequence[Metric]) -> list[str]:
     """The named methods that suit any of the metrics."""
-    return list(dict.fromkeys([*GENERAL, *(name for m in metrics for name in SHAPES[m.shape].methods)]))
+    return list(
+        dict.fromkeys([*GENERAL, *(name for m in metrics for name in SHAPES[m.interval.shape].methods)])
+    )
 
 
 def require_method(method: str, suited: Collection[str] = NAMED) -> None:
@@ -42,7 +44,7 @@ def require_method(method: str, suited: Collection[str] = NAMED) -> None:
 
 def named(e: Evidence, method: str) -> Interval | None:
     """A named method's interval, or None where it does not apply or breaks down."""
-    chosen = SHAPES[e.metric.shape].methods.get(method) or GENERAL.get(method)
+    chosen = SHAPES[e.metric.interval.shape].methods.get(method) or GENERAL.get(method)
     limits = chosen(e) if chosen and not math.isnan(e.estimate) else None
     return limits and e.interval(method, limits)
 
@@ -62,7 +64,7 @@ def default(e: Evidence) -> Interval:
     """The interval of `auto`, which always holds the estimate."""
     if math.isnan(e.estimate):
         return undefined()
-    chosen = SHAPES[e.metric.shape].default(e)
+    chosen = SHAPES[e.metric.interval.shape].default(e)
 
     parts = [
         chosen.limits if e.plain else unseen_weight(chosen.limits, e.metric, e.sample()),
@@ -75,9 +77,13 @@ def default(e: Evidence) -> Interval:
 
 def default_difference(pair: Pair) -> Interval:
     """The interval of `auto` for two models on the same rows."""
-    return undefined() if math.isnan(pair.e.estimate) else SHAPES[pair.first.metric.shape].difference(pair)
+    return (
+        undefined()
+        if math.isnan(pair.e.estimate)
+        else SHAPES[pair.first.metric.interval.shape].difference(pair)
+    )
 
 
 def closed_form(e: Evidence) -> Interval | None:
     """The textbook interval that needs no resamples, where there is one."""
-    return None if math.isnan(e.estimate) else SHAPES[e.metric.shape].closed_form(e)
+    return None if math.isnan(e.estimate) else SHAPES[e.metric.interval.shape].closed_form(e)

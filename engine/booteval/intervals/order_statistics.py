@@ -16,8 +16,8 @@ def _distribution(e: Evidence) -> tuple[Floats, Floats]:
     if e.distribution:
         return e.distribution()
     sample = e.sample()
-    assert e.metric.ranked is not None
-    values = e.metric.ranked(sample, e.metric.arguments)
+    assert e.metric.computation.ranked is not None
+    values = e.metric.computation.ranked(sample, e.metric.arguments)
     if sample.mass is None:
         return np.sort(values), np.arange(1, len(values) + 1) / len(values)
     order = np.argsort(values)

@@ -40,9 +40,11 @@ def skew_t(e: Evidence) -> LimitsAt:
 def for_smooth(e: Evidence) -> Interval:
     """On the scale of the mean where the metric is a function of one, and then with room for unseen rows."""
     metric = e.metric
-    if not e.spread.error > 0 and (e.size.units < 2 or not (metric.loss or metric.moves_with)):
+    if not e.spread.error > 0 and (
+        e.size.units < 2 or not (metric.computation.loss or metric.computation.moves_with)
+    ):
         return without_variation(e)
-    mean = e if metric.link is IDENTITY else e.on_scale(metric.link.back)
+    mean = e if metric.computation.link is IDENTITY else e.on_scale(metric.computation.link.back)
     limits = skew_t(mean) if e.spread.error > 0 else symmetric(mean.estimate, 0)
     if values := Values.of(metric, e.sample()):
         limits = values.widen(_short_of_the_ends(limits, mean.estimate, metric), mean.estimate, mean.by_group)
@@ -62,7 +64,7 @@ def _short_of_the_ends(limits: LimitsAt, mean: float, metric: Metric) -> LimitsA
 
     def inside(alpha: float) -> tuple[float, float]:
         low, high = limits(alpha)
-        return bent(low, metric.low, alpha), bent(high, metric.high, alpha)
+        return bent(low, metric.scale.low, alpha), bent(high, metric.scale.high, alpha)
 
     return inside
 
@@ -81,8 +83,8 @@ def without_variation(e: Evidence) -> Interval:
 
     def limits(alpha: float) -> tuple[float, float]:
         unseen = unseen_share(alpha, size) if size >= 2 else 1
-        return e.estimate - unseen * (e.estimate - metric.low), e.estimate + unseen * (
-            metric.high - e.estimate
+        return e.estimate - unseen * (e.estimate - metric.scale.low), e.estimate + unseen * (
+            metric.scale.high - e.estimate
         )
 
     return e.interval("unseen_rows", limits)
@@ -91,12 +93,14 @@ def without_variation(e: Evidence) -> Interval:
 def for_corrected(e: Evidence) -> Interval:
     """Of a judge's corrected mean, or its bias: the trusted rows may lack the few on which the judge is far off."""
     interval, metric = for_smooth(e), e.metric
-    if not metric.bounded:
+    if not metric.scale.bounded:
         return interval
     size = min(unweighted_trials(e), e.size.kish, e.size.units if not e.spread.error > 0 else math.inf)
 
     def unseen(alpha: float) -> tuple[float, float]:
         share = unseen_share(alpha, size)
-        return e.estimate - share * (e.estimate - metric.low), e.estimate + share * (metric.high - e.estimate)
+        return e.estimate - share * (e.estimate - metric.scale.low), e.estimate + share * (
+            metric.scale.high - e.estimate
+        )
 
     return replace(interval, limits=span(interval.limits, unseen))

@@ -18,9 +18,9 @@ def with_unseen_classes(
     Classes seen once or twice do so in Chao's (1984) estimate, which is a lower bound; this sum over all the
     rare ones is an upper one. A slice, unlike the `whole` sample, need not hold every class.
     """
-    if metric.averaged is None or metric.label is not None or math.isnan(interval.estimate):
+    if metric.interval.averaged is None or metric.label is not None or math.isnan(interval.estimate):
         return interval
-    seen = int(metric.averaged(sample).sum())
+    seen = int(metric.interval.averaged(sample).sum())
     absent, hinted = sample.n_classes - seen, _hinted(sample.class_sizes())
     if listed:
         hinted = min(hinted, absent)
@@ -32,8 +32,8 @@ def with_unseen_classes(
         low, high = interval.at(alpha)
         unseen = max(known, min(hinted * critical(alpha), absent) if listed else hinted * critical(alpha))
         return (
-            metric.low + (low - metric.low) * seen / (seen + unseen),
-            metric.high - (metric.high - high) * seen / (seen + known),
+            metric.scale.low + (low - metric.scale.low) * seen / (seen + unseen),
+            metric.scale.high - (metric.scale.high - high) * seen / (seen + known),
         )
 
     return replace(interval, limits=limits)

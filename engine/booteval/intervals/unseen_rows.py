@@ -110,16 +110,20 @@ class Values:
     @classmethod
     def of(cls, metric: Metric, sample: Sample) -> "Values | None":
         """For a metric that is a mean, or moves as one."""
-        by_row = metric.loss or metric.moves_with
+        by_row = metric.computation.loss or metric.computation.moves_with
         if by_row is None:
             return None
         values = by_row(sample, metric.arguments).astype(np.float64, copy=False)
         heaviest = 1.0
-        if metric.terms:  # a combination's tails are no heavier than those of its terms
-            terms = metric.terms(sample, metric.arguments)
+        if metric.interval.terms:  # a combination's tails are no heavier than those of its terms
+            terms = metric.interval.terms(sample, metric.arguments)
             heaviest = max(_tail(np.abs(term), sample.count)[2] for term in terms)
-        excess = metric.unseen_excess(sample, metric.arguments) if metric.unseen_excess else 0
-        return cls(values, sample, metric.low, metric.high, metric.capped, heaviest, excess)
+        excess = (
+            metric.interval.unseen_excess(sample, metric.arguments) if metric.interval.unseen_excess else 0
+        )
+        return cls(
+            values, sample, metric.scale.low, metric.scale.high, metric.interval.capped, heaviest, excess
+        )
 
     def widen(self, limits: LimitsAt, centre: float, by_group: ByGroup | None = None) -> LimitsAt:
         """Limits around a `centre` with room for unseen rows. Where all values are equal, that is the whole range.
@@ -179,7 +183,7 @@ def widen_difference(
 ) -> LimitsAt:
     """The same for two models. Where few rows differ, unseen ones may, by as much as two rows' values can."""
     ours, theirs, size = Values.of(metric, first), Values.of(metric, second), first.kish_size
-    width = metric.high - metric.low
+    width = metric.scale.high - metric.scale.low
     if ours and theirs:
         a, b = ours.values, theirs.values
     else:
@@ -188,7 +192,7 @@ def widen_difference(
         )
         if not output or not math.isfinite(width):
             return limits
-        output = "y_pred" if metric.needs == "y_pred" else output
+        output = "y_pred" if metric.reads.output == "y_pred" else output
         a, b = (sample[output].astype(np.float64).reshape(len(sample), -1) for sample in (first, second))
         width /= 2  # a row moves such a metric by about half as much as it does a mean
     seen = float(max(a.max(), b.max()) - min(a.min(), b.min()))
@@ -198,11 +202,11 @@ def widen_difference(
     changed = changed if changed.ndim == 1 else changed.sum(axis=1) > 0
     differing = float(changed.sum() if first.count is None else first.count @ changed)
     level = float(np.average(b, weights=first.mass)) if ours else 0.0
-    unbounded = metric.capped or not math.isfinite(width)
+    unbounded = metric.interval.capped or not math.isfinite(width)
     if ours and unbounded and differing >= FEW_DIFFERING:
         # Near the second model's mean, the link only changes the scale.
         slope = (
-            float(np.diff(metric.link.forward(level * np.array([1, 1.001])))[0]) / (0.001 * level)
+            float(np.diff(metric.computation.link.forward(level * np.array([1, 1.001])))[0]) / (0.001 * level)
             if level
             else 1
         )
@@ -217,7 +221,7 @@ def widen_difference(
             # So few rows would not even bound the median of the values.
             reach = seen if seen and 0.5**size <= alpha / 2 else width
         moved = fading * unseen_share(alpha, size) * reach
-        arm = float(np.diff(metric.link.forward(np.array([level, level + moved])))[0])
+        arm = float(np.diff(metric.computation.link.forward(np.array([level, level + moved])))[0])
         low, high = limits(alpha)
         return min(low, centre - arm), max(high, centre + arm)
 
@@ -227,25 +231,33 @@ def widen_difference(
 def unseen_cluster(estimate: float, metric: Metric, clusters: float) -> LimitsAt:
     """Few clusters may all be easy ones. An unseen one may lie part of the way to the end of the range."""
 
-    if not metric.bounded or metric.capped or metric.ranked:
+    if not metric.scale.bounded or metric.interval.capped or metric.computation.ranked:
         return lambda _: (estimate, estimate)
 
     def limits(alpha: float) -> tuple[float, float]:
         share = UNSEEN_CLUSTER * unseen_share(alpha, clusters)
-        return estimate - share * (estimate - metric.low), estimate + share * (metric.high - estimate)
+        return estimate - share * (estimate - metric.scale.low), estimate + share * (
+            metric.scale.high - estimate
+        )
 
     return limits
 
 
 def unseen_weight(limits: LimitsAt, metric: Metric, sample: Sample) -> LimitsAt:
     """A sample may lack the rows that weigh most. Half of one as heavy as its heaviest may lie at either end."""
-    if sample.weight is None or sample.mass is None or not metric.bounded or metric.capped or metric.ranked:
+    if (
+        sample.weight is None
+        or sample.mass is None
+        or not metric.scale.bounded
+        or metric.interval.capped
+        or metric.computation.ranked
+    ):
         return limits
     total = float(sample.mass.sum())
     share = (float(sample.weight.max()) - total / sample.n) / total / 2
 
     def widened(alpha: float) -> tuple[float, float]:
         low, high = limits(alpha)
-        return low - share * (low - metric.low), high + share * (metric.high - high)
+        return low - share * (low - metric.scale.low), high + share * (metric.scale.high - high)
 
     return widened

@@ -120,7 +120,7 @@ def conclude(
     gate = judge(request, gated.models, claims, omitted, lambda model, key: gaps(model, key, bool(judged)))
     ranks, alpha = [], 1 - request.confidence_level
     for metric in whole.values() if pairs else ():
-        if board.metrics[metric].direction != "neither":
+        if board.metrics[metric].scale.direction != "neither":
             own = [board.decisive(model, metric, 0) for model in board.models]
             ranks += ranking(board.metrics[metric], board.models, board.resampled(metric), own, alpha)
     return {

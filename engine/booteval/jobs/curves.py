@@ -24,7 +24,7 @@ def curve_metrics(names: list[CurveName], task: str, sample: Sample) -> list[Cur
     """The curves that a request names; with a score per class, one for each."""
     curves = []
     for curve in (CURVES[name] for name in dict.fromkeys(names)):
-        if task not in curve.tasks:
+        if task not in curve.reads.tasks:
             raise InputError("metric_unsuited", f"A {task} task has no {curve.name} curve.", "/curves")
         labels = range(sample.n_classes) if curve.of_each_class and sample.score.ndim == 2 else [None]
         curves += [replace(curve, label=label, arguments={"label": label or 0}) for label in labels]

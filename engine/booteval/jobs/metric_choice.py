@@ -31,7 +31,9 @@ def choose_metrics(
     metrics, sample = stated_metrics(request), samples[0]
     if not request.metrics:
         usual = (resolve(name, request=request) for name in task.defaults)
-        suited = [m for m in usual if m.needs in available and (has_positive or not m.needs_positive)]
+        suited = [
+            m for m in usual if m.reads.output in available and (has_positive or not m.reads.positive_class)
+        ]
         metrics = each_once([*suited, *metrics])
     if isinstance(request, Breakdown) and "probabilities" in available:
         benefits = [resolve(f"net_benefit({cut!r})") for cut in request.thresholds if 0 < cut < 1]
@@ -40,21 +42,21 @@ def choose_metrics(
     by_class: list[Metric] = []
     if request.per_class and sample.n_classes:
         bases = [replace(REGISTRY[m.per_class], arguments=m.arguments) for m in metrics if m.per_class]
-        bases = [base for base in bases if sample.score.ndim == 2 or base.needs == "y_pred"]
+        bases = [base for base in bases if sample.score.ndim == 2 or base.reads.output == "y_pred"]
         bases = [
             at_threshold(b, b.arguments["threshold"]) if "threshold" in b.arguments else b for b in bases
         ]
         if "y_pred" in available and not (bases and request.metrics):
             bases = [*(REGISTRY[name] for name in _USUAL_PER_CLASS), *bases]
         by_class = [
-            replace(m, label=k, needs_positive=False)
+            replace(m, label=k, reads=replace(m.reads, positive_class=False))
             for m in each_once(bases)
             for k in range(sample.n_classes)
         ]
     gated = {resolve(rule.metric, request=request).key for rule in request.gate}
     only_by_class = {metric.key for metric in by_class} - gated
     if not has_positive:
-        metrics = [m for m in metrics if not (m.needs_positive and m.key in only_by_class)]
+        metrics = [m for m in metrics if not (m.reads.positive_class and m.key in only_by_class)]
     for metric in metrics:
         if not metric.suits(task.name) and metric.key not in only_by_class:
             raise _unsuited(metric, task.name)
@@ -68,7 +70,7 @@ def _require_ordered_classes(request: TaskFields, metrics: Sequence[Metric], sam
     """The alphabet would put "high" between "extreme" and "low"."""
     words = sample.labels is not None and sample.labels.dtype.kind not in "biuf"
     for metric in metrics if words and sample.n_classes > 2 and not request.labels else ():
-        if metric.ordinal:
+        if metric.reads.class_order:
             detail = (
                 f"{metric.name} needs the order of the classes. List them in labels, from lowest to highest."
             )
@@ -82,9 +84,9 @@ def threshold_used(thresholds: Mapping[str, float | None]) -> float | dict[str, 
 
 
 def _unsuited(metric: Metric, task: str) -> InputError:
-    averages = [m.name for m in REGISTRY.values() if m.per_class == metric.name and task in m.tasks]
+    averages = [m.name for m in REGISTRY.values() if m.per_class == metric.name and task in m.reads.tasks]
     remedy = (
         f"Use one of {quote_all(averages)}, or set per_class." if averages else "Choose another, or set task."
     )
-    detail = f"{metric.name} is for {' or '.join(metric.tasks)} tasks, and this one is {task}. {remedy}"
+    detail = f"{metric.name} is for {' or '.join(metric.reads.tasks)} tasks, and this one is {task}. {remedy}"
     return InputError("metric_unsuited", detail, "/metrics")

@@ -81,9 +81,11 @@ class Notices:
         sides: dict[str, set[str]] = {}
         for rule in request.gate:
             metric = resolve(rule.metric, request=request)
-            keeps = {"higher": rule.at_least, "lower": rule.at_most}.get(metric.direction, 0)
+            keeps = {"higher": rule.at_least, "lower": rule.at_most}.get(metric.scale.direction, 0)
             sides.setdefault(metric.key, set()).add(
-                metric.direction if keeps is None and not (rule.versus_baseline or rule.gap_at_most) else ""
+                metric.scale.direction
+                if keeps is None and not (rule.versus_baseline or rule.gap_at_most)
+                else ""
             )
         for key, (direction, *others) in sides.items():
             if direction and not others:
@@ -137,7 +139,7 @@ class Notices:
             self.add(
                 "no_variation",
                 f"These rows cannot show how uncertain {subject} is: they are too few, or too alike."
-                + " If value has a range, state it." * (metric.needs == "value"),
+                + " If value has a range, state it." * (metric.reads.output == "value"),
             )
 
     def withdraw(self, *codes: str) -> None:

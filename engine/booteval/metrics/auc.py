@@ -11,7 +11,15 @@ from booteval.arrays import Array, Bools, Counts, Floats, Ints, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import AHEAD, LANES, filled, fused, load, prefetch, store
 from booteval.metrics.labels import ABSENT_CLASS, true_classes
-from booteval.metrics.metric import Arguments, Metric, Summary
+from booteval.metrics.metric import (
+    CORRELATION,
+    Arguments,
+    Computation,
+    IntervalFamily,
+    Metric,
+    Reads,
+    Summary,
+)
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import Sums, Terms, sum_of_others
 from booteval.metrics.statistics.sweeps import Sweeps, in_order, run_kernel, sort_rows
@@ -307,63 +315,62 @@ def score_keys(sample: Sample, _: Arguments) -> list[Array]:
     return [sample.truth, sample.score]
 
 
-of_scores = partial(Metric, family="scores", needs="y_score", shape="ranked", undefined_since=ABSENT_CLASS)
-_by_class = partial(
-    of_scores,
-    tasks=("multiclass", "multilabel"),
-    statistic=_Pairs(_one_versus_rest, score_keys, cost=1.5, bundles=True, ranking=_Area()),
-    per_class="roc_auc",
+BINARY_SCORES = Reads(("binary",), "y_score")
+of_scores = partial(
+    Metric,
+    family="scores",
+    reads=BINARY_SCORES,
+    interval=IntervalFamily("ranked"),
+    undefined_since=ABSENT_CLASS,
 )
-_by_pair = partial(
-    of_scores, tasks=("multiclass",), statistic=Sweeps(_one_versus_one, score_keys, cost=4, by_pair=True)
-)
+_PAIRS = _Pairs(_one_versus_rest, score_keys, cost=1.5, bundles=True, ranking=_Area())
+_PAIRS_BY_CLASS = Sweeps(_one_versus_one, score_keys, cost=4, by_pair=True)
+_MACRO = IntervalFamily("ranked", averaged=true_classes)
+_binary = partial(of_scores, reads=replace(BINARY_SCORES, symmetric=True))
+_by_class = partial(of_scores, reads=Reads(("multiclass", "multilabel"), "y_score"), per_class="roc_auc")
+_by_pair = partial(of_scores, reads=Reads(("multiclass",), "y_score"))
 
 METRICS = [
-    _by_class(
+    _binary(
         "roc_auc",
         "ROC AUC",
         "The chance that a positive row scores above a negative one; ties count half.",
-        tasks=("binary",),
-        formula=_auc,
-        each_class=_areas,
-        shape="auc",
-        symmetric=True,
+        computation=Computation(_PAIRS, _auc, each_class=_areas),
+        interval=IntervalFamily("auc"),
+        per_class="roc_auc",
     ),
-    _by_class(
+    _binary(
         "gini",
         "Gini coefficient",
         "2 · `roc_auc` − 1; also called the accuracy ratio, or Somers' D.",
-        tasks=("binary",),
-        formula=lambda summary: 2 * _auc(summary) - 1,
-        shape="gini",
-        low=-1,
-        per_class=None,
-        symmetric=True,
+        computation=Computation(_PAIRS, lambda summary: 2 * _auc(summary) - 1),
+        scale=CORRELATION,
+        interval=IntervalFamily("gini"),
     ),
     _by_class(
         "roc_auc_ovr",
         "ROC AUC, one vs rest",
         "The mean AUC of each class against the others.",
-        formula=_auc,
-        averaged=true_classes,
+        computation=Computation(_PAIRS, _auc),
+        interval=_MACRO,
     ),
     _by_class(
         "roc_auc_ovr_weighted",
         "ROC AUC, one vs rest, weighted",
         "`roc_auc_ovr` with the classes weighted by their true rows.",
-        formula=partial(_auc, weighted=True),
+        computation=Computation(_PAIRS, partial(_auc, weighted=True)),
     ),
     _by_pair(
         "roc_auc_ovo",
         "ROC AUC, one vs one",
         "The mean AUC of each pair of classes (Hand and Till).",
-        formula=_hand_till,
-        averaged=true_classes,
+        computation=Computation(_PAIRS_BY_CLASS, _hand_till),
+        interval=_MACRO,
     ),
     _by_pair(
         "roc_auc_ovo_weighted",
         "ROC AUC, one vs one, weighted",
         "`roc_auc_ovo` with the pairs weighted by their true rows.",
-        formula=partial(_hand_till, weighted=True),
+        computation=Computation(_PAIRS_BY_CLASS, partial(_hand_till, weighted=True)),
     ),
 ]

@@ -7,7 +7,12 @@ import numpy as np
 
 from booteval.arrays import Array, Floats
 from booteval.kernels.compiler import kernel
-from booteval.metrics.metric import Arguments, Metric, Summary
+from booteval.metrics.metric import (
+    Arguments,
+    Computation,
+    Metric,
+    Summary,
+)
 from booteval.metrics.sample import Sample
 from booteval.metrics.scorer import Scorer
 from booteval.metrics.statistics.sums import Sums, Terms
@@ -62,9 +67,9 @@ def along_cuts(metric: Metric, cuts: Floats, like: Sample) -> Metric:
         _tabulate(np.ascontiguousarray(summary.values[0]), tables.reshape(4, len(cuts), -1))
         values = [of_table(tables[:, i : i + _TABLES])[0, 0] for i in range(0, tables.shape[1], _TABLES)]
         merit: Floats = np.concatenate(values).reshape(len(cuts), -1)
-        return merit if metric.direction == "higher" else -merit
+        return merit if metric.scale.direction == "higher" else -merit
 
-    return replace(metric, statistic=Sums(terms), formula=formula)
+    return replace(metric, computation=Computation(Sums(terms), formula))
 
 
 def peak(merit: Floats) -> tuple[Array, Floats]:

@@ -9,7 +9,15 @@ from scipy import special
 
 from booteval.arrays import Floats
 from booteval.metrics.auc import score_keys
-from booteval.metrics.metric import CLASSIFICATION, WITH_LABELS, Arguments, Metric, Summary
+from booteval.metrics.metric import (
+    CLASSIFICATION,
+    WITH_LABELS,
+    Arguments,
+    Computation,
+    Metric,
+    Reads,
+    Summary,
+)
 from booteval.metrics.probabilities import calibration_rows
 from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.sums import Sums, Terms
@@ -137,19 +145,14 @@ def _smoothed_axis(sums: Floats, _: Floats) -> tuple[Floats, Floats]:
     return points, worth
 
 
-_curve = partial(
-    CurveMetric,
-    family="curves",
-    tasks=WITH_LABELS,
-    needs="y_score",
-    statistic=Sums(_threshold_terms, keys=score_keys),
-)
+_THRESHOLDS = Sums(_threshold_terms, keys=score_keys)
+_curve = partial(CurveMetric, family="curves", reads=Reads(WITH_LABELS, "y_score"))
 _CURVES = [
     _curve(
         "roc",
         "ROC curve",
         "Recall against the false positive rate.",
-        formula=_roc,
+        computation=Computation(_THRESHOLDS, _roc),
         axis=lambda sums, _: (GRID, np.full(len(GRID), sums[:, 0].sum())),
         of_positives=True,
     ),
@@ -157,17 +160,18 @@ _CURVES = [
         "precision_recall",
         "Precision-recall curve",
         "Precision against recall.",
-        formula=_precision_recall,
+        computation=Computation(_THRESHOLDS, _precision_recall),
         axis=lambda sums, y: (GRID, np.maximum(GRID * sums[:, 0].sum(), 1) / y),
     ),
     _curve(
         "calibration",
         "Calibration curve",
         "The share of positives against the mean probability, in ten equal bins.",
-        tasks=CLASSIFICATION,
-        needs="probabilities",
-        statistic=Sums(_calibration_terms, keys=score_keys),
-        formula=lambda summary: summary.values[0, :, 0] / summary.values[0, :, 1],
+        reads=Reads(CLASSIFICATION, "probabilities"),
+        computation=Computation(
+            Sums(_calibration_terms, keys=score_keys),
+            lambda summary: summary.values[0, :, 0] / summary.values[0, :, 1],
+        ),
         axis=lambda sums, _: (sums[:, 2] / sums[:, 1], sums[:, 1]),
         of_each_class=False,
     ),
@@ -175,20 +179,16 @@ _CURVES = [
         "smooth_calibration",
         "Smooth calibration curve",
         "The share of positives against the probability, by local lines.",
-        tasks=("binary",),
-        needs="probabilities",
-        statistic=Sums(_risk_terms, keys=score_keys),
-        formula=_smoothed,
+        reads=Reads(("binary",), "probabilities"),
+        computation=Computation(Sums(_risk_terms, keys=score_keys), _smoothed),
         axis=_smoothed_axis,
     ),
     _curve(
         "decision",
         "Decision curve",
         "The net benefit against the threshold.",
-        tasks=("binary",),
-        needs="probabilities",
-        statistic=Sums(_decision_terms, keys=score_keys),
-        formula=_net_benefit,
+        reads=Reads(("binary",), "probabilities"),
+        computation=Computation(Sums(_decision_terms, keys=score_keys), _net_benefit),
         axis=lambda sums, _: (_DECISIONS, np.full(len(_DECISIONS), sums.sum())),
     ),
 ]

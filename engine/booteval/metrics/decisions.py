@@ -9,10 +9,30 @@ from typing import Any
 import numpy as np
 
 from booteval.arrays import Array, Bools, Floats, Reducer
-from booteval.metrics.labels import ABSENT_CLASS, CONFUSION, Confusion, Fraction, of_one_class, proportions
-from booteval.metrics.metric import Arguments, Metric, Parameter, Statistic, Summary
+from booteval.metrics.labels import (
+    ABSENT_CLASS,
+    CONFUSION,
+    POSITIVE_LABELS,
+    Confusion,
+    Fraction,
+    of_one_class,
+    proportions,
+)
+from booteval.metrics.metric import (
+    CORRELATION,
+    LOSS,
+    Arguments,
+    Computation,
+    IntervalFamily,
+    Metric,
+    Parameter,
+    Reads,
+    Scale,
+    Statistic,
+    Summary,
+)
 from booteval.metrics.sample import Layout, Sample
-from booteval.metrics.statistics.sums import Sums, mean_of, share_of
+from booteval.metrics.statistics.sums import SHARE, Sums, mean_of
 from booteval.metrics.totals import Tally
 
 THRESHOLD = Parameter(0.5, -math.inf, math.inf)
@@ -63,7 +83,7 @@ class _AtThreshold(Statistic):
 
 def takes_threshold(metric: Metric) -> bool:
     """Whether it is a metric of predicted labels that suits two classes."""
-    return metric.family == "labels" and metric.needs == "y_pred" and "binary" in metric.tasks
+    return metric.family == "labels" and metric.reads.output == "y_pred" and "binary" in metric.reads.tasks
 
 
 def at_threshold(metric: Metric, threshold: float) -> Metric:
@@ -72,16 +92,18 @@ def at_threshold(metric: Metric, threshold: float) -> Metric:
     def on_own_labels(function: Callable[..., Any] | None) -> Any:
         return function and (lambda sample, *rest: function(decided(sample, threshold), *rest))
 
+    computation, interval = metric.computation, metric.interval
     return replace(
         metric,
-        tasks=("binary",),
-        needs="y_score",
-        statistic=_AtThreshold(metric.statistic),
+        reads=replace(metric.reads, tasks=("binary",), output="y_score"),
+        computation=replace(
+            computation, statistic=_AtThreshold(metric.statistic), loss=on_own_labels(computation.loss)
+        ),
+        interval=replace(
+            interval, counted=on_own_labels(interval.counted), averaged=on_own_labels(interval.averaged)
+        ),
         parameters={**metric.parameters, "threshold": THRESHOLD},
         arguments={**metric.arguments, "threshold": threshold},
-        loss=on_own_labels(metric.loss),
-        counted=on_own_labels(metric.counted),
-        averaged=on_own_labels(metric.averaged),
     )
 
 
@@ -94,7 +116,7 @@ def _benefit(sample: Sample, arguments: Arguments) -> Floats:
 
 def _worst_benefit(metric: Metric, _: Sequence[Sample]) -> Metric:
     threshold = metric.arguments["threshold"]
-    return replace(metric, low=-threshold / (1 - threshold))
+    return metric.with_range(low=-threshold / (1 - threshold))
 
 
 def _selected(sample: Sample, _: Arguments) -> Array:
@@ -115,65 +137,65 @@ def _false_negatives(o: Confusion, _: Arguments) -> tuple[Floats, Floats]:
     return o.fn, o.fn + o.tp
 
 
-_metric = partial(
-    Metric,
-    family="labels",
-    tasks=("binary",),
-    needs="y_pred",
-    needs_positive=True,
-    undefined_since=ABSENT_CLASS,
-)
-_likelihood_ratio = partial(
-    _metric, statistic=CONFUSION, high=math.inf, undefined_since="a class is absent, or it would divide by 0"
-)
+_metric = partial(Metric, family="labels", reads=POSITIVE_LABELS, undefined_since=ABSENT_CLASS)
+_likelihood_ratio = partial(_metric, undefined_since="a class is absent, or it would divide by 0")
 
 METRICS = [
     replace(
-        proportions("fpr", "False positive rate", "FP / (FP + TN).", _false_positives)[0], direction="lower"
+        proportions("fpr", "False positive rate", "FP / (FP + TN).", _false_positives)[0],
+        scale=Scale("lower"),
     ),
     replace(
-        proportions("fnr", "False negative rate", "FN / (FN + TP).", _false_negatives)[0], direction="lower"
+        proportions("fnr", "False negative rate", "FN / (FN + TP).", _false_negatives)[0],
+        scale=Scale("lower"),
     ),
     _metric(
         "selection_rate",
         "Selection rate",
         "The share of rows predicted as positive.",
-        direction="neither",
-        **share_of(_selected),
+        scale=Scale("neither"),
+        computation=mean_of(_selected),
+        interval=SHARE,
     ),
     _likelihood_ratio(
         "lr_positive",
         "Positive likelihood ratio",
         "`recall` / `fpr`.",
-        formula=lambda s: (1 - _rate(_false_negatives, s)) / _rate(_false_positives, s),
-        shape="lr_positive",
+        computation=Computation(
+            CONFUSION, lambda s: (1 - _rate(_false_negatives, s)) / _rate(_false_positives, s)
+        ),
+        interval=IntervalFamily("lr_positive"),
+        scale=Scale(high=math.inf),
     ),
     _likelihood_ratio(
         "lr_negative",
         "Negative likelihood ratio",
         "`fnr` / `specificity`.",
-        formula=lambda s: _rate(_false_negatives, s) / (1 - _rate(_false_positives, s)),
-        shape="lr_negative",
-        direction="lower",
+        computation=Computation(
+            CONFUSION, lambda s: _rate(_false_negatives, s) / (1 - _rate(_false_positives, s))
+        ),
+        interval=IntervalFamily("lr_negative"),
+        scale=LOSS,
     ),
     _metric(
         "youden",
         "Youden's J",
         "`recall` + `specificity` − 1.",
-        statistic=CONFUSION,
-        formula=lambda s: 1 - _rate(_false_negatives, s) - _rate(_false_positives, s),
-        shape="table",
-        low=-1,
-        needs_positive=False,
+        computation=Computation(
+            CONFUSION, lambda s: 1 - _rate(_false_negatives, s) - _rate(_false_positives, s)
+        ),
+        interval=IntervalFamily("table"),
+        scale=CORRELATION,
+        reads=Reads(("binary",), "y_pred"),
     ),
     _metric(
         "net_benefit",
         "Net benefit",
         "(TP − FP · t / (1 − t)) / rows, when rows are treated from the risk t, the `threshold`.",
-        needs="probabilities",
+        reads=replace(POSITIVE_LABELS, output="probabilities"),
         parameters={"threshold": Parameter(0.5, 0, 1)},
-        low=-math.inf,
+        scale=Scale(low=-math.inf),
         adapt=_worst_benefit,
-        **mean_of(_benefit),
+        computation=mean_of(_benefit),
     ),
 ]

@@ -9,18 +9,24 @@ import numpy as np
 from booteval.arrays import Array, Bools, Floats
 from booteval.metrics.metric import (
     CLASSIFICATION,
+    CORRELATION,
     WITH_LABELS,
     Arguments,
+    Computation,
     Formula,
+    IntervalFamily,
     Metric,
     Parameter,
+    Reads,
+    Scale,
     Summary,
 )
 from booteval.metrics.sample import Sample
-from booteval.metrics.statistics.sums import Sums, Terms, mean_of, share_of
+from booteval.metrics.statistics.sums import SHARE, Sums, Terms, mean_of
 
+POSITIVE_LABELS = Reads(("binary",), "y_pred", positive_class=True)
 ABSENT_CLASS = "a class is absent or never predicted"
-_metric = partial(Metric, family="labels", needs="y_pred", undefined_since=ABSENT_CLASS)
+_metric = partial(Metric, family="labels", reads=Reads(WITH_LABELS, "y_pred"), undefined_since=ABSENT_CLASS)
 
 
 def _outcome_terms(sample: Sample, _: Arguments) -> Terms:
@@ -157,7 +163,7 @@ def _with_averages(
 
     `proportion` is the fraction of rows on which its interval rests, where there is one.
     """
-    common = partial(_metric, statistic=CONFUSION, per_class=name, parameters=parameters or {})
+    common = partial(_metric, per_class=name, parameters=parameters or {})
 
     def averaged(
         kind: str, average: Callable[[Fraction, Summary], Floats], how: str, trials: Formula | None = None
@@ -166,24 +172,25 @@ def _with_averages(
             f"{name}_{kind}",
             f"{title}, {kind}",
             f"`{name}` {how}.",
-            tasks=WITH_LABELS,
-            formula=partial(average, fraction),
-            shape="table",
-            trials=trials,
-            averaged=true_or_predicted if trials else None,
+            computation=Computation(CONFUSION, partial(average, fraction)),
+            interval=IntervalFamily("table", trials=trials, averaged=true_or_predicted if trials else None),
         )
 
     single = common(
         name,
         title,
         description,
-        tasks=("binary",),
-        formula=lambda summary: np.divide(*of_one_class(fraction, summary)),
-        each_class=lambda s: np.divide(*fraction(Confusion.of(s.values, s.sample), s.metric.arguments)),
-        shape=shape,
-        trials=proportion and partial(_denominator, proportion),
-        counted=proportion and partial(_counted_rows, proportion),
-        needs_positive=True,
+        reads=POSITIVE_LABELS,
+        computation=Computation(
+            CONFUSION,
+            lambda summary: np.divide(*of_one_class(fraction, summary)),
+            each_class=lambda s: np.divide(*fraction(Confusion.of(s.values, s.sample), s.metric.arguments)),
+        ),
+        interval=IntervalFamily(
+            shape,
+            trials=proportion and partial(_denominator, proportion),
+            counted=proportion and partial(_counted_rows, proportion),
+        ),
     )
     return [
         single,
@@ -231,32 +238,31 @@ def _recall(o: Confusion, _: Arguments) -> tuple[Floats, Floats]:
     return o.tp, o.tp + o.fn
 
 
-_of_table = partial(_metric, tasks=CLASSIFICATION, statistic=CONFUSION, shape="table")
+_of_table = partial(_metric, reads=Reads(CLASSIFICATION, "y_pred"), interval=IntervalFamily("table"))
 
 METRICS = [
     _metric(
         "accuracy",
         "Accuracy",
         "The share of rows predicted correctly; with several labels, correct in all of them.",
-        tasks=WITH_LABELS,
-        **share_of(_correct),
+        computation=mean_of(_correct),
+        interval=SHARE,
     ),
     _metric(
         "error_rate",
         "Error rate",
         "1 − accuracy.",
-        tasks=WITH_LABELS,
-        direction="lower",
-        **share_of(lambda sample, arguments: ~_correct(sample, arguments)),
+        scale=Scale("lower"),
+        computation=mean_of(lambda sample, arguments: ~_correct(sample, arguments)),
+        interval=SHARE,
     ),
     _of_table(
         "balanced_accuracy",
         "Balanced accuracy",
         "The mean recall of the classes that occur in the truth.",
-        formula=lambda summary: _macro(_recall, summary, predicted_too=False),
-        trials=partial(_macro_trials, _recall),
+        computation=Computation(CONFUSION, partial(_macro, _recall, predicted_too=False)),
+        interval=IntervalFamily("table", trials=partial(_macro_trials, _recall), averaged=true_classes),
         per_class="recall",
-        averaged=true_classes,
     ),
     *proportions("precision", "Precision", "TP / (TP + FP).", lambda o, _: (o.tp, o.tp + o.fp)),
     *proportions("recall", "Recall", "TP / (TP + FN); also called sensitivity.", _recall),
@@ -276,17 +282,22 @@ METRICS = [
         "mcc",
         "Matthews correlation",
         "The correlation of truth and prediction; 0 for a constant prediction.",
-        formula=_mcc,
-        low=-1,
+        computation=Computation(CONFUSION, _mcc),
+        scale=CORRELATION,
     ),
-    _of_table("cohen_kappa", "Cohen's kappa", "Agreement beyond chance.", formula=_kappa, low=-1),
+    _of_table(
+        "cohen_kappa",
+        "Cohen's kappa",
+        "Agreement beyond chance.",
+        computation=Computation(CONFUSION, _kappa),
+        scale=CORRELATION,
+    ),
     _metric(
         "hamming_loss",
         "Hamming loss",
         "The share of labels predicted wrongly.",
-        tasks=WITH_LABELS,
-        direction="lower",
-        shape="label_share",
-        **mean_of(_wrong_share),
+        scale=Scale("lower"),
+        interval=IntervalFamily("label_share"),
+        computation=mean_of(_wrong_share),
     ),
 ]

@@ -3,8 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import TypedDict
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 import numpy as np
 
@@ -110,11 +109,94 @@ class Link:
 IDENTITY = Link(np.asarray, np.asarray)
 
 
-class Computed(TypedDict):
-    """The fields of a `Metric` that say how it is computed."""
+@dataclass(frozen=True)
+class Reads:
+    """What a metric reads, and so which jobs can have it."""
+
+    tasks: tuple[str, ...]
+    output: Need
+    """The model's output."""
+    columns: tuple[str, ...] = ()
+    """Further columns of numbers, under their names in the table."""
+    words: tuple[str, ...] = ()
+    """Those of the `columns` that it only tests for equality, so that they may hold words."""
+    any_task: bool = False
+    """Whether it also goes with every task that is not among `tasks`."""
+    positive_class: bool = False
+    """Whether it must be told which class is positive."""
+    symmetric: bool = False
+    """Of a metric of scores: whether it is the same whichever of two classes is positive."""
+    class_order: bool = False
+    """Whether it depends on the order of the classes."""
+
+
+@dataclass(frozen=True)
+class Computation:
+    """How a metric is computed: a formula on a statistic, and what jobs can make use of in that."""
 
     statistic: Statistic
     formula: Formula
+    """`[groups, resamples]`, with NaN where the metric is undefined."""
+    _: KW_ONLY
+    each_class: Formula | None = None
+    """`[groups, classes, resamples]`: the formula for every class at once."""
+    loss: RowValues | None = None
+    """Per-row values, where the metric is `link` of their weighted mean."""
+    link: Link = IDENTITY
+    moves_with: RowValues | None = None
+    """For a metric that is no mean: per-row values whose mean it equals, and follows to first order."""
+    ranked: RowValues | None = None
+    """Per-row values, where the metric is their quantile."""
+    is_total: bool = False
+    """Whether it changes when every row is repeated, as a sum does and a mean does not."""
+    on_rows_only: bool = False
+    """Whether it may be unable to take weights, so that no weighted rows can stand in for others."""
+    two_moments: bool = False
+    """Whether it depends on truth and prediction only through their means, variances and covariance."""
+    left_out: Callable[[Sample], Bools] | None = None
+    """The rows that it cannot use, and skips."""
+    undefined_rows: Callable[[Sample], Bools] | None = None
+    """The rows whose true value leaves it undefined."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A metric's range, and which way it is better."""
+
+    direction: Direction = "higher"
+    low: float = 0.0
+    high: float = 1.0
+
+    @property
+    def bounded(self) -> bool:
+        """Whether both ends of the range are finite."""
+        return math.isfinite(self.high - self.low)
+
+
+LOSS = Scale("lower", 0, math.inf)
+CORRELATION = Scale("higher", -1, 1)
+UNBOUNDED = Scale("neither", -math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class IntervalFamily:
+    """What `intervals/` must know of a metric."""
+
+    shape: str = "smooth"
+    """How its estimates are distributed: a key of `intervals.shapes.SHAPES`."""
+    _: KW_ONLY
+    trials: Formula | None = None
+    """A proportion's denominator; for another bounded metric, the trials that it is worth at most."""
+    counted: Callable[[Sample, "Metric"], Bools] | None = None
+    """The rows in a proportion's denominator, where they are not all rows."""
+    averaged: Callable[[Sample], Bools] | None = None
+    """For a plain mean over classes: those that a sample has a value for."""
+    capped: bool = False
+    """Whether the far end of the range only comes from clipping, so that the values are as good as unbounded."""
+    terms: Callable[[Sample, Arguments], Sequence[Floats]] | None = None
+    """The per-row amounts that `moves_with` combines, where it is a formula on their sums."""
+    unseen_excess: Callable[[Sample, Arguments], float] | None = None
+    """Without an upper end: how far above that mean a row may lie, however light the sample's tail."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,67 +208,16 @@ class Metric:
     description: str
     _: KW_ONLY
     family: str
-    """Its heading in the catalogue."""
-    tasks: tuple[str, ...]
-    needs: Need
-    """The model output that it reads."""
-    reads: tuple[str, ...] = ()
-    """Further columns of numbers that it reads, under their names in the table."""
-    reads_words: tuple[str, ...] = ()
-    """Those of them that it only tests for equality, so that they may hold words."""
-    in_catalogue: bool = True
-    any_task: bool = False
-    """Whether it also goes with every task that is not among `tasks`."""
-    is_total: bool = False
-    """Whether it changes when every row is repeated, as a sum does and a mean does not."""
-    on_rows_only: bool = False
-    """Whether it may be unable to take weights, so that no weighted rows can stand in for others."""
-    statistic: Statistic
-    formula: Formula
-    """`[groups, resamples]`, with NaN where the metric is undefined."""
-    shape: str = "smooth"
-    """How its estimates are distributed: a key of `intervals.shapes.SHAPES`."""
-    direction: Direction = "higher"
-    low: float = 0.0
-    high: float = 1.0
-    capped: bool = False
-    """Whether the far end of the range only comes from clipping, so that the values are as good as unbounded."""
+    """Its heading in the catalogue, or "own" for a metric that a request defines."""
+    reads: Reads
+    computation: Computation
+    scale: Scale = Scale()
+    interval: IntervalFamily = IntervalFamily()
+
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     undefined_since: str = "the rows do not determine it"
-    undefined_rows: Callable[[Sample], Bools] | None = None
-    """The rows whose true value leaves it undefined."""
-
-    loss: RowValues | None = None
-    """Per-row values, where the metric is `link` of their weighted mean."""
-    link: Link = IDENTITY
-    moves_with: RowValues | None = None
-    """For a metric that is no mean: per-row values whose mean it equals, and follows to first order."""
-    terms: Callable[[Sample, Arguments], Sequence[Floats]] | None = None
-    """The per-row amounts that `moves_with` combines, where it is a formula on their sums."""
-    unseen_excess: Callable[[Sample, Arguments], float] | None = None
-    """Without an upper end: how far above that mean a row may lie, however light the sample's tail."""
-    ranked: RowValues | None = None
-    """Per-row values, where the metric is their quantile."""
-    two_moments: bool = False
-    """Whether it depends on truth and prediction only through their means, variances and covariance."""
-    trials: Formula | None = None
-    """A proportion's denominator; for another bounded metric, the trials that it is worth at most."""
-    counted: Callable[[Sample, "Metric"], Bools] | None = None
-    """The rows in a proportion's denominator, where they are not all rows."""
-
-    left_out: Callable[[Sample], Bools] | None = None
-    """The rows that it cannot use."""
-    needs_positive: bool = False
-    ordinal: bool = False
-    """Whether it depends on the order of the classes."""
-    symmetric: bool = False
-    """Of a metric of scores: whether it is the same whichever of two classes is positive."""
     per_class: str | None = None
     """The metric whose classes this one averages or picks from."""
-    averaged: Callable[[Sample], Bools] | None = None
-    """For a plain mean over classes: those that a sample has a value for."""
-    each_class: Formula | None = None
-    """`[groups, classes, resamples]`: the formula for every class at once."""
     adapt: Callable[["Metric", Sequence[Sample]], "Metric"] = lambda metric, _: metric
     """The metric as it is on a job's data."""
 
@@ -210,18 +241,22 @@ class Metric:
 
     def suits(self, task: str) -> bool:
         """Whether a job of this task can have the metric."""
-        return self.any_task or task in self.tasks
+        return self.reads.any_task or task in self.reads.tasks
+
+    @property
+    def statistic(self) -> Statistic:
+        """Its pass over the rows."""
+        return self.computation.statistic
 
     @property
     def is_mean(self) -> bool:
         """Whether the metric is `link` of the weighted mean of `loss`."""
-        return self.loss is not None
+        return self.computation.loss is not None
 
-    @property
-    def bounded(self) -> bool:
-        """Whether both ends of the range are finite."""
-        return math.isfinite(self.high - self.low)
+    def with_range(self, **ends: float) -> "Metric":
+        """With another `low` or `high`."""
+        return replace(self, scale=replace(self.scale, **ends))  # type: ignore[arg-type]
 
     def from_mean(self, mean: float) -> float:
         """The metric's value at a limit for the mean that it is a function of."""
-        return float(self.link.forward(np.array(max(mean, self.low))))
+        return float(self.computation.link.forward(np.array(max(mean, self.scale.low))))

@@ -6,7 +6,16 @@ import numpy as np
 
 from booteval.arrays import Floats
 from booteval.metrics.labels import ABSENT_CLASS
-from booteval.metrics.metric import CLASSIFICATION, Arguments, Metric, Summary
+from booteval.metrics.metric import (
+    CLASSIFICATION,
+    CORRELATION,
+    Arguments,
+    Computation,
+    IntervalFamily,
+    Metric,
+    Reads,
+    Summary,
+)
 from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.sums import Sums, Terms
 
@@ -34,15 +43,13 @@ def _kappa(power: int, summary: Summary) -> Floats:
     return np.where(chance > 1e-12, np.clip(1 - seen / chance, -1, 1), np.nan)
 
 
+_MARGINS = Sums(_margin_terms, keys=lambda sample, _: [sample.truth, sample.prediction], cost=4)
 _metric = partial(
     Metric,
     family="labels",
-    tasks=CLASSIFICATION,
-    needs="y_pred",
-    statistic=Sums(_margin_terms, keys=lambda sample, _: [sample.truth, sample.prediction], cost=4),
-    shape="label_share",
-    low=-1,
-    ordinal=True,
+    reads=Reads(CLASSIFICATION, "y_pred", class_order=True),
+    scale=CORRELATION,
+    interval=IntervalFamily("label_share"),
     undefined_since=ABSENT_CLASS,
 )
 
@@ -51,12 +58,12 @@ METRICS = [
         "kappa_linear",
         "Cohen's kappa, linear",
         "Kappa for ordered classes, where an error counts by the steps that it is off.",
-        formula=partial(_kappa, 1),
+        computation=Computation(_MARGINS, partial(_kappa, 1)),
     ),
     _metric(
         "kappa_quadratic",
         "Cohen's kappa, quadratic",
         "Kappa for ordered classes, where an error counts by the square of those steps.",
-        formula=partial(_kappa, 2),
+        computation=Computation(_MARGINS, partial(_kappa, 2)),
     ),
 ]

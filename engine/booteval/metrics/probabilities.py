@@ -10,7 +10,18 @@ from booteval.arrays import Array, Bools, Counts, Floats, Ints, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, filled, fused, if_at_most, load, padded_width, store
 from booteval.metrics.auc import score_keys
-from booteval.metrics.metric import CLASSIFICATION, Arguments, Metric, Parameter, Summary
+from booteval.metrics.metric import (
+    CLASSIFICATION,
+    UNBOUNDED,
+    Arguments,
+    Computation,
+    IntervalFamily,
+    Metric,
+    Parameter,
+    Reads,
+    Scale,
+    Summary,
+)
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import Sums, Terms, mean_of
 from booteval.metrics.statistics.sweeps import Sweeps, run_kernel
@@ -162,77 +173,73 @@ def _recalibration(free_slope: bool) -> Sweeps:
     return Sweeps(build, score_keys, cost=40)
 
 
-_metric = partial(
-    Metric, family="probabilities", needs="probabilities", tasks=CLASSIFICATION, direction="lower"
-)
-_calibration = partial(
-    _metric, tasks=("binary",), direction="neither", low=-math.inf, high=math.inf, left_out=certain
-)
+_BINARY = Reads(("binary",), "probabilities")
+_ANY_CLASSES = Reads(CLASSIFICATION, "probabilities")
+_metric = partial(Metric, family="probabilities", reads=_BINARY)
 
 METRICS = [
     _metric(
         "log_loss",
         "Log loss",
         "The mean of −ln p of the true class, with p clipped at the precision of its type.",
-        high=-math.log(_EPSILON),
-        capped=True,
-        symmetric=True,
-        **mean_of(_log_loss),
+        reads=replace(_ANY_CLASSES, symmetric=True),
+        scale=Scale("lower", 0, -math.log(_EPSILON)),
+        interval=IntervalFamily(capped=True),
+        computation=mean_of(_log_loss),
     ),
     _metric(
         "brier",
         "Brier score",
         "The mean squared error of the probability; with several classes, summed over them.",
-        high=2,
-        adapt=lambda metric, samples: replace(metric, high=1) if samples[0].score.ndim == 1 else metric,
-        symmetric=True,
-        **mean_of(_brier),
+        reads=replace(_ANY_CLASSES, symmetric=True),
+        scale=Scale("lower", 0, 2),
+        adapt=lambda metric, samples: metric.with_range(high=1) if samples[0].score.ndim == 1 else metric,
+        computation=mean_of(_brier),
     ),
     _metric(
         "scaled_brier",
         "Scaled Brier score",
         "1 − `brier` / that of always predicting the share of positives.",
-        tasks=("binary",),
-        statistic=_OUTCOMES,
-        formula=_scaled_brier,
-        direction="higher",
-        low=-math.inf,
-        symmetric=True,
+        computation=Computation(_OUTCOMES, _scaled_brier),
+        reads=replace(_BINARY, symmetric=True),
+        scale=Scale(low=-math.inf),
         undefined_since="a class is absent",
     ),
     _metric(
         "observed_expected",
         "Observed over expected",
         "The positives over the sum of the probabilities; 1 is ideal.",
-        tasks=("binary",),
-        statistic=_OUTCOMES,
-        formula=_observed_expected,
-        shape="observed_expected",
-        direction="neither",
-        high=math.inf,
+        computation=Computation(_OUTCOMES, _observed_expected),
+        interval=IntervalFamily("observed_expected"),
+        scale=Scale("neither", 0, math.inf),
         undefined_since="every probability is 0",
     ),
     _metric(
         "ece",
         "Expected calibration error",
         "The mean gap between probability and outcome in `bins` equal bins; with several classes, of the top one.",
-        statistic=Sums(_gap_terms, keys=score_keys),
-        formula=_ece,
-        shape="calibration_error",
+        computation=Computation(Sums(_gap_terms, keys=score_keys), _ece),
+        interval=IntervalFamily("calibration_error"),
+        reads=_ANY_CLASSES,
+        scale=Scale("lower"),
         parameters={"bins": Parameter(10, 0, 101, whole=True)},
     ),
-    _calibration(
+    _metric(
         "calibration_slope",
         "Calibration slope",
         "The slope of a logistic regression of the outcome on the logit; 1 is ideal. Exact 0s and 1s are left out.",
-        statistic=_recalibration(free_slope=True),
-        formula=lambda summary: summary.values[:, 1],
+        computation=Computation(
+            _recalibration(free_slope=True), lambda summary: summary.values[:, 1], left_out=certain
+        ),
+        scale=UNBOUNDED,
     ),
-    _calibration(
+    _metric(
         "calibration_intercept",
         "Calibration intercept",
         "The intercept of that regression with its slope held at 1; 0 is ideal.",
-        statistic=_recalibration(free_slope=False),
-        formula=lambda summary: summary.values[:, 0],
+        computation=Computation(
+            _recalibration(free_slope=False), lambda summary: summary.values[:, 0], left_out=certain
+        ),
+        scale=UNBOUNDED,
     ),
 ]

@@ -14,7 +14,13 @@ import numpy as np
 from booteval.arrays import Array, Bools, Counts, Floats, Ints, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, fused, load, padded_width, store
-from booteval.metrics.metric import Arguments, Metric
+from booteval.metrics.metric import (
+    Arguments,
+    Computation,
+    Metric,
+    Reads,
+    Scale,
+)
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import Sums, Terms
 from booteval.metrics.statistics.sweeps import Sweeps
@@ -199,13 +205,13 @@ RATING = Metric(
     "Rating",
     "The Bradley-Terry strength, with a mean of 1,000 and 400 points for odds of ten to one. A tie is half a win.",
     family="preferences",
-    tasks=("preferences",),
-    needs="columns",
-    statistic=Sweeps(_build, cost=30),
-    formula=lambda summary: summary.values[:, summary.metric.label or 0],
-    each_class=lambda summary: summary.values,
-    low=-math.inf,
-    high=math.inf,
+    reads=Reads(("preferences",), "columns"),
+    computation=Computation(
+        Sweeps(_build, cost=30),
+        lambda summary: summary.values[:, summary.metric.label or 0],
+        each_class=lambda summary: summary.values,
+    ),
+    scale=Scale("higher", -math.inf, math.inf),
     undefined_since="no vote links the model to the others",
 )
 METRICS = [RATING]

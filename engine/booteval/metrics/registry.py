@@ -9,7 +9,11 @@ from booteval.discovery import declared_in
 from booteval.errors import InputError, quote, quote_all
 from booteval.metrics.aliases import own_name
 from booteval.metrics.decisions import TABULATED, THRESHOLD, at_threshold, takes_threshold
-from booteval.metrics.metric import Metric, Parameter
+from booteval.metrics.metric import (
+    Metric,
+    Parameter,
+    Scale,
+)
 from booteval.metrics.own.formulas import formula_metric
 from booteval.metrics.own.functions import function_metric
 from booteval.schema.breakdown import Breakdown
@@ -27,11 +31,11 @@ def catalogue() -> list[MetricInfo]:
             name=metric.name,
             title=metric.title,
             family=metric.family,
-            tasks=list(metric.tasks),
-            needs=metric.needs,
-            direction=metric.direction,
-            low=metric.low if math.isfinite(metric.low) else None,
-            high=metric.high if math.isfinite(metric.high) else None,
+            tasks=list(metric.reads.tasks),
+            needs=metric.reads.output,
+            direction=metric.scale.direction,
+            low=metric.scale.low if math.isfinite(metric.scale.low) else None,
+            high=metric.scale.high if math.isfinite(metric.scale.high) else None,
             parameters={name: p.words[0] if p.words else p.default for name, p in metric.parameters.items()},
             choices={name: list(p.words) for name, p in metric.parameters.items() if p.words},
             description=metric.description,
@@ -136,10 +140,10 @@ def _own(spec: str | MetricSpec, pointer: str, request: JobFields | None) -> Met
 
 def as_requested(metric: Metric, request: JobFields) -> Metric:
     """A metric of ready scores takes its direction and its range from the request."""
-    if metric.needs != "value" or not isinstance(request, ValueFields):
+    if metric.reads.output != "value" or not isinstance(request, ValueFields):
         return metric
-    low, high = ends_of(request.range) if request.range else (metric.low, metric.high)
-    return replace(metric, direction=request.better or metric.direction, low=low, high=high)
+    low, high = ends_of(request.range) if request.range else (metric.scale.low, metric.scale.high)
+    return replace(metric, scale=Scale(request.better or metric.scale.direction, low, high))
 
 
 def stated_metrics(request: JobFields) -> list[Metric]:

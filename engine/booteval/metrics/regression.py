@@ -8,9 +8,22 @@ import numpy as np
 from booteval.arrays import Counts, Floats, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import AHEAD, LANES, WIDTH, filled, fused, load, prefetch, store
-from booteval.metrics.metric import Arguments, Link, Metric, Parameter, Summary
+from booteval.metrics.metric import (
+    CORRELATION,
+    LOSS,
+    UNBOUNDED,
+    Arguments,
+    Computation,
+    IntervalFamily,
+    Link,
+    Metric,
+    Parameter,
+    Reads,
+    Scale,
+    Summary,
+)
 from booteval.metrics.sample import Layout, Sample
-from booteval.metrics.statistics.quantiles import quantile_of
+from booteval.metrics.statistics.quantiles import QUANTILE, quantile_of
 from booteval.metrics.statistics.sums import Sums, Terms, mean_of
 from booteval.metrics.statistics.sweeps import Order, Sweeps, run_kernel, sort_rows
 
@@ -140,105 +153,93 @@ def _ranks(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
     return reduce
 
 
-_metric = partial(Metric, family="regression", tasks=("regression",), needs="y_pred")
-_loss = partial(_metric, direction="lower", high=math.inf)
+_metric = partial(Metric, family="regression", reads=Reads(("regression",), "y_pred"))
+_loss = partial(_metric, scale=LOSS)
 
 METRICS = [
     _loss(
         "mse",
         "Mean squared error",
         "The mean of (prediction − truth)².",
-        two_moments=True,
-        **mean_of(_squared),
+        computation=mean_of(_squared, two_moments=True),
     ),
     _loss(
         "rmse",
         "Root mean squared error",
         "The root of `mse`.",
-        two_moments=True,
-        **mean_of(_squared, Link(np.sqrt, np.square)),
+        computation=mean_of(_squared, Link(np.sqrt, np.square), two_moments=True),
     ),
-    _loss("mae", "Mean absolute error", "The mean size of the error.", **mean_of(_absolute)),
+    _loss("mae", "Mean absolute error", "The mean size of the error.", computation=mean_of(_absolute)),
     _loss(
         "mean_error",
         "Mean error",
         "The mean of prediction − truth; 0 is ideal.",
-        direction="neither",
-        low=-math.inf,
-        two_moments=True,
-        **mean_of(_error),
+        scale=UNBOUNDED,
+        computation=mean_of(_error, two_moments=True),
     ),
     _loss(
         "median_absolute_error",
         "Median absolute error",
         "The median size of the error.",
-        **quantile_of(_absolute),
+        computation=quantile_of(_absolute),
+        interval=QUANTILE,
     ),
     _loss(
         "mape",
         "Mean absolute percentage error",
         "The mean size of the error as a fraction of the truth's.",
-        **mean_of(_relative),
+        computation=mean_of(_relative, undefined_rows=lambda sample: sample.truth == 0),
         undefined_since="a true value is 0, which wape allows",
-        undefined_rows=lambda sample: sample.truth == 0,
     ),
     _loss(
         "wape",
         "Weighted absolute percentage error",
         "The sum of the errors' sizes over the sum of the true values' sizes.",
-        statistic=Sums(_wape_terms),
-        formula=_wape,
+        computation=Computation(Sums(_wape_terms), _wape),
         undefined_since="every true value is 0",
     ),
     _loss(
         "smape",
         "Symmetric mean absolute percentage error",
         "The mean size of the error over the mean size of truth and prediction, from 0 to 2; 0 where both are 0.",
-        high=2,
-        **mean_of(_symmetric),
+        scale=Scale("lower", 0, 2),
+        computation=mean_of(_symmetric),
     ),
     _loss(
         "msle",
         "Mean squared logarithmic error",
         "The mean of (ln(1 + prediction) − ln(1 + truth))².",
-        **mean_of(_squared_log),
+        computation=mean_of(_squared_log, undefined_rows=lambda sample: sample.truth <= -1),
         undefined_since="a true or predicted value is −1 or less",
-        undefined_rows=lambda sample: sample.truth <= -1,
     ),
     _metric(
         "r2",
         "R²",
         "1 − `mse` / the variance of the truth.",
-        statistic=Sums(_r2_terms, cost=2),
-        formula=_r2,
-        moves_with=_explained,
-        low=-math.inf,
-        two_moments=True,
+        computation=Computation(Sums(_r2_terms, cost=2), _r2, moves_with=_explained, two_moments=True),
+        scale=Scale(low=-math.inf),
     ),
     _metric(
         "pearson",
         "Pearson correlation",
         "The correlation of prediction and truth.",
-        statistic=Sums(_pearson_terms, cost=3),
-        formula=_correlation,
-        shape="linear_correlation",
-        low=-1,
-        two_moments=True,
+        computation=Computation(Sums(_pearson_terms, cost=3), _correlation, two_moments=True),
+        interval=IntervalFamily("linear_correlation"),
+        scale=CORRELATION,
     ),
     _metric(
         "spearman",
         "Spearman correlation",
         "The correlation of their ranks.",
-        statistic=Sweeps(_ranks, cost=15, scratch_bytes=8 * WIDTH),
-        formula=_correlation,
-        shape="correlation",
-        low=-1,
+        computation=Computation(Sweeps(_ranks, cost=15, scratch_bytes=8 * WIDTH), _correlation),
+        interval=IntervalFamily("correlation"),
+        scale=CORRELATION,
     ),
     _loss(
         "pinball",
         "Pinball loss",
         "The loss of a forecast of the quantile `alpha`.",
         parameters={"alpha": Parameter(0.5, 0, 1)},
-        **mean_of(_pinball),
+        computation=mean_of(_pinball),
     ),
 ]

@@ -5,7 +5,13 @@ from functools import partial
 import numpy as np
 
 from booteval.arrays import Floats
-from booteval.metrics.metric import Arguments, Metric, Parameter
+from booteval.metrics.metric import (
+    Arguments,
+    IntervalFamily,
+    Metric,
+    Parameter,
+    Reads,
+)
 from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.tallies import of_totals
 
@@ -39,9 +45,8 @@ def _mean_of_items(totals: Floats) -> Floats:
 _metric = partial(
     Metric,
     family="repeats",
-    tasks=("scores",),
-    needs="value",
-    shape="proportion",
+    reads=Reads(("scores",), "value"),
+    interval=IntervalFamily("proportion"),
     parameters={"k": Parameter(1, 0, 10_001, whole=True)},
 )
 
@@ -50,12 +55,12 @@ METRICS = [
         "pass_at",
         "pass@k",
         "The chance that at least one of `k` trials of an `id` passes.",
-        **of_totals(_any_passes, _mean_of_items),
+        computation=of_totals(_any_passes, _mean_of_items),
     ),
     _metric(
         "pass_all",
         "pass^k",
         "The chance that all of `k` trials of an `id` pass.",
-        **of_totals(_all_pass, _mean_of_items),
+        computation=of_totals(_all_pass, _mean_of_items),
     ),
 ]

@@ -7,7 +7,12 @@ from functools import partial
 import numpy as np
 
 from booteval.arrays import Array, Floats
-from booteval.metrics.metric import Arguments, Metric, Parameter
+from booteval.metrics.metric import (
+    Arguments,
+    Metric,
+    Parameter,
+    Reads,
+)
 from booteval.metrics.statistics.sums import mean_of
 from booteval.metrics.statistics.tallies import tallied
 
@@ -79,10 +84,10 @@ BY_QUERY: dict[str, Callable[[Hits, Hits, Arguments], Floats]] = {
 
 _K = {"k": Parameter(10, 0, 1e9, whole=True)}
 _RELEVANT = {"relevant": Parameter(1, 0, 1e9, quiet=True)}
-_metric = partial(Metric, family="ranking", tasks=("ranking",), needs="y_score")
+_metric = partial(Metric, family="ranking", reads=Reads(("ranking",), "y_score"))
 
 METRICS = [
-    _metric(name, title, description, parameters=parameters, **mean_of(tallied(name)))
+    _metric(name, title, description, parameters=parameters, computation=mean_of(tallied(name)))
     for name, title, description, parameters in [
         (
             "ndcg",

@@ -6,10 +6,16 @@ from dataclasses import replace
 from functools import partial
 
 from booteval.arrays import Floats
-from booteval.metrics.metric import Arguments, Metric, Parameter
+from booteval.metrics.metric import (
+    UNBOUNDED,
+    Arguments,
+    Metric,
+    Parameter,
+    Reads,
+)
 from booteval.metrics.sample import Sample
-from booteval.metrics.statistics.quantiles import quantile_of
-from booteval.metrics.statistics.sums import mean_of, share_of
+from booteval.metrics.statistics.quantiles import QUANTILE, quantile_of
+from booteval.metrics.statistics.sums import SHARE, mean_of
 
 
 def _value(sample: Sample, _: Arguments) -> Floats:
@@ -19,21 +25,18 @@ def _value(sample: Sample, _: Arguments) -> Floats:
 def _as_proportion(metric: Metric, samples: Sequence[Sample]) -> Metric:
     """Without a range, nothing but zeros may as well be costs."""
     pass_or_fail = all(((s["value"] == 0) | (s["value"] == 1)).all() for s in samples)
-    unstated = (metric.low, metric.high) == (-math.inf, math.inf)
-    shown = metric.direction == "higher" or any(s["value"].any() for s in samples)
-    if pass_or_fail and ((metric.low, metric.high) == (0, 1) or (unstated and shown)):
-        return replace(metric, low=0, high=1, **share_of(_value))
+    unstated = (metric.scale.low, metric.scale.high) == (-math.inf, math.inf)
+    shown = metric.scale.direction == "higher" or any(s["value"].any() for s in samples)
+    if pass_or_fail and ((metric.scale.low, metric.scale.high) == (0, 1) or (unstated and shown)):
+        return replace(metric.with_range(low=0, high=1), interval=SHARE)
     return metric
 
 
 _metric = partial(
     Metric,
     family="per-row scores",
-    tasks=("scores",),
-    needs="value",
-    direction="neither",
-    low=-math.inf,
-    high=math.inf,
+    reads=Reads(("scores",), "value"),
+    scale=UNBOUNDED,
 )
 
 METRICS = [
@@ -42,14 +45,15 @@ METRICS = [
         "Mean",
         "The mean score; a proportion where every score is 0 or 1.",
         adapt=_as_proportion,
-        **mean_of(_value),
+        computation=mean_of(_value),
     ),
-    _metric("median", "Median", "The median score.", **quantile_of(_value)),
+    _metric("median", "Median", "The median score.", computation=quantile_of(_value), interval=QUANTILE),
     _metric(
         "quantile",
         "Quantile",
         "The quantile `q` of the scores.",
         parameters={"q": Parameter(0.5, 0, 1)},
-        **quantile_of(_value),
+        computation=quantile_of(_value),
+        interval=QUANTILE,
     ),
 ]

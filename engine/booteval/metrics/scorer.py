@@ -80,7 +80,7 @@ class Scorer:
         self._batches: dict[object, list[int]] = {}
         """The places of the metrics that one call of a formula gives: a metric's classes, or else one."""
         for place, metric in enumerate(metrics):
-            at_once = metric.label is not None and metric.each_class
+            at_once = metric.label is not None and metric.computation.each_class
             self._batches.setdefault((at_once, statistic_key(metric)) if at_once else place, []).append(place)
         self._labels = np.array([metric.label or 0 for metric in metrics])
         with np.errstate(all="ignore"):
@@ -109,10 +109,10 @@ class Scorer:
             summary = Summary(
                 statistics[key := statistic_key(metric)], self._observed[key], self._sample, metric
             )
-            if metric.label is not None and metric.each_class:
-                found = metric.each_class(summary)[:, self._labels[places]].swapaxes(0, 1)
+            if metric.label is not None and metric.computation.each_class:
+                found = metric.computation.each_class(summary)[:, self._labels[places]].swapaxes(0, 1)
             else:
-                found = metric.formula(summary)[None]
+                found = metric.computation.formula(summary)[None]
             values = np.empty((len(self._metrics), *found.shape[1:])) if values is None else values
             values[places if places[1:] else slice(places[0], places[0] + 1)] = found
         assert values is not None

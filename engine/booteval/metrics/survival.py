@@ -13,7 +13,16 @@ import numpy as np
 from booteval.arrays import Array, Bools, Counts, Floats, Ints, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import AHEAD, LANES, WIDTH, filled, fused, if_at_most, load, prefetch, store
-from booteval.metrics.metric import Arguments, Metric, Parameter, Summary
+from booteval.metrics.metric import (
+    Arguments,
+    Computation,
+    IntervalFamily,
+    Metric,
+    Parameter,
+    Reads,
+    Scale,
+    Summary,
+)
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sweeps import Sweeps, run_kernel
 
@@ -141,13 +150,11 @@ def _brier(summary: Summary) -> Floats:
 
 
 _HORIZON = {"horizon": Parameter(None, 0, math.inf)}
-_metric = partial(Metric, family="survival", tasks=("survival",))
+_metric = partial(Metric, family="survival")
 _ordering = partial(
     _metric,
-    needs="y_score",
-    formula=_concordance,
-    shape="concordance",
-    trials=lambda summary: 2 * summary.values[:, _CASES],
+    reads=Reads(("survival",), "y_score"),
+    interval=IntervalFamily("concordance", trials=lambda summary: 2 * summary.values[:, _CASES]),
     undefined_since="no event is known to come before another row's time",
 )
 
@@ -156,33 +163,34 @@ METRICS = [
         "c_index",
         "Harrell's C",
         "Of the pairs whose order in time is known, the share where the earlier event has the higher score.",
-        statistic=_in_time(0, "all"),
+        computation=Computation(_in_time(0, "all"), _concordance),
     ),
     _ordering(
         "c_index_uno",
         "Uno's C",
         "`c_index` on the events up to `horizon`, weighted so that it does not depend on the censoring.",
-        statistic=_in_time(2, "all"),
+        computation=Computation(_in_time(2, "all"), _concordance),
         parameters=_HORIZON,
     ),
     _ordering(
         "auc_at",
         "AUC at a horizon",
         "The chance that a row with an event by `horizon` scores above one that outlasts it.",
-        statistic=_in_time(1, "survivors"),
+        computation=Computation(_in_time(1, "survivors"), _concordance),
         parameters=_HORIZON,
-        trials=lambda summary: 2 * summary.values[:, [_CASES, _SURVIVORS]].min(axis=1),
+        interval=IntervalFamily(
+            "concordance", trials=lambda summary: 2 * summary.values[:, [_CASES, _SURVIVORS]].min(axis=1)
+        ),
         undefined_since="no row has an event by the horizon, or none is followed past it",
     ),
     _metric(
         "brier_at",
         "Brier score at a horizon",
         "The mean squared error of the risk of an event by `horizon`.",
-        needs="probabilities",
-        statistic=_in_time(1, None),
-        formula=_brier,
-        shape="ranked",
-        direction="lower",
+        reads=Reads(("survival",), "probabilities"),
+        computation=Computation(_in_time(1, None), _brier),
+        interval=IntervalFamily("ranked"),
+        scale=Scale("lower"),
         parameters=_HORIZON,
         undefined_since="no row is followed past the horizon",
     ),

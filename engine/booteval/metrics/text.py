@@ -1,6 +1,5 @@
 """Metrics of generated text. Each is a formula on counts that are summed over the segments."""
 
-import math
 import string
 from collections.abc import Callable
 from functools import cache, partial
@@ -15,9 +14,18 @@ from booteval.metrics.language.ngrams import shared_ngrams
 from booteval.metrics.language.segments import Segments
 from booteval.metrics.language.shifts import edits_with_moves
 from booteval.metrics.language.tokens import NORMALIZATIONS, library_tokenizer, spaced
-from booteval.metrics.metric import Arguments, Metric, Parameter, Summary
+from booteval.metrics.metric import (
+    LOSS,
+    Arguments,
+    IntervalFamily,
+    Metric,
+    Parameter,
+    Reads,
+    Scale,
+    Summary,
+)
 from booteval.metrics.sample import Sample
-from booteval.metrics.statistics.sums import share_of
+from booteval.metrics.statistics.sums import SHARE, mean_of
 from booteval.metrics.statistics.tallies import of_totals, tallied
 
 _WORD_ORDERS, _CHARACTER_ORDERS, _RECALL_WEIGHT = 4, 6, 2**2
@@ -208,26 +216,26 @@ _TOKENIZERS = (
     "13a-unspaced",
 )
 _metric = partial(
-    Metric, family="text", tasks=("text",), needs="y_pred", undefined_since="every reference is empty"
+    Metric, family="text", reads=Reads(("text",), "y_pred"), undefined_since="every reference is empty"
 )
-_error_rate = partial(_metric, direction="lower", high=math.inf)
+_error_rate = partial(_metric, scale=LOSS)
 
 METRICS = [
     _metric(
         "bleu",
         "BLEU",
         "The corpus's share of word n-grams that a reference has, from 0 to 100.",
-        high=100,
+        scale=Scale(high=100),
         parameters={"tokenizer": Parameter.among(*_TOKENIZERS), **_NORMALIZE},
-        **of_totals(tallied("bleu"), _bleu, cost=5),
+        computation=of_totals(tallied("bleu"), _bleu, cost=5),
     ),
     _metric(
         "chrf",
         "chrF",
         "The F-score of character n-grams, from 0 to 100. A `word_order` of 2 gives chrF++.",
-        high=100,
+        scale=Scale(high=100),
         parameters={"word_order": Parameter(0, -1, 5, whole=True, quiet=True), **_NORMALIZE},
-        **of_totals(tallied("chrf"), _chrf, cost=10),
+        computation=of_totals(tallied("chrf"), _chrf, cost=10),
     ),
     _error_rate(
         "ter",
@@ -237,40 +245,40 @@ METRICS = [
             "tokenizer": Parameter.among(*_TOKENIZERS, "asian"),
             "normalize": Parameter.among(*dict.fromkeys(("case", *NORMALIZATIONS))),
         },
-        unseen_excess=_runaway("ter", 100),
-        **of_totals(tallied("ter"), lambda totals: 100 * totals[0] / totals[1]),
+        interval=IntervalFamily(unseen_excess=_runaway("ter", 100)),
+        computation=of_totals(tallied("ter"), lambda totals: 100 * totals[0] / totals[1]),
     ),
     _error_rate(
         "wer",
         "Word error rate",
         "All substituted, deleted and inserted words over all words of the references.",
         parameters={"tokenizer": Parameter.among(*_TOKENIZERS), **_NORMALIZE},
-        unseen_excess=_runaway("wer"),
-        **of_totals(tallied("wer"), lambda totals: totals[0] / totals[1]),
+        interval=IntervalFamily(unseen_excess=_runaway("wer")),
+        computation=of_totals(tallied("wer"), lambda totals: totals[0] / totals[1]),
     ),
     _error_rate(
         "cer",
         "Character error rate",
         "As `wer`, for characters, spaces among them.",
         parameters=_NORMALIZE,
-        unseen_excess=_runaway("cer"),
-        **of_totals(tallied("cer"), lambda totals: totals[0] / totals[1]),
+        interval=IntervalFamily(unseen_excess=_runaway("cer")),
+        computation=of_totals(tallied("cer"), lambda totals: totals[0] / totals[1]),
     ),
     _metric(
         "exact_match",
         "Exact match",
         "The share of outputs that equal a reference.",
         parameters=_NORMALIZE,
-        **share_of(tallied("exact_match")),
+        computation=mean_of(tallied("exact_match")),
+        interval=SHARE,
     ),
     _metric(
         "entity_f1",
         "Entity F1",
         "The F1 of whole entities, whose type, start and end must all be right.",
-        tasks=("tags",),
-        shape="label_share",
-        trials=_sentences_worth,
+        reads=Reads(("tags",), "y_pred"),
+        interval=IntervalFamily("label_share", trials=_sentences_worth),
         undefined_since="neither the truth nor the predictions hold an entity",
-        **of_totals(tallied("entity_f1"), lambda totals: 2 * totals[0] / totals[1]),
+        computation=of_totals(tallied("entity_f1"), lambda totals: 2 * totals[0] / totals[1]),
     ),
 ]

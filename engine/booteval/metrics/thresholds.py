@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,9 +10,19 @@ from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import AHEAD, LANES, filled, fused, if_at_most, load, prefetch, store
 from booteval.metrics.auc import of_scores, over_classes, score_keys
 from booteval.metrics.labels import true_classes
-from booteval.metrics.metric import Arguments, Computed, Metric, Parameter, Summary
+from booteval.metrics.metric import (
+    WITH_LABELS,
+    Arguments,
+    Computation,
+    IntervalFamily,
+    Metric,
+    Parameter,
+    Reads,
+    Scale,
+    Summary,
+)
 from booteval.metrics.sample import Layout, Sample
-from booteval.metrics.statistics.sums import share_of
+from booteval.metrics.statistics.sums import SHARE, mean_of
 from booteval.metrics.statistics.sweeps import Order, Sweeps, run_kernel, sort_rows
 from booteval.metrics.statistics.two_classes import MANY_OF_A_CLASS, OfTwoClasses
 
@@ -139,10 +148,8 @@ def _up_to(counts: Counts, order: Order, positive: Bools, share: float, of_all: 
             start = end
 
 
-def _down_the_scores(
-    sweep: Callable[..., None], cost: float, *flags: bool, swapped: bool = False
-) -> Computed:
-    """The fields of a metric whose kernel passes each class's rows from the highest score to the lowest.
+def _down_the_scores(sweep: Callable[..., None], cost: float, *flags: bool, swapped: bool = False) -> Sweeps:
+    """A statistic whose kernel passes each class's rows from the highest score to the lowest.
 
     The kernel takes the metric's one argument, or NaN. `swapped`, the negative class plays the positive's part.
     """
@@ -155,10 +162,11 @@ def _down_the_scores(
             [run_kernel(sweep, counts, (layout.n_groups, 2), *i) for i in inputs], 1
         )
 
-    return {
-        "statistic": Sweeps(build, score_keys, cost),
-        "formula": lambda summary: over_classes(summary, summary.values[:, :, 0]),
-    }
+    return Sweeps(build, score_keys, cost)
+
+
+def _value(summary: Summary) -> Floats:
+    return over_classes(summary, summary.values[:, :, 0])
 
 
 class _Precision(OfTwoClasses):
@@ -217,7 +225,9 @@ class _Precisions(Sweeps):
         return lambda counts: near(counts)[inside] + offset
 
 
-_PRECISIONS = _down_the_scores(_precision_sum, cost=3)
+_PRECISIONS = _Precisions(
+    _down_the_scores(_precision_sum, 3).build, score_keys, cost=3, bundles=True, ranking=_Precision()
+)
 
 
 def _standardised(summary: Summary) -> Floats:
@@ -226,9 +236,13 @@ def _standardised(summary: Summary) -> Floats:
     return (1 + (np.minimum(summary.values[:, 0, 0], 1) - chance) / (1 - chance)) / 2
 
 
+def _lift(summary: Summary) -> Floats:
+    return np.minimum(summary.values[:, 0, 0], 1) / summary.metric.arguments["share"]
+
+
 def _from_no_area(metric: Metric, _: Sequence[Sample]) -> Metric:
     chance = metric.arguments["max_fpr"] / 2
-    return replace(metric, low=(1 - chance / (1 - chance)) / 2)
+    return metric.with_range(low=(1 - chance / (1 - chance)) / 2)
 
 
 def _positives(summary: Summary) -> Floats:
@@ -251,80 +265,67 @@ METRICS = [
         "average_precision",
         "Average precision",
         "The precision at each positive row's score, averaged; with several classes, their mean.",
-        tasks=("binary", "multiclass", "multilabel"),
-        shape="average_precision",
-        trials=_positives,
+        reads=Reads(WITH_LABELS, "y_score"),
+        computation=Computation(_PRECISIONS, _value, each_class=lambda summary: summary.values[:, :, 0]),
+        interval=IntervalFamily("average_precision", trials=_positives, averaged=true_classes),
         per_class="average_precision",
-        averaged=true_classes,
-        each_class=lambda summary: summary.values[:, :, 0],
-        statistic=_Precisions(
-            _PRECISIONS["statistic"].prepare, score_keys, cost=3, bundles=True, ranking=_Precision()
-        ),
-        formula=_PRECISIONS["formula"],
     ),
     of_scores(
         "ks",
         "Kolmogorov-Smirnov distance",
         "The largest gap between the two classes' distributions of the score.",
-        tasks=("binary",),
-        shape="maximum",
-        **_down_the_scores(_best_threshold, cost=5),
+        interval=IntervalFamily("maximum"),
+        computation=Computation(_down_the_scores(_best_threshold, cost=5), _value),
     ),
     of_scores(
         "recall_at_specificity",
         "Recall at a specificity",
         "The best recall among the thresholds that reach `specificity`.",
-        tasks=("binary",),
         parameters={"specificity": Parameter(0.9, 0, 1)},
-        **_down_the_scores(_best_threshold, cost=4),
+        computation=Computation(_down_the_scores(_best_threshold, cost=4), _value),
     ),
     of_scores(
         "specificity_at_recall",
         "Specificity at a recall",
         "The best specificity among the thresholds that reach `recall`.",
-        tasks=("binary",),
         parameters={"recall": Parameter(0.9, 0, 1)},
-        shape="at_recall",
-        **_down_the_scores(_best_threshold, cost=4, swapped=True),
+        interval=IntervalFamily("at_recall"),
+        computation=Computation(_down_the_scores(_best_threshold, cost=4, swapped=True), _value),
     ),
     of_scores(
         "precision_at_recall",
         "Precision at a recall",
         "The best precision among the thresholds that reach `recall`.",
-        tasks=("binary",),
         parameters={"recall": Parameter(0.9, 0, 1)},
-        shape="at_recall",
-        **_down_the_scores(_best_precision, cost=5),
+        interval=IntervalFamily("at_recall"),
+        computation=Computation(_down_the_scores(_best_precision, cost=5), _value),
     ),
     of_scores(
         "partial_auc",
         "Partial AUC",
         "The area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5.",
-        tasks=("binary",),
         parameters={"max_fpr": Parameter(0.1, 0, 1)},
-        statistic=_down_the_scores(_up_to, 7, False)["statistic"],
-        formula=_standardised,
-        trials=_positives,
+        computation=Computation(_down_the_scores(_up_to, 7, False), _standardised),
+        interval=IntervalFamily("ranked", trials=_positives),
         adapt=_from_no_area,
     ),
     of_scores(
         "lift",
         "Lift",
         "How many times as common positives are in the top `share` of the scores as in all rows.",
-        tasks=("binary",),
         parameters={"share": Parameter(0.1, 0, 1)},
-        statistic=_down_the_scores(_up_to, 7, True)["statistic"],
-        formula=lambda summary: np.minimum(summary.values[:, 0, 0], 1) / summary.metric.arguments["share"],
-        trials=_positives,
-        high=math.inf,
-        adapt=lambda metric, _: replace(metric, high=1 / metric.arguments["share"]),
+        computation=Computation(_down_the_scores(_up_to, 7, True), _lift),
+        scale=Scale(high=math.inf),
+        interval=IntervalFamily("ranked", trials=_positives),
+        adapt=lambda metric, _: metric.with_range(high=1 / metric.arguments["share"]),
     ),
     of_scores(
         "top_k_accuracy",
         "Top-k accuracy",
         "The share of rows whose class is among the `k` with the highest scores.",
-        tasks=("multiclass",),
+        reads=Reads(("multiclass",), "y_score"),
         parameters={"k": Parameter(2, 0, 1e6, whole=True)},
-        **share_of(_in_top_k),
+        computation=mean_of(_in_top_k),
+        interval=SHARE,
     ),
 ]

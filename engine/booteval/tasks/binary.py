@@ -42,7 +42,7 @@ class Binary(Classification):
                 if request.per_class
                 else reading.metrics
             )
-            needy = [metric.name for metric in whole if metric.needs_positive]
+            needy = [metric.name for metric in whole if metric.reads.positive_class]
             if needy or any("y_score" in run.outputs for run in reading.runs):
                 raise columns.classes.ask_for_positive(needy[0] if needy else "y_score")
         samples = []

@@ -36,7 +36,7 @@ class Classification(Task):
         return mean.with_columns(y_pred=_vote([run.prediction for run in runs]))
 
     def errors(self, sample: Sample, metric: Metric) -> Array:
-        if metric.needs == "y_pred":
+        if metric.reads.output == "y_pred":
             wrong: Array = sample.prediction != sample.truth
             return wrong.mean(axis=1) if wrong.ndim == 2 else wrong.astype(np.float64)
         member, score = sample.against_rest()

@@ -96,7 +96,7 @@ class Reading:
 
     def needs(self, output: Need) -> bool:
         """Whether a stated metric reads this output."""
-        return any(metric.needs == output for metric in self.metrics)
+        return any(metric.reads.output == output for metric in self.metrics)
 
     def available(self, samples: Sequence[Sample]) -> set[Need]:
         """The outputs that every run has."""

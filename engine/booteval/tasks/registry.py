@@ -21,13 +21,13 @@ def possible_tasks(request: TaskFields, metrics: Sequence[Metric], fitted: bool 
             detail = f"There is no task {quote(request.task)}.{suggest(request.task, TASKS)}"
             raise InputError("invalid_request", f"{detail} The tasks are {quote_all(TASKS)}.", "/task")
         return [TASKS[request.task]]
-    if request.metrics and all(metric.any_task for metric in metrics) and not fitted:
-        return [TASKS[metrics[0].tasks[0]]]
+    if request.metrics and all(metric.reads.any_task for metric in metrics) and not fitted:
+        return [TASKS[metrics[0].reads.tasks[0]]]
     tasks = [
         task
         for task in TASKS.values()
         if task.outputs
-        and all(metric.suits(task.name) or metric.tasks == (task.by_class,) for metric in metrics)
+        and all(metric.suits(task.name) or metric.reads.tasks == (task.by_class,) for metric in metrics)
     ]
     if not tasks:
         detail = f"No task has all of the metrics {quote_all(metric.name for metric in metrics)}. Send a job for each."

@@ -27,7 +27,7 @@ class Tallied(Task):
     def metrics(self, reading: Reading) -> list[Metric]:
         """Those that the job will have."""
         usual = [] if reading.request.metrics else map(resolve, self.defaults)
-        return [metric for metric in each_once([*usual, *reading.metrics]) if self.name in metric.tasks]
+        return [metric for metric in each_once([*usual, *reading.metrics]) if self.name in metric.reads.tasks]
 
     def ensemble(self, runs: Sequence[Sample], threshold: float | None) -> Sample:
         """For each row, the output that most runs give; among equals, the first run's."""
@@ -38,4 +38,8 @@ class Tallied(Task):
         )
 
     def errors(self, sample: Sample, metric: Metric) -> Array:
-        return metric.moves_with(sample, metric.arguments) if metric.moves_with else sample[self.outputs[0]]
+        return (
+            metric.computation.moves_with(sample, metric.arguments)
+            if metric.computation.moves_with
+            else sample[self.outputs[0]]
+        )

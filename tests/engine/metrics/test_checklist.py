@@ -19,7 +19,7 @@ from booteval.tasks.registry import TASKS
 CASES = [
     pytest.param(metric, task, id=f"{name}-{task}")
     for name, metric in REGISTRY.items()
-    for task in (["repeats"] if metric.family == "repeats" else metric.tasks)
+    for task in (["repeats"] if metric.family == "repeats" else metric.reads.tasks)
     if task in (*TASKS, "repeats")
 ]
 every_metric = pytest.mark.parametrize(("metric", "task"), CASES)
@@ -71,8 +71,11 @@ def test_counts_equal_repeated_rows_in_each_slice_and_its_rest(metric, task):
 def test_has_an_interval_under_every_scheme(metric, task):
     for name, design in DESIGNS.items():
         (found,) = estimates(metric, task, make(task), **design)
-        low, high = found.low if found.low is not None or not metric.ranked else -np.inf, found.high
-        assert metric.low <= low <= found.estimate <= high <= metric.high, name
+        low, high = (
+            found.low if found.low is not None or not metric.computation.ranked else -np.inf,
+            found.high,
+        )
+        assert metric.scale.low <= low <= found.estimate <= high <= metric.scale.high, name
         assert low < high, name
         assert found.bootstrap.n_valid == sum(found.bootstrap.histogram.counts) > 190, name
         assert found.method != "auto"
@@ -101,14 +104,14 @@ def test_a_perfect_classifier_gets_an_interval_of_some_width(metric, task):
         elif metric.name == "scaled_brier":  # nothing bounds it from below
             assert (found.estimate, found.low) == (1, None)
         else:
-            best = float(metric.direction == "higher")
+            best = float(metric.scale.direction == "higher")
             if metric.name in ("selection_rate", "net_benefit", "lift", "observed_expected"):
                 best = {
                     "lift": 1 / np.average(truth, weights=design.get("weight")),
                     "observed_expected": 1,
                 }.get(metric.name, np.average(truth, weights=design.get("weight")))
             assert found.estimate == pytest.approx(best, abs=1e-9)
-            assert metric.low <= found.low <= found.estimate <= found.high <= metric.high
+            assert metric.scale.low <= found.low <= found.estimate <= found.high <= metric.scale.high
             assert found.high - found.low > 0.01
 
 
@@ -122,7 +125,10 @@ def test_a_few_rows_give_an_answer(metric, task, rows):
         assert found.low is None or found.low <= found.estimate
         assert found.high is None or found.estimate <= found.high
         assert (
-            rows == 1 or metric.ranked or metric.name == "scaled_brier" or None not in (found.low, found.high)
+            rows == 1
+            or metric.computation.ranked
+            or metric.name == "scaled_brier"
+            or None not in (found.low, found.high)
         )
 
 
@@ -168,10 +174,16 @@ def test_a_thousand_classes_take_one_call_of_each_formula():
 
     def counted(summary):
         calls.append(summary)
-        return recall.each_class(summary)
+        return recall.computation.each_class(summary)
 
     sample = Sample({"y_true": truth, "y_pred": np.where(np.arange(3000) < 500, 999, truth)}, 1000)
-    scorer = Scorer(sample, [replace(recall, each_class=counted, label=k) for k in range(1000)])
+    scorer = Scorer(
+        sample,
+        [
+            replace(recall, computation=replace(recall.computation, each_class=counted), label=k)
+            for k in range(1000)
+        ],
+    )
     np.testing.assert_allclose(
         scorer.estimates[:, 0], sk.recall_score(truth, sample.prediction, average=None)
     )

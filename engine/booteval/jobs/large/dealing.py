@@ -228,7 +228,7 @@ def dealer_for(miniature: Miniature, sketches: Mapping[Grouping, Sketch], bundle
 def _require_no_totals(miniature: Miniature) -> None:
     """Nothing tells how many clusters or times a bundle holds, so its size would add to a total's variance."""
     for metric in miniature.data.metrics:
-        if metric.is_total:
+        if metric.computation.is_total:
             detail = f"{metric.name} is a total over many clusters or times, which needs the whole table in memory."
             raise InputError(
                 "unsupported_combination",

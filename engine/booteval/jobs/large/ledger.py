@@ -54,7 +54,7 @@ def _discord_terms(sample: Sample, _: object) -> Terms:
 
 def has_discord(metric: Metric) -> bool:
     """Whether a comparison goes by the rows on which only one model scores."""
-    return metric.shape == "proportion" and metric.loss is not None
+    return metric.interval.shape == "proportion" and metric.computation.loss is not None
 
 
 class Ledger:
@@ -124,7 +124,7 @@ class Ledger:
 
 
 def _both(metric: Metric, runs: tuple[int, ...]) -> Callable[[Part], Sample]:
-    loss = metric.loss
+    loss = metric.computation.loss
     assert loss is not None
     return lambda part: Sample(
         {

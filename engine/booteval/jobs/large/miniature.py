@@ -134,7 +134,8 @@ def _reading(data: JobData) -> dict[str, object]:
         "task": data.task.name,
         "classes": (data.labels, data.positive),
         "metrics": [
-            (metric.key, metric.label, metric.shape, metric.low, metric.high) for metric in data.metrics
+            (metric.key, metric.label, metric.interval.shape, metric.scale.low, metric.scale.high)
+            for metric in data.metrics
         ],
         "meaning of the scores": (data.assumptions, [sample.precision for sample in data.samples]),
         "slices": [slicing.names for slicing in data.slicings],

@@ -22,9 +22,13 @@ class Outliers:
 
     def __init__(self, miniature: Miniature) -> None:
         self._miniature, whole = miniature, miniature.whole
-        unbounded = [metric for metric in miniature.data.metrics if metric.capped or not metric.bounded]
+        unbounded = [
+            metric for metric in miniature.data.metrics if metric.interval.capped or not metric.scale.bounded
+        ]
         self._metrics = [
-            metric for metric in distinct_statistics(unbounded) if metric.loss or metric.moves_with
+            metric
+            for metric in distinct_statistics(unbounded)
+            if metric.computation.loss or metric.computation.moves_with
         ]
         self._starts = [
             [_tail_starts(values, miniature.count, group) for group in _groups(whole)]
@@ -38,7 +42,7 @@ class Outliers:
             for sample in part.samples:
                 for term in metric.statistic.terms(sample, metric.arguments).values:
                     if isinstance(term, np.ndarray):
-                        yield from [term] if np.isfinite(metric.low) else [term, -1.0 * term]
+                        yield from [term] if np.isfinite(metric.scale.low) else [term, -1.0 * term]
 
     def _among(self, part: Part) -> Array:
         found = np.zeros(len(part.samples[0]), np.bool_)

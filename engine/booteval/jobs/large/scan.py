@@ -66,7 +66,7 @@ class Scan(Pass):
         ledger = Ledger(miniature)
         bundles = min(max(_SUMMARY_BYTES // (8 * ledger.width), _FEWEST_BUNDLES), BUNDLES)
         job = _Job(miniature, ledger, dealer_for(miniature, sketches, bundles), Outliers(miniature))
-        twice = any(metric.ranked for metric in miniature.data.metrics)
+        twice = any(metric.computation.ranked for metric in miniature.data.metrics)
         return cls(job, ledger.tallies, _Known(), start, (1 + start) / 2 if twice else 1)
 
     def run(self, index: int) -> Chunk:

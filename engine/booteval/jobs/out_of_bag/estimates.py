@@ -30,7 +30,9 @@ def blend(metric: Metric, apparent: float, leave_one_out: float, no_information:
     """Efron and Tibshirani (1997), equations 24 and 31 to 32, on the metric turned into a loss."""
     if math.isnan(apparent) or math.isnan(leave_one_out):
         return Blend(math.nan, math.nan, math.nan)
-    worse = {"lower": 1, "higher": -1, "neither": 1 if no_information > apparent else -1}[metric.direction]
+    worse = {"lower": 1, "higher": -1, "neither": 1 if no_information > apparent else -1}[
+        metric.scale.direction
+    ]
     err, err1, gamma = worse * apparent, worse * leave_one_out, worse * no_information
     point632 = 0.368 * err + 0.632 * err1
     # Where the two are equal, as for a constant model, rounding must not decide.
@@ -88,10 +90,10 @@ def score_interval(metric: Metric, e: Scores, method: str, smallest: float, rows
     `smallest` is the number of trials to assume where no resample differs from another. `rows` holds each
     row's averaged out-of-bag prediction, which shows how bad an unseen row may be.
     """
-    low, high, error = metric.low, metric.high, e.standard_error
+    low, high, error = metric.scale.low, metric.scale.high, e.standard_error
 
     def around(centre: float) -> LimitsAt:
-        if metric.bounded:
+        if metric.scale.bounded:
             width = high - low
             p, middle = (min(max((value - low) / width, 0), 1) for value in (centre, e.replicates.mean))
             size = middle * (1 - middle) * (width / error) ** 2 if error > 0 else smallest
@@ -103,29 +105,29 @@ def score_interval(metric: Metric, e: Scores, method: str, smallest: float, rows
         return mapped(ratio, lambda log: bound + (centre - bound) * math.exp(min(log, 100)))
 
     limits = span(around(e.estimate), around(e.leave_one_out))
-    if SHAPES[metric.shape].of_rows and (values := Values.of(metric, rows)):
+    if SHAPES[metric.interval.shape].of_rows and (values := Values.of(metric, rows)):
         of_mean = values.widen(
-            mapped(limits, lambda limit: float(metric.link.back(np.array(limit)))),
-            float(metric.link.back(np.array(e.estimate))),
+            mapped(limits, lambda limit: float(metric.computation.link.back(np.array(limit)))),
+            float(metric.computation.link.back(np.array(e.estimate))),
         )
         limits = mapped(of_mean, metric.from_mean)
     if rows.cluster is not None and not rows.in_time:
         limits = span(limits, unseen_cluster(e.estimate, metric, e.units))
-    if SHAPES[metric.shape].only_biased_up:
+    if SHAPES[metric.interval.shape].only_biased_up:
         limits = span(limits, lambda _: (low, low))
     return _named(e, method, limits, low, high)
 
 
 def difference_interval(metric: Metric, e: Scores, method: str, rows: tuple[Sample, Sample]) -> Interval:
     """As `score_interval`, on paired scores. It is at least Tango's for labels that never differ."""
-    width = metric.high - metric.low
-    counted = metric.bounded and (
-        metric.needs == "y_pred" or metric.family == "labels" or e.standard_error == 0
+    width = metric.scale.high - metric.scale.low
+    counted = metric.scale.bounded and (
+        metric.reads.output == "y_pred" or metric.family == "labels" or e.standard_error == 0
     )
 
     around = (symmetric(centre, e.standard_error, e.df) for centre in (e.estimate, e.leave_one_out))
     limits = span(*around, unseen_discord(e.estimate, e.units, width if counted else 0))
-    if SHAPES[metric.shape].of_rows and len(rows[0]) == len(rows[1]):
+    if SHAPES[metric.interval.shape].of_rows and len(rows[0]) == len(rows[1]):
         limits = widen_difference(metric, *rows, limits, e.estimate)
     return _named(e, method, limits, -width, width)
 

@@ -23,7 +23,7 @@ _CELLS = 1 << 21  # in one call of predict
 
 def permuted_metric(setup: Setup) -> Metric | None:
     """The first metric that can get worse."""
-    return next((metric for metric in setup.metrics if metric.direction != "neither"), None)
+    return next((metric for metric in setup.metrics if metric.scale.direction != "neither"), None)
 
 
 class Importances:
@@ -50,7 +50,7 @@ class Importances:
             scores.append(score_rows(self.setup.target, [metric], predicted, rows)[0])
         intact, *worse = np.concatenate(scores)
         self.values[place, 0] = (
-            intact - np.array(worse) if metric.direction == "higher" else np.array(worse) - intact
+            intact - np.array(worse) if metric.scale.direction == "higher" else np.array(worse) - intact
         )
 
 

@@ -114,7 +114,7 @@ class _Model:
             interval, (_, in_bag, all_rows) = self.interval(m), self.scores[m]
             low, high = interval.at(alpha)
             corrected = np.clip(
-                self.apparent[m] - Replicates(in_bag - all_rows).mean, metric.low, metric.high
+                self.apparent[m] - Replicates(in_bag - all_rows).mean, metric.scale.low, metric.scale.high
             )
             yield OutOfBagEstimate(
                 model=name,

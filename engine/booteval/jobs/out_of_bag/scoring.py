@@ -22,7 +22,7 @@ _PAIRS = 1 << 16  # of a true value and a prediction, for the no-information sco
 
 def has_row_loss(metric: Metric) -> bool:
     """Whether the metric is the plain mean of a loss per row, and no function of that mean."""
-    return metric.is_mean and metric.link is IDENTITY
+    return metric.is_mean and metric.computation.link is IDENTITY
 
 
 def score_splits(
@@ -35,12 +35,16 @@ def score_splits(
     test = splits.test.astype(float)
     totals = np.stack([test @ weight, splits.train @ weight, np.full(fits, weight.sum())], axis=1)
     for m, metric in enumerate(metrics):
-        if metric.is_mean and metric.loss:
-            losses = metric.loss(sample, metric.arguments).reshape(fits, rows).astype(float, copy=False)
+        if metric.is_mean and metric.computation.loss:
+            losses = (
+                metric.computation.loss(sample, metric.arguments)
+                .reshape(fits, rows)
+                .astype(float, copy=False)
+            )
             tested = losses * test
             sums = np.stack([tested @ weight, (losses * splits.train) @ weight, losses @ weight], axis=1)
             with np.errstate(invalid="ignore"):
-                scores[:, m] = metric.link.forward(sums / totals)
+                scores[:, m] = metric.computation.link.forward(sums / totals)
             if has_row_loss(metric):
                 row_losses.append(tested.sum(axis=0))
     if others := [m for m, metric in enumerate(metrics) if not metric.is_mean]:
@@ -88,11 +92,11 @@ def no_information(
     weight = np.ones(len(sample)) if target.weight is None else target.weight
 
     def stand_in(metric: Metric) -> str:
-        if metric.on_rows_only:
+        if metric.computation.on_rows_only:
             return "permutations"
         if target.classes:
-            return "labels" if metric.needs == "y_pred" else "scores"
-        return "moments" if metric.two_moments else "permutations"
+            return "labels" if metric.reads.output == "y_pred" else "scores"
+        return "moments" if metric.computation.two_moments else "permutations"
 
     values = np.empty(len(metrics))
     for kind in dict.fromkeys(map(stand_in, metrics)):

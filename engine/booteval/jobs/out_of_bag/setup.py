@@ -58,7 +58,7 @@ class Setup:
 
     @property
     def needs_scores(self) -> bool:
-        return bool(self.curves) or any(metric.needs != "y_pred" for metric in self.metrics)
+        return bool(self.curves) or any(metric.reads.output != "y_pred" for metric in self.metrics)
 
     @property
     def n_resamples(self) -> int:
@@ -185,15 +185,14 @@ def _fit_weights(request: OutOfBagRequest, frame: pl.DataFrame, splitter: Splitt
 
 def _of_fits(metric: Metric, target: Target) -> Metric:
     """A formula's columns are a fit's outputs."""
-    if metric.needs != "columns":
+    if metric.reads.output != "columns":
         return metric
-    if RAW + "y_score" in metric.reads and not target.one_score:
+    if RAW + "y_score" in metric.reads.columns and not target.one_score:
         raise InputError(
             "metric_unsuited", f"{metric.name} reads y_score, so it needs a binary task.", "/metrics"
         )
-    return replace(
-        metric, needs="y_score" if RAW + "y_score" in metric.reads else "y_pred", on_rows_only=True
-    )
+    reads = replace(metric.reads, output="y_score" if RAW + "y_score" in metric.reads.columns else "y_pred")
+    return replace(metric, reads=reads, computation=replace(metric.computation, on_rows_only=True))
 
 
 def _metrics(request: OutOfBagRequest, target: Target, learners: dict[str, Fitter]) -> list[Metric]:
@@ -202,7 +201,11 @@ def _metrics(request: OutOfBagRequest, target: Target, learners: dict[str, Fitte
     metrics = choose_metrics(request, target.task, [sample], available, target.positive is not None)
     metrics = [_of_fits(metric, target) for metric in metrics]
     for metric in metrics:
-        if further := {name.removeprefix(RAW) for name in metric.reads} - {"y_true", "y_pred", "y_score"}:
+        if further := {name.removeprefix(RAW) for name in metric.reads.columns} - {
+            "y_true",
+            "y_pred",
+            "y_score",
+        }:
             detail = f"Fits give {metric.name} y_true, y_pred and y_score, not {quote_all(sorted(further))}."
             raise InputError("metric_unsuited", detail, "/metrics")
     _require_outputs(metrics, target, learners, "/metrics")
@@ -213,9 +216,13 @@ def _require_outputs(
     metrics: Sequence[Metric], target: Target, learners: dict[str, Fitter], pointer: str
 ) -> None:
     for metric in metrics:
-        for name in (name for name, learner in learners.items() if metric.needs not in learner.outputs):
-            detail = f"For {metric.name}, {quote(name)} needs {_REMEDIES[metric.needs]}."
+        for name in (
+            name for name, learner in learners.items() if metric.reads.output not in learner.outputs
+        ):
+            detail = f"For {metric.name}, {quote(name)} needs {_REMEDIES[metric.reads.output]}."
             raise InputError("missing_output", detail, pointer)
-        one_sided = metric.needs_positive or (metric.needs != "y_pred" and not metric.symmetric)
+        one_sided = metric.reads.positive_class or (
+            metric.reads.output != "y_pred" and not metric.reads.symmetric
+        )
         if one_sided and target.one_score and target.classes and target.positive is None:
             raise target.classes.ask_for_positive(metric.name)

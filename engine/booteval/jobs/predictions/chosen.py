@@ -36,12 +36,14 @@ class Chosen:
     def decisive(self, model: str, metric: int, part: int) -> Interval:
         subset = self._plain.shown[part]
         own = self._plain.at(model, metric, subset).as_given
-        return after_choice(own, self._drawn["left_out"][0, metric, subset], self.metrics[metric].direction)
+        return after_choice(
+            own, self._drawn["left_out"][0, metric, subset], self.metrics[metric].scale.direction
+        )
 
     def contrast(self, model: str, baseline: str, metric: int, part: int) -> Contrast:
         ours, theirs = self._drawn["left_out"][:, metric, self._plain.shown[part]]
         own = self._plain.as_given(model, baseline, metric, part).interval
-        return Contrast(after_choice(own, ours - theirs, self.metrics[metric].direction), {})
+        return Contrast(after_choice(own, ours - theirs, self.metrics[metric].scale.direction), {})
 
     def resampled(self, metric: int) -> Floats:
         return self._drawn["left_out"][:, metric, 0]

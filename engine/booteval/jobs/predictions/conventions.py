@@ -78,7 +78,7 @@ def with_conventions(
     models = list((request.models or {"": request}).values())
     stated = [run.value for model in models for run in model.runs or [model] if run.value]
     unstated = [model for model in models if not (model.value or model.y_pred or model.y_score or model.runs)]
-    if unstated and (not request.metrics or any(m.needs == "value" for m in stated_metrics(request))):
+    if unstated and (not request.metrics or any(m.reads.output == "value" for m in stated_metrics(request))):
         tables, stated = _with_only_score(tables)
         if request.models:
             changes["models"] = {

@@ -98,8 +98,8 @@ class JobData:
         self.metrics = choose_metrics(request, self.task, self.samples, available, self.positive is not None)
         for metric in self.metrics:
             if (
-                metric.undefined_rows
-                and (rows := np.flatnonzero(metric.undefined_rows(self.samples[0]))).size
+                metric.computation.undefined_rows
+                and (rows := np.flatnonzero(metric.computation.undefined_rows(self.samples[0]))).size
             ):
                 truth = Column.of(base, reading.truth.names()[0], "", kept)
                 cause = truth.error(
@@ -183,7 +183,7 @@ class JobData:
 def _require_thresholds_used(
     request: PredictionsRequest, roles: Roles, task: Task, metrics: Sequence[Metric]
 ) -> None:
-    has_labels = "threshold" in task.options and any(metric.needs == "y_pred" for metric in metrics)
+    has_labels = "threshold" in task.options and any(metric.reads.output == "y_pred" for metric in metrics)
     deciding = {run.model for run in roles.runs if has_labels and "y_pred" not in run.outputs}
     own = {name for name, model in (request.models or {}).items() if model.threshold is not None}
     unused = [f"/models{pointer_step(name)}" for name in sorted(own - deciding)]

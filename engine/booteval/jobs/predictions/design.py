@@ -24,12 +24,12 @@ def loss_series(task: Task, metrics: Sequence[Metric], sample: Sample) -> Iterat
     """Per-row series whose dependence the metrics inherit: their losses, or else the model's errors."""
     series: Array
     for metric in distinct_statistics(metrics):
-        if metric.loss:
-            series = metric.loss(sample, metric.arguments)
-        elif metric.moves_with:
-            series = np.nan_to_num(metric.moves_with(sample, metric.arguments))
-        elif metric.ranked:
-            series = metric.ranked(sample, metric.arguments)
+        if metric.computation.loss:
+            series = metric.computation.loss(sample, metric.arguments)
+        elif metric.computation.moves_with:
+            series = np.nan_to_num(metric.computation.moves_with(sample, metric.arguments))
+        elif metric.computation.ranked:
+            series = metric.computation.ranked(sample, metric.arguments)
             series = series <= np.quantile(series, metric.arguments.get("q", 0.5))
         else:
             series = task.errors(sample, metric)

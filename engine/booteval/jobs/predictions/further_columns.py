@@ -19,7 +19,7 @@ def further_columns(reading: Reading, run: RunRoles) -> dict[str, Array]:
         if name == GOLD:
             columns |= _trusted(reading, column)
             continue
-        words = all(name in metric.reads_words for metric in reading.metrics if name in metric.reads)
+        words = all(name in metric.reads.words for metric in reading.metrics if name in metric.reads.columns)
         is_truth = role == reading.shared.get("y_true") or role.pointer == "/y_true"
         values = _as_numbers(column) if words else column.numbers()
         columns[name] = reading.noted(None if is_truth else run.model, column, values)

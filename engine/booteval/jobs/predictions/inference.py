@@ -45,7 +45,9 @@ class Inference:
         e = self.evidence
         if chosen := named(e, self.method):
             return chosen
-        return self.classes(self.default, e.metric, e.sample()) if e.metric.averaged else self.default
+        return (
+            self.classes(self.default, e.metric, e.sample()) if e.metric.interval.averaged else self.default
+        )
 
     @cached_property
     def as_given(self) -> Interval:
@@ -57,7 +59,7 @@ class Inference:
         """The interval to use."""
         if self.left_out is None:
             return self.as_given
-        return after_choice(self.as_given, self.left_out, self.evidence.metric.direction)
+        return after_choice(self.as_given, self.left_out, self.evidence.metric.scale.direction)
 
     def minus(self, other: "Inference", correlated: bool = True) -> Pair:
         """This estimate and another, for their difference."""
@@ -65,7 +67,7 @@ class Inference:
             self.evidence,
             other.evidence,
             lambda: (self.default, other.default),
-            correlated and not SHAPES[self.evidence.metric.shape].stepped,
+            correlated and not SHAPES[self.evidence.metric.interval.shape].stepped,
             len(self.runs) == len(other.runs) == 1,
         )
 
@@ -110,7 +112,7 @@ class Inferences:
         scheme, values = self.units.scheme, self.values[self.models.index(model), metric]
         return (
             None
-            if scheme.independent_rows or SHAPES[self.metrics[metric].shape].stepped
+            if scheme.independent_rows or SHAPES[self.metrics[metric].interval.shape].stepped
             else values[self.shown]
         )
 
@@ -130,7 +132,7 @@ class Inferences:
         )
         counted = self.units.discordant(next(runs), next(runs), self.metrics[metric], subset)
         pair, method = replace(first.minus(second), counted=counted), self.request.method
-        e, tests = pair.e, SHAPES[first.evidence.metric.shape].tests(pair, self.alpha)
+        e, tests = pair.e, SHAPES[first.evidence.metric.interval.shape].tests(pair, self.alpha)
         if test := tests.get(method):  # the named method is a test of its own
             interval = e.interval(method, symmetric(e.estimate, test.standard_error))
         else:
@@ -149,10 +151,12 @@ class Inferences:
         by_run = self._scoring.run_estimates[runs, metric_index, subset_index]
         summaries = [self._scoring.scorers[run][subset.scorer].summary(metric) for run in runs]
         sample, scheme, trials = self.units.samples[runs[0]], self.units.scheme, math.nan
-        if metric.trials:
-            trials = sum(float(metric.trials(summary)[subset.group, 0]) for summary in summaries) / len(runs)
-        if len(runs) > 1 and (shape := SHAPES[metric.shape].of_runs):
-            metric = replace(metric, shape=shape)
+        if metric.interval.trials:
+            trials = sum(
+                float(metric.interval.trials(summary)[subset.group, 0]) for summary in summaries
+            ) / len(runs)
+        if len(runs) > 1 and (shape := SHAPES[metric.interval.shape].of_runs):
+            metric = replace(metric, interval=replace(metric.interval, shape=shape))
         alike = scheme.independent_rows and scheme.n_strata == 1 and sample.weight is None
         evidence = Evidence(
             metric=metric,

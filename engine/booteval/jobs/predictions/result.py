@@ -52,7 +52,8 @@ def build_outcome(
         events=None if data.positive is None else data.samples[0].events,
         labels=data.labels,
         threshold=threshold_used({model: data.thresholds[runs[0]] for model, runs in data.runs.items()})
-        if "threshold" in data.task.options and any(metric.needs == "y_pred" for metric in data.metrics)
+        if "threshold" in data.task.options
+        and any(metric.reads.output == "y_pred" for metric in data.metrics)
         else None,
         estimates=estimates,
         curves=curves,

@@ -207,7 +207,7 @@ class Roles:
         tasks = possible_tasks(self._request, self._stated)
         stated = [(field, role.pointer) for offer in offers for field, role in offer.stated.items()]
         stated += [(field, f"/{field}") for field in _SHARED if getattr(self._request, field) is not None]
-        read = {name.removeprefix(RAW) for metric in self.metrics for name in metric.reads}
+        read = {name.removeprefix(RAW) for metric in self.metrics for name in metric.reads.columns}
         for field, pointer in (each for each in stated if each[0] not in read):
             if not (using := [task for task in tasks if field in (*task.shared, *task.outputs)]):
                 takes = " and ".join((*tasks[0].shared, *tasks[0].outputs)) or "what its formulas name"
@@ -220,7 +220,7 @@ class Roles:
         return [task for task in tasks if task.shared == first.shared]
 
     def _chosen(self, offer: _Offer) -> RunRoles:
-        request, needs = self._request, {metric.needs for metric in self.metrics}
+        request, needs = self._request, {metric.reads.output for metric in self.metrics}
         fields = [field for task in self.tasks for field in task.outputs]
         found = {field: role for field, role in offer.found.items() if field in fields}
         wants_score = bool(needs & {"y_score", "probabilities"}) or request.tunes_threshold
@@ -235,7 +235,9 @@ class Roles:
         else:
             unread = "" if "y_pred" in needs or request.per_class else "y_pred"
         further = {
-            name: self._further(offer, name.removeprefix(RAW)) for m in self.metrics for name in m.reads
+            name: self._further(offer, name.removeprefix(RAW))
+            for m in self.metrics
+            for name in m.reads.columns
         }
         renamed = request.columns | offer.run.columns
         if unused := [name for name in renamed if not {name, RAW + name} & further.keys()]:
@@ -320,7 +322,7 @@ def _check_selection(request: PredictionsRequest, models: Sequence[str]) -> None
     if request.select is None:
         return
     metric, problem = resolve(request.select.metric, "/select/metric", request), None
-    if metric.direction == "neither":
+    if metric.scale.direction == "neither":
         problem = f"Neither a higher nor a lower {metric.name} is known to be better. Choose another, or set better."
     elif request.tunes_threshold and not takes_threshold(metric):
         problem = f"A threshold is chosen by a metric of labels, such as youden or f1, not by {metric.key}."

@@ -79,7 +79,7 @@ class RowUnits(Units):
             self.samples = [replace(sample.take(first), count=count) for sample in self.samples]
             self.slicings = [replace(slicing, group=slicing.group[first]) for slicing in self.slicings]
         losses = (loss for sample in data.samples for loss in loss_series(data.task, data.metrics, sample))
-        totals = any(metric.is_total for metric in metrics)
+        totals = any(metric.computation.is_total for metric in metrics)
         self.scheme = sampling.bundled(request.seed, losses, totals) if bundling else sampling.scheme(losses)
         if not independent:
             cluster = self.scheme.unit_of_row if sampling.cluster is None else sampling.cluster

@@ -24,11 +24,11 @@ class Selector:
         assert request.select is not None
         key, models = resolve(request.select.metric, request=request).key, list(data.runs)
         self.metric = next(i for i, m in enumerate(data.metrics) if m.key == key and m.label is None)
-        self.sign = 1 if data.metrics[self.metric].direction == "higher" else -1
+        self.sign = 1 if data.metrics[self.metric].scale.direction == "higher" else -1
         self.baseline = models.index(request.baseline) if request.baseline in models else None
         self.candidates = np.array([i for i in range(len(models)) if i != self.baseline] or [0])
         tunes = request.select.over == "threshold"
-        self.tuned = [i for i, metric in enumerate(data.metrics) if tunes and metric.needs == "y_pred"]
+        self.tuned = [i for i, metric in enumerate(data.metrics) if tunes and metric.reads.output == "y_pred"]
         """The metrics that depend on a chosen threshold."""
         self._units, self._scoring, self._lock = units, scoring, threading.Lock()
 

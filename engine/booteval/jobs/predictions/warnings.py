@@ -72,21 +72,23 @@ def check_estimate(
         )
     if estimate.slice:
         return
-    if (chance := SHAPES[e.metric.shape].chance) is not None and e.estimate < chance:
+    if (chance := SHAPES[e.metric.interval.shape].chance) is not None and e.estimate < chance:
         message = f"{subject} is below {chance}, so the scores may be reversed."
         notices.add(
             "reversed_scores", f"{message} A higher y_score must mean the positive class, or a higher risk."
         )
     if (
-        (e.metric.loss or e.metric.moves_with)
-        and not e.metric.bounded
+        (e.metric.computation.loss or e.metric.computation.moves_with)
+        and not e.metric.scale.bounded
         and e.scheme.independent_rows
         and abs(e.acceleration) > _HEAVY_ACCELERATION
     ):
         notices.add(
             "heavy_tails", f"{subject} is dominated by a few rows, so its true value may be far worse."
         )
-    if e.metric.left_out and (unusable := e.sample().size_of(e.metric.left_out(e.sample())).rows):
+    if e.metric.computation.left_out and (
+        unusable := e.sample().size_of(e.metric.computation.left_out(e.sample())).rows
+    ):
         notices.add(
             "unusable_rows", f"{subject} leaves out {unusable:,} rows whose probability is exactly 0 or 1."
         )

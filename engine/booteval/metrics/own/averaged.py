@@ -35,8 +35,8 @@ def averaged(metric: Metric) -> Metric:
         def reduce(counts: Counts) -> Floats:
             """`[groups of the layout, (the mean, the trials that it is worth), resamples]`."""
             summary, rows = Summary(statistic(counts), observed, sample, metric), weight(counts)[:, 0, 0]
-            trials = metric.trials(summary) if metric.trials else rows
-            parts = [metric.formula(summary), 1 / trials, rows > 0]
+            trials = metric.interval.trials(summary) if metric.interval.trials else rows
+            parts = [metric.computation.formula(summary), 1 / trials, rows > 0]
             if not parts[2].all():
                 parts = [np.where(parts[2], part, 0) for part in parts]
             total, inverses, present = (
@@ -58,30 +58,38 @@ def averaged(metric: Metric) -> Metric:
         for rows in members:
             own = by_row(sample.take(rows), arguments).astype(np.float64)
             mean = float(np.average(own, weights=mass[rows]))
-            below, at, above = metric.link.forward(mean * np.array([1, 1, 1.001]))
-            slope = (above - below) / (0.001 * mean) if mean and metric.link is not IDENTITY else 1
+            below, at, above = metric.computation.link.forward(mean * np.array([1, 1, 1.001]))
+            slope = (
+                (above - below) / (0.001 * mean) if mean and metric.computation.link is not IDENTITY else 1
+            )
             values[rows] = (own - mean) * slope * mass.sum() / (len(members) * mass[rows].sum())
             means.append(at)
         return values + float(np.mean(means))
 
-    by_row, share = metric.loss or metric.moves_with, metric.bounded and not metric.capped
-    return replace(
-        metric,
-        statistic=Sweeps(
-            build,
-            lambda sample, arguments: [*metric.statistic.distinguishing(sample, arguments), sample[GROUP]],
-            cost=4,
-            scratch_bytes=metric.statistic.scratch_bytes,
-            by_pair=metric.statistic.by_pair,
-        ),
+    by_row, trials_of = metric.computation.loss or metric.computation.moves_with, metric.interval.trials
+    share = metric.scale.bounded and not metric.interval.capped
+    statistic = Sweeps(
+        build,
+        lambda sample, arguments: [*metric.statistic.distinguishing(sample, arguments), sample[GROUP]],
+        cost=4,
+        scratch_bytes=metric.statistic.scratch_bytes,
+        by_pair=metric.statistic.by_pair,
+    )
+    computation = replace(
+        metric.computation,
+        statistic=statistic,
         formula=lambda summary: summary.values[:, 0],
-        shape="label_share" if share and metric.trials else "ranked" if share and not by_row else "smooth",
-        trials=(lambda summary: summary.values[:, 1]) if metric.trials else None,
         moves_with=moves_with if by_row else None,
         loss=None,
         link=IDENTITY,
         ranked=None,
-        counted=None,
         each_class=None,
+    )
+    interval = replace(
+        metric.interval,
+        shape="label_share" if share and trials_of else "ranked" if share and not by_row else "smooth",
+        trials=(lambda summary: summary.values[:, 1]) if trials_of else None,
+        counted=None,
         averaged=None,
     )
+    return replace(metric, computation=computation, interval=interval)

@@ -8,7 +8,14 @@ import numpy as np
 
 from booteval.arrays import Array, Floats
 from booteval.errors import InputError
-from booteval.metrics.metric import Arguments, Metric, Summary
+from booteval.metrics.metric import (
+    Arguments,
+    Computation,
+    IntervalFamily,
+    Metric,
+    Scale,
+    Summary,
+)
 from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.sums import Sums, Terms
 
@@ -59,29 +66,28 @@ def corrected(metrics: Sequence[Metric], mean: Metric, samples: Sequence[Sample]
         raise InputError(
             "metric_unsuited", "gold corrects the mean alone. Leave the other metrics out.", "/metrics"
         )
-    plain, low, high = metrics[0], mean.low, mean.high
+    plain, low, high = metrics[0], mean.scale.low, mean.scale.high
     if math.isinf(low) and math.isinf(high) and all(np.isin(s[GOLD], (0, 1)).all() for s in samples):
-        low, high = plain.low, plain.high
+        low, high = plain.scale.low, plain.scale.high
     estimate = replace(
         plain,
-        statistic=_CORRECTION,
-        formula=lambda summary: np.clip(_parts(_totals(summary))[0], low, high),
-        shape="corrected",
-        low=low,
-        high=high,
-        loss=None,
-        moves_with=_moves_with,
-        trials=lambda summary: _totals(summary)[0],
+        computation=Computation(
+            _CORRECTION,
+            lambda summary: np.clip(_parts(_totals(summary))[0], low, high),
+            moves_with=_moves_with,
+        ),
+        scale=Scale(plain.scale.direction, low, high),
+        interval=IntervalFamily("corrected", trials=lambda summary: _totals(summary)[0]),
         undefined_since="no row has a trusted score",
     )
     bias = replace(
         estimate,
         name="judge_bias",
-        statistic=_BIAS,
-        formula=lambda summary: _totals(summary)[1] / _totals(summary)[0],
-        direction="neither",
-        low=low - high,
-        high=high - low,
-        moves_with=None,
+        computation=Computation(_BIAS, lambda summary: _totals(summary)[1] / _totals(summary)[0]),
+        scale=Scale("neither", low - high, high - low),
     )
-    return [estimate, replace(plain, name="judge_mean", direction="neither"), bias]
+    return [
+        estimate,
+        replace(plain, name="judge_mean", scale=replace(plain.scale, direction="neither")),
+        bias,
+    ]

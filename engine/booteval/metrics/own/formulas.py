@@ -6,10 +6,18 @@ from functools import lru_cache
 import numpy as np
 
 from booteval.arrays import Array, Floats
-from booteval.metrics.metric import Arguments, Metric, Summary
+from booteval.metrics.metric import (
+    Arguments,
+    Computation,
+    IntervalFamily,
+    Metric,
+    Reads,
+    Scale,
+    Summary,
+)
 from booteval.metrics.own.expressions import Parsed, as_number
 from booteval.metrics.sample import Sample
-from booteval.metrics.statistics.sums import Sums, Terms, mean_of, share_of
+from booteval.metrics.statistics.sums import SHARE, Sums, Terms, mean_of
 from booteval.schema.catalogue import Direction
 
 TASK = "formulas"
@@ -59,33 +67,20 @@ def formula_metric(
     some = np.random.default_rng(0).lognormal(size=(1 + len(parsed.terms), 16))
     with np.errstate(all="ignore"):
         is_total = not np.allclose(parsed.outer(some), parsed.outer(2 * some), atol=0, equal_nan=True)
-    metric = Metric(
+    if parsed.is_mean:
+        computation = mean_of(lambda *given: terms(*given)[0])
+    else:
+        sums = Sums(lambda *given: Terms([1.0, *terms(*given)]), keys=terms, cost=1 + len(parsed.terms) / 2)
+        computation = Computation(sums, formula, moves_with=moves_with, is_total=is_total)
+    words = tuple(RAW + column for column, compared in parsed.columns.items() if compared)
+    return Metric(
         name,
         name,
         parsed.text,
         family="own",
-        in_catalogue=False,
-        tasks=(TASK,),
-        any_task=True,
-        is_total=is_total,
-        needs="columns",
-        reads=tuple(RAW + column for column in parsed.columns),
-        reads_words=tuple(RAW + column for column, compared in parsed.columns.items() if compared),
-        statistic=Sums(
-            lambda *given: Terms([1.0, *terms(*given)]), keys=terms, cost=1 + len(parsed.terms) / 2
-        ),
-        formula=formula,
-        moves_with=moves_with,
-        terms=terms,
-        direction=better,
-        low=ends[0],
-        high=ends[1],
+        reads=Reads((TASK,), "columns", tuple(RAW + c for c in parsed.columns), words, any_task=True),
+        computation=computation,
+        scale=Scale(better) if parsed.is_share else Scale(better, *ends),
+        interval=replace(SHARE if parsed.is_share else IntervalFamily(), terms=terms),
         undefined_since="it divides by 0, or takes the logarithm or the root of a number that has none",
-    )
-    if parsed.is_share:
-        return replace(metric, moves_with=None, low=0, high=1, **share_of(lambda *given: terms(*given)[0]))
-    return (
-        replace(metric, moves_with=None, **mean_of(lambda *given: terms(*given)[0]))
-        if parsed.is_mean
-        else metric
     )

@@ -11,7 +11,15 @@ import numpy as np
 from booteval.arrays import Array, Counts, Floats, Reducer
 from booteval.errors import InputError, quote
 from booteval.kernels.compiler import kernel
-from booteval.metrics.metric import WITH_LABELS, Arguments, Metric
+from booteval.metrics.metric import (
+    WITH_LABELS,
+    Arguments,
+    Computation,
+    IntervalFamily,
+    Metric,
+    Reads,
+    Scale,
+)
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sweeps import Sweeps
 from booteval.schema.catalogue import Direction, Need
@@ -103,15 +111,11 @@ def function_metric(
         name,
         "A Python function.",
         family="own",
-        in_catalogue=False,
-        tasks=tasks,
-        needs=needs,
-        statistic=_calls(name, function, needs, pointer),
-        formula=lambda summary: summary.values,
-        shape="ranked" if math.isfinite(ends[1] - ends[0]) else "smooth",
-        direction=better,
-        low=ends[0],
-        high=ends[1],
-        on_rows_only=True,
+        reads=Reads(tasks, needs),
+        computation=Computation(
+            _calls(name, function, needs, pointer), lambda summary: summary.values, on_rows_only=True
+        ),
+        scale=Scale(better, *ends),
+        interval=IntervalFamily("ranked" if math.isfinite(ends[1] - ends[0]) else "smooth"),
         undefined_since="the function gives none",
     )

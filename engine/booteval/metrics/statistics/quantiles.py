@@ -8,7 +8,12 @@ import numpy as np
 from booteval.arrays import Array, Bools, Counts, Floats, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import AHEAD, LANES, filled, fused, if_at_most, load, prefetch, store
-from booteval.metrics.metric import Arguments, Computed, RowValues
+from booteval.metrics.metric import (
+    Arguments,
+    Computation,
+    IntervalFamily,
+    RowValues,
+)
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.bins import Entries
 from booteval.metrics.statistics.histograms import Ranking, Response
@@ -116,14 +121,10 @@ class _Rank(Ranking):
         return np.full(sizes.shape[1:], np.nan)
 
 
-class Quantile(Computed):
-    """The fields of a `Metric` that is a quantile."""
-
-    shape: str
-    ranked: RowValues
+QUANTILE = IntervalFamily("quantile")
 
 
-def quantile_of(value: RowValues) -> Quantile:
+def quantile_of(value: RowValues) -> Computation:
     """Quantile `q`, by default the median, of a per-row value.
 
     Without weights it interpolates as NumPy and SciPy do. With weights it is the averaged inverse of
@@ -149,9 +150,4 @@ def quantile_of(value: RowValues) -> Quantile:
         return reduce
 
     statistic = _Quantiles(build, lambda *given: [value(*given)], cost=4, bundles=True, ranking=_Rank(value))
-    return {
-        "statistic": statistic,
-        "formula": lambda summary: summary.values,
-        "shape": "quantile",
-        "ranked": value,
-    }
+    return Computation(statistic, lambda summary: summary.values, ranked=value)

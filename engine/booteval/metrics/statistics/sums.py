@@ -13,8 +13,8 @@ from booteval.kernels.lanes import AHEAD, LANES, WIDTH, fused, load, padded_widt
 from booteval.metrics.metric import (
     IDENTITY,
     Arguments,
-    Computed,
-    Formula,
+    Computation,
+    IntervalFamily,
     Link,
     Metric,
     RowValues,
@@ -209,33 +209,13 @@ def _add_up(counts: Counts, unit: Ints, values: Floats, ends: Ints, out: Floats)
             start = end
 
 
-class Mean(Computed):
-    """The fields of a `Metric` that is a mean."""
+def mean_of(loss: RowValues, link: Link = IDENTITY, **more: Any) -> Computation:
+    """`link` of the weighted mean of a per-row loss. `more` are further fields of the computation."""
 
-    loss: RowValues
-    link: Link
+    def formula(summary: Summary) -> Floats:
+        return link.forward(summary.values[:, 0, 1] / summary.values[:, 0, 0])
 
-
-class Share(Mean):
-    """The fields of a `Metric` that is a share of the rows."""
-
-    shape: str
-    trials: Formula
-
-
-def mean_of(loss: RowValues, link: Link = IDENTITY) -> Mean:
-    """`link` of the weighted mean of a per-row loss."""
-    return {
-        "statistic": _mean_statistic(loss),
-        "formula": lambda summary: link.forward(summary.values[:, 0, 1] / summary.values[:, 0, 0]),
-        "loss": loss,
-        "link": link,
-    }
-
-
-def share_of(hit: RowValues) -> Share:
-    """As `mean_of`, for a loss that is 0 or 1."""
-    return {**mean_of(hit), "shape": "proportion", "trials": total_weight}
+    return Computation(_mean_statistic(loss), formula, loss=loss, link=link, **more)
 
 
 @lru_cache(maxsize=256)
@@ -244,14 +224,13 @@ def _mean_statistic(loss: RowValues) -> Sums:
     return Sums(lambda *given: Terms([1.0, loss(*given)]), keys=lambda *given: [loss(*given)])
 
 
-def total_weight(summary: Summary) -> Floats:
-    """The denominator of a mean."""
-    return summary.values[:, 0, 0]
+SHARE = IntervalFamily("proportion", trials=lambda summary: summary.values[:, 0, 0])
+"""For the mean of a loss that is 0 or 1."""
 
 
 def standard_error_of(metric: Metric) -> Metric:
     """The linearised standard error of a mean, as a metric: what studentizing divides by."""
-    loss = metric.loss
+    loss = metric.computation.loss
     assert loss is not None
 
     def terms(sample: Sample, arguments: Arguments) -> Terms:
@@ -266,4 +245,4 @@ def standard_error_of(metric: Metric) -> Metric:
         return error
 
     statistic = Sums(terms, per_unit=lambda t: np.stack([t[0], t[1], t[0] ** 2, t[0] * t[1], t[1] ** 2]))
-    return replace(metric, statistic=statistic, formula=formula)
+    return replace(metric, computation=Computation(statistic, formula))

@@ -6,7 +6,12 @@ from typing import Any
 import numpy as np
 
 from booteval.arrays import Floats
-from booteval.metrics.metric import Arguments, Computed, RowValues, Summary
+from booteval.metrics.metric import (
+    Arguments,
+    Computation,
+    RowValues,
+    Summary,
+)
 from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.sums import Sums, Terms
 
@@ -23,13 +28,7 @@ def tallied(name: str) -> RowValues:
     return lambda sample, arguments: sample[tally_column(name, arguments)]
 
 
-class OfTotals(Computed):
-    """The fields of a `Metric` that is a formula on totals."""
-
-    moves_with: RowValues
-
-
-def of_totals(counts: RowValues, score: Callable[[Floats], Any], cost: float = 1) -> OfTotals:
+def of_totals(counts: RowValues, score: Callable[[Floats], Any], cost: float = 1) -> Computation:
     """`score` takes `[counts, ...]`. Multiplying all totals by one number must leave it as good as unchanged."""
 
     def formula(summary: Summary) -> Floats:
@@ -53,4 +52,4 @@ def of_totals(counts: RowValues, score: Callable[[Floats], Any], cost: float = 1
     statistic = Sums(
         lambda *given: Terms(list(counts(*given).T)), keys=lambda *given: [counts(*given)], cost=cost
     )
-    return {"statistic": statistic, "formula": formula, "moves_with": moves_with}
+    return Computation(statistic, formula, moves_with=moves_with)

@@ -39,7 +39,9 @@ def test_every_metric_with_tallies_equals_an_independent_value(task, tmp_path):
     order = np.argsort(next(iter(columns.values())).reshape(12_000, -1)[:, 0], kind="stable")
     columns = {name: column[order] for name, column in columns.items()}  # so that no part is like the whole
     metrics = [
-        m for m in REGISTRY.values() if task in m.tasks and m.statistic.in_parts and m.family != "repeats"
+        m
+        for m in REGISTRY.values()
+        if task in m.reads.tasks and m.statistic.in_parts and m.family != "repeats"
     ]
     weight = 1.0 + np.arange(12_000) % 3
     folder = write(tmp_path, columns | {"w": weight})

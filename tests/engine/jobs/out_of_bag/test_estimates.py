@@ -79,7 +79,7 @@ def test_the_tutorial_file(reference_dir):
     ],
 )
 def test_weighted_estimates_equal_a_plain_loop(binary, regression, draw, rng, metric, score, row_loss):
-    needs, numeric = REGISTRY[metric].needs, "regression" in REGISTRY[metric].tasks
+    needs, numeric = REGISTRY[metric].reads.output, "regression" in REGISTRY[metric].reads.tasks
     (x, y), model = (regression, Ridge()) if numeric else (binary, GaussianNB())
     n, weight, resamples = len(y), rng.uniform(0.5, 2, len(y)), draw(len(y), 7)
 
@@ -119,7 +119,7 @@ def test_weighted_estimates_equal_a_plain_loop(binary, regression, draw, rng, me
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_every_metric_has_an_interval_in_its_range(binary, three_classes, regression, task):
     x, y = {"binary": binary, "multiclass": three_classes, "regression": regression}[task]
-    names = [name for name, metric in REGISTRY.items() if task in metric.tasks]
+    names = [name for name, metric in REGISTRY.items() if task in metric.reads.tasks]
     estimator = {"type": "Ridge"} if task == "regression" else LOGISTIC
     result = out_of_bag(
         x, target=y, estimator=estimator, metrics=names, per_class=task != "regression", n_resamples=30
@@ -127,7 +127,9 @@ def test_every_metric_has_an_interval_in_its_range(binary, three_classes, regres
     assert len(result.estimates) >= len(names) > 8
     for found in result.estimates:
         metric = REGISTRY[found.metric.partition("(")[0]]
-        assert metric.low <= found.low <= found.estimate <= found.high <= metric.high, found.metric
+        assert metric.scale.low <= found.low <= found.estimate <= found.high <= metric.scale.high, (
+            found.metric
+        )
         assert None not in (found.no_information, found.optimism_corrected, found.bagged), found.metric
 
 

@@ -1,10 +1,12 @@
 """A toy metric, which reads a column of its own."""
 
-import math
-
 import numpy as np
 
-from booteval.metrics.metric import Metric
+from booteval.metrics.metric import (
+    LOSS,
+    Metric,
+    Reads,
+)
 from booteval.metrics.statistics.sums import mean_of
 
 METRICS = [
@@ -13,11 +15,10 @@ METRICS = [
         "Costly turn",
         "The mean of cost × (1 − the cosine of the error).",
         family="toys",
-        tasks=("angles",),
-        needs="y_pred",
-        reads=("cost",),
-        direction="lower",
-        high=math.inf,
-        **mean_of(lambda sample, _: sample["cost"] * (1 - np.cos(sample.prediction - sample.truth))),
+        reads=Reads(("angles",), "y_pred", columns=("cost",)),
+        scale=LOSS,
+        computation=mean_of(
+            lambda sample, _: sample["cost"] * (1 - np.cos(sample.prediction - sample.truth))
+        ),
     )
 ]
