@@ -29,19 +29,19 @@ def mlflow(
 
         registry = Registry(settings)
         try:
-            found = registry.clear_tags(registry.version(name, str(version)))
+            judged = registry.clear_tags(registry.version(name, str(version)))
         except Exception as fault:
             raise as_input_error(fault) from None
         try:
             while True:
-                job = evaluation.prepare(registry, found)
+                job = evaluation.prepare(registry, judged)
                 with progress_bar() as progress:
                     result = local.run(job.request, job.tables, progress, settings)
                 assert isinstance(result, PredictionsResult)
-                if outcome.conclude(registry, found, result, job.request.metadata):
+                if outcome.conclude(registry, judged, result, job.request.metadata):
                     break
         except Exception as fault:
-            outcome.report_error(registry, found, as_input_error(fault))
+            outcome.report_error(registry, judged, as_input_error(fault))
             raise as_input_error(fault) from None
         code = output.show(result, job.request.metadata)
     raise typer.Exit(code)

@@ -33,6 +33,13 @@ class Limits(BaseModel):
             kind = TooLarge if limit in ("max_rows", "max_decompressed_bytes") else InputError
             raise kind("limit_exceeded", f"{detail} {remedy}".strip(), pointer)
 
+    def before_scoring_rows(self, seconds: float, remedy: str) -> None:
+        """Planning calls this before it scores the rows by a costly metric, such as an edit distance.
+
+        The service's API checks a job's data up to this call, and leaves the rest to a worker.
+        """
+        self.require("max_job_cost_seconds", seconds, "estimated seconds", "/metrics", remedy)
+
 
 _VARIABLES = {name: f"BOOTEVAL_{name.upper()}" for name in Limits.model_fields}
 

@@ -14,16 +14,16 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from booteval.errors import InputError
+from booteval.jobs.kinds import job_request
 from booteval_service import access, openapi, problems
 from booteval_service.backend import Backend
 from booteval_service.gateway import Gateway
 from booteval_service.routes import datasets, health, history, jobs, mlflow, pages, results, tools
 from booteval_service.sending import Sender
-from booteval_service.shortcut import Shortcut
-from booteval_workers import submission
-from booteval_workers.rehearsal import rehearse
+from booteval_workers import submission, warmup
 from booteval_workers.runtime.release import RELEASE
 from booteval_workers.runtime.settings import CannotStart, Settings
+from booteval_workers.store.connection import Store
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -33,8 +33,7 @@ def create_app(settings: Settings) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         backend = app.state.backend = Backend(settings)
         listening = asyncio.create_task(backend.watcher.listen(backend.store.disconnect))
-        rehearsing = backend.call(lambda store: rehearse(partial(submission.rehearse, store)))
-        await asyncio.gather(backend.subprocesses.start(), rehearsing)
+        await asyncio.gather(backend.subprocesses.start(), backend.call(_warm_up))
         with suppress(InputError, redis.RedisError):
             await backend.watcher.read("", "")  # connects
         gc.freeze()  # or a full collection walks every imported object in the middle of a request
@@ -62,11 +61,14 @@ def create_app(settings: Settings) -> FastAPI:
         app.include_router(module.router)
         _require_apart(settings.path_prefix, [getattr(route, "path", "") for route in module.router.routes])
     _require_apart(settings.path_prefix, [access.DOCS_ASSETS, *access.OPEN_PATHS])
-    app.add_middleware(Shortcut)
     app.add_middleware(Sender, settings=settings)
     app.add_middleware(Gateway, settings=settings)
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
     return app
+
+
+def _warm_up(store: Store) -> None:
+    warmup.with_small_jobs(lambda document: submission.check(store, "", job_request(document)))
 
 
 def _require_apart(prefix: str, paths: Iterable[str]) -> None:

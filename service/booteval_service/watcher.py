@@ -10,9 +10,10 @@ import redis.asyncio
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
+from booteval_workers.runtime.release import BUILD
 from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import jobs
-from booteval_workers.store.connection import CHANGED, NOTHING, PREFIX, RETRY_SECONDS, is_demoted
+from booteval_workers.store.connection import API_RELEASE, CHANGED, NOTHING, PREFIX, RETRY_SECONDS, is_demoted
 from booteval_workers.store.record import FIELDS, Record
 
 CONNECTIONS = 32
@@ -23,6 +24,11 @@ TIMER_SLACK = 0.002
 
 News = asyncio.Queue[Sequence[bytes | None]]
 """For one waiter: a job's stored fields, or nothing if it must read them."""
+
+
+def _is_complete(values: Sequence[bytes]) -> bool:
+    """Whether announced values are those of `FIELDS`, with a result exactly if the job has succeeded."""
+    return len(values) == len(FIELDS) and bool(values[-1]) == (values[FIELDS.index("status")] == b"succeeded")
 
 
 class Watcher:
@@ -61,11 +67,10 @@ class Watcher:
         owner: str,
         job_id: str,
         seconds: float,
-        until: Callable[[Record], object],
         known: Record | None = None,
         since: News | None = None,
     ) -> Record:
-        """The job, as soon as `until` holds of it, or as it stands after `seconds`.
+        """The job, as soon as it has ended, or as it stands after `seconds`.
 
         Through an outage the wait goes on, and ends with the last state that was `known`. A caller who has
         been `watching` the job `since` before that state saves a read.
@@ -85,7 +90,7 @@ class Watcher:
                     except redis.RedisError:
                         if known is None:
                             raise
-                    if until(known) or self._released or loop.time() >= deadline - TIMER_SLACK:
+                    if known.finished or self._released or loop.time() >= deadline - TIMER_SLACK:
                         return known
                     values = await news.get()
             finally:
@@ -96,7 +101,8 @@ class Watcher:
         while True:
             try:
                 async with self._redis.client() as probe, self._redis.pubsub() as subscription:
-                    await probe.ping()
+                    with suppress(redis.OutOfMemoryError):
+                        await probe.set(API_RELEASE, BUILD)
                     await subscription.subscribe(CHANGED)
                     await self._relay(subscription, probe)
             except (redis.RedisError, OSError) as error:
@@ -125,6 +131,8 @@ class Watcher:
                 self._wake_all()
             elif message and message["type"] == "message":
                 job_id, *values = message["data"].split(b"\n", len(FIELDS))
+                # Another release may announce other fields. The waiter then reads the job itself.
+                values = values if _is_complete(values) else []
                 for news in self._waiting.get(job_id.decode(), ()):
                     news.put_nowait([value or None for value in values])
             if clock() - probed >= PROBE_SECONDS:

@@ -272,7 +272,7 @@ def test_a_killed_parser_does_not_blame_the_file(served, api):
     assert api.upload(b"a\n1\n")
 
 
-def test_limits_below_the_size_of_the_rehearsed_jobs_do_not_stop_the_start(tmp_path):
+def test_limits_below_the_size_of_the_warm_up_jobs_do_not_stop_the_start(tmp_path):
     limits = {"BOOTEVAL_MAX_ROWS": "100", "BOOTEVAL_MAX_RESAMPLES": "50"}
     with serve(tmp_path, workers=1, env=limits) as running, Caller(running.url) as api:
         assert api.result({"data": {"value": [1, 2, 3]}, "n_resamples": 50})["estimates"][0]["estimate"] == 2

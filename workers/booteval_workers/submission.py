@@ -1,11 +1,12 @@
-"""Accepting a job: every check that needs no worker, then one write."""
+"""Accepting a job: check the request and its data, then store it with one write."""
 
 import hashlib
 import json
 import math
 import secrets
-from collections.abc import Callable, Mapping
-from functools import lru_cache, partial
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
@@ -13,6 +14,7 @@ import orjson
 from booteval.errors import InputError
 from booteval.jobs import kinds
 from booteval.jobs.kinds import job_request
+from booteval.limits import Limits
 from booteval.metrics.registry import stated_metrics
 from booteval.schema.datasets import TableSummary
 from booteval.schema.job import Delivery
@@ -23,7 +25,6 @@ from booteval.tables.summary import summarize
 from booteval.tables.table import INLINE
 from booteval_workers import destinations, parsing, places
 from booteval_workers.runtime import tracing
-from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import blobs, datasets, messages
 from booteval_workers.store.connection import Store, milliseconds
 from booteval_workers.store.record import Record
@@ -31,7 +32,8 @@ from booteval_workers.store.record import Record
 # Planning a job that is larger than these would hold up the process that is kept for short jobs.
 SHORT_CELLS = 500_000
 SHORT_BYTES = 1_000_000
-UNCHECKED_BYTES = 65_536
+QUICK_CHECK = 10_000_000
+"""The most inline rows times bytes of the other fields: any model, slice or term may cost a pass over the rows."""
 _INLINE_DATA: Any = dict.fromkeys(["data", "predictions", "resamples"], True) | {
     "models": {"__all__": {"predictions"}}
 }
@@ -42,12 +44,24 @@ class Accepted(NamedTuple):
 
     id: str
     record: Record
-    confirm: Callable[[], None] | None = None
-    """Checks the inline values and, if they are refused, takes the job back and raises."""
+
+
+class NotQuick(Exception):
+    """The job's check belongs in a process whose time and memory are watched. Nothing was stored."""
+
+
+class _ScoringBegins(Exception):
+    """Ends the check of a job's values where planning would start to compute a metric."""
+
+
+class _CheckingLimits(Limits):
+    def before_scoring_rows(self, seconds: float, remedy: str) -> None:
+        super().before_scoring_rows(seconds, remedy)
+        raise _ScoringBegins
 
 
 def new_id() -> str:
-    """For a job."""
+    """A random id for a job."""
     return f"job_{secrets.token_hex(12)}"
 
 
@@ -57,31 +71,15 @@ def submit(
     body: bytes,
     idempotency_key: str | None = None,
     on_end: Mapping[str, str] | None = None,
-) -> tuple[str, Record]:
-    """Queue the job in the JSON `body`. Returns its id and record, or those of the key's first job.
+    job_id: str | None = None,
+    only_if_quick: bool = False,
+) -> Accepted:
+    """Check the job in the JSON `body`, and queue it.
 
     `on_end` maps names of `dispatch.HANDLERS` to payloads: each is called once the job has ended.
+    With `only_if_quick`, a job whose check may take much time or memory raises `NotQuick`.
     """
-    job_id, record, confirm = accept(store, owner, body, new_id(), idempotency_key, on_end)
-    if confirm:
-        confirm()
-    return job_id, record
-
-
-def accept(
-    store: Store,
-    owner: str,
-    body: bytes,
-    job_id: str,
-    idempotency_key: str | None = None,
-    on_end: Mapping[str, str] | None = None,
-    awaited: bool = False,
-) -> Accepted:
-    """All of `submit` but the checks that a job which has succeeded meanwhile does not need.
-
-    Those are of its inline values and, for a small job that is `awaited`, of its inline columns too.
-    """
-    settings = store.settings
+    settings, job_id = store.settings, job_id or new_id()
     document = parsing.decode(body, settings)
     identity = {"idempotency": "", "digest": ""}
     if idempotency_key:
@@ -90,104 +88,70 @@ def accept(
     try:
         request = job_request(document)
         calls = {**(on_end or {}), **destinations.calls_for(request.webhook, owner, settings)}
-        if awaited and not calls and len(body) <= UNCHECKED_BYTES and _is_all_inline(request):
-            record = _record(request, {INLINE: None}, messages.SHORT, settings)
-            check_values: Callable[[], object] | None = partial(_check_all, store, request)
-        else:
-            record, check_values = _check(store, owner, request)
+        columns, cells = check(store, owner, request, only_if_quick)
     except InputError:
         # A retry gets its first job, even if the dataset has been deleted since.
         if idempotency_key and (earlier := store.run("intake.replay", identity)):
             return Accepted(earlier[0].decode(), Record(*earlier[1:]))
         raise
-    if len(body) > SHORT_BYTES:
-        record["lane"] = messages.LONG
-    if trace := tracing.current():
-        record["trace"] = trace
-    record["on_end"] = orjson.dumps(calls).decode()
-    for handler in calls:
-        record[f"call:{handler}"] = Delivery(status="pending", attempts=0).model_dump_json()
-    arguments = {
-        **identity,
-        "id": job_id,
-        "owner": owner,
-        "datasets": _uploads(request),
-        "record": [item for pair in record.items() for item in pair],
-        "max_active": settings.max_active_jobs,
-        "max_queued": settings.max_queued_jobs,
-    }
-    # Checking values takes as long as a small job, so a worker starts meanwhile, and a job that fails the
-    # check is taken back. A call that has gone out cannot be, so a job with calls is checked first.
-    if calls and check_values:
-        check_values()
-    stored = blobs.admit(store, "intake.submit", arguments, f"work:{job_id}", [("request", body)])
-    confirm = partial(_confirm, store, job_id, check_values) if check_values and not calls else None
-    return Accepted(stored[0].decode(), Record(*stored[1:]), confirm)
-
-
-def _confirm(store: Store, job_id: str, check_values: Callable[[], object]) -> None:
-    try:
-        check_values()
-    except Exception:
-        store.run("intake.retract", {"id": job_id})
-        raise
-
-
-def rehearse(store: Store, body: bytes) -> None:
-    """Check a job, and store nothing."""
-    _check_all(store, job_request(parsing.decode(body, store.settings)))
-
-
-def _is_all_inline(request: JobRequest) -> bool:
-    return request.data is not None and not request.dataset_ids()
-
-
-def _check_all(store: Store, request: JobRequest) -> None:
-    _, check_values = _check(store, "", request)
-    if check_values:
-        check_values()
-
-
-def _check(
-    store: Store, owner: str, request: JobRequest
-) -> tuple[dict[str, object], Callable[[], object] | None]:
-    """Check the tables' summaries. Gives the job's fields, and the check of its values if all are inline."""
-    settings = store.settings
-    summaries = {dataset: _summary(store, owner, dataset) for dataset in _uploads(request)}
-    inline = {} if request.data is None else {INLINE: from_python(request.data, settings)}
-    summaries |= {key: summarize(table) for key, table in inline.items()}
-    if urls := list(filter(is_url, request.dataset_ids())):
-        # Only a worker reads them, so it checks the columns. In their place it gets the allowed prefixes.
-        stated_metrics(request)
-        columns = {key: [column.name for column in summary.columns] for key, summary in summaries.items()}
-        columns |= {url: places.require_listed(url, owner, settings) for url in urls}
-        cells = math.inf
-    else:
-        columns = kinds.check(request, summaries, settings)
-        cells = sum(summaries[table].rows * len(names) for table, names in columns.items())
-    record = _record(request, columns, messages.SHORT if cells <= SHORT_CELLS else messages.LONG, settings)
-    return record, (
-        lambda: kinds.plan(request, inline, settings)
-    ) if columns.keys() == inline.keys() else None
-
-
-def _uploads(request: JobRequest) -> list[str]:
-    return [dataset for dataset in request.dataset_ids() if not is_url(dataset)]
-
-
-def _record(
-    request: JobRequest, columns: Mapping[str, list[str] | None], queue: str, settings: Settings
-) -> dict[str, object]:
-    """A table without `columns` is for the worker to check."""
-    return {
+    record = {
         "kind": request.kind,
-        "lane": queue,
         "columns": orjson.dumps(columns).decode(),
         "metadata": orjson.dumps(request.metadata).decode(),
         "request": request.model_dump_json(exclude=_INLINE_DATA),
         "result_ttl": milliseconds(settings.result_ttl_seconds),
         "download_ttl": milliseconds(settings.download_ttl_seconds),
+        "trace": tracing.current(),
+        "on_end": orjson.dumps(calls).decode(),
+        **{f"call:{handler}": Delivery(status="pending", attempts=0).model_dump_json() for handler in calls},
     }
+    arguments = {
+        **identity,
+        "id": job_id,
+        "owner": owner,
+        "queue": messages.SHORT if cells <= SHORT_CELLS and len(body) <= SHORT_BYTES else messages.LONG,
+        "datasets": _uploads(request),
+        "record": [item for pair in record.items() for item in pair],
+        "max_active": settings.max_active_jobs,
+        "max_queued": settings.max_queued_jobs,
+    }
+    stored = blobs.admit(store, "intake.submit", arguments, f"work:{job_id}", [("request", body)])
+    return Accepted(stored[0].decode(), Record(*stored[1:]))
+
+
+def check(
+    store: Store, owner: str, request: JobRequest, only_if_quick: bool = False
+) -> tuple[dict[str, list[str]], float]:
+    """Refuse what the request, its inline values and its uploads' summaries reveal.
+
+    Returns the columns that a worker must load from each table, and how many cells those hold.
+    """
+    settings = store.settings
+    inline = {} if request.data is None else {INLINE: from_python(request.data, settings)}
+    summaries = {dataset: _summary(store, owner, dataset) for dataset in _uploads(request)}
+    summaries |= {key: summarize(table) for key, table in inline.items()}
+    if urls := list(filter(is_url, request.dataset_ids())):
+        # Only a worker reads them, so it checks the columns. In their place it gets the allowed prefixes.
+        stated_metrics(request)
+        columns = {key: [column.name for column in summary.columns] for key, summary in summaries.items()}
+        return columns | {url: places.require_listed(url, owner, settings) for url in urls}, math.inf
+    columns = kinds.check(request, summaries, settings)
+    if columns.keys() == inline.keys():
+        fields = request.model_dump_json(exclude={"data", "metadata"}, exclude_unset=True)
+        if only_if_quick and summaries[INLINE].rows * len(fields) > QUICK_CHECK:
+            raise NotQuick
+        with suppress(_ScoringBegins):
+            kinds.plan(request, inline, _checking_limits(store))
+    return columns, sum(summaries[table].rows * len(names) for table, names in columns.items())
+
+
+@lru_cache(maxsize=1)
+def _checking_limits(store: Store) -> Limits:
+    return _CheckingLimits(**store.settings.model_dump(include=set(Limits.model_fields)))
+
+
+def _uploads(request: JobRequest) -> list[str]:
+    return [dataset for dataset in request.dataset_ids() if not is_url(dataset)]
 
 
 def _canonical(document: object) -> bytes:

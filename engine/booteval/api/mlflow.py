@@ -33,7 +33,7 @@ def log_predictions(model: Any, data: Any = None, **fields: "Unpack[PredictionsK
     from mlflow import MlflowClient
 
     named = model if isinstance(model, str) else getattr(model, "model_id", None)
-    if not (found := re.fullmatch(r"(?:models:/)?(m-\w+)", named or "")):
+    if not (match := re.fullmatch(r"(?:models:/)?(m-\w+)", named or "")):
         detail = (
             f"model is {quote(named or type(model).__name__)}. Pass what log_model returned, or its model_id."
         )
@@ -48,7 +48,7 @@ def log_predictions(model: Any, data: Any = None, **fields: "Unpack[PredictionsK
         tables[INLINE].frame.write_parquet(predictions)
         spec.write_text(request.model_dump_json(exclude_unset=True), encoding="utf-8")
         for path in (predictions, spec):
-            MlflowClient().log_model_artifact(found[1], str(path), "booteval")
+            MlflowClient().log_model_artifact(match[1], str(path), "booteval")
 
 
 def refuse_stray_fields(spec: Mapping[str, Any]) -> None:

@@ -10,6 +10,7 @@ import polars as pl
 
 from booteval.errors import quote, rows_in_words
 from booteval.metrics.language.segments import Segments
+from booteval.metrics.language.shifts import MOST_TRIES
 from booteval.metrics.language.tokens import normalized, writing_of
 from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.tallies import tally_column
@@ -22,6 +23,7 @@ from booteval.tasks.tallied import Tallied, digests
 
 _PART_BYTES = 1 << 21  # of text, whose tokens are in memory at once
 _SECONDS_PER_PAIR = 1e-10  # of characters
+_SECONDS_PER_MOVED_WORD, _WORD_BYTES = 2e-6, 5
 _GLANCE, _FEWEST_SENTENCES, _SENTENCE_BYTES = 200, 20, 30
 _LIST = r"""(?s)^\[\s*(["'].*["']\s*)?\]$"""
 _BETWEEN_TOKENS = "\x1f"  # a space to the tokenizers, yet in no token
@@ -99,18 +101,20 @@ def _segments(reading: Reading) -> Segments:
     )
 
 
-def _require_affordable(reading: Reading, texts: Segments) -> None:
-    """An edit distance takes time by the product of two lengths."""
-    if any(metric.name in ("wer", "cer") for metric in reading.metrics):
-        theirs, ours = (
-            sum(column.str.len_bytes().to_numpy().astype(np.float64) for column in own)
-            for own in (texts.references, texts.outputs)
-        )
-        seconds, remedy = (
-            _SECONDS_PER_PAIR * float(np.dot(theirs, ours)),
-            "Cut the texts into shorter segments.",
-        )
-        reading.limits.require("max_job_cost_seconds", seconds, "estimated seconds", "/metrics", remedy)
+def _estimated_seconds(reading: Reading, texts: Segments) -> float:
+    """An edit distance takes time by the product of two lengths, and TER tries a bounded number of moves."""
+    references, outputs = (
+        sum(column.str.len_bytes().to_numpy().astype(np.float64) for column in columns)
+        for columns in (texts.references, texts.outputs)
+    )
+    seconds = 0.0
+    for metric in reading.metrics:
+        if metric.name in ("wer", "cer"):
+            seconds += _SECONDS_PER_PAIR * float(np.dot(references, outputs))
+        elif metric.name == "ter":
+            moves = np.minimum(references / _WORD_BYTES, MOST_TRIES)
+            seconds += _SECONDS_PER_MOVED_WORD * float(np.dot(moves, outputs / _WORD_BYTES))
+    return seconds
 
 
 class Text(Tallied):
@@ -146,7 +150,8 @@ class Text(Tallied):
 
     def read(self, reading: Reading) -> list[Sample]:
         texts = _segments(reading)
-        _require_affordable(reading, texts)
+        remedy = "Cut the texts into shorter segments."
+        reading.limits.before_scoring_rows(_estimated_seconds(reading, texts), remedy)
         truth = sum(map(digests, texts.references), np.zeros(texts.present.shape[1]))
         columns = [{"y_true": truth, "y_pred": digests(output)} for output in texts.outputs]
         size = np.cumsum(

@@ -8,6 +8,7 @@ import importlib
 import logging
 import multiprocessing
 import os
+import secrets
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -29,6 +30,8 @@ from booteval_workers.store.connection import Store, is_outage, refusal
 SUBPROCESSES = 4
 SUBPROCESSES_PER_OWNER = 2
 WATCH_SECONDS = 0.02
+START_SECONDS = 120
+READY = "ready"
 REMEDY = "Send fewer rows or columns."
 IDLE_BYTES = 512 * MIB
 """A subprocess that still holds more than this after a call is replaced."""
@@ -38,16 +41,17 @@ T = TypeVar("T")
 
 
 def _serve(settings: Settings, pipe: Connection) -> None:
+    """Answer each call together with its id. The first answer says that the process is ready."""
     os.nice(5)
     store = Store(settings)
     with logs.survived("warm-up failed"):
         importlib.import_module("booteval_service.offload.uploads")
-    pipe.send(None)
     with suppress(EOFError, BrokenPipeError):
+        pipe.send((READY, None))
         while True:
-            trace, *call = pipe.recv()
+            call_id, trace, *call = pipe.recv()
             with tracing.within(trace):
-                pipe.send(_answer(store, *call))
+                pipe.send((call_id, _answer(store, *call)))
             del call
 
 
@@ -67,59 +71,72 @@ def _answer(store: Store, function: Callable[..., object], args: Any, kwargs: An
 
 
 class _Subprocess:
+    """One process at a time. It is used again only after a call that ended with that call's own answer."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._process: BaseProcess | None = None
 
-    def start(self) -> BaseProcess:
+    def start(self) -> None:
         if self._process and self._process.is_alive():
-            return self._process
+            return
         spawn = multiprocessing.get_context("spawn")  # the API has threads, and has used Polars
         self._pipe, theirs = spawn.Pipe()
         target = partial(_serve, self._settings, theirs)
         self._process = spawn.Process(target=processes.enter_child, args=(os.getpid(), target), daemon=True)
         self._process.start()
-        theirs.close()
-        self._watchdog = Watchdog(self._process.pid, self._settings.max_file_memory_bytes)
-        self._receive()
-        return self._process
+        with self._stopped_on_failure():
+            theirs.close()
+            self._watchdog = Watchdog(self._process.pid, self._settings.max_file_memory_bytes)
+            self._receive(READY)
 
     def stop(self) -> None:
         if self._process:
             self._process.kill()
             self._process.join()
 
-    def call(self, message: object) -> object:
-        try:
-            self.start()
-            self._pipe.send(message)
-            answer = self._receive()
-        except InputError:
-            self.stop()
-            raise
-        except (EOFError, OSError):
-            self.stop()
-            raise self._death() from None
+    def call(self, *message: object) -> object:
+        self.start()
+        call_id = secrets.token_hex(8)
+        with self._stopped_on_failure():
+            self._pipe.send((call_id, *message))
+            answer = self._receive(call_id)
         self._watchdog.check()
         if self._watchdog.killed_for or self._watchdog.resident_bytes > IDLE_BYTES:
             self.stop()
         return answer
 
-    def _receive(self) -> object:
+    @contextmanager
+    def _stopped_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self.stop()
+            if isinstance(error, EOFError | OSError):
+                raise self._death() from None
+            raise
+
+    def _receive(self, call_id: str) -> object:
         started = time.monotonic()
         while not self._pipe.poll(WATCH_SECONDS):
             self._watchdog.check()
-            held = self._watchdog.resident_bytes
+            held, waited = self._watchdog.resident_bytes, time.monotonic() - started
             self._settings.require("max_file_memory_bytes", held, "bytes of memory", "", REMEDY)
-            self._settings.require("max_file_seconds", time.monotonic() - started, "seconds", "", REMEDY)
-        return self._pipe.recv()
+            if call_id != READY:
+                self._settings.require("max_file_seconds", waited, "seconds", "", REMEDY)
+            elif waited > START_SECONDS:
+                raise TimeoutError
+        answered, answer = self._pipe.recv()
+        if answered != call_id:
+            raise OSError("The answer is to another call.")
+        return answer
 
     def _death(self) -> InputError:
         code = self._process and self._process.exitcode
         logs.event("subprocess died", logging.WARNING, exit_code=code)
         if code in processes.CRASHES:
             return InputError("unreadable_data", "The reader crashed on this data. It may be damaged.")
-        detail = "The process that handled this request was stopped from outside. Send the request again."
+        detail = "The process that handled this request was stopped. Send the request again."
         return InputError("interrupted", detail, status=503)
 
 
@@ -141,7 +158,7 @@ class Subprocesses:
 
     async def start(self) -> None:
         """Have one subprocess ready. If that fails, the first request starts one."""
-        with suppress(EOFError, OSError, InputError):
+        with suppress(OSError, InputError):
             await asyncio.wrap_future(self._threads.submit(self._all[-1].start))
 
     def stop(self) -> None:
@@ -168,15 +185,15 @@ class Subprocesses:
         """Call `function(store, owner, ...)` in a subprocess."""
         async with self._turns[owner]:
             answer = await asyncio.wrap_future(
-                self._threads.submit(self._call, (tracing.current(), function, (owner, *args), kwargs))
+                self._threads.submit(self._call, tracing.current(), function, (owner, *args), kwargs)
             )
         if isinstance(answer, InputError):
             raise answer
         return answer  # type: ignore[return-value]
 
-    def _call(self, message: object) -> object:
+    def _call(self, *message: object) -> object:
         child = self._idle.get()
         try:
-            return child.call(message)
+            return child.call(*message)
         finally:
             self._idle.put(child)

@@ -22,7 +22,6 @@ from booteval.tables.table import INLINE, Table
 from booteval_workers import parsing, submission
 from booteval_workers.store import datasets
 from booteval_workers.store.connection import Store
-from booteval_workers.store.record import Record
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -90,9 +89,11 @@ def _form_file(body: Path, content_type: str) -> tuple[Path, str]:
     return target, types[0]
 
 
-def submit(store: Store, owner: str, path: Path, idempotency_key: str | None) -> tuple[str, Record]:
+def submit(
+    store: Store, owner: str, path: Path, idempotency_key: str | None, job_id: str
+) -> submission.Accepted:
     """Queue the job in a spooled body."""
-    return submission.submit(store, owner, path.read_bytes(), idempotency_key)
+    return submission.submit(store, owner, path.read_bytes(), idempotency_key, job_id=job_id)
 
 
 def resamples(store: Store, owner: str, path: Path) -> bytes:

@@ -46,7 +46,7 @@ async def ready(
             "storage_unavailable", "Redis denies a right that is needed. The log names it.", status=503
         )
     if workers and not await backend.call(Store.run, "upkeep.live_workers", {}):
-        raise InputError("no_workers", "No worker is ready. Jobs are accepted, and wait for one.", status=503)
+        raise InputError("no_workers", "No worker that can run jobs is ready. They wait for one.", status=503)
     return Health()
 
 

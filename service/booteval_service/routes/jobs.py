@@ -2,17 +2,16 @@
 
 import re
 import zlib
-from operator import attrgetter
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
 from booteval.schema.job import Job, JobList, Status
 from booteval_service import bodies, openapi
-from booteval_service.backend import Backend, context
+from booteval_service.backend import context
 from booteval_service.offload import uploads
 from booteval_service.routes.filters import Cursor, Metadata, pairs_of, require_known
-from booteval_service.watcher import News
 from booteval_workers import submission
 from booteval_workers.store import jobs
 from booteval_workers.store.record import Record
@@ -21,7 +20,6 @@ router = APIRouter(tags=["jobs"], responses=openapi.errors(401, 403, 503))
 
 FILTERS = ("status", "metadata", "limit", "cursor")
 MAX_WAIT_SECONDS = 60
-CONFIRM_AFTER_SECONDS = 0.05
 WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORECASE)
 PREFER = openapi.header("Prefer", "`wait=N` holds the answer until the job ends, for at most N (60) seconds.")
 IDEMPOTENCY_KEY = openapi.header(
@@ -57,39 +55,29 @@ EXAMPLES = {
 async def create_job(request: Request) -> Response:
     """Queue an evaluation. Once this answers 202, the job is on disk and will end."""
     backend, owner = context(request)
-    key, seconds, job_id = request.headers.get("idempotency-key"), _wait(request), submission.new_id()
-    with backend.watcher.watching(job_id) as news:
-        if bodies.is_small(request):
-            accepted = await backend.call(
-                submission.accept, owner, await bodies.read(request), job_id, key, awaited=seconds > 0
-            )
-        else:
-            async with bodies.spool(request) as path:
-                accepted = submission.Accepted(
-                    *await backend.subprocesses.run(uploads.submit, owner, path, key)
-                )
-        record = await _outcome(backend, owner, accepted, seconds, news if accepted.id == job_id else None)
-    request.scope["job_id"] = accepted.id
-    response = _respond(accepted.id, record, 202)
-    response.headers["Location"] = f"{backend.settings.path_prefix}/v1/jobs/{accepted.id}"
+    key, seconds, new_id = request.headers.get("idempotency-key"), _wait(request), submission.new_id()
+    with backend.watcher.watching(new_id) as news:
+        job_id, record = await _submit(request, key, new_id)
+        if seconds and not record.finished:
+            since = news if job_id == new_id else None
+            record = await backend.watcher.wait(owner, job_id, seconds, record, since)
+    request.scope["job_id"] = job_id
+    response = _respond(job_id, record, 202)
+    response.headers["Location"] = f"{backend.settings.path_prefix}/v1/jobs/{job_id}"
     return response
 
 
-async def _outcome(
-    backend: Backend, owner: str, accepted: submission.Accepted, seconds: float, news: News | None
-) -> Record:
-    """The job after the caller's wait. Most small jobs succeed so soon that the API need not check their data."""
-    job_id, record, confirm = accepted
-    first = min(seconds, CONFIRM_AFTER_SECONDS) if confirm else seconds
-    if first and not record.finished:
-        record = await backend.watcher.wait(owner, job_id, first, attrgetter("finished"), record, news)
-    if confirm and record.status != b"succeeded":
-        await backend.call(lambda _: confirm())
-    if seconds > first and not record.finished:
-        record = await backend.watcher.wait(
-            owner, job_id, seconds - first, attrgetter("finished"), record, news
-        )
-    return record
+async def _submit(request: Request, key: str | None, job_id: str) -> submission.Accepted:
+    """Check and store a small job in this process, and any other in a subprocess."""
+    backend, owner = context(request)
+    if not bodies.is_small(request):
+        async with bodies.spool(request) as path:
+            return await backend.subprocesses.run(uploads.submit, owner, path, key, job_id)
+    body = await bodies.read(request)
+    with suppress(submission.NotQuick):
+        return await backend.call(submission.submit, owner, body, key, job_id=job_id, only_if_quick=True)
+    with backend.subprocesses.admit(owner):
+        return await backend.subprocesses.run(submission.submit, owner, body, key, job_id=job_id)
 
 
 @router.get(
@@ -101,7 +89,7 @@ async def _outcome(
 async def get_job(request: Request, id: str) -> Response:
     """A job, with its result once it has succeeded."""
     backend, owner = context(request)
-    record = await backend.watcher.wait(owner, id, _wait(request), attrgetter("finished"))
+    record = await backend.watcher.wait(owner, id, _wait(request))
     headers = _headers(record)
     known = request.headers.get("if-none-match", "")
     if headers["ETag"] in known or known == "*":

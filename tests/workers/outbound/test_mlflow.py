@@ -8,7 +8,9 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from itertools import cycle, permutations
 
 import httpx
 import numpy as np
@@ -20,7 +22,8 @@ from sklearn.metrics import roc_auc_score
 import booteval
 import harness
 from booteval import InputError
-from booteval_workers.outbound.mlflow.lineage import require_own_server
+from booteval_workers.outbound.mlflow import promotion
+from booteval_workers.outbound.mlflow.lineage import require_same_server
 from booteval_workers.outbound.mlflow.registry import Registry
 from booteval_workers.runtime.settings import Settings
 from harness import problem, wait_for
@@ -228,6 +231,33 @@ def test_the_command_does_the_same_and_a_specs_own_gate_moves_no_alias(mlflow_ur
     assert (refused.returncode, b"BOOTEVAL_MLFLOW_GATE" in refused.stderr) == (2, True)
 
 
+def test_a_gate_that_only_compares_passes_nothing_without_a_champion(mlflow_url, client):
+    version = publish(client, "first", logged_model(client, 0.01))
+    env = harness.environment(settings(mlflow_url, gate=json.dumps(GATE[:1])))
+    done = subprocess.run(
+        [*harness.BOOTEVAL, "mlflow", "first", "1"], env=env, capture_output=True, text=True
+    )
+    assert (done.returncode, tags(client, version)["error"], champion(client, "first")) == (
+        2,
+        "no_champion",
+        None,
+    )
+    assert "No version has the alias 'champion'" in done.stderr
+
+
+def test_of_promotions_at_once_from_one_champion_only_one_moves_the_alias(mlflow_url, client, monkeypatch):
+    monkeypatch.setattr(promotion, "ABANDONED_SECONDS", 4)
+    registry = Registry(Settings(mlflow_url=mlflow_url))
+    versions = [publish(client, "contested", logged_model(client)) for _ in range(4)]
+    client.set_registered_model_alias("contested", "champion", "1")
+    client.set_registered_model_tag("contested", f"{promotion.FLAG}of-a-dead-process", "")
+    with ThreadPoolExecutor(3) as threads:
+        moved = list(threads.map(lambda version: promotion.promote(registry, version, "1"), versions[1:]))
+    assert [version.version for version, won in zip(versions[1:], moved, strict=True) if won] == [
+        champion(client, "contested")
+    ]
+
+
 def test_the_champions_file_defines_the_test(mlflow_url, client, tmp_path):
     def verdict(strength, **spec):
         version = register(client, "weighted", tmp_path, strength, **spec)
@@ -278,6 +308,41 @@ def test_versions_are_judged_against_the_champion(listening, client, tmp_path):
     assert [job["id"] for job in listed["items"]] == [found["job"]]
 
 
+def test_challengers_that_come_at_once_leave_the_best_as_champion(listening, client, mlflow_url, tmp_path):
+    """On two workers. BOOTEVAL_TEST_ROUNDS asks for more rounds than the first two."""
+    socket = listening.log.parent / "redis" / "redis.sock"
+    env = listening.env | {"BOOTEVAL_REDIS_URL": f"unix://{socket}", "BOOTEVAL_WORKERS": "1"}
+    orders = cycle(permutations([3.0, 1.2, 2.0]))
+    with harness.run([*harness.BOOTEVAL, "worker"], tmp_path / "worker.log", env) as second:
+        wait_for(lambda: second.events("worker ready"), 300)
+        for number in range(int(os.environ.get("BOOTEVAL_TEST_ROUNDS", 2))):
+            name, strengths = f"race-{number}", next(orders)
+            assert tags(client, publish(client, name, logged_model(client, 0.7)))["verdict"] == "pass"
+            models = [logged_model(client, strength) for strength in strengths]
+            versions = [client.create_model_version(name, m.model_uri, model_id=m.model_id) for m in models]
+            verdicts = [tags(client, version)["verdict"] for version in versions]
+            best = strengths.index(3.0)
+            assert (champion(client, name), verdicts[best]) == (versions[best].version, "pass"), verdicts
+            assert client.get_registered_model(name).tags == {}
+
+
+@pytest.mark.parametrize("column", ["id", "customer_id"])
+def test_rows_pair_by_their_id_although_no_spec_names_it(listening, client, column):
+    def verdict(ids, rows, strength):
+        model, data = logged_model(client), {"y_true": TRUTH[rows], "y_score": scores(strength)[rows]}
+        booteval.log_predictions(model, data | ({} if ids is None else {column: ids}), metrics=["roc_auc"])
+        return tags(client, publish(client, f"by-{column}", model))
+
+    rows, shuffled = np.arange(600), np.random.default_rng(0).permutation(600)
+    assert verdict(rows, rows, 1.0)["verdict"] == "pass"
+    other_rows = verdict(rows + 600, rows, 3.0)
+    assert other_rows["verdict"] == "error"
+    assert "'version 2' lacks 600 of the ids in 'version 1'" in other_rows["detail"]
+    assert verdict(None, rows, 3.0)["error"] == "id_required"
+    assert verdict(shuffled, shuffled, 2.0)["verdict"] == "pass"
+    assert champion(client, f"by-{column}") == "4"
+
+
 def test_an_event_may_come_before_the_artifacts(listening, client, tmp_path):
     attempts = len(listening.events("call made"))
     version = register(client, "early")
@@ -296,9 +361,9 @@ def test_a_lost_event_is_made_up_for(listening, client, lost):
 
 def test_artifacts_on_another_server_are_refused():
     for own in ("mlflow-artifacts:/0/run/artifacts", "http://127.0.0.1:1/api/artifacts", "s3://bucket/run"):
-        require_own_server(own, "http://127.0.0.1:1")
+        require_same_server(own, "http://127.0.0.1:1")
     with pytest.raises(InputError, match="another server"):
-        require_own_server("mlflow-artifacts://127.0.0.1:2/0/run/artifacts", "http://127.0.0.1:1")
+        require_same_server("mlflow-artifacts://127.0.0.1:2/0/run/artifacts", "http://127.0.0.1:1")
 
 
 def test_an_event_needs_a_fresh_signature(listening, service):

@@ -7,6 +7,7 @@ import pytest
 from kombu import Queue
 
 from booteval_workers.compute.broker import celery_app
+from booteval_workers.runtime.release import BUILD
 from booteval_workers.store import jobs, messages
 from booteval_workers.store.units import Claims
 from stepping import BOTH, DIED, Process, beat, expected, lapse, shown, submit
@@ -103,7 +104,7 @@ def test_a_handed_job_passes_no_job_that_waits(store):
     idle(store, "a")
     submit(store), submit(store, owner="bob")
     store.redis.hdel("booteval:held", "a")
-    store.redis.zadd("booteval:idle:short", {"a": 1})
+    store.redis.zadd(f"booteval:idle:short:{BUILD}", {"a": 1})
     submit(store)
     assert lengths(store)["short"] == 2
 

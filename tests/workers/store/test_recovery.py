@@ -11,7 +11,7 @@ import redis
 from booteval.jobs.steps import Outcome
 from booteval_workers.compute import runner
 from booteval_workers.runtime.settings import Settings
-from booteval_workers.store import connection, rights, units
+from booteval_workers.store import connection, rights
 from booteval_workers.store.connection import Store
 from harness import wait_for
 from stepping import (
@@ -104,7 +104,7 @@ def test_the_next_worker_in_a_seat_does_not_wait_for_the_leases_of_the_last(stor
 def step_as(monkeypatch):
     def step(process, build):
         monkeypatch.setattr(runner, "BUILD", build)
-        monkeypatch.setattr(units, "BUILD", build)
+        monkeypatch.setattr(connection, "BUILD", build)
         return process.step()
 
     return step

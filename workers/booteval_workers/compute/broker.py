@@ -1,31 +1,38 @@
 """Celery's settings, which the pool, the node, `celery inspect` and Flower share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlencode
 
 from celery import Celery
 from kombu import Queue
+from redis.connection import SSLConnection, parse_url
 
-from booteval_workers.runtime.settings import Settings
+from booteval_workers.runtime.settings import REDIS_SOCKET_OPTIONS, Settings
 from booteval_workers.store import messages
 from booteval_workers.store.connection import PREFIX, RETRY_SECONDS
 
 
-def _broker_url(settings: Settings) -> str:
-    url = urlsplit(settings.redis_url.get_secret_value())
-    if url.scheme == "unix":
-        return f"redis+socket://{url.netloc}{url.path}?{url.query.replace('db=', 'virtual_host=')}"
-    if url.scheme == "rediss" and "ssl_cert_reqs" not in url.query:  # Kombu's default is not to verify
-        url = url._replace(query=f"{url.query}&ssl_cert_reqs=required".lstrip("&"))
-    return url.geturl()
+def _broker_url(options: Mapping[str, Any]) -> str:
+    """The server, database, user and TLS options that redis-py reads from the URL, as Kombu spells them."""
+    user = ":".join(quote(options.get(name, ""), safe="") for name in ("username", "password"))
+    database = options.get("db", 0)
+    if "path" in options:
+        return f"redis+socket://{user}@{quote(options['path'])}?virtual_host={database}"
+    host = options.get("host", "localhost")
+    server = f"{user}@{f'[{host}]' if ':' in host else host}:{options.get('port', 6379)}/{database}"
+    if options.get("connection_class") is not SSLConnection:
+        return f"redis://{server}"
+    tls = {name: value for name, value in options.items() if name.startswith("ssl_")}
+    return f"rediss://{server}?{urlencode({'ssl_cert_reqs': 'required'} | tls)}"  # Kombu would not verify
 
 
 def celery_app(settings: Settings, queues: Sequence[str] = messages.QUEUES) -> "Celery[Any]":
     """Leases in the store do what acknowledgements and results would. Every key and channel has our prefix."""
     app = messages.new_app()
+    options = parse_url(settings.redis_url.get_secret_value())  # type: ignore[no-untyped-call]
     app.conf.update(
-        broker_url=_broker_url(settings),
+        broker_url=_broker_url(options),
         task_queues=[Queue(messages.queue_name(queue), no_declare=True) for queue in queues],
         task_ignore_result=True,
         accept_content=["json"],
@@ -39,6 +46,7 @@ def celery_app(settings: Settings, queues: Sequence[str] = messages.QUEUES) -> "
             "interval_start": RETRY_SECONDS,
             "interval_step": 0,
             "socket_keepalive": True,
+            **{name: options[name] for name in REDIS_SOCKET_OPTIONS if name in options},
         },
         worker_disable_rate_limits=True,
         worker_prefetch_multiplier=1,

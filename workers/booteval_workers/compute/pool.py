@@ -16,10 +16,10 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from booteval.api.warmup import warm_up
+from booteval_workers import warmup
 from booteval_workers.compute.activity import Activity, task_id
 from booteval_workers.compute.broker import celery_app
 from booteval_workers.compute.runner import Runner
-from booteval_workers.rehearsal import rehearse
 from booteval_workers.runtime import logs, processes, tracing
 from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import messages
@@ -137,7 +137,7 @@ def run(
     if warm:
         with logs.survived("warm-up failed"):
             warm_up()
-        rehearse(Runner(Store(settings)).rehearse)
+        warmup.with_small_jobs(Runner(Store(settings)).warm_up)
     threadpool_limits(1)
     processes.keep_freed_memory()
     consumer = _Consumer(settings, name, queues, activity, idle_since)

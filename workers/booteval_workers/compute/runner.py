@@ -4,35 +4,33 @@ import zlib
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import orjson
 import polars as pl
 
-from booteval.errors import InputError
+from booteval.errors import InputError, quote_all
 from booteval.jobs import kinds
 from booteval.jobs.kinds import job_request
 from booteval.jobs.steps import SMALL_JOB_SECONDS, SUM, Chunk, Outcome, Pass, Step, merge, progress_of
 from booteval.limits import MIB
 from booteval.schema.job import Problem
-from booteval.schema.kinds import JobResult
+from booteval.schema.kinds import JobRequest, JobResult
 from booteval.tables.addresses import is_url
 from booteval.tables.inline import from_python
-from booteval.tables.storage import Storage, storage_at
+from booteval.tables.storage import storage_at
 from booteval.tables.summary import summarize
-from booteval.tables.table import INLINE, Table
+from booteval.tables.table import INLINE, Tables
 from booteval_workers import parsing
 from booteval_workers.runtime import logs
 from booteval_workers.runtime.release import BUILD
-from booteval_workers.store import blobs, history
+from booteval_workers.store import blobs, datasets, history
 from booteval_workers.store.connection import Store, milliseconds, require_format
-from booteval_workers.store.datasets import Loader
 from booteval_workers.store.record import pack_result
 from booteval_workers.store.units import Commit, Unit
 
 MAX_RESULT_BYTES = 128 * MIB
 """Compressed. A result is one value in Redis, and one answer of the API."""
-UNCHECKED = orjson.dumps({INLINE: None})
-"""The `columns` of a job that the API has left to the worker to check."""
 KEPT_PLANS = 8
 KEPT_TABLE_BYTES = 64 * MIB
 
@@ -68,7 +66,7 @@ class Runner:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._loader = Loader(store)
+        self._loader = datasets.Loader(store)
         self._plans: OrderedDict[str, _Planned] = OrderedDict()
 
     def run(self, unit: Unit) -> Commit:
@@ -87,16 +85,16 @@ class Runner:
                 "booteval failed on this job. The operator finds the cause in the log, under the job's id."
             )
             cause = InputError("internal_error", detail, status=500)
-        planned = self._plans.pop(unit.job, None) or unit.name != "plan"
-        refused = not planned and cause.status < 500 and list(orjson.loads(unit.columns)) == [INLINE]
-        problem = Problem.of(cause).model_dump_json()
-        return Commit("failed", {"problem": problem, "code": cause.code, "refused": refused})
+        self._plans.pop(unit.job, None)
+        return Commit("failed", {"problem": Problem.of(cause).model_dump_json(), "code": cause.code})
 
-    def rehearse(self, body: bytes) -> None:
+    def warm_up(self, request: dict[str, Any]) -> None:
         """Go through a small job, and store nothing."""
         self.rest()
         for name in ("plan", "files"):
-            self._run(Unit("", name, b"1", orjson.dumps({INLINE: []}), None, 0, 0, body))
+            self._run(
+                Unit("", name, b"1", orjson.dumps({INLINE: []}), None, 0, 0, orjson.dumps(request), "", BUILD)
+            )
 
     def rest(self) -> None:
         """Free the plans, as there is nothing to do."""
@@ -159,17 +157,14 @@ class Runner:
         body = unit.request or next(blobs.read(self._store, f"work:{unit.job}", ["request"]))
         require_format(unit.format)
         request = job_request(parsing.decode(body, settings))
-        tables: dict[str, Table] = {}
-        places: dict[str, Storage] = {}
-        for key, names in (needed := orjson.loads(unit.columns)).items():
-            if is_url(key):
-                places[key] = storage_at(key, allowed=names)
-            elif key == INLINE:
-                tables[key] = from_python(request.data, settings)
-            else:
-                tables[key] = self._loader.table(key, names, kinds.label_columns(request, len(needed)))
-        if unit.columns == UNCHECKED:
-            kinds.check(request, {INLINE: summarize(tables[INLINE])}, settings)
+        tables = {} if request.data is None else {INLINE: from_python(request.data, settings)}
+        columns: dict[str, list[str]] = orjson.loads(unit.columns)
+        places = {key: storage_at(key, allowed=prefixes) for key, prefixes in columns.items() if is_url(key)}
+        if unit.accepted_by != BUILD and not places:
+            columns = self._check_again(unit, request, tables, columns)
+        for key in columns.keys() - places.keys() - {INLINE}:
+            tables[key] = self._loader.table(key, columns[key], kinds.label_columns(request, len(columns)))
+        tables = {key: tables[key] for key in columns if key not in places}
         request.data = None
         size = sum(table.frame.estimated_size() for table in tables.values())
         if places:
@@ -177,6 +172,21 @@ class Runner:
 
             return _Planned(Listing(request, places, tables, settings), size)
         return _Planned(kinds.plan(request, tables, settings), size)
+
+    def _check_again(
+        self, unit: Unit, request: JobRequest, inline: Tables, listed: Mapping[str, list[str] | None]
+    ) -> dict[str, list[str]]:
+        """The columns that this release reads for a job which the API of another release has checked."""
+        summaries = {
+            key: summarize(inline[key]) if key == INLINE else datasets.summary(self._store, key)
+            for key in listed
+        }
+        columns = kinds.check(request, summaries, self._store.settings)
+        ignored = {name for key, names in listed.items() for name in names or () if name not in columns[key]}
+        if ignored and unit.accepted_by:
+            detail = f"This worker's release would ignore {quote_all(sorted(ignored))}. Send the job again."
+            raise InputError("workers_disagree", detail, status=500)
+        return columns
 
     def _parts(self, unit: Unit) -> Chunk:
         return self._merged(unit, [f"part{index}" for index in range(unit.frontier)])

@@ -142,7 +142,7 @@ class _Worker:
         self._seat = seat
         self._store = Store(settings)
         self._stopping = processes.StopRequest()
-        self._name = f"{BUILD} {secrets.token_hex(6)}@{socket.gethostname()}"
+        self._name = f"{BUILD} lanes=2 {secrets.token_hex(6)}@{socket.gethostname()}"
         rights.require(self._store)
         activity = Activity()
         self._new_process = partial(_PoolProcess, settings, seat, activity)

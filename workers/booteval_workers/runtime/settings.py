@@ -5,10 +5,11 @@ import re
 from functools import cached_property
 from pathlib import Path
 from typing import Self
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+from redis import ConnectionPool, RedisError
 
 from booteval.errors import InputError
 from booteval.limits import MIB, Limits
@@ -19,6 +20,14 @@ ANONYMOUS = "~"
 """The one owner of a service without keys. No key can have this name."""
 PORT = 8000
 DAY = 86_400.0
+REDIS_SOCKET_OPTIONS = (
+    "client_name",
+    "health_check_interval",
+    "retry_on_timeout",
+    "socket_connect_timeout",
+    "socket_keepalive",
+    "socket_timeout",
+)
 WEBHOOK_SECRET = r"whsec_([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2,3}={0,2})?"
 
 
@@ -121,9 +130,27 @@ class Settings(BaseSettings, Limits):
         """Kubernetes sets BOOTEVAL_PORT=tcp://… in every pod beside a Service that is called booteval."""
         return PORT if re.match("(tcp|udp|sctp)://", str(value)) else value
 
+    @field_validator("redis_url")
+    @classmethod
+    def _a_url_that_connects(cls, value: SecretStr) -> SecretStr:
+        if not (url := value.get_secret_value()):
+            return value
+        if not url.startswith(("redis://", "rediss://", "unix://")):
+            raise ValueError("It starts with redis://, rediss:// or unix://.")
+        known = ("db", "username", "password", "protocol", *REDIS_SOCKET_OPTIONS)
+        try:
+            for name in parse_qs(urlsplit(url).query):
+                if name not in known and not name.startswith("ssl_"):
+                    raise TypeError
+            ConnectionPool.from_url(url).make_connection()  # which does not connect yet
+        except (TypeError, ValueError, RedisError):  # their text may hold the password
+            options = f"{', '.join(known)} and, with rediss://, redis-py's ssl_ options"
+            raise ValueError(f"Its port or an option is wrong. It takes {options}.") from None
+        return value
+
     @field_validator("path_prefix")
     @classmethod
-    def _a_plain_path(cls, value: str) -> str:
+    def _a_simple_path(cls, value: str) -> str:
         prefix = f"/{value.strip('/')}".rstrip("/")
         if not re.fullmatch(r"(/[\w~-][\w.~-]*)*", prefix, re.ASCII):
             raise ValueError("Give a path such as /booteval, of letters, digits, '.', '_', '~' and '-'.")
@@ -141,9 +168,6 @@ class Settings(BaseSettings, Limits):
             )
         if len({secret for _, secret in self.keys}) < len(self.keys):
             raise ValueError("Two entries of BOOTEVAL_API_KEYS share a secret.")
-        url = self.redis_url.get_secret_value()
-        if url and not url.startswith(("redis://", "rediss://", "unix://")):
-            raise ValueError("BOOTEVAL_REDIS_URL starts with redis://, rediss:// or unix://.")
         if not all(
             u.scheme in ("http", "https") and u.hostname for u in map(urlsplit, self.webhook_prefixes)
         ):

@@ -19,6 +19,7 @@ from redis.retry import Retry
 from booteval.errors import InputError
 from booteval.schema.job import Problem
 from booteval_workers.runtime import logs
+from booteval_workers.runtime.release import BUILD
 from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import messages, record
 
@@ -29,6 +30,8 @@ NOTHING = f"{PREFIX}nothing"
 """A key that never exists. Deleting it tests that a server takes writes, and writes nothing."""
 CHANGED = f"{PREFIX}changed"
 """The channel that announces a job when it ends."""
+API_RELEASE = f"{PREFIX}api_release"
+"""The release of the API process that connected last. A worker of that release has the last word on any job."""
 OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.OutOfMemoryError)
 RETRY_SECONDS = 0.2
 REJECTIONS = 8
@@ -122,7 +125,7 @@ class Store:
     ) -> Any:
         """Call `script.function` of the Lua folder."""
         script, _, function = operation.partition(".")
-        values = [function.encode(), orjson.dumps({**self._sharing, **arguments})]
+        values = [function.encode(), orjson.dumps({"release": BUILD, **self._sharing, **arguments})]
         for name, value in (fields or {}).items():
             values += name.encode(), value
         try:

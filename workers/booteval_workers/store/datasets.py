@@ -27,14 +27,14 @@ PAGE_COLUMNS = 20_000
 def add(store: Store, owner: str, table: Table) -> Dataset:
     """Store a table as a new dataset."""
     dataset_id = f"ds_{secrets.token_hex(12)}"
-    summary = summarize(table)
-    about = [("summary", summary.model_dump_json().encode()), ("sha256", table.sha256.encode())]
+    described = summarize(table)
+    about = [("summary", described.model_dump_json().encode()), ("sha256", table.sha256.encode())]
     columns = ((_blob(column.name), blobs.pack_frame(column.to_frame())) for column in table.frame)
     arguments = {"id": dataset_id, "owner": owner, "ttl": milliseconds(store.settings.dataset_ttl_seconds)}
     expires = blobs.admit(
         store, "intake.add_dataset", arguments, f"dataset:{dataset_id}", chain(columns, about)
     )
-    return Dataset(id=dataset_id, expires_at=moment(expires), **dict(summary))
+    return Dataset(id=dataset_id, expires_at=moment(expires), **dict(described))
 
 
 def get(store: Store, owner: str, dataset_id: str) -> Dataset:
@@ -44,8 +44,12 @@ def get(store: Store, owner: str, dataset_id: str) -> Dataset:
     if stored_owner != owner.encode() or deleted:
         raise refusal("dataset_not_found")
     require_format(version)
-    summary = TableSummary.model_validate_json(*blobs.read(store, key, ["summary"]))
-    return Dataset(id=dataset_id, expires_at=moment(expires), **dict(summary))
+    return Dataset(id=dataset_id, expires_at=moment(expires), **dict(summary(store, dataset_id)))
+
+
+def summary(store: Store, dataset_id: str) -> TableSummary:
+    """The rows and columns of a dataset, whoever owns it."""
+    return TableSummary.model_validate_json(*blobs.read(store, f"dataset:{dataset_id}", ["summary"]))
 
 
 def page(store: Store, owner: str, limit: int, cursor: str | None = None) -> DatasetList:

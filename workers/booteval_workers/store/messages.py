@@ -40,7 +40,7 @@ def new_app() -> "Celery[Any]":
 @cache
 def as_lua() -> str:
     """The scripts' `MESSAGES`, by queue, and `HANDING`, the text before and after a unit's place in one."""
-    waiting = ", ".join(f"{queue} = [==[{_message(queue)}]==]" for queue in QUEUES)
+    waiting = ", ".join(f"{queue} = [==[{_message(queue)}]==]" for queue in (*QUEUES, "process"))
     before, after = _message("process", _SLOT).split(rf"\"{_SLOT}\"")
     return f"local MESSAGES, HANDING = {{ {waiting} }}, {{ [==[{before}]==], [==[{after}]==] }}"
 

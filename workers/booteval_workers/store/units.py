@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from booteval_workers.runtime.release import BUILD
 from booteval_workers.store import blobs
 from booteval_workers.store.connection import PREFIX, REFUSALS, Store, stored_problem
 
@@ -34,7 +33,9 @@ class Unit(NamedTuple):
     """The first chunk that has not arrived."""
     request: bytes | None
     """The request's body, where it came along with the claim."""
-    trace: str = ""
+    trace: str
+    accepted_by: str
+    """The release of the API that stored the job. It is empty for those up to commit 97ca1dd."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,6 @@ class Claims:
         arguments = {
             **holder,
             **self._about,
-            "release": BUILD,
             "ticket": self.ticket,
             "queues": queues,
             "woken_by": woken_by or False,
@@ -93,11 +93,10 @@ class Claims:
 
 def _unit(claimed: Sequence[Any]) -> Unit:
     """From `described` in leases.lua."""
-    job, name, version, columns, plan, folded, frontier, request, trace = claimed
+    job, name, version, columns, plan, folded, frontier, request, *notes = claimed
     chunks = int(folded or 0), int(frontier or 0)
-    return Unit(
-        job.decode(), name.decode(), version, columns, plan, *chunks, request, (trace or b"").decode()
-    )
+    trace, release = ((note or b"").decode() for note in notes)
+    return Unit(job.decode(), name.decode(), version, columns, plan, *chunks, request, trace, release)
 
 
 def held_at(store: Store, seat: str) -> dict[str, tuple[str, str, int]]:

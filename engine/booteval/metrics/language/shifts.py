@@ -10,7 +10,7 @@ import numpy as np
 from booteval.arrays import Array
 from booteval.kernels.compiler import kernel
 
-_LONGEST_PHRASE, _FARTHEST_MOVE, _BEAM, _MOST_TRIES = 10, 50, 25, 1000
+_LONGEST_PHRASE, _FARTHEST_MOVE, _BEAM, MOST_TRIES = 10, 50, 25, 1000
 _FAR = 1 << 30
 
 
@@ -105,7 +105,7 @@ def _edits(output: Array, reference: Array) -> int:
                             if (gain, length, -start, -target) > best:
                                 best = (gain, length, -start, -target)
                             last, tries = target, tries + 1
-                    if tries >= _MOST_TRIES:
+                    if tries >= MOST_TRIES:
                         return moves + distance
         if best[0] <= 0:
             return moves + distance

@@ -3,9 +3,10 @@
 import ast
 import hashlib
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,22 @@ def as_number(word: object) -> float:
     return float(int.from_bytes(hashlib.sha256(key.encode()).digest()[:6]) if isinstance(key, str) else key)
 
 
+def _joined(join: np.ufunc, operands: Sequence[Expression]) -> Expression:
+    """`a or b or …`, one operand at a time, so that a long formula needs no more memory than a short one."""
+    return lambda given: np.asarray(reduce(join, (operand(given) for operand in operands)), np.float64)
+
+
+def _chained(tests: Sequence[Callable[[Any, Any], Any]], sides: Sequence[Expression]) -> Expression:
+    """`a < b < …`, one pair of sides at a time."""
+
+    def holds(given: Any) -> Any:
+        pairs = pairwise(side(given) for side in sides)
+        outcomes = (test(*pair) for test, pair in zip(tests, pairs, strict=True))
+        return np.asarray(reduce(np.logical_and, outcomes), np.float64)
+
+    return holds
+
+
 @dataclass
 class Parsed:
     """A formula: `outer` of the totals, whose first is the number of rows and whose others are the `terms`' sums."""
@@ -78,8 +95,8 @@ class Parsed:
         if depth > MAX_DEPTH:
             raise self._error(f"A formula nests at most {MAX_DEPTH} deep", node)
 
-        def applied(function: Callable[..., Any], *operands: ast.expr, compared: bool = False) -> Expression:
-            parts = [self._read(operand, in_total, depth + 1, compared) for operand in operands]
+        def applied(function: Callable[..., Any], *operands: ast.expr) -> Expression:
+            parts = [self._read(operand, in_total, depth + 1) for operand in operands]
             return lambda given: np.asarray(function(*(part(given) for part in parts)), np.float64)
 
         match node:
@@ -103,15 +120,11 @@ class Parsed:
                 )
             case ast.BoolOp(op=op):
                 join = np.logical_and if isinstance(op, ast.And) else np.logical_or
-                return applied(lambda *values: reduce(join, values), *node.values)
+                return _joined(join, [self._read(value, in_total, depth + 1) for value in node.values])
             case ast.Compare(ops=ops) if all(type(op) in _ORDERINGS | _EQUALITIES for op in ops):
-                tests = [(_ORDERINGS | _EQUALITIES)[type(op)] for op in ops]
-                return applied(
-                    lambda *v: reduce(np.logical_and, (test(v[i], v[i + 1]) for i, test in enumerate(tests))),
-                    node.left,
-                    *node.comparators,
-                    compared=all(type(op) in _EQUALITIES for op in ops),
-                )
+                words = all(type(op) in _EQUALITIES for op in ops)
+                sides = [self._read(s, in_total, depth + 1, words) for s in (node.left, *node.comparators)]
+                return _chained([(_ORDERINGS | _EQUALITIES)[type(op)] for op in ops], sides)
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
                 if name not in (*_FUNCTIONS, *_TOTALS):
                     known = [*_TOTALS, *_FUNCTIONS]

@@ -1,15 +1,18 @@
 """The job that compares a version with the champion."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from booteval.api.mlflow import refuse_stray_fields
-from booteval.errors import InputError
+from booteval.errors import InputError, quote_all
 from booteval.jobs.predictions.roles import Roles
+from booteval.resampling.dependence import names_an_id
 from booteval.schema.predictions import Columns, ModelColumns, PredictionsRequest
 from booteval.schema.validation import validate
+from booteval.tables.columns import look_up
 from booteval.tables.table import INLINE, Table
 from booteval_workers.outbound.mlflow import predictions
 from booteval_workers.outbound.mlflow.lineage import Lineage
@@ -19,29 +22,9 @@ from booteval_workers.outbound.mlflow.registry import CANDIDATE, CHAMPION, Regis
 if TYPE_CHECKING:
     from mlflow.entities.model_registry import ModelVersion
 
-_DECIDE_THE_GATE = ("gate", "method", "confidence_level", "n_resamples", "seed")
-_DEFINE_THE_TEST = {
-    "weight",
-    "event",
-    "paired",
-    "select",
-    "count",
-    "cluster",
-    "strata",
-    "query",
-    "block",
-    "slices",
-    "missing",
-    "positive_label",
-    "task",
-    "labels",
-    "where",
-    "independent",
-    "average_over",
-    "gold",
-    "better",
-    "range",
-}
+_DECIDE_THE_GATE = {"gate", "method", "confidence_level", "n_resamples", "seed"}
+_ONLY_REPORTED = {"metrics", "curves", "metadata"}
+"""Under the operator's gate, all that a new version's spec chooses besides its own columns."""
 _ROW = "booteval row"
 _TRUTH = "booteval y_true"
 
@@ -55,16 +38,14 @@ class VersionJob:
 
 
 def prepare(registry: Registry, version: "ModelVersion") -> VersionJob:
-    """The job for a version. The operator's gate, if there is one, replaces the spec's and all that could weaken it."""
+    """The job for a version. Under the operator's gate the champion's spec defines the test, and none can ease it."""
     settings, candidate = registry.settings, predictions.read(Lineage(registry, version))
     refuse_stray_fields(candidate.spec)
     spec = validate(PredictionsRequest, candidate.spec)
-    fields = spec.model_dump(exclude_unset=True, exclude=set(ModelColumns.model_fields))
-    rules = spec.gate
-    if settings.mlflow_gate:
-        fields, rules = {k: v for k, v in fields.items() if k not in _DECIDE_THE_GATE}, settings.mlflow_gate
+    rules = settings.mlflow_gate or spec.gate
+    left_out = set(ModelColumns.model_fields) | (_DECIDE_THE_GATE if settings.mlflow_gate else set())
+    fields = spec.model_dump(exclude_unset=True, exclude=left_out) | {"dataset": CANDIDATE}
     tables, models = {CANDIDATE: candidate.table}, {CANDIDATE: _outputs(spec, CANDIDATE)}
-    base = CANDIDATE
     number = registry.champion(version.name)
     champion: Logged | None = None
     if number not in (None, str(version.version)):
@@ -83,25 +64,45 @@ def prepare(registry: Registry, version: "ModelVersion") -> VersionJob:
         tables[CANDIDATE], fields["y_true"] = _with_truth(candidate.table, spec, CANDIDATE)
         tables[CHAMPION], their_truth = _with_truth(champion.table, reigning, CHAMPION)
         if settings.mlflow_gate:
-            base, fields["y_true"] = CHAMPION, their_truth
-            fields = {k: v for k, v in fields.items() if k not in _DEFINE_THE_TEST}
-            fields |= reigning.model_dump(exclude_unset=True, include=_DEFINE_THE_TEST)
+            fields = {name: value for name, value in fields.items() if name in _ONLY_REPORTED}
+            fields |= reigning.model_dump(exclude_unset=True, exclude=left_out | _ONLY_REPORTED)
+            fields |= {"dataset": CHAMPION, "y_true": their_truth}
+            if any(getattr(metric, "formula", None) for metric in reigning.metrics or ()):
+                fields["metrics"] = reigning.metrics  # a rule may name one of these formulas
         fields["baseline"] = CHAMPION
-        if spec.id is None:
+        fields["id"] = fields.get("id") or reigning.id or spec.id or _id_column(tables)
+        if fields["id"] is None:
             fields["id"], tables = _ROW, {name: _numbered(table) for name, table in tables.items()}
         if fields.get("missing") != "drop":
             _require_same_size(tables, fields["id"], str(version.version), number or "")
-    else:
-        rules = [rule for rule in rules if not rule.versus_baseline]
+    judged = [rule for rule in rules if champion or not rule.versus_baseline]
     metadata = spec.metadata | {
         "title": f"{version.name}, version {version.version}",
         "mlflow_model": version.name,
         "mlflow_version": str(version.version),
         "mlflow_champion": number or "",
         "mlflow_gate": "operator" if settings.mlflow_gate else "spec",
+        "mlflow_skipped": "versus_baseline" if judged != rules else "",
     }
-    fields |= {"dataset": base, "models": models, "gate": rules, "metadata": metadata}
+    fields |= {"models": models, "gate": judged, "metadata": metadata}
+    tables = {key: replace(table, name=file_names(metadata)[key]) for key, table in tables.items()}
     return VersionJob(validate(PredictionsRequest, fields), tables)
+
+
+def file_names(metadata: Mapping[str, str]) -> dict[str, str]:
+    """What messages call the candidate's and the champion's file, from a job's metadata."""
+    return {
+        CANDIDATE: f"version {metadata['mlflow_version']}",
+        CHAMPION: f"version {metadata['mlflow_champion']}",
+    }
+
+
+def _id_column(tables: Mapping[str, Table]) -> str | None:
+    """Where no spec names one: the champion's column `id`, or another that is called as ids are and never repeats."""
+    frame = tables[CHAMPION].frame
+    if look_up(frame.columns, "id"):
+        return "id"
+    return next((name for name in frame.columns if names_an_id(name) and frame[name].is_unique().all()), None)
 
 
 def _outputs(spec: PredictionsRequest, dataset: str) -> dict[str, Any]:
@@ -133,9 +134,13 @@ def _numbered(table: Table) -> Table:
 def _require_same_size(tables: dict[str, Table], ids: str | list[str], version: str, champion: str) -> None:
     """A test set that has grown is the usual reason why two files do not pair."""
     columns = [ids] if isinstance(ids, str) else ids
-    if not all(name in table.frame.columns for name in columns for table in tables.values()):
-        return
-    ours, theirs = (tables[name].frame.select(columns).n_unique() for name in (CANDIDATE, CHAMPION))
+    sizes = []
+    for number, frame in ((version, tables[CANDIDATE].frame), (champion, tables[CHAMPION].frame)):
+        if not all(names := [look_up(frame.columns, name) for name in columns]):
+            detail = f"Rows are paired by {quote_all(columns)}, which version {number}'s predictions lack."
+            raise InputError("id_required", f"{detail} Log them with that column.")
+        sizes.append(frame.select(names).n_unique())
+    ours, theirs = sizes
     if ours != theirs:
         raise InputError(
             "test_set_changed",

@@ -3,7 +3,7 @@
 Each handler may run more than once, and looks at the version's tags to see what is left to do.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -85,12 +85,15 @@ def advance(store: Store, call: Call) -> None:
 
 
 def _step(store: Store, registry: Registry, version: "ModelVersion", call: Call) -> None:
-    record = _job(store, call.job or tag(version, "job"))
+    job_id = call.job or tag(version, "job") or ""
+    record = _job(store, job_id)
     if record and not record.finished:
         return
     if record and not record.result:
         detail = orjson.loads(record.error)["detail"] if record.error else "The job was canceled."
-        raise InputError("job_failed", detail)
+        request = orjson.loads(store.read(f"job:{job_id}", "request")[0] or "{}")
+        ids = {name: model["dataset"] for name, model in request.get("models", {}).items()}
+        raise InputError("job_failed", _with_versions(detail, ids, orjson.loads(record.metadata)))
     if record and record.result:
         result = PredictionsResult.model_validate_json(record.result_json())
         if outcome.conclude(registry, version, result, orjson.loads(record.metadata)):
@@ -103,7 +106,7 @@ def _step(store: Store, registry: Registry, version: "ModelVersion", call: Call)
     registry.set_tags(version, job=_submit(store, job, call.payload))
 
 
-def _job(store: Store, job_id: str | None) -> Record | None:
+def _job(store: Store, job_id: str) -> Record | None:
     with suppress(InputError):
         return jobs.get(store, store.settings.mlflow_owner, job_id) if job_id else None
     return None
@@ -117,10 +120,20 @@ def _submit(store: Store, job: evaluation.VersionJob, payload: str) -> str:
         for holder in (request, *(request.models or {}).values()):
             holder.dataset = ids[holder.dataset or ""]
         body = request.model_dump_json(exclude_unset=True).encode()
-        return submission.submit(store, owner, body, on_end={"mlflow": payload})[0]
+        return submission.submit(store, owner, body, on_end={"mlflow": payload}).id
+    except InputError as error:
+        detail = _with_versions(error.detail, ids, request.metadata)
+        raise InputError(error.code, detail, status=error.status) from None
     finally:
         for dataset in ids.values():  # the job keeps them until it ends
             datasets.delete(store, owner, dataset)
+
+
+def _with_versions(detail: str, dataset_ids: Mapping[str, str], metadata: Mapping[str, str]) -> str:
+    """A message with the versions in place of their uploads' ids, which mean nothing in MLflow."""
+    for name, dataset_id in dataset_ids.items():
+        detail = detail.replace(dataset_id, evaluation.file_names(metadata)[name])
+    return detail
 
 
 @contextmanager

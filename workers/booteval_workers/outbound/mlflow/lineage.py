@@ -54,8 +54,8 @@ class Lineage:
     def runs(self) -> list["Run"]:
         """The version's run, and then those that logged a metric for its model, the newest first."""
         linked = {metric.run_id for metric in (self.model and self.model.metrics) or ()} - {self.run_id}
-        found = filter(None, map(self._find_run, filter(None, linked)))
-        return [*filter(None, [self.run]), *sorted(found, key=lambda run: -run.info.start_time)]
+        others = filter(None, map(self._find_run, filter(None, linked)))
+        return [*filter(None, [self.run]), *sorted(others, key=lambda run: -run.info.start_time)]
 
     def other_models(self, run: "Run") -> set[str]:
         """The models besides ours that a run made or, if it made none, that it evaluated."""
@@ -80,14 +80,14 @@ class Lineage:
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
         place = holder.info.artifact_uri if isinstance(holder, Run) else holder.artifact_location
-        require_own_server(place, self.registry.settings.mlflow_url)
+        require_same_server(place, self.registry.settings.mlflow_url)
         return get_artifact_repository(place, self.registry.settings.mlflow_url)
 
     def _identity_of(self, version: "ModelVersion") -> str:
         """MLflow resolves a copy's source once, when it is made, so this outlives the original."""
         place = self._client.get_model_version_download_uri(version.name, version.version).rstrip("/")
-        if found := _MODEL_ID.search(place):
-            return str(found[0])
+        if match := _MODEL_ID.search(place):
+            return str(match[0])
         path = str(re.sub(rf"^.*?/{version.run_id}(/artifacts)?(/|$)", "", place))
         if place.startswith("runs:") and (run := version.run_id and self._find_run(version.run_id)):
             made = self._logged_models(run.info.experiment_id, f"source_run_id = '{version.run_id}'")
@@ -117,7 +117,7 @@ def is_active(run: "Run") -> bool:
     return bool(run.info.lifecycle_stage == "active")
 
 
-def require_own_server(artifacts: str, server: str) -> None:
+def require_same_server(artifacts: str, server: str) -> None:
     """Older servers let anyone place artifacts on another host, which would get the credentials."""
     place = urlsplit(artifacts)
     is_server = place.scheme in ("http", "https", "mlflow-artifacts", "ftp", "sftp")

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from booteval.api.results import PredictionsResult
-from booteval.errors import InputError
+from booteval.errors import InputError, quote
+from booteval_workers.outbound.mlflow import promotion
 from booteval_workers.outbound.mlflow.lineage import Lineage, is_active
 from booteval_workers.outbound.mlflow.registry import CANDIDATE, PREFIX, Registry, is_copy, tag
+from booteval_workers.runtime.settings import Settings
 
 if TYPE_CHECKING:
     from mlflow.entities import Run
@@ -20,36 +22,50 @@ if TYPE_CHECKING:
 def conclude(
     registry: Registry, version: "ModelVersion", result: PredictionsResult, metadata: dict[str, str]
 ) -> bool:
-    """Publish a result. False if the version must first be compared with a newer champion."""
+    """Publish a result. False if the alias has moved since, so that the version must be judged again."""
     settings, compared = registry.settings, metadata["mlflow_champion"]
-    if settings.mlflow_promote and result.verdict == "pass" and metadata["mlflow_gate"] == "operator":
-        current = registry.champion(version.name) or ""
-        if current not in (compared, str(version.version)):
-            return False
-        promoted = int(current or 0) < int(version.version)
-    else:
-        promoted = False
+    may_promote = (
+        settings.mlflow_promote and result.verdict == "pass" and metadata["mlflow_gate"] == "operator"
+    )
+    if may_promote and (registry.champion(version.name) or "") not in (compared, str(version.version)):
+        return False
     run = _log(Lineage(registry, version), result, metadata)
-    if promoted:
-        registry.promote(version)
+    promoting = may_promote and (int(compared or 0) < int(version.version) or _is_better(result, settings))
+    if promoting and not promotion.promote(registry, version, compared):
+        return False
     if tag(version, "error"):
         registry.clear_tags(version)
-    reasons = " ".join(rule.message for outcome in result.gate for rule in outcome.rules)
     registry.set_tags(
         version,
         **{"job": job} if (job := tag(version, "job")) else {},
         run=run,
         compared_with=compared if result.comparisons else "none",
-        detail=reasons or "No rule applies.",
-        verdict=result.verdict or "none",
+    )
+    reasons = [rule.message for outcome in result.gate for rule in outcome.rules]
+    if metadata.get("mlflow_skipped") and not compared and not promoting:
+        advice = (
+            f"No version has the alias {quote(settings.mlflow_alias)}, so the rules against it could not be judged. "
+            "Give that alias to the version that you trust, and later ones are compared with it."
+        )
+        if result.verdict is None:
+            raise InputError("no_champion", advice)
+        reasons.append(advice)
+    registry.set_tags(
+        version, detail=" ".join(reasons) or "No rule applies.", verdict=result.verdict or "none"
     )
     return True
 
 
+def _is_better(result: PredictionsResult, settings: Settings) -> bool:
+    """Whether the candidate clearly leads on a metric of a gate that compares. Only then may it follow a newer one."""
+    gated = {rule.metric for outcome in result.gate for rule in outcome.rules}
+    leads = any(r.model == CANDIDATE and r.metric in gated and r.rank_high == 1 for r in result.ranking)
+    return leads and any(rule.versus_baseline for rule in settings.mlflow_gate)
+
+
 def report_error(registry: Registry, version: "ModelVersion", error: InputError) -> None:
-    """Publish why a version has no result. The ids of the job's uploads mean nothing in MLflow."""
-    detail = re.sub(r"dataset '(ds_\w+|candidate|champion)'", "the other version's file", error.detail)
-    registry.set_tags(version, error=error.code, detail=detail, verdict="error")
+    """Publish why a version has no verdict."""
+    registry.set_tags(version, error=error.code, detail=error.detail, verdict="error")
 
 
 def _log(lineage: Lineage, result: PredictionsResult, metadata: Mapping[str, str]) -> str:
@@ -78,9 +94,9 @@ def _run_for(lineage: Lineage) -> "Run":
     if run and is_active(run) and not is_copy(version) and not lineage.other_models(run):
         return run
     home = lineage.model.experiment_id if lineage.model else run.info.experiment_id if run else "0"
-    own = client.create_run(home, run_name=f"{PREFIX}: {version.name}, version {version.version}")
-    client.set_terminated(own.info.run_id)
-    return own
+    created = client.create_run(home, run_name=f"{PREFIX}: {version.name}, version {version.version}")
+    client.set_terminated(created.info.run_id)
+    return created
 
 
 def _figures(result: PredictionsResult) -> dict[str, float]:

@@ -44,12 +44,12 @@ def read(lineage: Lineage, reigning: bool = False) -> Logged:
     """From the model itself, or else from a run. A `reigning` champion may fall back on what it was judged on."""
     model, run = lineage.model, lineage.run
     if model:
-        own = _files(lineage.artifacts(model), PREFIX)
+        files = _files(lineage.artifacts(model), PREFIX)
     else:
         inside = run and is_active(run) and ":" not in lineage.identity and lineage.identity
-        own = _files(lineage.artifacts(run), f"{inside}/{PREFIX}") if run and inside else None
-    if own:
-        return _download(lineage, own)
+        files = _files(lineage.artifacts(run), f"{inside}/{PREFIX}") if run and inside else None
+    if files:
+        return _download(lineage, files)
     try:
         return _download(lineage, _from_a_run(lineage, reigning), keep=True)
     except NoPredictions:
@@ -101,17 +101,15 @@ def _download(lineage: Lineage, files: _Files, keep: bool = False) -> Logged:
             if (size := file.file_size or 0) > getattr(settings, limit):
                 detail = f"{file.path} has {size:,} bytes, past BOOTEVAL_{limit.upper()}."
                 raise InputError("limit_exceeded", detail)
-            path = Path(folder, PurePosixPath(file.path).name)
-            # The public method downloads in other threads, which are outside the workspace.
-            files.store._download_file(file.path, str(path))  # type: ignore[no-untyped-call]
-            return path
+            return Path(files.store.download_artifacts(file.path, folder))  # type: ignore[no-untyped-call]
 
-        spec = parsing.decode(fetch(files.spec, "max_inline_bytes").read_bytes(), settings)
+        spec_file = fetch(files.spec, "max_inline_bytes")
+        spec = parsing.decode(spec_file.read_bytes(), settings)
         table = read_file(fetch(files.predictions, "max_upload_bytes"), settings)
         if keep and lineage.model:
             store, kept = lineage.artifacts(lineage.model), Path(folder, "kept")
             kept.mkdir()
             table.frame.write_parquet(kept / "predictions.parquet")
-            for path in (kept / "predictions.parquet", Path(folder, "spec.json")):
+            for path in (kept / "predictions.parquet", spec_file):
                 store.log_artifact(str(path), _KEPT)  # type: ignore[no-untyped-call]
         return Logged(spec, table)

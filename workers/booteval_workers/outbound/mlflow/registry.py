@@ -2,9 +2,10 @@
 
 import os
 import re
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from booteval.errors import InputError
@@ -24,6 +25,9 @@ _CLIENT_DEFAULTS = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",  # the service has its own, longer retries
 }
+_USUAL_WORKSPACE = os.environ.get("MLFLOW_WORKSPACE") or None
+_workspaces_in_use: list[str | None] = []
+_turns = threading.Condition()
 
 
 def is_gone(error: Exception) -> bool:
@@ -90,11 +94,25 @@ class Registry:
         self.settings = settings
         self.client = MlflowClient(settings.mlflow_url, settings.mlflow_url)
 
-    def inside(self, workspace: str | None) -> AbstractContextManager[object]:
-        """Send this thread's calls to a workspace. MLflow's `set_workspace` would move every thread's."""
-        from mlflow.utils.workspace_context import ServerWorkspaceContext
+    @contextmanager
+    def inside(self, workspace: str | None) -> Iterator[None]:
+        """Send calls to a workspace, or for None to that of MLFLOW_WORKSPACE.
 
-        return ServerWorkspaceContext(workspace) if workspace else nullcontext()
+        MLflow keeps one workspace for the whole process, so threads that want another wait for their turn.
+        """
+        from mlflow import set_workspace
+
+        workspace = workspace or _USUAL_WORKSPACE
+        with _turns:
+            _turns.wait_for(lambda: all(other == workspace for other in _workspaces_in_use))
+            set_workspace(workspace)
+            _workspaces_in_use.append(workspace)
+        try:
+            yield
+        finally:
+            with _turns:
+                _workspaces_in_use.pop()
+                _turns.notify_all()
 
     def workspaces(self) -> list[str | None]:
         """Those that the credentials reach, or just None on a server that has none or will not list them."""
@@ -136,7 +154,3 @@ class Registry:
         for key in sorted(ours, key=lambda key: key.endswith(".judged") - key.endswith(".verdict")):
             self.client.delete_model_version_tag(version.name, version.version, key)
         return self.version(version.name, version.version) if ours else version
-
-    def promote(self, version: "ModelVersion") -> None:
-        """Move the alias to this version."""
-        self.client.set_registered_model_alias(version.name, self.settings.mlflow_alias, version.version)

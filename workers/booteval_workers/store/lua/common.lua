@@ -6,11 +6,11 @@
 -- todo:ID     zset   its units that nobody holds      stored       hash  bytes by owner
 -- files:ID    hash   its downloads                    downloads:O  zset  an owner's jobs with files, by expiry
 -- jobs:OWNER  zset   ids in order of arrival          active       hash  unfinished jobs by owner
--- lane:Q      zset   a queue's owners, by last turn   unfinished   zset  ids by time of arrival
--- lane:Q:O    zset   an owner's jobs in that queue    closing      zset  succeeded jobs whose files are due
--- wake:Q      list   Celery's messages for it         held         hash  process -> its unit
+-- lane:L      zset   a lane's owners, by last turn    unfinished   zset  ids by time of arrival
+-- lane:L:O    zset   an owner's jobs in that lane     closing      zset  succeeded jobs whose files are due
+-- wake:Q      list   Celery's messages for a queue    held         hash  process -> its unit
 -- workers     zset   "release name" -> end of lease   leases       zset  process -> end of its lease
--- calls       zset   outgoing calls, by time due      idle:Q       zset  its idle processes, by when they fell so
+-- calls       zset   outgoing calls, by time due      idle:Q:R     zset  a release's idle processes, by time
 --
 -- After a torn write Redis may replay only the start of a script. Writes are ordered so that the audit in
 -- upkeep.lua can find the job and carry on from any such start.
@@ -30,7 +30,15 @@ local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 local ops = {}
 
 local function job_key(id) return P .. 'job:' .. id end
-local function queue_key(queue) return P .. 'lane:' .. queue end
+local function lane_key(lane) return P .. 'lane:' .. lane end
+
+-- A job waits in a lane of its queue. Releases up to commit 97ca1dd use the lane that is called as the queue is, and
+-- their workers fail any job that they do not understand. So later releases use a second lane, which those never see.
+local function second_lane(queue) return queue .. '-2' end
+local function lanes_of(queue) return { queue, second_lane(queue) } end
+local function queue_of(lane) return string.match(lane, '%a+') end
+local function has_waiting_jobs(queue) return call('EXISTS', lane_key(queue), lane_key(second_lane(queue))) > 0 end
+
 local function refuse(code) return redis.error_reply('REFUSED ' .. code) end
 local function count(name, amount) call('HINCRBY', P .. 'counters', name, amount or 1) end
 
@@ -59,12 +67,12 @@ end
 
 -- By how many a script has changed the waiting units: of each queue, and of each job. See `post` in leases.lua.
 local owed, added = {}, {}
-local function owe(queue, units) owed[queue] = (owed[queue] or 0) + units end
+local function owe(lane, units) owed[queue_of(lane)] = (owed[queue_of(lane)] or 0) + units end
 
 local function withdraw(id, job)
-  local queue = queue_key(job.lane)
-  call('ZREM', queue .. ':' .. job.owner, id)
-  if call('EXISTS', queue .. ':' .. job.owner) == 0 then call('ZREM', queue, job.owner) end
+  local lane = lane_key(job.lane)
+  call('ZREM', lane .. ':' .. job.owner, id)
+  if call('EXISTS', lane .. ':' .. job.owner) == 0 then call('ZREM', lane, job.owner) end
 end
 
 -- List a job in its queue exactly while it has a unit to hand out. Chunks wait while unfolded sums are large.
@@ -75,8 +83,8 @@ local function offer(id)
   if not unit or (chunk and chunk > tonumber(job.frontier) and tonumber(job.loose) > MAX_LOOSE_BYTES) then
     return withdraw(id, job)
   end
-  call('ZADD', queue_key(job.lane) .. ':' .. job.owner, job.rank, id)
-  call('ZADD', queue_key(job.lane), 'NX', now, job.owner)
+  call('ZADD', lane_key(job.lane) .. ':' .. job.owner, job.rank, id)
+  call('ZADD', lane_key(job.lane), 'NX', now, job.owner)
   return true
 end
 
@@ -84,9 +92,9 @@ local function add_unit(id, unit)
   added[id] = (added[id] or 0) + call('ZADD', P .. 'todo:' .. id, tonumber(unit) or -1, unit)
 end
 
-local function drop_units(id, queue)
+local function drop_units(id, lane)
   local units = call('ZCARD', P .. 'todo:' .. id)
-  if units > 0 then owe(queue, -units) end
+  if units > 0 then owe(lane, -units) end
   call('UNLINK', P .. 'todo:' .. id)
 end
 
@@ -162,20 +170,14 @@ local function wind_up(id)
   announce(id)
 end
 
--- Give an unfinished job its last status, with any more fields and values. Answers with how long it took.
-local function end_job(id, status, ...)
+-- Give an unfinished job its last status, with any more fields and values, and count it.
+local function conclude(id, status, ...)
   local key = job_key(id)
   local job = fields(key, 'finished', 'created', 'result_ttl')
   if job.finished then return close(id) end
   call('HSET', key, 'status', status, 'finished', now, 'expires', now + job.result_ttl, ...)
   wind_up(id)
-  return now - job.created
-end
-
--- The same, and count it.
-local function conclude(id, status, ...)
-  local milliseconds, bucket = end_job(id, status, ...), '+Inf'
-  if not milliseconds then return end
+  local milliseconds, bucket = now - job.created, '+Inf'
   for i = #DURATION_BUCKETS, 1, -1 do
     if milliseconds <= DURATION_BUCKETS[i] * 1000 then bucket = DURATION_BUCKETS[i] end
   end

@@ -89,25 +89,19 @@ function ops.submit(a)
   call('ZADD', P .. 'unfinished', now, a.id)
   call('HSET', key, 'format', FORMAT, 'owner', a.owner, 'status', 'queued', 'open', 1, 'created', now,
     'rank', now, 'completed', 0, 'total', 0, 'datasets', table.concat(a.datasets, ' '),
-    'idempotency', a.idempotency, 'digest', a.digest, 'quota', a.quota, unpack(a.record))
+    'idempotency', a.idempotency, 'digest', a.digest, 'quota', a.quota, 'release', a.release,
+    'lane', second_lane(a.queue), unpack(a.record))
   call('HINCRBY', P .. 'active', a.owner, 1)
   charge(key, a.owner, 'input_bytes', input_bytes)
   charge(key, a.owner, 'bytes', RECORD_BYTES + call('HSTRLEN', key, 'metadata') + call('HSTRLEN', key, 'request'))
   if a.idempotency ~= '' then call('HSET', P .. 'idempotency', a.idempotency, a.id) end
   call('ZADD', P .. 'jobs:' .. a.owner, call('HINCRBY', P .. 'serial', a.owner, 1), a.id)
   local accepted = shown(a.id)
-  if not (input_bytes <= MAX_HANDED_BYTES and hand_over(a.id, call('HGET', key, 'lane'))) then
+  if not (input_bytes <= MAX_HANDED_BYTES and hand_over(a.id, a.queue, a.release)) then
     add_unit(a.id, 'plan')
     offer(a.id)
   end
   return accepted
-end
-
--- Take back a job whose submission is refused after all.
-function ops.retract(a)
-  write_even_if_full()
-  drop_summary(a.id)
-  drop_job(a.id)
 end
 
 function ops.cancel(a)

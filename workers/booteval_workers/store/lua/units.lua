@@ -4,6 +4,7 @@
 local FOLD_BYTES = 4 * 2 ^ 20
 local PATIENCE = 10 -- newer jobs pass a job for this many times its estimated duration
 local MAX_REPLANS = 8
+local IDLE_LIST = 86400000 -- so that the list of a release that has gone goes too
 local FIRST_RELEASE = '0.1.0' -- whose workers do not state theirs
 
 local commits = {}
@@ -42,9 +43,10 @@ local function advance(id)
 end
 
 local function hand_out(id, a)
-  local job = fields(job_key(id), 'owner', 'lane', 'created')
+  local job = fields(job_key(id), 'owner', 'lane', 'created', 'release')
+  local lane = job.release and second_lane('long') or 'long'
   withdraw(id, job)
-  call('HSET', job_key(id), 'lane', 'long', 'rank', job.created + PATIENCE * a.milliseconds, 'plan', a.plan,
+  call('HSET', job_key(id), 'lane', lane, 'rank', job.created + PATIENCE * a.milliseconds, 'plan', a.plan,
     'chunks', a.chunks, 'total', a.total, 'completed', a.completed or 0, 'frontier', 0, 'folded', 0, 'loose', 0)
   for chunk = 0, a.chunks - 1 do add_unit(id, chunk) end
 end
@@ -115,7 +117,7 @@ function commits.result(id, a)
   charge_job(id, 'bytes', a.bytes)
   add_summary(id, a.summary)
   conclude(id, 'succeeded', 'format', PACKED_FORMAT, 'result', table.concat(pieces), 'completed', a.total,
-    'total', a.total)
+    'total', a.total, 'computed_by', a.release)
   call('HSET', P .. 'held', a.process, id .. ' files ' .. a.ticket)
 end
 
@@ -135,25 +137,39 @@ function commits.files(id, a)
   close(id)
 end
 
--- A job that the API is about to refuse and take back does not count as one that failed.
+local function is_api_release(release) return call('GET', P .. 'api_release') == release end
+
+-- A job that fails in another release than the one that accepted it may just use something newer. It waits for
+-- a worker that can run it. Only the release that the API now runs can fail it for good.
 function commits.failed(id, a)
-  if a.refused then end_job(id, 'failed', 'error', a.problem) else fail(id, a.problem) end
+  local job = fields(job_key(id), 'release', 'finished')
+  if job.finished or (job.release or a.release) == a.release or is_api_release(a.release) then
+    return fail(id, a.problem)
+  end
+  unplan(id)
+  call('HSET', job_key(id), 'declined:' .. a.release, 1, 'status', 'queued', 'completed', 0, 'total', 0)
+  call('HDEL', job_key(id), 'started')
+  add_unit(id, 'plan')
 end
 
--- A job stays with the release that planned it, for as long as that has a worker.
+-- A job stays with the release that planned it, or else accepted it, for as long as that has a worker.
 local function belongs_elsewhere(id, release)
-  local planner = string.match(call('HGET', job_key(id), 'plan') or '', '(.*):')
-  if not planner or planner == release then return false end
+  local plan, accepted_by, declined = unpack(call('HMGET', job_key(id), 'plan', 'release', 'declined:' .. release))
+  if declined and not is_api_release(release) then return true end
+  local home = string.match(plan or '', '(.*):') or accepted_by
+  if not home or home == release then return false end
   for _, worker in ipairs(live_workers()) do
-    if (string.match(worker, '(%S+) ') or FIRST_RELEASE) == planner then return true end
+    if (string.match(worker, '(%S+) ') or FIRST_RELEASE) == home then return true end
   end
 end
 
-local function take(a, queue, owner, id)
+local function take(a, lane, owner, id)
   local unit = call('ZPOPMIN', P .. 'todo:' .. id)[1]
-  if not unit then return withdraw(id, { lane = queue, owner = owner }) end
-  owe(queue, -1)
-  call('ZADD', queue_key(queue), now + clock[2] % 1000 / 1000, owner)
+  if not unit then return withdraw(id, { lane = lane, owner = owner }) end
+  owe(lane, -1)
+  -- Another release's downloads would not be those of the result.
+  if unit == 'files' and call('HGET', job_key(id), 'computed_by') ~= a.release then return close(id) end
+  call('ZADD', lane_key(lane), now + clock[2] % 1000 / 1000, owner)
   offer(id)
   call('ZADD', P .. 'leases', now + LEASE, a.process)
   hold(a.process, id, unit, a.ticket)
@@ -165,24 +181,26 @@ end
 local function claim(a)
   local turns, passed = {}, a.relief and served_owners() or {}
   for _, queue in ipairs(a.queues) do
-    local owners = call('ZRANGE', queue_key(queue), 0, -1, 'WITHSCORES')
-    for i = 1, #owners, 2 do
-      if not passed[owners[i]] then table.insert(turns, { tonumber(owners[i + 1]), queue, owners[i] }) end
+    for _, lane in ipairs(lanes_of(queue)) do
+      local owners = call('ZRANGE', lane_key(lane), 0, -1, 'WITHSCORES')
+      for i = 1, #owners, 2 do
+        if not passed[owners[i]] then table.insert(turns, { tonumber(owners[i + 1]), lane, owners[i] }) end
+      end
     end
   end
   table.sort(turns, function(one, other) return one[1] < other[1] end)
   for _, turn in ipairs(turns) do
-    local _, queue, owner = unpack(turn)
-    local jobs, place = queue_key(queue) .. ':' .. owner, 0
+    local _, lane, owner = unpack(turn)
+    local jobs, place = lane_key(lane) .. ':' .. owner, 0
     while place < call('ZCARD', jobs) do
       local id = call('ZRANGE', jobs, place, place)[1]
       if belongs_elsewhere(id, a.release) then
         place = place + 1
-      elseif take(a, queue, owner, id) then
+      elseif take(a, lane, owner, id) then
         return
       end
     end
-    if place == 0 then call('ZREM', queue_key(queue), owner) end
+    if place == 0 then call('ZREM', lane_key(lane), owner) end
   end
 end
 
@@ -220,6 +238,9 @@ function ops.step(a)
     call('DEL', wake_key(a.process))
   end
   if id then return described(id, unit) end
-  for _, queue in ipairs(a.listening and a.queues or {}) do call('ZADD', P .. 'idle:' .. queue, now, a.process) end
+  for _, queue in ipairs(a.listening and a.queues or {}) do
+    call('ZADD', idle_key(queue, a.release), now, a.process)
+    call('PEXPIRE', idle_key(queue, a.release), IDLE_LIST)
+  end
   return false
 end

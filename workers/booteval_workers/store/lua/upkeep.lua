@@ -11,7 +11,6 @@ local function release(process, blame)
   call('HDEL', P .. 'held', process)
   call('ZREM', P .. 'leases', process)
   call('DEL', wake_key(process))
-  for _, queue in ipairs(QUEUES) do call('ZREM', P .. 'idle:' .. queue, process) end
   if not (id and is_open(id)) then return end
   if blame and call('HINCRBY', job_key(id), 'deaths:' .. unit, 1) >= blame.tries then
     return fail(id, blame.problem)
@@ -68,11 +67,22 @@ end
 local function someone_starves()
   local served = served_owners()
   for _, queue in ipairs(QUEUES) do
-    for _, owner in ipairs(call('ZRANGEBYSCORE', queue_key(queue), 0, now - STARVING)) do
-      if not served[owner] then return true end
+    for _, lane in ipairs(lanes_of(queue)) do
+      for _, owner in ipairs(call('ZRANGEBYSCORE', lane_key(lane), 0, now - STARVING)) do
+        if not served[owner] then return true end
+      end
     end
   end
   return false
+end
+
+-- Workers up to commit 97ca1dd drop the messages for a lane that they cannot see. So while units wait, an idle
+-- process is also woken through its own queue.
+local function wake_if_needed(process, release)
+  for _, queue in ipairs(QUEUES) do
+    local needed = has_waiting_jobs(queue) and call('ZSCORE', idle_key(queue, release), process)
+    if needed and call('EXISTS', wake_key(process)) == 0 then call('LPUSH', wake_key(process), MESSAGES.process) end
+  end
 end
 
 local function sweep_leases()
@@ -99,13 +109,16 @@ end
 -- Answers with the processes that hold a unit, those of them whose job has ended, and whether anyone starves.
 function ops.beat(a)
   write_even_if_full()
-  for process, blame in pairs(a.gone) do release(process, blame ~= cjson.null and blame) end
+  for process, blame in pairs(a.gone) do
+    release(process, blame ~= cjson.null and blame)
+    for _, queue in ipairs(QUEUES) do call('ZREM', idle_key(queue, a.release), process) end
+  end
   local ours, busy, needless = {}, {}, {}
   for _, process in ipairs(a.processes) do
     ours[process] = true
     call('ZADD', P .. 'leases', now + LEASE, process)
     local id = holding(process)
-    if id then table.insert(busy, process) end
+    if id then table.insert(busy, process) else wake_if_needed(process, a.release) end
     if id and not is_open(id) then
       table.insert(needless, process)
     elseif id and call('HINCRBY', job_key(id), 'spent', a.elapsed) > a.time_limit then
@@ -129,7 +142,14 @@ function ops.beat(a)
   return { busy, needless, someone_starves() }
 end
 
-ops.live_workers = live_workers
+-- Those that see the lane in which this release's jobs wait.
+function ops.live_workers()
+  local able = {}
+  for _, worker in ipairs(live_workers()) do
+    if string.find(worker, ' lanes=2 ') then table.insert(able, worker) end
+  end
+  return able
+end
 
 -- The commands that this user may not run. Redis 6 cannot be asked.
 function ops.forbidden(a)
