@@ -2,12 +2,17 @@
 
 import io
 import json
+import os
 import shutil
 import subprocess
+from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
-from lakes import MODELS, TIGHT, classifiers
+from deltalake import write_deltalake
+from lakes import MODELS, TIGHT, classifiers, names_of, random_folder, rows_found
+from pyiceberg.catalog.memory import InMemoryCatalog
 
 import booteval
 import harness
@@ -43,7 +48,8 @@ def cloud(tmp_path_factory):
             command, folder / "minio.log", own | {"MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}
         ) as minio,
         harness.serve(
-            folder / "service", env=env | {"BOOTEVAL_SOURCES": f"{URL},s3://absent,s3://lake/delta"}
+            folder / "service",
+            env=env | {"BOOTEVAL_SOURCES": f"{URL},s3://absent,s3://lake/delta,s3://lake/tables"},
         ) as service,
     ):
         harness.wait_for(lambda: harness.accepts(port))
@@ -87,6 +93,48 @@ def test_the_service_and_the_command_read_a_bucket(cloud):
         e for e in expected.estimates if (e.model, e.metric, e.slice) == ("a", "roc_auc", {"site": "1"})
     )
     assert json.loads(done.stdout)["estimates"][0]["estimate"] == pytest.approx(theirs.estimate, abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_FOLDERS", "8"))))
+def test_every_name_of_a_random_folder_finds_its_rows(cloud, seed, tmp_path, monkeypatch):
+    _, _, s3, env, _ = cloud
+    for name in filter(lambda name: name.startswith("AWS_"), env):
+        monkeypatch.setenv(name, env[name])
+    folder, rows = random_folder(tmp_path, seed)
+    for parent, _, names in os.walk(folder, followlinks=True):
+        for file in (Path(parent, name) for name in names):
+            s3.put_object(Bucket="lake", Key=f"{seed}/{file.relative_to(folder)}", Body=file.read_bytes())
+    first_day = rows.filter(day=0)
+    for source in (*names_of(folder), f"s3://lake/{seed}/", f"s3://lake/{seed}/**/*.parquet"):
+        for in_passes in (False, True):
+            assert rows_found(source, in_passes) == (rows.height, rows["value"].sum()), source
+            assert rows_found(source, in_passes, where={"day": 0}) == (
+                first_day.height,
+                first_day["value"].sum(),
+            )
+    assert rows_found(f"s3://lake/{seed}/day=1/") == rows_found(folder / "day=1")
+
+
+def test_the_service_reads_delta_and_iceberg_tables_in_a_bucket(cloud, tmp_path):
+    service, _, s3, _, _ = cloud
+    old, new = (pl.DataFrame({"value": np.arange(3000) % 2 + shift}).to_arrow() for shift in (100, 0))
+    with InMemoryCatalog("test", warehouse=tmp_path.as_uri()) as catalog:
+        catalog.create_namespace("tables")
+        iceberg = catalog.create_table("tables.iceberg", old.schema)
+        iceberg.append(old)
+        iceberg.overwrite(new)
+    for version in (old, new):
+        write_deltalake(tmp_path / "tables/delta", version, mode="overwrite")
+    for file in filter(Path.is_file, tmp_path.rglob("*")):
+        s3.upload_file(str(file), "lake", str(file.relative_to(tmp_path)))
+    with booteval.Client(service.url) as client:
+        for url, _ in [("delta", "Delta version 1"), ("iceberg/data", "Iceberg snapshot")]:
+            result = client.evaluate(f"s3://lake/tables/{url}", independent=True)
+            assert (result.rows, result.estimates[0].estimate, result.provenance.in_passes) == (
+                3000,
+                0.5,
+                True,
+            )
 
 
 def test_a_job_outlasts_an_outage_of_the_storage(cloud):

@@ -205,7 +205,9 @@ class Client:
             for key, source in sources.items():
                 if not (dataset_id := url_of(source)):
                     if not (upload := as_it_is(source)):
-                        if not isinstance(content := fork_safe(packed, source, key == INLINE), bytes):
+                        if not isinstance(
+                            content := fork_safe(packed, source, key == INLINE, request), bytes
+                        ):
                             body["data"] = content
                             continue
                         upload = io.BytesIO(content), {}

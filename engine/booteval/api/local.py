@@ -148,7 +148,7 @@ def _first_step(request: JobRequest, sources: Sources, limits: Limits) -> tuple[
             tables, plan = _planned(request, sources, limits)
             return plan, partial(kinds.plan, request, tables, limits)
         except TooLarge:
-            if not (places := only_parquet(sources)):
+            if not (places := only_parquet(sources, limits)):
                 raise
     replan = partial(listing, request, sources, places, limits)
     return replan(), replan

@@ -12,8 +12,9 @@ from booteval.errors import InputError
 from booteval.limits import MIB, Limits
 from booteval.schema.kinds import JobRequest
 from booteval.tables.logs import HARNESS_FILE
-from booteval.tables.paths import File, as_file, names_parts, open_file
+from booteval.tables.paths import as_file, open_file
 from booteval.tables.sources import read_source
+from booteval.tables.table import require_sound
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,9 +28,13 @@ _NO_LIMITS = Limits(
 )  # the service has its own
 
 
-def packed(data: Any, inline: bool) -> dict[str, list[Any]] | bytes:
+def packed(data: Any, inline: bool, request: JobRequest | None = None) -> dict[str, list[Any]] | bytes:
     """Data that is no single file, as columns for a request's body, if `inline` and they suit it, or else as Arrow."""
-    frame = read_source(data, _NO_LIMITS).frame
+    from booteval.api.needs import Needs
+
+    table = read_source(data, _NO_LIMITS)
+    require_sound(filter(Needs(request) if request else None, table.frame.columns), table.faulty_columns)
+    frame = table.frame.drop(table.faulty_columns, strict=False)
     if inline and _suits_json(frame):
         return frame.to_dict(as_series=False)
     file = io.BytesIO()
@@ -49,8 +54,10 @@ def _suits_json(frame: "pl.DataFrame") -> bool:
 
 def as_it_is(data: Any) -> tuple[IO[bytes], dict[str, Any]] | None:
     """A single file, open, and the upload's query. None for other data, which must be `packed`."""
-    file: File | None = as_file(data)
-    if file is None or (not isinstance(file.source, io.BytesIO) and names_parts(file.source)):
+    from booteval.tables.listing import is_one_file
+
+    file = as_file(data)
+    if file is None or not (isinstance(file.source, io.BytesIO) or is_one_file(file.source)):
         return None
     if HARNESS_FILE.fullmatch(os.path.basename(str(file.source))):  # an upload would lose the name
         return None

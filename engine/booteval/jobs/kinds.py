@@ -13,7 +13,7 @@ from booteval.schema.out_of_bag import OutOfBagRequest, OutOfBagResult
 from booteval.schema.predictions import PredictionsRequest, PredictionsResult
 from booteval.schema.preferences import PreferencesRequest, PreferencesResult
 from booteval.schema.validation import validate
-from booteval.tables.table import Tables
+from booteval.tables.table import Tables, require_sound
 
 if TYPE_CHECKING:  # a client needs neither NumPy nor Polars
     from booteval.jobs.steps import Plan
@@ -115,6 +115,12 @@ def check(request: JobRequest, summaries: Mapping[str, TableSummary], limits: Li
 
 def plan(request: JobRequest, tables: Tables, limits: Limits) -> "Plan[JobResult]":
     """Check the data, resolve the defaults and cut the work into chunks."""
+    if any(table.faulty_columns for table in tables.values()):
+        from booteval.tables.summary import summarize
+
+        needed = check(request, {key: summarize(table) for key, table in tables.items()}, limits)
+        for key, columns in needed.items():
+            require_sound(columns, tables[key].faulty_columns)
     try:
         return KINDS[request.kind].steps().plan(request, tables, limits)
     except RowError as error:

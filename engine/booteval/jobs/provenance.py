@@ -49,6 +49,7 @@ def provenance(
         block_length=scheme.block_length and scheme.block_length * scheme.unit_length,
         bundles=scheme.units if scheme.bundled else None,
         data_sha256=data_digest(tables),
+        table_versions={name: held for table in tables.values() for name, held in table.versions.items()},
         versions={name: installed_version(name) for name in ("booteval", "numpy", "scipy", *packages)},
     )
 

@@ -163,6 +163,10 @@ class Provenance(Output):
         None, description="The design that was taken from the data, where none was stated."
     )
     data_sha256: str
+    table_versions: dict[str, str] = Field(
+        default_factory=dict,
+        description="For each Delta, Iceberg or streamed table, the version that was read.",
+    )
     test_set: str | None = Field(None, description="A digest of the true values, or else of the ids.")
     versions: dict[str, str]
     signatures: dict[str, str] = Field(

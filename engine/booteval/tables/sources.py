@@ -5,14 +5,14 @@ import tempfile
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 from booteval.errors import InputError
 from booteval.limits import Limits
 from booteval.tables.options import USUAL, ReadOptions
-from booteval.tables.paths import File, Lines, References, as_file, names_parts, naming
+from booteval.tables.paths import File, Lines, References, as_file, naming
 from booteval.tables.table import Table
 
 
@@ -31,16 +31,32 @@ def read_source(source: Any, limits: Limits, options: ReadOptions = USUAL) -> Ta
 
         return from_python(source, limits, options)
 
+    from booteval.tables.listing import is_one_file
     from booteval.tables.readers.files import read_file
-    from booteval.tables.readers.parts import read_parts
 
     options = replace(options, charset=file.charset, header=file.header)
     if isinstance(file.source, io.BytesIO):
         with tempfile.TemporaryDirectory(prefix="booteval-") as folder:
             Path(folder, "content").write_bytes(file.source.getbuffer())
             return read_file(Path(folder, "content"), limits, options)
-    read = read_parts if names_parts(file.source) else read_file
+    read = read_file if is_one_file(file.source) else _read_listed
     return replace(read(file.source, limits, options), name=str(file.source))
+
+
+def _read_listed(path: str | PathLike[str], limits: Limits, options: ReadOptions) -> Table:
+    from booteval.tables.listing import list_files
+    from booteval.tables.readers.parts import read_parts
+    from booteval.tables.storage import storage_at
+
+    storage = storage_at(fspath(path))
+    listed = list_files(storage, limits)
+    if any(
+        file.columns for file in listed.files
+    ):  # only Parquet's footers tell what their columns are called now
+        from booteval.tables.manifest import Manifest
+
+        return Manifest.of(storage, listed).whole(limits, options)
+    return replace(read_parts(listed.files, limits, options), versions=listed.versions)
 
 
 def read_sources(sources: Mapping[str, Any], limits: Limits, options: ReadOptions) -> dict[str, Table]:

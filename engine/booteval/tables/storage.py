@@ -1,29 +1,23 @@
-"""Files on a disk or in S3: listing them, and reading them only as they were when they were first seen."""
+"""A disk or a bucket of S3: what its folders hold, and its files as they were when a job first saw them."""
 
 import errno
 import logging
 import math
 import os
+import posixpath
 import re
 import time
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from pathlib import Path
-from typing import Any, TypeVar
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import quote, urlencode
 
 from booteval.errors import InputError
 from booteval.tables.addresses import Address, is_url
-from booteval.tables.paths import (
-    folders_around,
-    is_data,
-    names_parts,
-    parts_of,
-    require_no_dead_link,
-    require_plain,
-    require_unversioned,
-)
 
 T = TypeVar("T")
 
@@ -32,146 +26,231 @@ PAUSES = (0.5, 1, 2, 4, 8, 16)
 PATIENCE_SECONDS = 30
 """From the first failure. A storage that hangs makes each try long."""
 _LASTING = {errno.EACCES, errno.EPERM, errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG}
-_S3_REFUSALS = re.compile(
-    r"ACCESS_DENIED|NO_SUCH_BUCKET|INVALID_ACCESS_KEY|SIGNATURE_DOES_NOT|status 40[0-4]"
+_S3_OUTAGE = re.compile(
+    r"AWS Error (NETWORK_CONNECTION|REQUEST_TIMEOUT|SLOW_DOWN|THROTTLING|INTERNAL_FAILURE|SERVICE_UNAVAILABLE)"
+    r"|HTTP status (5\d\d|408|429)"
 )
+_S3_REMEDIES = {
+    r"curlCode: (60|77)\b": "If your own authority signed the certificate, name its PEM file in AWS_CA_BUNDLE.",
+    r"not valid for the object's (storage class|access tier)": "An object is archived. Restore it first.",
+}
+
+
+class Entry(NamedTuple):
+    """A file or a folder. Of a link, it describes the target."""
+
+    path: PurePosixPath
+    is_folder: bool = False
+    size: int = 0
+    is_link: bool = False
 
 
 class Storage(ABC):
-    """The files of one table. Each goes by its path below `root`."""
+    """Where one table lies. Paths are absolute on a disk, and start with the bucket in S3."""
 
-    name: str
-    """As the caller wrote it."""
-    root: str
-    remote = False
+    remote: bool
+
+    def __init__(self, name: str, path: str, allowed: Sequence[str] | None) -> None:
+        self.name = name
+        """The path, pattern or URL, as the caller wrote it."""
+        self.path = PurePosixPath(path)
+        self._allowed = allowed
 
     @abstractmethod
-    def files(self) -> Iterator[str]:
-        """The data files, in any order."""
+    def entry(self, path: PurePosixPath) -> Entry | None:
+        """What is at a path, if anything."""
 
     @abstractmethod
-    def _open(self, path: str) -> tuple[Any, str]:
-        """The open file, and what tells this version of it from any other."""
+    def entries(self, folder: PurePosixPath) -> list[Entry]:
+        """What a folder holds."""
 
-    def shown(self, path: str) -> str:
-        """A file's name, for messages."""
-        return f"{self.name.rstrip('/')}/{path}" if path and self.root else path or self.name
+    def entries_below(self, root: PurePosixPath) -> Callable[[PurePosixPath], list[Entry]]:
+        """`entries`, for a caller who will ask for many of the folders under `root`."""
+        return self.entries
 
-    def _full(self, path: str) -> str:
-        return os.path.join(self.root, path) if path else self.root
+    @abstractmethod
+    def resolve(self, path: PurePosixPath) -> PurePosixPath:
+        """Where a path leads once its links and its `..` are followed."""
+
+    @abstractmethod
+    def locate(self, url: str) -> PurePosixPath | None:
+        """The path of a URL in a table's log, unless it lies on another kind of storage."""
+
+    @abstractmethod
+    def _open(self, path: PurePosixPath) -> tuple[Any, str]:
+        """The open file of PyArrow, and what tells this version of it from any other."""
+
+    def allows(self, path: PurePosixPath) -> bool:
+        """Whether a path, with its links resolved, is in one of the places that the operator has listed."""
+        return self._allowed is None or any(map(path.is_relative_to, self._allowed))
+
+    def permitted(self, path: PurePosixPath, name: str) -> PurePosixPath:
+        """The resolved path, which must be allowed. An error shows only the `name`."""
+        if not self.allows(resolved := self.resolve(path)):
+            detail = f"{name!r} leads out of the places in BOOTEVAL_SOURCES."
+            raise InputError("source_not_allowed", detail, "/dataset")
+        return resolved
+
+    def read(self, path: PurePosixPath) -> bytes:
+        """A small file, such as one of a table's log."""
+        with self._open(self.permitted(path, self.name))[0] as file:
+            return bytes(file.read())
 
     @contextmanager
-    def opened(self, path: str, version: str | None = None) -> Iterator[tuple[Any, str]]:
+    def opened(self, path: str, name: str, version: str | None = None) -> Iterator[tuple[Any, str]]:
         """A file and its version, which must be the one given, and still be so once the file has been read."""
-        file, version = self._pinned(path, version)
+        file, version = self._open_version(path, name, version)
         try:
             with file:
                 yield file, version
         except Exception:  # which a change may have caused
-            self._pinned(path, version)[0].close()
+            self._open_version(path, name, version)[0].close()
             raise
-        self._pinned(path, version)[0].close()
+        self._open_version(path, name, version)[0].close()
 
-    def _pinned(self, path: str, version: str | None) -> tuple[Any, str]:
+    def _open_version(self, path: str, name: str, version: str | None) -> tuple[Any, str]:
         try:
-            file, found = self._open(path)
-            if version in (None, found):
-                return file, found
+            file, current = self._open(self.permitted(PurePosixPath(path), name))
+            if version in (None, current):
+                return file, current
             file.close()
             fate = "has changed"
         except FileNotFoundError:
+            if version is None:
+                detail = f"{name!r} is listed as a part of the table, but is missing. Restore it."
+                raise InputError("unreadable_source", detail, "/dataset") from None
             fate = "is gone"
-        detail = f"{self.shown(path)!r} {fate} since the job began. Send it again once the files are at rest."
+        detail = f"{name!r} {fate} since the job began. Send it again once the files are at rest."
         raise InputError("source_changed", detail, "/dataset", 409)
 
 
-class _Disk(Storage):
-    def __init__(self, name: str, fences: Sequence[str] | None) -> None:
-        self.name, self._fences = name, None if fences is None else [Path(each).resolve() for each in fences]
-        self._is_pattern = not is_url(name) and names_parts(name) and not os.path.isdir(name)
-        self.root = Address.of(name).path if is_url(name) else "" if self._is_pattern else name
+class Disk(Storage):
+    """Folders are listed by Python, since PyArrow's listing hides which names are links, and omits dead ones."""
 
-    def _is_allowed(self, real: Path) -> bool:
-        return self._fences is None or any(map(real.is_relative_to, self._fences))
+    remote = False
 
-    def _inside(self, path: str) -> str:
-        """Where a path leads once its links are followed."""
-        real = os.path.realpath(self._full(path))
-        if not self._is_allowed(Path(real)):
-            detail = f"{self.shown(path)!r} is a link that leads out of the places in BOOTEVAL_SOURCES."
-            raise InputError("source_not_allowed", detail, "/dataset")
-        return real
+    def entry(self, path: PurePosixPath) -> Entry | None:
+        if not os.path.exists(path):
+            return None
+        return Entry(path, os.path.isdir(path), os.path.getsize(path))
 
-    def files(self) -> Iterator[str]:
-        if self._is_pattern:
-            yield from map(str, parts_of(self.name))
-            return
-        waiting, seen = [""], set()
-        while waiting:
-            real = self._inside(path := waiting.pop())
-            if os.path.isfile(real):
-                yield path
-            elif path and not os.path.exists(real):
-                require_no_dead_link(Path(self._full(path)), self.shown(path))
-            elif os.path.isdir(real) and real not in seen:  # links may run in a circle
-                seen.add(real)
-                around = [Path(real)] if path else folders_around(Path(real, "file"))
-                require_unversioned(filter(self._is_allowed, around), self.name)
-                names = {each.name: each.is_dir() for each in os.scandir(real)}
-                waiting += [
-                    os.path.join(path, name) for name in names if is_data([name, *[""] * names[name]])
-                ]
+    def entries(self, folder: PurePosixPath) -> list[Entry]:
+        with os.scandir(folder) as children:
+            return [
+                Entry(
+                    folder / child.name,
+                    child.is_dir(),
+                    child.is_file() and child.stat().st_size,
+                    child.is_symlink(),
+                )
+                for child in children
+                if child.is_symlink() or child.is_dir() or child.is_file()
+            ]
 
-    def _open(self, path: str) -> tuple[Any, str]:
+    def resolve(self, path: PurePosixPath) -> PurePosixPath:
+        return PurePosixPath(os.path.realpath(path))
+
+    def locate(self, url: str) -> PurePosixPath | None:
+        match = re.fullmatch(r"(?:file:)?/+(.*)", url)
+        return self.resolve(PurePosixPath("/", match[1])) if match else None
+
+    def _open(self, path: PurePosixPath) -> tuple[Any, str]:
         import pyarrow as pa
 
-        file = pa.OSFile(self._inside(path))
-        found = os.fstat(file.fileno())
-        if not os.path.samestat(found, os.lstat(self._inside(path))):  # a link was swapped in meanwhile
-            file.close()
+        file = pa.OSFile(str(path))
+        status = os.fstat(file.fileno())
+        if self.resolve(path) != path or not os.path.samestat(status, os.lstat(path)):
+            file.close()  # a link was swapped in after the path was checked
             raise FileNotFoundError(path)
-        return file, f"{found.st_size} {found.st_mtime_ns}"
+        return file, f"{status.st_size} {status.st_mtime_ns}"
 
 
-class _Bucket(Storage):
+class Bucket(Storage):
+    """S3, or a store that speaks its protocol."""
+
     remote = True
 
-    def __init__(self, url: str, address: Address) -> None:
-        self.name, self.root, self._bucket = url, address.path, address.bucket
+    def entry(self, path: PurePosixPath) -> Entry | None:
+        from pyarrow.fs import FileType
 
-    def files(self) -> Iterator[str]:
+        info = self._file_system(path).get_file_info(str(path))
+        if info.type == FileType.NotFound:
+            return None
+        if path == self.path and (self.name.endswith("/") or not info.size):  # an object may mark a folder
+            return Entry(path, is_folder=True)
+        return Entry(path, not info.is_file, info.size or 0)
+
+    def entries(self, folder: PurePosixPath) -> list[Entry]:
+        return self._list(folder, recursive=False)
+
+    def entries_below(self, root: PurePosixPath) -> Callable[[PurePosixPath], list[Entry]]:
+        """One request lists a thousand objects, in however many folders."""
+        folders: dict[PurePosixPath, set[Entry]] = defaultdict(set)
+        for entry in self._list(root, recursive=True):
+            while entry.path != root and entry not in folders[entry.path.parent]:
+                folders[entry.path.parent].add(entry)
+                entry = Entry(entry.path.parent, is_folder=True)
+        return lambda folder: list(folders[folder])
+
+    def resolve(self, path: PurePosixPath) -> PurePosixPath:
+        return PurePosixPath(posixpath.normpath(path))
+
+    def locate(self, url: str) -> PurePosixPath | None:
+        match = re.fullmatch(r"s3[an]?://([\w.-]+/.+)", url)
+        return PurePosixPath(match[1]) if match else None
+
+    def _list(self, folder: PurePosixPath, recursive: bool) -> list[Entry]:
         from pyarrow.fs import FileSelector
 
-        s3 = _s3(self._bucket, os.getpid())
-        if not self.name.endswith("/") and s3.get_file_info(self.root).is_file:
-            yield ""
-            return
-        for found in s3.get_file_info(FileSelector(self.root, allow_not_found=True, recursive=True)):
-            path = found.path.removeprefix(f"{self.root}/")
-            require_plain(path, self.name)
-            if found.is_file and is_data(path.split("/")):
-                yield path
+        selector = FileSelector(str(folder), allow_not_found=True, recursive=recursive)
+        listed = self._file_system(folder).get_file_info(selector)
+        for info in listed:
+            if info.size and {"", ".", ".."} & set(info.path.split("/")):
+                detail = f"The key of {f's3://{info.path}'!r} has a step that is empty, . or .., so it cannot be read."
+                raise InputError("unreadable_source", f"{detail} Copy it to a key without one.", "/dataset")
+        return [Entry(PurePosixPath(info.path), not info.is_file, info.size or 0) for info in listed]
 
-    def _open(self, path: str) -> tuple[Any, str]:
-        file = _s3(self._bucket, os.getpid()).open_input_file(self._full(path))
-        facts = file.metadata()
-        return file, f"{file.size()} {facts.get('ETag', facts.get('Last-Modified', b'')).decode()}"
+    def _open(self, path: PurePosixPath) -> tuple[Any, str]:
+        file = self._file_system(path).open_input_file(str(path))
+        headers = file.metadata()
+        return file, f"{file.size()} {headers.get('ETag', headers.get('Last-Modified', b'')).decode()}"
+
+    def _file_system(self, path: PurePosixPath) -> Any:
+        settings = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
+        return _connect(path.parts[0], settings, os.getpid())
 
 
 @lru_cache(maxsize=16)
-def _s3(bucket: str, _process: int) -> Any:
-    """With the credentials, the region and the endpoint that the environment gives, as AWS's tools read them."""
+def _connect(bucket: str, settings: frozenset[tuple[str, str]], _process: int) -> Any:
+    """PyArrow finds the credentials, the region and the endpoint as AWS's tools do, but not the authority."""
     from pyarrow.fs import FileSystem
 
-    return FileSystem.from_uri(f"s3://{bucket}")[0]
+    options = {"tls_ca_file_path": bundle} if (bundle := dict(settings).get("AWS_CA_BUNDLE")) else {}
+    return FileSystem.from_uri(f"s3://{bucket}?{urlencode(options, quote_via=quote)}")[0]
 
 
 def storage_at(name: str, allowed: Sequence[str] | None = None) -> Storage:
-    """A URL's files, or a path's or pattern's. No link may lead out of the `allowed` URLs, if there are such."""
+    """That of a path, a pattern or a URL. Nothing outside the `allowed` URLs is read, if there are such."""
+    places = [Address.of(url) for url in allowed or ()]
     if is_url(name) and (address := Address.of(name)).bucket:
-        return _Bucket(name, address)
-    places = None if allowed is None else map(Address.of, allowed)
-    return _Disk(name, None if places is None else [place.path for place in places if not place.bucket])
+        return Bucket(name, address.path, None if allowed is None else [p.path for p in places if p.bucket])
+    folders = [os.path.realpath(place.path) for place in places if not place.bucket]
+    path = Address.of(name).path if is_url(name) else str(Path(name).absolute())
+    return Disk(name, path, None if allowed is None else folders)
+
+
+def is_refused(error: OSError) -> bool:
+    """Whether a storage has said that the caller lacks the right."""
+    return isinstance(error, PermissionError) or "ACCESS_DENIED" in str(error)
+
+
+def may_pass(error: OSError) -> bool:
+    """Whether a storage's error is an outage, and no answer that would be the same next time."""
+    if error.errno:
+        return error.errno not in _LASTING
+    return bool(_S3_OUTAGE.search(str(error))) and not any(
+        re.search(sign, str(error)) for sign in _S3_REMEDIES
+    )
 
 
 def persistently(storage: Storage, read: Callable[[], T]) -> T:
@@ -181,14 +260,14 @@ def persistently(storage: Storage, read: Callable[[], T]) -> T:
         try:
             return read()
         except OSError as error:
-            lasting = error.errno in _LASTING or _S3_REFUSALS.search(str(error))
-            detail = f"Cannot read {storage.name!r}: {os.strerror(error.errno) if error.errno else error}"
-            if lasting:
+            remedies = [remedy for sign, remedy in _S3_REMEDIES.items() if re.search(sign, str(error))]
+            cause = os.strerror(error.errno) if error.errno else error
+            detail = " ".join([f"Cannot read {storage.name!r}: {cause}", *remedies])
+            if not may_pass(error):
                 raise InputError("unreadable_source", detail, "/dataset") from None
             deadline = min(deadline, time.monotonic() + PATIENCE_SECONDS)
             if (pause := next(pauses, None)) is None or time.monotonic() > deadline:
                 raise InputError("source_unavailable", detail, "/dataset", 503) from None
-            logging.getLogger("booteval").warning(
-                "the storage failed, and is tried again"
-            )  # a path may be data
+            # The log names no path, which may be data.
+            logging.getLogger("booteval").warning("the storage failed, and is tried again")
             time.sleep(pause)

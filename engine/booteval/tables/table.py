@@ -1,8 +1,10 @@
 """A table of the caller's data, before any column has a role."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from booteval.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,6 +28,10 @@ class Table:
     """The path that it came from, for messages."""
     files: Sequence[tuple[str, int]] = ()
     """Where it came from several, the name and the rows of each."""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """For `Provenance.table_versions`."""
+    faulty_columns: Mapping[str, InputError] = field(default_factory=dict)
+    """Those that no job may use, each with its error: say, one that some of the files call otherwise."""
 
     @property
     def sha256(self) -> str:
@@ -33,7 +39,15 @@ class Table:
         return self.digest if isinstance(self.digest, str) else self.digest()
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Table, (self.frame, self.sha256, self.name, self.files)
+        return Table, (self.frame, self.sha256, self.name, self.files, self.versions, self.faulty_columns)
 
 
 Tables = Mapping[str, Table]
+
+
+def require_sound(columns: Iterable[str], faulty: Mapping[str, InputError]) -> None:
+    """Refuse the first of these columns that is `faulty`, or is spread out from one, as `y_score.0` is."""
+    for column in columns:
+        for name, error in faulty.items():
+            if f"{column}.".startswith(f"{name}."):
+                raise error

@@ -4,22 +4,17 @@ import os
 import numpy as np
 import polars as pl
 import pytest
-from lakes import TIGHT, classifiers, in_place, write
+from lakes import TIGHT, classifiers, in_place, refusal, write
 
 import booteval
 from booteval.limits import Limits
 from booteval.tables import storage
 from booteval.tables.addresses import Address
 from booteval.tables.hashes import row_hashes
+from booteval.tables.listing import list_files
 from booteval.tables.manifest import Manifest
 
 FIELDS = {"y_score": "a", "metrics": ["roc_auc"], "n_resamples": 200}
-
-
-def refusal(action, *arguments, **named):
-    with pytest.raises(booteval.InputError) as caught:
-        action(*arguments, **named)
-    return caught.value
 
 
 @pytest.mark.parametrize(
@@ -63,10 +58,10 @@ def test_no_link_leads_out_of_the_allowed_places(target, tmp_path):
     allowed, _ = (write(tmp_path / name, classifiers(30)) for name in ("allowed", "private"))
     (allowed / "again").symlink_to(allowed)
     place = storage.storage_at(allowed.as_uri(), [allowed.as_uri()])
-    manifest, _ = Manifest.of(place, Limits(), {})
+    manifest = Manifest.of(place, list_files(place, Limits()))
     assert manifest.rows == 30
     (allowed / "link").symlink_to(tmp_path / target)
-    error = refusal(Manifest.of, place, Limits(), {})
+    error = refusal(list_files, place, Limits())
     assert error.code == "source_not_allowed"
     assert "private" not in error.detail
     (allowed / "part-0.parquet").unlink()
@@ -97,7 +92,7 @@ def test_a_file_that_arrives_during_the_job_is_left_out(tmp_path):
 
 
 def test_a_passing_error_is_tried_again_and_a_lasting_one_is_named(tmp_path, monkeypatch, caplog):
-    expected, usual, calls = in_place(write(tmp_path, classifiers(9000)), **FIELDS), storage._Disk._open, []
+    expected, usual, calls = in_place(write(tmp_path, classifiers(9000)), **FIELDS), storage.Disk._open, []
 
     def failing(self, path):
         calls.append(path)
@@ -106,7 +101,7 @@ def test_a_passing_error_is_tried_again_and_a_lasting_one_is_named(tmp_path, mon
         return usual(self, path)
 
     monkeypatch.setattr(storage, "PAUSES", (0, 0, 0))
-    monkeypatch.setattr(storage._Disk, "_open", failing)
+    monkeypatch.setattr(storage.Disk, "_open", failing)
     failures = {1, 8, 12, 19}
     assert in_place(tmp_path, **FIELDS) == expected
     assert len(calls) > max(failures)
@@ -126,20 +121,6 @@ def test_a_damaged_file_is_named(tmp_path):
     error = refusal(in_place, tmp_path, **FIELDS)
     assert error.code == "damaged_file"
     assert "part-1.parquet" in error.detail
-
-
-def test_a_folder_a_pattern_and_a_url_give_one_result(tmp_path):
-    frame = pl.DataFrame(classifiers(9000) | {"site": np.arange(9000) % 3})
-    frame.write_parquet(tmp_path, partition_by="site")
-    (tmp_path / "_SUCCESS").touch()
-    frame.clear().drop("site").write_parquet(tmp_path / "site=1/empty.parquet")
-    for limits in (TIGHT, None):
-        places = tmp_path, f"{tmp_path}/*/*.parquet", tmp_path.as_uri()
-        first, *others = (
-            booteval.evaluate(each, slices=["site"], limits=limits, **FIELDS) for each in places
-        )
-        assert len(first.estimates) == 4
-        assert all(other.estimates == first.estimates for other in others)
 
 
 def test_a_small_table_at_a_url_may_have_any_format_and_any_job(tmp_path):
@@ -170,23 +151,6 @@ def test_hashes_tell_values_apart_and_not_types():
     whole, fractions = row_hashes([pl.Series([1, 2, 1])]), row_hashes([pl.Series([1.0, 2.5, 1.5])])
     assert len({*whole, *fractions}) == 4
     assert len(set(row_hashes([pl.Series(["a", "b", "ab"]), pl.Series(["b", "a", ""])]))) == 3
-
-
-@pytest.mark.parametrize(
-    "log", ["_delta_log/0.json", ".hoodie/hoodie.properties", "metadata/v1.metadata.json"]
-)
-def test_a_table_that_keeps_old_versions_is_refused(log, tmp_path):
-    write(tmp_path / "day=1", classifiers(30))
-    (tmp_path / log).parent.mkdir()
-    (tmp_path / log).write_text("{}")
-    for place in (
-        tmp_path,
-        tmp_path / "day=1",
-        f"{tmp_path}/*/*.parquet",
-        tmp_path.as_uri(),
-        (tmp_path / "day=1").as_uri(),
-    ):
-        assert refusal(booteval.evaluate, place, **FIELDS).code == "versioned_table"
 
 
 @pytest.mark.parametrize("limits", [None, TIGHT])

@@ -12,10 +12,11 @@ from booteval.jobs.steps import Chunk, Pass, Plan
 from booteval.limits import Limits
 from booteval.schema.kinds import JobRequest
 from booteval.tables.frames import CELL_BYTES
-from booteval.tables.manifest import Manifest, Part
+from booteval.tables.listing import list_files
+from booteval.tables.manifest import Manifest, PinnedFile, keep_partitions
 from booteval.tables.storage import Storage
 from booteval.tables.summary import summarize
-from booteval.tables.table import Table, Tables
+from booteval.tables.table import Table, Tables, require_sound
 
 
 class Listing(Pass):
@@ -29,35 +30,37 @@ class Listing(Pass):
         self._request, self._places, self._tables, self._limits = request, places, tables, limits
 
     def run(self, index: int) -> Chunk:
-        request, limits = self._request, self._limits
-        alone = (
-            len(self._places) + len(self._tables) == 1
-        )  # or else a filter must show which items it takes out
-        listed = {
-            key: Manifest.of(own, limits, request.where if alone else {}) for key, own in self._places.items()
-        }
-        manifests, met = (
-            {key: own for key, (own, _) in listed.items()},
-            [n for _, own in listed.values() for n in own],
-        )
+        is_alone = len(self._places) + len(self._tables) == 1  # or else pairing must see what where takes out
+        manifests, met = {}, list[str]()
+        for key, storage in self._places.items():
+            listed = list_files(storage, self._limits)
+            if is_alone:
+                listed, met = keep_partitions(storage, listed, self._request.where)
+            manifests[key] = Manifest.of(storage, listed)
         if all(manifest.is_parquet for manifest in manifests.values()):
-            glances = {key: manifest.glance(limits) for key, manifest in manifests.items()}
-            summaries = {key: summarize(table) for key, table in self._tables.items()}
-            for key, glance in glances.items():
-                summary = summarize(Table(glance, ""))
-                columns = [column.model_copy(update={"missing": 0}) for column in summary.columns]
-                summaries[key] = summary.model_copy(update={"rows": manifests[key].rows, "columns": columns})
-            needed = kinds.check(_without(request, met), summaries, limits)
-            manifests = {key: own.narrowed(needed[key], glances[key]) for key, own in manifests.items()}
-        found = {key: (own.parts, own.columns, own.row_bytes) for key, own in manifests.items()}
-        return {"listing": np.frombuffer(json.dumps([found, met]).encode(), np.uint8)}
+            manifests = self._narrowed(manifests, _without(self._request, met))
+        stored = {key: (m.parts, m.columns, m.row_bytes, m.versions) for key, m in manifests.items()}
+        return {"listing": np.frombuffer(json.dumps([stored, met]).encode(), np.uint8)}
+
+    def _narrowed(self, manifests: dict[str, Manifest], request: JobRequest) -> dict[str, Manifest]:
+        """With only the columns that the request needs, which is checked against each table's first rows."""
+        first_rows = {key: manifest.first_rows(self._limits) for key, manifest in manifests.items()}
+        summaries = {key: summarize(table) for key, table in self._tables.items()}
+        for key, frame in first_rows.items():
+            summary = summarize(Table(frame, ""))
+            columns = [column.model_copy(update={"missing": 0}) for column in summary.columns]
+            summaries[key] = summary.model_copy(update={"rows": manifests[key].rows, "columns": columns})
+        needed = kinds.check(request, summaries, self._limits)
+        for key, manifest in manifests.items():
+            require_sound(needed[key], manifest.faulty_columns)
+        return {key: manifest.narrowed(needed[key], first_rows[key]) for key, manifest in manifests.items()}
 
     def following(self, merged: Chunk) -> Pass | Plan[Any]:
-        found, met = json.loads(merged["listing"].tobytes())
+        stored, met = json.loads(merged["listing"].tobytes())
         request, limits = _without(self._request, met), self._limits
         manifests = {
-            key: Manifest(self._places[key], [Part(*part) for part in parts], columns, row_bytes)
-            for key, (parts, columns, row_bytes) in found.items()
+            key: Manifest(self._places[key], [PinnedFile(*part) for part in parts], *rest)
+            for key, (parts, *rest) in stored.items()
         }
         for manifest in manifests.values():
             if manifest.is_parquet and (excess := _excess(manifest, limits)):

@@ -27,7 +27,7 @@ from booteval.resampling.independent import Rows, spans_strata
 from booteval.resampling.scheme import Scheme
 from booteval.schema.predictions import PredictionsResult
 from booteval.tables.columns import distinct
-from booteval.tables.table import INLINE, Table
+from booteval.tables.table import INLINE
 
 
 class TalliedUnits(Units):
@@ -154,6 +154,6 @@ def conclude(
     data.omitted = set()
     data.notices.withdraw("dropped_rows", "missing_truth", "empty_text")
     data.note_gaps(gaps)
-    tables = {INLINE: Table(pl.DataFrame(), table.manifest.sha256)}
+    tables = {INLINE: table.manifest.table(pl.DataFrame())}
     plan = Resampling(table.request, data, miniature.curves, units, tables, table.limits)
     return plan.finish(merge(map(plan.run, range(len(plan.chunk_sizes)))))
