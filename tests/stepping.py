@@ -72,7 +72,7 @@ def expected(chunks=3, width=2):
 def beat(store, processes=(), gone=None, time_limit=10**9, worker="w"):
     arguments = {
         "worker": worker,
-        "seat": "seat",
+        "worker_id": "seat",
         "ready": True,
         "processes": processes,
         "gone": gone or {},

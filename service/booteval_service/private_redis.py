@@ -142,7 +142,7 @@ def check(kind: str, *arguments: str | Path) -> bool:
     return not subprocess.run(command, executable=_program(), input=b"y\n", capture_output=True).returncode
 
 
-class PrivateRedis(processes.Part):
+class PrivateRedis(processes.Child):
     """A Redis on a Unix socket that writes each change to disk before it answers."""
 
     def __init__(self, settings: Settings, folder: Path) -> None:

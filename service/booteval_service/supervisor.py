@@ -24,21 +24,21 @@ def run(settings: Settings) -> None:
     folder = private_redis.data_folder(settings)
     # The socket is bound here, so that callers wait in its backlog while the API restarts.
     with private_redis.locked(folder), server.listen(settings) as listener, ExitStack() as stack:
-        storage: list[processes.Part] = []
-        seat = ""
+        storage: list[processes.Child] = []
+        worker_id = ""
         if settings.redis_url.get_secret_value():
             rights.require(Store(settings))
         else:
             private = stack.enter_context(private_redis.running(settings, folder, stopping))
             settings = settings.model_copy(update={"redis_url": SecretStr(private.url)})
-            storage, seat = [private], "serve"  # the lock on the folder allows no second one
+            storage, worker_id = [private], "serve"  # the lock on the folder allows no second one
         ready = partial(print, f"booteval is ready at {server.address_of(listener)}", flush=True)
-        parts: list[processes.Part] = []
+        parts: list[processes.Child] = []
         try:
             worker.preload()  # once for the API, the worker and every restart
-            work = partial(worker.run, settings, ready, seat)
-            parts.append(processes.Part("worker", partial(_worker, listener, work)))
-            parts.append(processes.Part("api", partial(server.run, settings, listener, folder)))
+            work = partial(worker.run, settings, ready, worker_id)
+            parts.append(processes.Child("worker", partial(_worker, listener, work)))
+            parts.append(processes.Child("api", partial(server.run, settings, listener, folder)))
             while not stopping:
                 for part in storage + parts:
                     part.revive()

@@ -11,9 +11,9 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from booteval_workers.runtime.release import BUILD
-from booteval_workers.runtime.settings import Settings
+from booteval_workers.runtime.settings import REDIS_RETRY_SECONDS, Settings
 from booteval_workers.store import jobs
-from booteval_workers.store.connection import API_RELEASE, CHANGED, NOTHING, PREFIX, RETRY_SECONDS, is_demoted
+from booteval_workers.store.connection import API_RELEASE, CHANGED, NOTHING, PREFIX, is_demoted
 from booteval_workers.store.record import FIELDS, Record
 
 CONNECTIONS = 32
@@ -111,7 +111,7 @@ class Watcher:
                     with suppress(redis.RedisError, OSError):
                         await self._redis.connection_pool.disconnect(inuse_connections=False)
             self._wake_all()
-            await asyncio.sleep(RETRY_SECONDS)
+            await asyncio.sleep(REDIS_RETRY_SECONDS)
 
     async def _relay(self, subscription: Any, probe: Any) -> None:
         """Pass announcements on, until the connection goes silent or its server stops taking writes."""

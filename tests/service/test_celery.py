@@ -20,7 +20,7 @@ from typer.testing import CliRunner as TyperRunner
 import booteval
 import booteval_cli
 from booteval.client import ServiceError
-from booteval_workers.compute.broker import celery_app
+from booteval_workers.broker.application import celery_app
 from booteval_workers.runtime.settings import Settings
 from harness import (
     Caller,

@@ -7,8 +7,8 @@ import kubernetes_validate
 import pytest
 from cloudcoil.models.keda import v1alpha1 as keda
 
+from booteval_workers.broker import messages
 from booteval_workers.runtime.settings import Settings
-from booteval_workers.store import messages
 from booteval_workers.store.connection import PREFIX
 from manifests import ROOT, rendered
 

@@ -7,7 +7,7 @@ import pytest
 import redis
 from pydantic import ValidationError
 
-from booteval_workers.compute.broker import celery_app
+from booteval_workers.broker.application import celery_app
 from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import rights
 from booteval_workers.store.connection import Store

@@ -67,7 +67,8 @@ class Worker:
 
     def start(self) -> None:
         """Work until asked to stop."""
-        from booteval_workers.compute import node, worker
+        from booteval_workers.broker import node
+        from booteval_workers.compute import worker
         from booteval_workers.runtime import logs
 
         option = self._options.get
@@ -98,10 +99,10 @@ def _application() -> "Celery[Any]":
             if context.find_root().get_parameter_source(name) == ParameterSource.COMMANDLINE:
                 raise SystemExit(f"Error: {_refusal(context.find_root(), name).message}")
     with configured(outside_redis=True) as settings:
-        from booteval_workers.compute.broker import celery_app
+        from booteval_workers.broker.application import celery_app
 
         application = celery_app(settings)
-    vars(application)["Worker"] = Worker
+    application.Worker = Worker  # type: ignore[assignment, misc]
     return application
 
 

@@ -24,8 +24,9 @@ from booteval.tables.inline import from_python
 from booteval.tables.summary import summarize
 from booteval.tables.table import INLINE
 from booteval_workers import destinations, parsing, places
+from booteval_workers.broker import messages
 from booteval_workers.runtime import tracing
-from booteval_workers.store import blobs, datasets, messages
+from booteval_workers.store import blobs, datasets
 from booteval_workers.store.connection import Store, milliseconds
 from booteval_workers.store.record import Record
 

@@ -6,9 +6,10 @@ import random
 import pytest
 from kombu import Queue
 
-from booteval_workers.compute.broker import celery_app
+from booteval_workers.broker import messages
+from booteval_workers.broker.application import celery_app
 from booteval_workers.runtime.release import BUILD
-from booteval_workers.store import jobs, messages
+from booteval_workers.store import jobs
 from booteval_workers.store.units import Claims
 from stepping import BOTH, DIED, Process, beat, expected, lapse, shown, submit
 

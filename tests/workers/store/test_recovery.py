@@ -103,9 +103,10 @@ def test_the_next_worker_in_a_seat_does_not_wait_for_the_leases_of_the_last(stor
 @pytest.fixture
 def step_as(monkeypatch):
     def step(process, build):
-        monkeypatch.setattr(runner, "BUILD", build)
-        monkeypatch.setattr(connection, "BUILD", build)
-        return process.step()
+        with monkeypatch.context() as patch:
+            patch.setattr(runner, "BUILD", build)
+            patch.setattr(connection, "BUILD", build)
+            return process.step()
 
     return step
 

@@ -1,8 +1,4 @@
-"""One pool process: a Celery worker whose only task takes units from the store until none is left.
-
-Each process is its own consumer, on Celery's solo pool. That saves a hop through a parent on every
-message, and a busy process takes no message that an idle one could have had.
-"""
+"""One pool process: a message wakes it, and it takes units from the store until none is left."""
 
 import gc
 import math
@@ -17,12 +13,12 @@ from threadpoolctl import threadpool_limits
 
 from booteval.api.warmup import warm_up
 from booteval_workers import warmup
-from booteval_workers.compute.activity import Activity, task_id
-from booteval_workers.compute.broker import celery_app
+from booteval_workers.broker import messages
+from booteval_workers.broker.activity import Activity, task_id
+from booteval_workers.broker.consumer import consume
 from booteval_workers.compute.runner import Runner
 from booteval_workers.runtime import logs, processes, tracing
 from booteval_workers.runtime.settings import Settings
-from booteval_workers.store import messages
 from booteval_workers.store.connection import Store
 from booteval_workers.store.units import Claims, Unit
 
@@ -31,7 +27,7 @@ RELIEF_IDLE_SECONDS = 30.0
 PAUSE_SECONDS = 0.1
 
 
-class _Consumer:
+class _Process:
     def __init__(
         self,
         settings: Settings,
@@ -66,7 +62,7 @@ class _Consumer:
         self._idle_since.value = math.inf
         try:
             unit = self._claims.accept(handed) if handed else self._claims.step(self._queues, None, woken_by)
-            found = unit is not None
+            had_work = unit is not None
             while unit:
                 with tracing.within(unit.trace):
                     unit = self._carry_out(unit)
@@ -79,7 +75,7 @@ class _Consumer:
         self._busy = False
         if not self._queues:
             os._exit(0)
-        return found
+        return had_work
 
     def _carry_out(self, unit: Unit) -> Unit | None:
         """Gives the next one."""
@@ -100,26 +96,15 @@ class _Consumer:
             os._exit(0)
 
 
-def _strategy(task: Any, *_: object, **__: object) -> Callable[..., None]:
-    """How Celery runs the task. Its own way tracks a state that the leases hold, at a cost to every small job."""
-    shared = {messages.queue_name(queue): queue for queue in messages.QUEUES}
-
-    def handle(message: Any, *_: object, **__: object) -> None:
-        message.ack()
-        task.run(shared.get(message.delivery_info.get("routing_key")), *message.decode()[0])
-
-    return handle
-
-
 def relieve(settings: Settings, name: str, activity: Activity, on_ready: Callable[[], object]) -> None:
     """Serve the owners that others' long units keep waiting, and exit once there have been none for a while."""
     threadpool_limits(1)
-    consumer = _Consumer(settings, name, messages.QUEUES, activity, None)
-    signal.signal(signal.SIGTERM, consumer.drain)
+    process = _Process(settings, name, messages.QUEUES, activity, None)
+    signal.signal(signal.SIGTERM, process.drain)
     on_ready()
     last_unit = time.monotonic()
     while time.monotonic() - last_unit < RELIEF_IDLE_SECONDS:
-        if consumer.work():
+        if process.work():
             last_unit = time.monotonic()
         time.sleep(RELIEF_POLL_SECONDS)
 
@@ -140,25 +125,12 @@ def run(
         warmup.with_small_jobs(Runner(Store(settings)).warm_up)
     threadpool_limits(1)
     processes.keep_freed_memory()
-    consumer = _Consumer(settings, name, queues, activity, idle_since)
-    signal.signal(signal.SIGTERM, consumer.drain)
-    app = celery_app(settings, [name, *queues])
-    app.conf.worker_enable_remote_control = False  # the worker's node answers for it
-    register = app.task(name=messages.TASK, shared=False, lazy=False, Strategy=staticmethod(_strategy))
-    register(consumer.receive)
+    process = _Process(settings, name, queues, activity, idle_since)
+    signal.signal(signal.SIGTERM, process.drain)
 
-    def ready(_: object) -> None:
+    def ready() -> None:
         gc.freeze()  # or a full collection walks every imported object in the middle of a short job
         on_ready()
-        consumer.work()
+        process.work()
 
-    worker: Any = app.WorkController
-    worker(
-        hostname=name,
-        pool_cls="solo",
-        concurrency=1,
-        without_gossip=True,
-        without_mingle=True,
-        without_heartbeat=True,
-        ready_callback=ready,
-    ).start()
+    consume(settings, name, queues, process.receive, ready)

@@ -20,18 +20,20 @@ from typing import TypedDict
 import redis
 
 from booteval.limits import MIB
-from booteval_workers.compute import node, pool
-from booteval_workers.compute.activity import Activity
+from booteval_workers.broker import consumer, messages, node
+from booteval_workers.broker.activity import Activity
+from booteval_workers.compute import pool
 from booteval_workers.outbound import dispatch
 from booteval_workers.runtime import logs, processes
 from booteval_workers.runtime.release import BUILD
 from booteval_workers.runtime.settings import Settings
-from booteval_workers.store import messages, rights
+from booteval_workers.store import rights
 from booteval_workers.store.connection import Store, milliseconds, stored_problem
+from booteval_workers.store.units import WorkerUnits
 
 TICK_SECONDS = 0.05
 BEAT_SECONDS = 1.0
-NEEDLESS_BEATS = 3
+ENDED_JOB_BEATS = 3
 """How long a process may go on with a job that has ended before it is replaced."""
 HUNG_BEATS = 60
 """How long a process may hold a unit without using the processor, while Redis answers."""
@@ -48,37 +50,35 @@ SHARED_IMPORTS = (
     "booteval.jobs.out_of_bag.plan",
     "booteval.jobs.out_of_bag.estimators.catalogue",
     "scipy.special",
-    "celery.worker.consumer",
-    "kombu.transport.redis",
-    "celery.events.dispatcher",
+    *consumer.IMPORTS,
 )
 
 
-class _Blame(TypedDict):
+class _Fault(TypedDict):
     """What a job fails with once one of its units has cost `tries` processes."""
 
     problem: str
     tries: int
 
 
-class _PoolProcess(processes.Part):
+class _PoolProcess(processes.Child):
     """Without queues of its own, it is a relief process, which is not started again."""
 
     def __init__(
-        self, settings: Settings, seat: str, activity: Activity, name: str, queues: Sequence[str] = ()
+        self, settings: Settings, worker_id: str, activity: Activity, name: str, queues: Sequence[str] = ()
     ) -> None:
         self._activity = activity
         self._settings = settings
-        self._seat = seat
+        self._worker_id = worker_id
         self.queues = queues
         self.crashed_warming = False
         super().__init__(name, lambda: None, settings.max_job_memory_bytes + IDLE_BYTES)
 
     def start(self) -> None:
-        self.holder = f"{self._seat}/{self.name}-{secrets.token_hex(8)}"
+        self.holder = f"{self._worker_id}/{self.name}-{secrets.token_hex(8)}"
         self._warmed, notice = processes.context.Pipe(duplex=False)
         self.busy = self.reported = self.dismissed = False
-        self._needless = self._idle = self._forgotten = 0
+        self._on_ended_job = self._idle = self._forgotten = 0
         self._asked = 0.0
         self._seconds = 0.0
         self._idle_since = processes.context.RawValue(c_double, math.inf)
@@ -102,20 +102,20 @@ class _PoolProcess(processes.Part):
     def is_warm(self) -> bool:
         return self._warmed.poll()
 
-    def observe(self, busy: bool, needless: bool, asked: float) -> None:
+    def observe(self, busy: bool, on_ended_job: bool, asked: float) -> None:
         """At each beat: replace the process if its job has ended, or if it hangs."""
         self.busy = busy
-        self._needless = self._needless + 1 if needless else 0
+        self._on_ended_job = self._on_ended_job + 1 if on_ended_job else 0
         seconds, self._seconds = self._seconds, self.watchdog.processor_seconds
         self._idle = self._idle + 1 if busy and seconds == self._seconds else 0
         # Redis has lost the process's last commit, or the message that handed it a unit was lost.
         self._forgotten = self._forgotten + 1 if busy and self._idle_since.value < self._asked else 0
         self._asked = asked
-        self.dismissed = self._forgotten >= FORGOTTEN_BEATS or self._needless > NEEDLESS_BEATS
+        self.dismissed = self._forgotten >= FORGOTTEN_BEATS or self._on_ended_job > ENDED_JOB_BEATS
         if self.dismissed or self._idle > HUNG_BEATS:
             self.process.kill()
 
-    def blame(self) -> _Blame | None:
+    def fault(self) -> _Fault | None:
         """After its exit: what that means for the unit that it held."""
         code = self.process.exitcode
         if self.watchdog.killed_for == "memory":
@@ -123,35 +123,35 @@ class _PoolProcess(processes.Part):
                 f"The job needs more than {self._settings.max_job_memory_bytes:,} bytes of memory "
                 "(BOOTEVAL_MAX_JOB_MEMORY_BYTES). Use fewer rows or resamples, or a smaller estimator."
             )
-            return _Blame(problem=stored_problem("memory_limit", detail), tries=1)
+            return _Fault(problem=stored_problem("memory_limit", detail), tries=1)
         if self.watchdog.killed_for or self.dismissed or code == 0:
             return None
         detail = (
             f"One part of this job killed or hung its process three times (exit code {code}). "
             "It may have run out of memory: use fewer rows or a smaller estimator."
         )
-        return _Blame(problem=stored_problem("worker_crashed", detail, 500), tries=TRIES)
+        return _Fault(problem=stored_problem("worker_crashed", detail, 500), tries=TRIES)
 
 
 class _Worker:
     def __init__(
-        self, settings: Settings, on_ready: Callable[[], None], seat: str, presence: node.Presence
+        self, settings: Settings, on_ready: Callable[[], None], worker_id: str, presence: node.Presence
     ) -> None:
         self._on_ready = on_ready
         self._settings = settings
-        self._seat = seat
+        self._worker_id = worker_id
         self._store = Store(settings)
         self._stopping = processes.StopRequest()
         self._name = f"{BUILD} lanes=2 {secrets.token_hex(6)}@{socket.gethostname()}"
         rights.require(self._store)
         activity = Activity()
-        self._new_process = partial(_PoolProcess, settings, seat, activity)
+        self._new_process = partial(_PoolProcess, settings, worker_id, activity)
         self._pool = [self._new_process("pool", messages.QUEUES) for _ in range(settings.workers)]
         self._pool.append(self._new_process("short", (messages.SHORT,)))
         self._presence = presence
-        self._node = processes.Part("node", partial(node.run, settings, presence, seat, activity))
-        self._calls = processes.Part("calls", partial(dispatch.run, settings))
-        self._gone: dict[str, _Blame | None] = {}
+        self._node = processes.Child("node", partial(_node, settings, presence, worker_id, activity))
+        self._calls = processes.Child("calls", partial(dispatch.run, settings))
+        self._gone: dict[str, _Fault | None] = {}
         self._ready = self._announced = False
         self._last_beat = 0.0
         self._starving = 0
@@ -183,7 +183,7 @@ class _Worker:
             if member.process.is_alive():
                 member.watchdog.check()
             elif not member.reported:
-                self._gone[member.holder] = None if self._stopping else member.blame()
+                self._gone[member.holder] = None if self._stopping else member.fault()
                 # Native code can crash a warm-up too. The jobs that do not need that code still run.
                 member.crashed_warming |= (
                     not member.is_warm() and member.process.exitcode in processes.CRASHES
@@ -229,7 +229,7 @@ class _Worker:
         living = [member for member in self._pool if not member.reported]
         arguments = {
             "worker": self._name,
-            "seat": self._seat,
+            "worker_id": self._worker_id,
             "ready": self._ready and not self._stopping,
             "processes": [member.holder for member in living],
             "gone": self._gone,
@@ -238,7 +238,7 @@ class _Worker:
             "too_slow": stored_problem("time_limit", too_slow),
         }
         try:
-            busy, needless, starving = self._store.run("upkeep.beat", arguments)
+            busy, on_ended_job, starving = self._store.run("upkeep.beat", arguments)
             if arguments["ready"] and not self._announced:
                 self._announce()
         except redis.RedisError as error:
@@ -249,7 +249,11 @@ class _Worker:
         self._gone.clear()
         self._starving = self._starving + 1 if starving else 0
         for member in living:
-            member.observe(member.holder.encode() in busy, member.holder.encode() in needless, now)
+            member.observe(member.holder.encode() in busy, member.holder.encode() in on_ended_job, now)
+
+
+def _node(settings: Settings, presence: node.Presence, worker_id: str, activity: Activity) -> None:
+    node.run(settings, presence, WorkerUnits(Store(settings), worker_id), activity)
 
 
 def preload() -> None:
@@ -266,12 +270,12 @@ def preload() -> None:
 def run(
     settings: Settings,
     on_ready: Callable[[], None] = lambda: None,
-    seat: str = "",
+    worker_id: str = "",
     presence: node.Presence | None = None,
 ) -> None:
     """Work until asked to stop, then let each process commit the unit that it holds.
 
-    A caller who knows that its last worker is dead names the same `seat` again, and no lease is waited for.
+    A caller who knows that its last worker is dead names the same `worker_id` again, and no lease is waited for.
     """
     preload()
-    _Worker(settings, on_ready, seat or secrets.token_hex(6), presence or node.Presence()).run()
+    _Worker(settings, on_ready, worker_id or secrets.token_hex(6), presence or node.Presence()).run()

@@ -75,7 +75,7 @@ class StopRequest:
         return self._asked
 
 
-class Part:
+class Child:
     """A function kept running in a child process."""
 
     def __init__(self, name: str, target: Callable[[], None], max_bytes: float = math.inf) -> None:
@@ -110,9 +110,9 @@ class Part:
             self.start()
 
 
-def stop(parts: Iterable[Part], seconds: float, meanwhile: Callable[[], None] = lambda: None) -> None:
-    """Ask the parts to stop, and kill those that are still there after `seconds`."""
-    processes = [part.process for part in parts]
+def stop(children: Iterable[Child], seconds: float, while_waiting: Callable[[], None] = lambda: None) -> None:
+    """Ask the children to stop, and kill those that are still there after `seconds`."""
+    processes = [child.process for child in children]
     for process in processes:
         process.terminate()
         if process.pid and process.is_alive():
@@ -121,7 +121,7 @@ def stop(parts: Iterable[Part], seconds: float, meanwhile: Callable[[], None] = 
     while (
         living := [process for process in processes if process.is_alive()]
     ) and time.monotonic() < deadline:
-        meanwhile()
+        while_waiting()
         wait([process.sentinel for process in living], 0.02)
         time.sleep(0.005)
     for process in processes:

@@ -20,6 +20,9 @@ ANONYMOUS = "~"
 """The one owner of a service without keys. No key can have this name."""
 PORT = 8000
 DAY = 86_400.0
+KEY_PREFIX = "booteval:"
+"""Of every key and channel in Redis."""
+REDIS_RETRY_SECONDS = 0.2
 REDIS_SOCKET_OPTIONS = (
     "client_name",
     "health_check_interval",

@@ -18,12 +18,13 @@ from redis.retry import Retry
 
 from booteval.errors import InputError
 from booteval.schema.job import Problem
+from booteval_workers.broker import messages
 from booteval_workers.runtime import logs
 from booteval_workers.runtime.release import BUILD
-from booteval_workers.runtime.settings import Settings
-from booteval_workers.store import messages, record
+from booteval_workers.runtime.settings import KEY_PREFIX, REDIS_RETRY_SECONDS, Settings
+from booteval_workers.store import record
 
-PREFIX = "booteval:"
+PREFIX = KEY_PREFIX
 FORMAT = 2
 """The newest format that this release reads."""
 NOTHING = f"{PREFIX}nothing"
@@ -33,7 +34,6 @@ CHANGED = f"{PREFIX}changed"
 API_RELEASE = f"{PREFIX}api_release"
 """The release of the API process that connected last. A worker of that release has the last word on any job."""
 OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.OutOfMemoryError)
-RETRY_SECONDS = 0.2
 REJECTIONS = 8
 """How often a Redis that answers otherwise may hang up on one command before that is given up."""
 SCRIPTS = ("intake", "units", "upkeep", "calls", "history", "sessions")
@@ -175,7 +175,7 @@ class Store:
                 if not reported:
                     logs.event("waiting for Redis", logging.WARNING, cause=type(error).__name__)
                 reported = True
-                time.sleep(RETRY_SECONDS)
+                time.sleep(REDIS_RETRY_SECONDS)
 
     def follow_primary(self) -> None:
         """Before reading after a pause: a server that has been demoted meanwhile would answer with old data."""

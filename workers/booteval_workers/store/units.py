@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from booteval_workers.store import blobs
+from booteval_workers.store import blobs, jobs
 from booteval_workers.store.connection import PREFIX, REFUSALS, Store, stored_problem
 
 PROBLEMS = {
@@ -99,10 +99,25 @@ def _unit(claimed: Sequence[Any]) -> Unit:
     return Unit(job.decode(), name.decode(), version, columns, plan, *chunks, request, trace, release)
 
 
-def held_at(store: Store, seat: str) -> dict[str, tuple[str, str, int]]:
-    """The job, unit and ticket of each busy process of one worker."""
-    held = {
-        name.decode(): claim.decode().split() for name, claim in store.redis.hgetall(f"{PREFIX}held").items()
-    }
-    ours = {name: claim for name, claim in held.items() if name.startswith(f"{seat}/")}
-    return {name: (job, unit, int(ticket)) for name, (job, unit, ticket) in ours.items()}
+class WorkerUnits:
+    """The units that the processes of one worker hold, for Celery's remote control."""
+
+    def __init__(self, store: Store, worker_id: str) -> None:
+        self._store, self._worker_id = store, worker_id
+
+    def held(self) -> dict[str, tuple[str, str, int]]:
+        """The job, unit and ticket of each busy process."""
+        claims = self._store.redis.hgetall(f"{PREFIX}held")
+        held = {name.decode(): claim.decode().split() for name, claim in claims.items()}
+        ours = {name: claim for name, claim in held.items() if name.startswith(f"{self._worker_id}/")}
+        return {name: (job, unit, int(ticket)) for name, (job, unit, ticket) in ours.items()}
+
+    def cancel(self, job_id: str) -> bool:
+        """End a job, whoever owns it. False if there is none."""
+        if owner := self._store.read(f"job:{job_id}", "owner")[0]:
+            jobs.cancel(self._store, owner.decode(), job_id)
+        return bool(owner)
+
+    def ping(self) -> None:
+        """Raise if Redis does not answer."""
+        self._store.redis.ping()

@@ -5,15 +5,15 @@ local STARVING = 2000
 local EXPIRIES_PER_BEAT = 500
 local AUDITS_PER_BEAT = 200
 
--- Hand a process's unit back. Only a `blame`, which its own worker reports, counts against the unit.
-local function release(process, blame)
+-- Hand a process's unit back. Only a `fault`, which its own worker reports, counts against the unit.
+local function release(process, fault)
   local id, unit = holding(process)
   call('HDEL', P .. 'held', process)
   call('ZREM', P .. 'leases', process)
   call('DEL', wake_key(process))
   if not (id and is_open(id)) then return end
-  if blame and call('HINCRBY', job_key(id), 'deaths:' .. unit, 1) >= blame.tries then
-    return fail(id, blame.problem)
+  if fault and call('HINCRBY', job_key(id), 'deaths:' .. unit, 1) >= fault.tries then
+    return fail(id, fault.problem)
   end
   count('retries')
   add_unit(id, unit)
@@ -109,25 +109,25 @@ end
 -- Answers with the processes that hold a unit, those of them whose job has ended, and whether anyone starves.
 function ops.beat(a)
   write_even_if_full()
-  for process, blame in pairs(a.gone) do
-    release(process, blame ~= cjson.null and blame)
+  for process, fault in pairs(a.gone) do
+    release(process, fault ~= cjson.null and fault)
     for _, queue in ipairs(QUEUES) do call('ZREM', idle_key(queue, a.release), process) end
   end
-  local ours, busy, needless = {}, {}, {}
+  local ours, busy, on_ended_job = {}, {}, {}
   for _, process in ipairs(a.processes) do
     ours[process] = true
     call('ZADD', P .. 'leases', now + LEASE, process)
     local id = holding(process)
     if id then table.insert(busy, process) else wake_if_needed(process, a.release) end
     if id and not is_open(id) then
-      table.insert(needless, process)
+      table.insert(on_ended_job, process)
     elseif id and call('HINCRBY', job_key(id), 'spent', a.elapsed) > a.time_limit then
       fail(id, a.too_slow)
     end
   end
-  -- A seat has one worker at a time, so the processes of an earlier one are known to be dead.
+  -- An id belongs to one worker at a time, so the processes of an earlier one are known to be dead.
   for _, process in ipairs(call('HKEYS', P .. 'held')) do
-    if string.match(process, '(.*)/') == a.seat and not ours[process] then release(process) end
+    if string.match(process, '(.*)/') == a.worker_id and not ours[process] then release(process) end
   end
   call('ZADD', P .. 'workers', a.ready and now + LEASE or 0, a.worker)
   sweep_leases()
@@ -139,7 +139,7 @@ function ops.beat(a)
   for _, queue in ipairs(QUEUES) do
     owed[queue] = recount and waiting_units(queue) - call('LLEN', wake_key(queue)) or owed[queue] or 0
   end
-  return { busy, needless, someone_starves() }
+  return { busy, on_ended_job, someone_starves() }
 end
 
 -- Those that see the lane in which this release's jobs wait.

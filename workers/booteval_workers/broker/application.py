@@ -8,9 +8,8 @@ from celery import Celery
 from kombu import Queue
 from redis.connection import SSLConnection, parse_url
 
-from booteval_workers.runtime.settings import REDIS_SOCKET_OPTIONS, Settings
-from booteval_workers.store import messages
-from booteval_workers.store.connection import PREFIX, RETRY_SECONDS
+from booteval_workers.broker import messages
+from booteval_workers.runtime.settings import KEY_PREFIX, REDIS_RETRY_SECONDS, REDIS_SOCKET_OPTIONS, Settings
 
 
 def _broker_url(options: Mapping[str, Any]) -> str:
@@ -40,10 +39,10 @@ def celery_app(settings: Settings, queues: Sequence[str] = messages.QUEUES) -> "
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,
         broker_transport_options={
-            "global_keyprefix": PREFIX,
+            "global_keyprefix": KEY_PREFIX,
             "ack_emulation": False,
             "priority_steps": [0],
-            "interval_start": RETRY_SECONDS,
+            "interval_start": REDIS_RETRY_SECONDS,
             "interval_step": 0,
             "socket_keepalive": True,
             **{name: options[name] for name in REDIS_SOCKET_OPTIONS if name in options},

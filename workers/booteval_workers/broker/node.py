@@ -12,23 +12,20 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import psutil
 import redis
 from celery.utils.sysinfo import load_average
 from celery.worker.state import SOFTWARE_INFO
 
-from booteval.errors import InputError
-from booteval_workers.compute.activity import Activity, Note, job_and_unit, task_id
-from booteval_workers.compute.broker import celery_app
+from booteval_workers.broker.activity import Activity, Note, job_and_unit, task_id
+from booteval_workers.broker.application import celery_app
+from booteval_workers.broker.messages import TASK
 from booteval_workers.runtime import logs
 from booteval_workers.runtime.processes import StopRequest
 from booteval_workers.runtime.release import RELEASE
-from booteval_workers.runtime.settings import Settings
-from booteval_workers.store import jobs, units
-from booteval_workers.store.connection import PREFIX, Store
-from booteval_workers.store.messages import TASK
+from booteval_workers.runtime.settings import KEY_PREFIX, Settings
 
 TICK_SECONDS = 0.1
 HEARTBEAT_SECONDS = 2.0
@@ -53,11 +50,23 @@ class Presence:
     heartbeat_seconds: float | None = HEARTBEAT_SECONDS
 
 
+class Work(Protocol):
+    """What the node asks of the job store."""
+
+    def held(self) -> dict[str, tuple[str, str, int]]:
+        """The job, unit and ticket of each busy process of this worker."""
+
+    def cancel(self, job_id: str) -> bool:
+        """End a job, whoever owns it. False if there is none."""
+
+    def ping(self) -> None:
+        """Raise if Redis does not answer."""
+
+
 class _Node:
-    def __init__(self, settings: Settings, presence: Presence, seat: str, activity: Activity) -> None:
-        self.settings, self.presence, self.seat = settings, presence, seat
+    def __init__(self, settings: Settings, presence: Presence, work: Work, activity: Activity) -> None:
+        self.settings, self.presence, self.work = settings, presence, work
         self.app: Any = celery_app(settings)
-        self.store = Store(settings)
         self.task_events = presence.task_events
         self.running: dict[str, Note] = {}
         self.total: Counter[str] = Counter()
@@ -115,7 +124,7 @@ class _Node:
     def _announce(self, event: str) -> None:
         seconds = self.presence.heartbeat_seconds
         self.next_heartbeat = time.monotonic() + (seconds or HEARTBEAT_SECONDS)
-        self.store.redis.ping()  # a subscription alone would never notice that its server has gone
+        self.work.ping()  # a subscription alone would never notice that its server has gone
         if seconds:
             figures = {"active": len(self.running), "processed": self.total[TASK], "loadavg": load_average()}
             self.events.send(event, freq=seconds, **figures, **SOFTWARE_INFO)
@@ -124,7 +133,7 @@ class _Node:
         complaint = "waiting for Redis"
         cause = error.__cause__ or error
         if isinstance(cause, redis.exceptions.NoPermissionError):
-            complaint = NO_CHANNELS.format(PREFIX, self.store.redis.get_connection_kwargs().get("db", 0))
+            complaint = NO_CHANNELS.format(KEY_PREFIX, self.app.connection().virtual_host)
         if complaint != self._complaint:
             logs.event(complaint, logging.WARNING, part="node", cause=type(cause).__name__)
         self._complaint = complaint
@@ -159,7 +168,7 @@ class _Node:
 
 def _active(node: _Node, **_: object) -> list[dict[str, object]]:
     """The leases say what runs, so this holds after a restart of the node too."""
-    held = units.held_at(node.store, node.seat)
+    held = node.work.held()
     node.follow(node.events)
     tasks: list[dict[str, object]] = []
     for holder, (job, unit, ticket) in held.items():
@@ -212,11 +221,8 @@ def _heartbeat(node: _Node) -> None:
 
 def _revoke(node: _Node, task_id: str | list[str], **_: object) -> object:
     """A job needs all its units, so revoking one cancels the job. A job's own id will do too."""
-    canceled = []
-    for job in {task.partition(".")[0] for task in ([task_id] if isinstance(task_id, str) else task_id)}:
-        with suppress(InputError):
-            jobs.cancel(node.store, (node.store.read(f"job:{job}", "owner")[0] or b"").decode(), job)
-            canceled.append(job)
+    jobs = {task.partition(".")[0] for task in ([task_id] if isinstance(task_id, str) else task_id)}
+    canceled = list(filter(node.work.cancel, jobs))
     return {"ok": f"canceled unless ended: {', '.join(canceled)}"} if canceled else {"error": "no such job"}
 
 
@@ -244,6 +250,6 @@ COMMANDS: dict[str, Callable[..., object]] = {
 }
 
 
-def run(settings: Settings, presence: Presence, seat: str, activity: Activity) -> None:
-    """Stand for the processes of a `seat`, until asked to stop."""
-    _Node(settings, presence, seat, activity).run()
+def run(settings: Settings, presence: Presence, work: Work, activity: Activity) -> None:
+    """Answer for a worker, until asked to stop."""
+    _Node(settings, presence, work, activity).run()
