@@ -89,6 +89,9 @@ def rule(text: str) -> dict[str, Any]:
 def model_columns(outputs: dict[str, list[str]]) -> dict[str, Any]:
     """The fields for `--y-pred`, `--y-score` and `--value`, whose items are `COLUMN` or `MODEL=COLUMN`."""
     items = {role: list(map(_named, values)) for role, values in outputs.items()}
+    for role, own in items.items():
+        if len({model for model, _ in own}) == 1 < len(own):  # columns such as lr=0.1 and lr=0.2
+            items[role] = [(None, value) for value in outputs[role]]
     if all(len(own) == 1 and own[0][0] is None for own in items.values()):
         return {role: structure(own[0][1]) for role, own in items.items()}
     if len(items) > 1 and not all(model for own in items.values() for model, _ in own):
@@ -104,7 +107,10 @@ def model_columns(outputs: dict[str, list[str]]) -> dict[str, Any]:
 
 def _named(item: str) -> tuple[str | None, str]:
     name, equals, rest = item.partition("=")
-    return (name, rest or name) if equals and not item.startswith("{") else (None, item)
+    is_model = (
+        equals and not item.startswith("{") and all(name.count(a) == name.count(b) for a, b in ("()", "[]"))
+    )
+    return (name, rest or name) if is_model else (None, item)
 
 
 def model_files(words: list[str]) -> dict[str, str]:

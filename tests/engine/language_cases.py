@@ -6,6 +6,7 @@ import ir_measures
 import jiwer
 import numpy as np
 import sacrebleu
+from rouge_score.rouge_scorer import RougeScorer
 from seqeval.metrics import f1_score
 
 from booteval.api.arguments import call
@@ -57,7 +58,7 @@ def make(case, rows, rng):
 def request(case, columns, fields):
     """The fields of `evaluate`. An item of repeats or of a ranking becomes several rows."""
     if case not in ("repeats", "ranking"):
-        return {**columns, "task": case, **fields}
+        return {**columns, "task": "scores" if case == "likelihoods" else case, **fields}
     fields, items = dict(fields), np.arange(len(next(iter(columns.values()))))
     if case == "repeats" and "count" in fields:  # where a count stands for trials, and not for items
         items = np.repeat(items, fields.pop("count").astype(int))
@@ -86,6 +87,13 @@ def sample(case, columns, spec):
 
 def _lowered(function):
     return lambda true, written: function(np.char.lower(true).tolist(), np.char.lower(written).tolist())
+
+
+def _rouge(name):
+    score = RougeScorer([name]).score
+    return lambda true, written: np.mean(
+        [score(a, b)[name].fmeasure for a, b in zip(true, written, strict=True)]
+    )
 
 
 def _trials(rule):
@@ -121,6 +129,9 @@ _UNWEIGHTED = {
     "wer": _lowered(jiwer.wer),
     "cer": _lowered(jiwer.cer),
     "exact_match": _lowered(lambda true, written: np.mean(np.equal(true, written))),
+    "rouge1": _rouge("rouge1"),
+    "rouge2": _rouge("rouge2"),
+    "rouge_l": _rouge("rougeL"),
     "entity_f1": lambda true, found: f1_score(list(true), list(found)),
     "pass_at": _trials(any),
     "pass_all": _trials(all),

@@ -32,6 +32,8 @@ def make(task, rows=90, seed=0):
         return language_cases.make(task, rows, rng)
     if task == "scores":
         return {"value": rng.gamma(2, size=rows).round(1)}
+    if task == "likelihoods":
+        return {"value": -rng.gamma(2, size=rows).round(1)}
     if task == "regression":
         y = rng.normal(10, 2, rows).round(1)
         return {"y_true": y, "y_pred": (y + rng.normal(0.2, 1, rows)).round(1)}
@@ -209,6 +211,7 @@ ORACLES = {
     "spearman": _repeated(lambda y, p: stats.spearmanr(y, p).statistic),
     "pinball": partial(sk.mean_pinball_loss, alpha=0.8),
     "mean": lambda values, sample_weight: np.average(values, weights=sample_weight),
+    "perplexity": lambda values, sample_weight: stats.gmean(1 / np.exp(values), weights=sample_weight),
     "median": _quantile(0.5),
     "quantile": _quantile(0.3),
 }

@@ -3,7 +3,9 @@
 The local functions and the client share this, so that they take the same calls.
 """
 
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -22,6 +24,8 @@ Sources = dict[str, Any]
 """By table key: anything that `read_source` takes."""
 
 OUTPUT_ROLES = Run.column_fields()
+TEXT_METRIC = re.compile(r"(?i)\s*(bleu|chrf|[twc]er|exact_match|rouge[-_ ]?\w)\b")
+"""By name, since a client does not load the metrics."""
 _MOST_NAMES = 10
 
 
@@ -132,10 +136,30 @@ def call(
     main = arrays.source()
     request = job_request({"kind": kind} | named)
     sources = sources if main is None else {INLINE: main, **sources}
-    if isinstance(request, PredictionsRequest) and len(sources) > 1 and request.id is None and request.paired:
-        columns = _column_names(request)
-        sources = {key: Lines(own, columns) if isinstance(own, File) else own for key, own in sources.items()}
+    if isinstance(request, PredictionsRequest):
+        sources = {key: _described(source, request, len(sources) > 1) for key, source in sources.items()}
     return request, sources
+
+
+def _described(source: Any, request: PredictionsRequest, is_one_of_several: bool) -> Any:
+    """A file with what the request says about it: whether it holds texts, and whether it may be plain lines."""
+    columns, has_ids = _column_names(request), request.id in ("id", ["id"])
+    specs = [*(request.metrics or ()), *(rule.metric for rule in request.gate)]
+    names = [
+        spec if isinstance(spec, str) else spec.name for spec in specs if not getattr(spec, "is_own", False)
+    ]
+    holds_text = request.task == "text" or any(map(TEXT_METRIC.match, names))
+    texts = frozenset(part for name in columns[1:] for part in (name, *name.split(",")) if holds_text)
+    if isinstance(source, References):
+        return References(tuple(replace(file, as_text=texts) for file in source.files), has_ids)
+    if not isinstance(source, File):
+        return source
+    file = replace(source, as_text=source.as_text | texts)
+    return (
+        Lines(file, columns, has_ids)
+        if is_one_of_several and request.paired and (has_ids or not request.id)
+        else file
+    )
 
 
 def _truth_source(truth: Any) -> Any:

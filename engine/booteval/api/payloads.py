@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from booteval.errors import InputError
 from booteval.limits import MIB, Limits
 from booteval.schema.kinds import JobRequest
-from booteval.tables.logs import HARNESS_FILE
+from booteval.tables.logs import HARNESS_FILE, HELM_FILE
 from booteval.tables.paths import as_file, open_file
 from booteval.tables.sources import read_source
 from booteval.tables.table import require_sound
@@ -59,7 +59,8 @@ def as_it_is(data: Any) -> tuple[IO[bytes], dict[str, Any]] | None:
     file = as_file(data)
     if file is None or not (isinstance(file.source, io.BytesIO) or is_one_file(file.source)):
         return None
-    if HARNESS_FILE.fullmatch(os.path.basename(str(file.source))):  # an upload would lose the name
+    name = os.path.basename(str(file.source))  # which an upload would lose
+    if file.as_text or name == HELM_FILE or HARNESS_FILE.fullmatch(name):
         return None
     query = ({"charset": file.charset} if file.charset else {}) | ({} if file.header else {"header": "false"})
     return file.source if isinstance(file.source, io.BytesIO) else open_file(file.source), query

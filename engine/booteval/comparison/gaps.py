@@ -20,6 +20,8 @@ class Widest:
     interval: Interval
     highest: Slice | None = None
     lowest: Slice | None = None
+    lacking: Slice | None = None
+    """A slice in which the metric has no value."""
 
 
 def widest_gap(slices: Sequence[Slice], intervals: Sequence[Interval], resampled: Floats | None) -> Widest:
@@ -29,8 +31,9 @@ def widest_gap(slices: Sequence[Slice], intervals: Sequence[Interval], resampled
     A slice without a value may lie anywhere, so it leaves the upper limit open.
     """
     known = [index for index, interval in enumerate(intervals) if not math.isnan(interval.estimate)]
+    lacking = next((part for index, part in enumerate(slices) if index not in known), None)
     if len(known) < 2:
-        return Widest(list(slices[0]), undefined())
+        return Widest(list(slices[0]), undefined(), lacking=lacking)
     estimates = np.array([intervals[index].estimate for index in known])
     apart, pairs = estimates[:, None] - estimates, math.comb(len(known), 2)
     correlation = 0 if resampled is None else _correlations(resampled[known])
@@ -51,7 +54,11 @@ def widest_gap(slices: Sequence[Slice], intervals: Sequence[Interval], resampled
         float(apart.max()), "mover", limits, 0, intervals[known[0]].ceiling - intervals[known[0]].floor
     )
     return Widest(
-        list(slices[0]), interval, slices[known[estimates.argmax()]], slices[known[estimates.argmin()]]
+        list(slices[0]),
+        interval,
+        slices[known[estimates.argmax()]],
+        slices[known[estimates.argmin()]],
+        lacking,
     )
 
 

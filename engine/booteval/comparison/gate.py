@@ -143,6 +143,8 @@ class _Check:
     all_rows: int
     ends: list[Slice] | None = None
     """For a gap: the highest slice and the lowest."""
+    lacking: str = ""
+    """For a gap: in which slice the metric has no value, and why."""
 
     @property
     def room(self) -> float:
@@ -161,8 +163,10 @@ class _Check:
     def outcome(self, usual: float, factor: float, n_checks: int) -> RuleOutcome:
         """At the job's `usual` alpha, divided by the model's `factor` and, for a failure, by its checks."""
         interval, alpha = self.claim.interval, usual / factor
-        if math.isnan(interval.estimate):
-            message = self._sentence("cannot be shown to be", "is undefined")
+        if math.isnan(interval.estimate) or (
+            self.lacking and interval.at(alpha / n_checks)[0] <= self.at_most
+        ):
+            message = self._sentence("cannot be shown to be", self.lacking or "is undefined")
             return RuleOutcome(
                 metric=self.metric, verdict="inconclusive", message=message, slice=self.claim.slice
             )
@@ -257,6 +261,9 @@ def _checks(rule: Rule, model: str, request: JobFields, claims: Claims, gaps: Ga
                 False,
                 rows,
                 [end for end in (gap.highest, gap.lowest) if end],
+                f"has no value where {_where(gap.lacking)}, since {metric.undefined_since}"
+                if gap.lacking
+                else "",
             )
             for gap in gaps(model, metric.key)
         ]

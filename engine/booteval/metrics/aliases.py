@@ -40,6 +40,10 @@ _OTHER_NAMES = {
     "r2": "r_squared rsq",
     "pearson": "pearsonr",
     "spearman": "spearmanr",
+    "rouge1": "rouge_1",
+    "rouge2": "rouge_2",
+    "rouge_l": "rougel",
+    "perplexity": "ppl",
     "pinball": "mean_pinball_loss quantile_loss",
 }
 ALIASES = {alias: name for name, aliases in _OTHER_NAMES.items() for alias in aliases.split()}

@@ -1,6 +1,7 @@
 """Metrics of predicted labels. Most are formulas on each class's true and false positives and negatives."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -265,7 +266,10 @@ METRICS = [
         per_class="recall",
     ),
     *proportions("precision", "Precision", "TP / (TP + FP).", lambda o, _: (o.tp, o.tp + o.fp)),
-    *proportions("recall", "Recall", "TP / (TP + FN); also called sensitivity.", _recall),
+    *(
+        replace(metric, undefined_since="there are no positives: no row truly belongs to the class")
+        for metric in proportions("recall", "Recall", "TP / (TP + FN); also called sensitivity.", _recall)
+    ),
     *proportions("specificity", "Specificity", "TN / (TN + FP).", lambda o, _: (o.tn, o.tn + o.fp)),
     *proportions("npv", "Negative predictive value", "TN / (TN + FN).", lambda o, _: (o.tn, o.tn + o.fn)),
     *_with_averages("f1", "F1", "2 TP / (2 TP + FP + FN).", _fbeta, "f1", proportion=_jaccard),

@@ -259,4 +259,5 @@ class Metric:
 
     def from_mean(self, mean: float) -> float:
         """The metric's value at a limit for the mean that it is a function of."""
-        return float(self.computation.link.forward(np.array(max(mean, self.scale.low))))
+        lowest = float(self.computation.link.back(np.array(self.scale.low)))
+        return float(self.computation.link.forward(np.array(max(mean, lowest))))

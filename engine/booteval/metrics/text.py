@@ -29,20 +29,23 @@ from booteval.metrics.statistics.sums import SHARE, mean_of
 from booteval.metrics.statistics.tallies import of_totals, tallied
 
 _WORD_ORDERS, _CHARACTER_ORDERS, _RECALL_WEIGHT = 4, 6, 2**2
+_WRITINGS = ("latin", "spaced", "chinese", "unspaced", "mixed")
 _BY_WRITING = {
-    "bleu": {"spaced": "13a", "chinese": "zh", "unspaced": "char", "mixed": "13a-unspaced"},
-    "ter": {"spaced": "none", "chinese": "asian", "unspaced": "unspaced", "mixed": "unspaced"},
-    "wer": {"spaced": "none", "chinese": "unspaced", "unspaced": "unspaced", "mixed": "unspaced"},
+    "bleu": ("13a", "13a", "zh", "char", "13a-unspaced"),
+    "ter": ("none", "none", "asian", "unspaced", "unspaced"),
+    "wer": ("none", "none", "unspaced", "unspaced", "unspaced"),
+    **dict.fromkeys(("rouge1", "rouge2", "rouge_l"), ("ascii", "letters", "letters", "letters", "letters")),
 }
 
 
 def tokenizer_of(metric: Metric, writing: str) -> str:
     """The one that the request names, or else the one for the references' writing."""
     stated = metric.word("tokenizer")
-    return _BY_WRITING[metric.name][writing] if stated == "auto" else stated
+    return _BY_WRITING[metric.name][_WRITINGS.index(writing)] if stated == "auto" else stated
 
 
-def _words(texts: Segments, metric: Metric) -> Coded:
+def coded_tokens(texts: Segments, metric: Metric) -> Coded:
+    """The texts as the metric's tokenizer splits them."""
     return coded_words([spaced(column, tokenizer_of(metric, texts.writing)) for column in texts.columns])
 
 
@@ -52,7 +55,7 @@ def _ngram_totals(lengths: Array, orders: int) -> Array:
 
 def _bleu_counts(texts: Segments, metric: Metric) -> Floats:
     """The length of the reference that is closest in length, the shared n-grams, and the output's n-grams."""
-    coded, references = _words(texts, metric), len(texts.references)
+    coded, references = coded_tokens(texts, metric), len(texts.references)
     theirs, ours = coded.lengths[:references], coded.lengths[references:]
     gaps = np.where(texts.present, np.abs(theirs - ours[:, None] + 0.25), np.inf)  # the shorter wins a tie
     closest = np.take_along_axis(theirs, gaps.argmin(axis=1), axis=0)
@@ -122,7 +125,7 @@ def _edit_counts(texts: Segments, lengths: Array, edits: Callable[[int, int], Ar
 
 
 def _ter_counts(texts: Segments, metric: Metric) -> Floats:
-    coded = _words(texts, metric)
+    coded = coded_tokens(texts, metric)
     return _edit_counts(
         texts, coded.lengths, partial(edits_with_moves, coded.tokens, coded.starts, coded.lengths)
     )
@@ -133,7 +136,9 @@ def _levenshtein_counts(texts: Segments, metric: Metric) -> Floats:
     from rapidfuzz.process import cpdist
 
     columns = (
-        _words(texts, metric).sequences() if metric.name == "wer" else [c.to_list() for c in texts.columns]
+        coded_tokens(texts, metric).sequences()
+        if metric.name == "wer"
+        else [c.to_list() for c in texts.columns]
     )
     lengths = np.array([list(map(len, column)) for column in columns[: len(texts.references)]])
     return _edit_counts(
@@ -183,7 +188,8 @@ def _sacrebleu_version() -> str:
 
 def signature(metric: Metric, texts: Segments) -> str:
     """What decides a score beside the texts. For BLEU, chrF and TER it is spelled as sacrebleu does."""
-    references, how = texts.present.sum(axis=0), metric.word("normalize")
+    references = texts.present.sum(axis=0)
+    how = metric.word("normalize") if "normalize" in metric.parameters else "case"
     parts = [f"nrefs:{references[0] if np.ptp(references) == 0 else 'var'}"]
     parts.append(f"case:{'mixed' if how in ('none', 'punctuation') else 'lc'}")
     tokenizer = tokenizer_of(metric, texts.writing) if "tokenizer" in metric.parameters else ""

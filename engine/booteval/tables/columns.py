@@ -14,6 +14,7 @@ import polars as pl
 from booteval.arrays import Array, Bools, Floats, Ints
 from booteval.errors import InputError, RowError, quote, quote_all, suggest
 from booteval.kernels.compiler import kernel
+from booteval.tables.frames import is_prose, not_a_table
 from booteval.tables.texts import GLANCE, few_texts
 
 MISSING_MARKS = ("", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "-", "?", ".")
@@ -70,12 +71,18 @@ def find(names: Sequence[str], wanted: str, pointer: str) -> str:
     """As `look_up`, for a column that must exist."""
     found = look_up(names, wanted)
     if found is None:
-        names = [name for name in names if not name.startswith("\0")]
-        detail = (
-            f"There is no column {quote(wanted)}.{suggest(wanted, names)} The columns are {quote_all(names)}."
+        raise absent_column(
+            names, f"There is no column {quote(wanted)}.{suggest(wanted, names)} The columns are", pointer
         )
-        raise InputError("unknown_column", detail, pointer)
     return found
+
+
+def absent_column(names: Sequence[str], opening: str, pointer: str) -> InputError:
+    """The error for a column that a table lacks. The table's columns follow the `opening` of the message."""
+    names = [name for name in names if not name.startswith("\0")]
+    if names and all(map(is_prose, names)):
+        return not_a_table(", ".join(names), pointer)
+    return InputError("unknown_column", f"{opening} {quote_all(names)}.", pointer)
 
 
 def tally(codes: Array, size: int, weights: Floats | None = None) -> Array:

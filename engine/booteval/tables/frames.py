@@ -101,6 +101,20 @@ def assemble(columns: Iterable[pl.Series], limits: Limits, names: Iterable[objec
     )
 
 
+def is_prose(text: str) -> bool:
+    """Whether text reads as a sentence or as a program's message, and not as a column's name or a row of values."""
+    return re.search(r"(?:[^\W\d]{2}\S* +){3}\S|\w(?:: +| = |=)[-\d.]", text) is not None
+
+
+def not_a_table(first_line: str, pointer: str = "") -> InputError:
+    """The error for text, such as a program's output, that has no rows and columns."""
+    detail = (
+        f"The file is no table: it starts with {quote(first_line)}, and not with the columns' names. Send a row "
+        "for each example. For plain text with a segment on each line, give the references as the truth (--truth)."
+    )
+    return InputError("not_a_table", detail, pointer)
+
+
 def no_rows() -> InputError:
     """The error for data without a single value."""
     return InputError(

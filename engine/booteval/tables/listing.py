@@ -18,7 +18,7 @@ from booteval.tables.addresses import is_url
 from booteval.tables.commit_logs.formats import LOGS, log_in, read_log
 from booteval.tables.commit_logs.snapshot import ICEBERG_METADATA, StoredColumns, refusal
 from booteval.tables.commit_logs.spark import committed_in
-from booteval.tables.logs import HARNESS_FILE, INSPECT_FILE
+from booteval.tables.logs import HARNESS_FILE, LOG_FILE
 from booteval.tables.partitions import Partition, partition_of
 from booteval.tables.storage import Disk, Entry, Storage, persistently
 
@@ -252,7 +252,7 @@ def _is_evaluation_log(steps: Steps) -> bool:
     """Whether lm-evaluation-harness or Inspect has named the file."""
     name = steps[-1] if steps else ""
     harness = HARNESS_FILE.fullmatch(name)
-    return bool((harness and harness[2]) or INSPECT_FILE.fullmatch(name))
+    return bool((harness and harness[2]) or LOG_FILE.fullmatch(name))
 
 
 def _suffix(file: DataFile) -> str:

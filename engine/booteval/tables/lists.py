@@ -16,6 +16,10 @@ _WRAPPED = (
 )
 _SCALAR = r"np\.\w+\(([^()]*)\)"  # as NumPy 2 prints a number inside a list
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
+_QUOTED_ITEMS = rf"((?:\s*+(?:np\.str_\()?(?:{_QUOTED.pattern})\)?\s*+,?)*+)"
+_TEXTS = re.compile(
+    rf"(?s)(?:array\()?\[+{_QUOTED_ITEMS}\s*\]+(?:,\s*dtype=[^()]*\)|\))?|(?:c\(|\((?=.*,)){_QUOTED_ITEMS}\)"
+)
 _GAPS = ("nan", "null", "None", "NaN", "NA")
 
 
@@ -79,6 +83,16 @@ def read_lists(text: pl.Series) -> dict[str, list[str]] | None:
     lists = dict(zip(cells, map(_items, inside), strict=True))
     bare = all(len(items) == 1 for items in lists.values()) and not inside.str.contains("^['\"]").all()
     return None if bare else lists
+
+
+def quoted_texts(cell: str) -> list[str] | None:
+    """The texts in a saved list of them, such as `['a b', 'c']`. None for any other cell."""
+    if not (match := _TEXTS.fullmatch(cell)):
+        return None
+    return [
+        _unquoted(item).strip().encode(errors="replace").decode()
+        for item in _QUOTED.findall(match[1] or match[2] or "")
+    ]
 
 
 def _items(inside: str, keep_quotes: bool = False) -> list[str]:

@@ -1,17 +1,29 @@
-"""The layout of the tables that evaluation logs and TREC's files become. An upload keeps only the names."""
+"""The layout of the tables that other tools' files become. An upload keeps only the columns' names."""
 
 import re
 from collections.abc import Collection
 
 TOOL = "log_tool"
-"""The column that marks a log."""
+"""The column that marks an evaluation log, and names the tool that wrote it."""
 ITEM = ("task", "doc_id")
-_ABOUT = {TOOL, *ITEM, "run", "model", "epoch", "filter", "target", "filtered_resps", "error"}
+_NO_SCORES = {
+    *(TOOL, *ITEM, "run", "model", "epoch", "filter", "target", "filtered_resps", "error"),
+    *("provider", "prompt", "split", "perturbation", "submitted"),
+}
 HARNESS_FILE = re.compile(r"samples_(.+?)(?:_(\d{4}-\d\d-\d\dT[\d.:-]*\d))?\.jsonl(?:\.\w+)?")
 """The name of a file of lm-evaluation-harness, which alone holds the task and the run."""
-INSPECT_FILE = re.compile(r".+\.eval|\d{4}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d[\d+:-]*_.+_\w{22}\.json")
+HELM_FILE = "per_instance_stats.json"
+"""Its folder's name alone holds the task and the run."""
+LOG_FILE = re.compile(
+    rf".+\.eval|\d{{4}}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d[\d+:-]*_.+_\w{{22}}\.json|{re.escape(HELM_FILE)}"
+)
 
-QRELS, RUN = ("query", "doc_id", "y_true"), ("query", "doc_id", "y_score")
+"""The names of Inspect's and HELM's logs, beside which a folder holds other JSON."""
+
+QUERY_AND_DOCUMENT = ("query", "doc_id")
+"""The ids in relevance judgments and runs."""
+TAG = r"O|([BIESLUMW])(?:[-_](.+))?"
+"""A token's tag: its place in an entity, and the entity's type."""
 
 
 def score_columns(names: Collection[str]) -> list[str]:
@@ -19,7 +31,7 @@ def score_columns(names: Collection[str]) -> list[str]:
     return [
         name
         for name in names
-        if name not in _ABOUT
+        if name not in _NO_SCORES
         and not name.endswith("_hash")
-        and not name.startswith(("doc.", "metadata.", "\0"))
+        and not name.startswith(("doc.", "metadata.", "vars.", "\0"))
     ]

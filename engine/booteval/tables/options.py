@@ -2,7 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
 
+ONLY_COLUMN = "column_1"
+"""The name of the values in a file with one on each line."""
 ALWAYS_READ = 16
 """So many columns are read whatever the job needs, since one column's numbers can settle another's spelling."""
 
@@ -20,8 +24,12 @@ class ReadOptions:
     labels: frozenset[str] = frozenset()
     """Columns that the job reads only through `Column`, so that they may stay coded."""
 
-    file_name: str = ""
-    """Only lm-evaluation-harness keeps data there."""
+    path: Path = Path()
+    """Of the file. lm-evaluation-harness and HELM keep the task's name only there."""
+
+    def keeps_text(self, name: str) -> bool:
+        """Whether `as_text` names this column, in any letter case or by a pattern."""
+        return any(fnmatchcase(name.casefold(), each.casefold().replace("[", "[[]")) for each in self.as_text)
 
     def positions(self, names: Sequence[object], always: int = 0) -> list[int]:
         """Those of the columns to read. A narrow table is read whole."""

@@ -23,6 +23,8 @@ class File:
     source: Any
     charset: str | None = None
     header: bool = True
+    as_text: frozenset[str] = frozenset()
+    """The columns that keep their spelling, even if they hold only numbers."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Lines:
 
     file: File
     columns: tuple[str, ...]
+    has_ids: bool = False
+    """Whether the caller says that each line holds an utterance's id."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class References:
     """Plain text files, each with one reference for every row."""
 
     files: tuple[File, ...]
+    has_ids: bool = False
 
 
 def as_file(source: Any) -> File | None:
@@ -49,7 +54,7 @@ def as_file(source: Any) -> File | None:
         return None
     content = file.source.getvalue() if isinstance(file.source, io.BytesIO) else file.source.read()
     if isinstance(content, str):
-        return File(io.BytesIO(content.encode()), None, file.header)
+        return replace(file, source=io.BytesIO(content.encode()), charset=None)
     return replace(file, source=io.BytesIO(content))
 
 

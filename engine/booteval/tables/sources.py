@@ -34,7 +34,9 @@ def read_source(source: Any, limits: Limits, options: ReadOptions = USUAL) -> Ta
     from booteval.tables.listing import is_one_file
     from booteval.tables.readers.files import read_file
 
-    options = replace(options, charset=file.charset, header=file.header)
+    options = replace(
+        options, charset=file.charset, header=file.header, as_text=options.as_text | file.as_text
+    )
     if isinstance(file.source, io.BytesIO):
         with tempfile.TemporaryDirectory(prefix="booteval-") as folder:
             Path(folder, "content").write_bytes(file.source.getbuffer())

@@ -32,6 +32,8 @@ class Table:
     """For `Provenance.table_versions`."""
     faulty_columns: Mapping[str, InputError] = field(default_factory=dict)
     """Those that no job may use, each with its error: say, one that some of the files call otherwise."""
+    notes: Sequence[tuple[str, str]] = ()
+    """Warnings about how its rows were chosen, each as a code and a message."""
 
     @property
     def sha256(self) -> str:

@@ -9,10 +9,35 @@ from booteval.metrics.sample import Sample
 from booteval.schema.base import Label
 from booteval.tables.columns import Column
 from booteval.tables.labels import Classes, label_key
-from booteval.tables.lists import read_lists
+from booteval.tables.lists import may_be_lists, read_lists
 from booteval.tasks.classification import Classification
 from booteval.tasks.indicators import flags, matrix, one_class_per_row
 from booteval.tasks.reading import Reading, Role
+
+
+def _parts(cell: str, separator: str) -> list[Label]:
+    return [part.strip() for part in cell.split(separator) if part.strip()]
+
+
+def _separator(reading: Reading, roles: list[Role]) -> str | None:
+    """What joins the labels in cells such as `heart|kidney`.
+
+    Unless the request says that rows have several labels, most labels that follow a separator must also start a
+    cell, as the parts of a name such as `Sports|Tennis` do not.
+    """
+    columns = [reading.one(role) for role in roles if isinstance(role.columns, str)]
+    texts = [column.stored for column in columns if isinstance(column.stored.dtype, pl.String | pl.Enum)]
+    if len(columns) < len(roles) or not texts or any(map(may_be_lists, texts)):
+        return None
+    cells = pl.concat([text.unique().cast(pl.String).drop_nulls() for text in texts]).unique()
+    is_stated = reading.request.task == "multilabel"
+    for separator in "|;,":
+        if cells.str.contains(separator, literal=True).any():
+            lists = [_parts(cell, separator) for cell in cells]
+            later = {part for parts in lists for part in parts[1:]}
+            if is_stated or 2 * len(later & {part for parts in lists for part in parts[:1]}) > len(later):
+                return separator
+    return None
 
 
 class _Tags:
@@ -23,7 +48,8 @@ class _Tags:
             reading.truth,
             *(run.outputs["y_pred"] for run in reading.runs if "y_pred" in run.outputs),
         ]
-        self.found = any(self._lists_tags(reading, role) for role in self.roles)
+        self.separator = _separator(reading, self.roles)
+        self.found = bool(self.separator) or any(self._lists_tags(reading, role) for role in self.roles)
         self._reading = reading
 
     def _lists_tags(self, reading: Reading, role: Role) -> bool:
@@ -52,6 +78,9 @@ class _Tags:
             codes, cells = column.codes()
             lists = read_lists(pl.Series(cells)) if column.series.dtype == pl.String else None
             items: list[list[Label]] = [list(lists[cell]) if lists else [cell] for cell in cells]
+            if self.separator:  # an empty cell is what joining no labels gives
+                items = [*(_parts(str(cell), self.separator) for cell in cells), []]
+                codes = np.where(codes < 0, len(cells), codes)
             odd = [
                 code
                 for code, own in enumerate(items)

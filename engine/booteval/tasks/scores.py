@@ -32,6 +32,10 @@ class Scores(Task):
             outside = (sample["value"] < low) | (sample["value"] > high)
             problem = f"is outside the range from {low:g} to {high:g}. Correct the value, or range."
             reading.one(run.outputs["value"]).refuse(outside, "out_of_range", problem)
+        for run, sample in zip(reading.runs, samples, strict=True):
+            if any(metric.name == "perplexity" and metric.family == "text" for metric in reading.metrics):
+                problem = "is no log-likelihood, which is 0 or less. Send minus the loss times the tokens."
+                reading.one(run.outputs["value"]).refuse(sample["value"] > 0, "out_of_range", problem)
         return samples
 
     def errors(self, sample: Sample, metric: Metric) -> Array:

@@ -1,92 +1,118 @@
 """Writing a text, which one or several references judge."""
 
-import ast
-import json
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from booteval.errors import quote, rows_in_words
+from booteval.errors import InputError, quote, rows_in_words
 from booteval.metrics.language.segments import Segments
 from booteval.metrics.language.shifts import MOST_TRIES
 from booteval.metrics.language.tokens import normalized, writing_of
+from booteval.metrics.rouge import rouge_scores
 from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.tallies import tally_column
 from booteval.metrics.text import COUNTS, signature
-from booteval.tables.columns import Column
 from booteval.tables.frames import require_shape
+from booteval.tables.lists import quoted_texts
 from booteval.tables.meanwhile import in_pairs
+from booteval.tables.options import ONLY_COLUMN
 from booteval.tasks.reading import Reading, Role
 from booteval.tasks.tallied import Tallied, digests
 
 _PART_BYTES = 1 << 21  # of text, whose tokens are in memory at once
 _SECONDS_PER_PAIR = 1e-10  # of characters
 _SECONDS_PER_MOVED_WORD, _WORD_BYTES = 2e-6, 5
-_GLANCE, _FEWEST_SENTENCES, _SENTENCE_BYTES = 200, 20, 30
-_LIST = r"""(?s)^\[\s*(["'].*["']\s*)?\]$"""
+_FIRST_ROWS = 200
+_SENTENCE = r"\S \S+ \S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{5}"
+_OBJECT = r"""^\[*\{["']\w+["']: """
 _BETWEEN_TOKENS = "\x1f"  # a space to the tokenizers, yet in no token
 
 
-def _spelled(column: Column) -> pl.Series:
-    """A whole number has no decimals, even where other rows of its column do."""
+def _spelled(reading: Reading, role: Role, name: str) -> pl.Series:
+    """A column as text. A whole number has no decimals, even where other rows of its column do."""
+    column = reading.column(role, name)
     text = column.series.cast(pl.String)
-    return text.str.strip_suffix(".0") if column.series.dtype.is_float() else text
+    if not column.series.dtype.is_float():
+        return text
+    if role.table.startswith("ds_"):
+        detail = (
+            f"The upload's column {quote(name)} was read as numbers, so 12.50 and 12.5 are no longer told apart. "
+            "Send the texts as strings, in JSON or Parquet."
+        )
+        raise InputError("invalid_columns", detail, role.pointer)
+    return text.str.strip_suffix(".0")
 
 
-def _list_of_texts(cell: str) -> list[str] | None:
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            items = parse(cell)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-        if isinstance(items, list) and all(isinstance(item, str) for item in items):
-            return [item.strip().encode(errors="replace").decode() for item in items]
-    return None
-
-
-def _lists(reading: Reading, role: Role, least: float) -> list[pl.Series] | None:
+def _lists(reading: Reading, role: Role) -> list[pl.Series] | None:
     """A column for each place in a role's lists, whether the readers spread them or kept them as text.
 
-    None unless the share `least` of the cells are lists.
+    None unless most cells are lists.
     """
     if not isinstance(role.columns, str):
-        return [_spelled(reading.column(role, name)) for name in role.names()]
+        return [_spelled(reading, role, name) for name in role.names()]
     cells = reading.one(role).series
-    if cells.dtype != pl.String or cells.str.contains(_LIST).sum() < least * cells.count():
+    if cells.dtype != pl.String or 2 * cells.str.contains(r"^(array\(|c)?[\[(]").sum() < cells.count():
         return None
-    lists = [_list_of_texts(cell or "[]") for cell in cells]
-    if len(lists) - lists.count(None) < least * len(lists):
+    lists = [quoted_texts(cell or "[]") for cell in cells]
+    if 2 * lists.count(None) > cells.count():
         return None
-    items = [[cell] if own is None else own for cell, own in zip(cells, lists, strict=True)]
+    items = [[cell] if texts is None else texts for cell, texts in zip(cells, lists, strict=True)]
     width, parsed = max(map(len, items)), pl.Series(items, dtype=pl.List(pl.String))
     require_shape(len(items), width, reading.limits)
     return [parsed.list.get(place, null_on_oob=True) for place in range(width)] or None
 
 
-def _joined(columns: list[pl.Series]) -> pl.Series:
+def _joined(columns: list[pl.Series], separator: str) -> pl.Series:
     frame = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
-    return frame.select(pl.concat_str(pl.all(), separator=_BETWEEN_TOKENS, ignore_nulls=True)).to_series()
+    return frame.select(pl.concat_str(pl.all(), separator=separator, ignore_nulls=True)).to_series()
+
+
+def _output(reading: Reading, role: Role, beside_lists: bool) -> tuple[pl.Series, bool]:
+    """A model's texts, and whether they came as lists of tokens. A list of one text is that text."""
+    listed = _lists(reading, role) if role.positional or isinstance(role.columns, str) else None
+    if listed is None:
+        return _spelled(reading, role, reading.one(role).series.name), False
+    if len(listed) == 1:
+        return listed[0], False
+    compared_whole = beside_lists and {metric.name for metric in reading.metrics} == {"exact_match"}
+    if not compared_whole and 2 * listed[0].str.contains(r"\S \S").sum() > listed[0].count():
+        detail = f"{quote(role.names()[0])} lists several texts in a row, but a model has one output. Keep the best."
+        raise InputError("invalid_columns", detail, role.pointer)
+    return _joined(listed, _BETWEEN_TOKENS if beside_lists else " "), True
+
+
+def _refuse_objects(reading: Reading, references: pl.Series, outputs: list[pl.Series]) -> None:
+    """Saved objects such as `[{'generated_text': …}]` would be scored with their keys."""
+    for run, output in zip(reading.runs, outputs, strict=True):
+        if (
+            output.count()
+            and output.str.contains(_OBJECT).all()
+            and not references.str.contains("{", literal=True).any()
+        ):
+            role = run.outputs["y_pred"]
+            detail = f"{quote(role.names()[0])} holds objects, and the references do not. Send the text inside them."
+            raise InputError("invalid_columns", detail, role.pointer)
 
 
 def _segments(reading: Reading) -> Segments:
     """A list in the truth holds references, unless the outputs are lists too: then both hold tokens."""
-    references, outputs, tokens = _lists(reading, reading.truth, 1), [], []
+    references, outputs, tokens = _lists(reading, reading.truth), [], []
     for run in reading.runs:
-        role = run.outputs["y_pred"]
-        listed = _lists(reading, role, 0.5) if role.positional or references else None
-        tokens.append(listed is not None)
-        outputs.append(_joined(listed) if listed else _spelled(reading.one(role)))
+        output, is_tokens = _output(reading, run.outputs["y_pred"], references is not None)
+        outputs.append(output)
+        tokens.append(is_tokens)
         if empty := outputs[-1].null_count():
             message = (
                 f"{quote(run.model)} has no output in {rows_in_words(empty)}. That counts as an empty text."
             )
             reading.notices.append(("empty_text", message))
     if references is None:
-        references = [_spelled(reading.one(reading.truth))]
+        references = [_spelled(reading, reading.truth, reading.truth.names()[0])]
     elif any(tokens) and (isinstance(reading.truth.columns, str) or reading.truth.positional):
-        references = [_joined(references)]
+        references = [_joined(references, _BETWEEN_TOKENS)]
+    _refuse_objects(reading, references[0], outputs)
     reading.limits.require("max_classes", len(references), "references", reading.truth.pointer)
     present = np.array([column.is_not_null().to_numpy() for column in references])
     if (blank := ~present.any(axis=0)).any():
@@ -109,7 +135,7 @@ def _estimated_seconds(reading: Reading, texts: Segments) -> float:
     )
     seconds = 0.0
     for metric in reading.metrics:
-        if metric.name in ("wer", "cer"):
+        if metric.name in ("wer", "cer", "rouge_l"):
             seconds += _SECONDS_PER_PAIR * float(np.dot(references, outputs))
         elif metric.name == "ter":
             moves = np.minimum(references / _WORD_BYTES, MOST_TRIES)
@@ -125,7 +151,7 @@ class Text(Tallied):
     order = 5
 
     def recognises(self, reading: Reading) -> bool:
-        """Sentences, which hardly repeat and so are no labels."""
+        """Sentences that are no labels. A classifier errs with another row's label, and a writer with a new text."""
         request, truth = reading.request, reading.truth
         if (
             request.labels
@@ -133,20 +159,17 @@ class Text(Tallied):
             or any(list(run.outputs) != ["y_pred"] for run in reading.runs)
         ):
             return False
-        first = reading.column(truth, truth.names()[0]).head(_GLANCE).series.drop_nulls()
-        if (
-            first.dtype != pl.String
-            or len(first) < _FEWEST_SENTENCES
-            or 10 * first.n_unique() < 9 * len(first)
-        ):
+        true, output = reading.column(truth, truth.names()[0]), reading.runs[0].outputs["y_pred"]
+        first = true.head(_FIRST_ROWS).series.drop_nulls()
+        if first.dtype != pl.String or not isinstance(output.columns, str):
             return False
-        sentences = first.str.contains(r"\S \S+ \S+ \S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{5}")
-        return (
-            all(isinstance(run.outputs["y_pred"].columns, str) for run in reading.runs)
-            and not first.str.contains(r"[\])}]$").all()
-            and 2 * sentences.sum() > len(first)
-            and first.str.len_bytes().sum() >= _SENTENCE_BYTES * len(first)
-        )
+        if 2 * first.str.contains(_SENTENCE).sum() <= len(first) or first.str.contains(r"[\])}]$").all():
+            return False
+        known, written = (c.series.cast(pl.String).str.to_lowercase() for c in (true, reading.one(output)))
+        wrong = written.filter(written != known)
+        if wrong.is_empty():
+            return known.name == ONLY_COLUMN or 2 * known.n_unique() > len(known)
+        return 2 * wrong.is_in(known.unique().implode()).sum() < len(wrong)
 
     def read(self, reading: Reading) -> list[Sample]:
         texts = _segments(reading)
@@ -160,9 +183,13 @@ class Text(Tallied):
         cuts = [0, *(np.flatnonzero(np.diff(size // _PART_BYTES)) + 1).tolist(), len(size)]
         for metric in self.metrics(reading):
             reading.signatures[metric.key] = signature(metric, texts)
-            plain = texts.changed(partial(normalized, how=metric.word("normalize")))
+            how = metric.word("normalize") if "normalize" in metric.parameters else "none"
+            plain = texts.changed(partial(normalized, how=how))
             parts = in_pairs(
-                [partial(COUNTS[metric.name], plain.part(*ends), metric) for ends in pairwise(cuts)]
+                [
+                    partial(COUNTS.get(metric.name, rouge_scores), plain.part(*ends), metric)
+                    for ends in pairwise(cuts)
+                ]
             )
             for own, counts in zip(columns, np.concatenate(parts, axis=1), strict=True):
                 own[tally_column(metric.name, metric.arguments)] = counts

@@ -16,11 +16,12 @@ from booteval.metrics.scorer import Scorer
 from booteval.schema.request import MetricSpec
 from booteval.tasks.registry import TASKS
 
+_DATA = {"pass_at": ["repeats"], "pass_all": ["repeats"], "perplexity": ["likelihoods"]}
 CASES = [
     pytest.param(metric, task, id=f"{name}-{task}")
     for name, metric in REGISTRY.items()
-    for task in (["repeats"] if metric.family == "repeats" else metric.reads.tasks)
-    if task in (*TASKS, "repeats")
+    for task in _DATA.get(name, metric.reads.tasks)
+    if task in (*TASKS, "repeats", "likelihoods")
 ]
 every_metric = pytest.mark.parametrize(("metric", "task"), CASES)
 ROWS = np.arange(90)

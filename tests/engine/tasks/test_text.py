@@ -6,6 +6,7 @@ import sacrebleu
 from hypothesis import given
 from hypothesis import strategies as st
 from language_cases import WORDS, garbled
+from rouge_score.rouge_scorer import RougeScorer
 from sacrebleu.metrics import BLEU, CHRF, TER
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from seqeval.metrics import f1_score
@@ -221,3 +222,25 @@ def test_tags_in_every_form():
     ]:
         with pytest.raises(booteval.InputError, match=words_in_it):
             scores("entity_f1", **columns)
+
+
+def test_rouge_takes_the_best_reference_and_reads_other_alphabets():
+    written, first, second = corpus(40, 15, 3)
+    names = {"rouge1": "rouge1", "rouge2": "rouge2", "rouge_l": "rougeL"}
+    peer = RougeScorer(list(names.values()))
+    each = [peer.score_multi(true, output) for output, *true in zip(written, first, second, strict=True)]
+    expected = [np.mean([row[name].fmeasure for row in each]) for name in names.values()]
+    assert scores(list(names), y_true=np.column_stack([first, second]), y_pred=written) == pytest.approx(
+        expected
+    )
+    russian = {"y_true": ["Кошка спит на ковре."], "y_pred": ["кошка спит дома"]}
+    assert scores(["rouge1", "rouge1(ascii)"], **russian) == pytest.approx([4 / 7, 0])
+
+
+def test_perplexity_is_per_token():
+    table = {"value": [-6.0, -2.0, -12.0], "n_tokens": [3, 1, 4], "length": [1, 1, 2]}
+    assert scores("perplexity", table) == pytest.approx([np.exp(20 / 8)])
+    assert scores("perplexity", table, columns={"tokens": "length"}) == pytest.approx([np.exp(5)])
+    assert scores("perplexity", table, weight="n_tokens") == pytest.approx([np.exp(68 / 8)])
+    with pytest.raises(booteval.InputError, match="no log-likelihood"):
+        scores("perplexity", value=[2.1, 3.0])

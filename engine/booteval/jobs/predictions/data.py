@@ -42,7 +42,7 @@ class JobData:
     """Everything that is read from the tables."""
 
     def __init__(self, request: PredictionsRequest, tables: Tables, limits: Limits) -> None:
-        arranged = Arrangement(request, tables, limits)
+        arranged, given = Arrangement(request, tables, limits), tables
         request, tables, roles, base = arranged.request, arranged.tables, arranged.roles, arranged.base
         partners, column, drop = arranged.partners, arranged.column, request.missing == "drop"
         reading = Reading(request, roles.shared, roles.runs, column, roles.metrics, limits)
@@ -60,7 +60,7 @@ class JobData:
         self.assumptions = list(dict.fromkeys(reading.assumptions))
         for assumption in self.assumptions:
             self.notices.add("scores_reread", assumption)
-        for code, message in reading.notices:
+        for code, message in [*reading.notices, *(note for table in given.values() for note in table.notes)]:
             self.notices.add(code, message)
         self.signatures = reading.signatures
         self.omitted: set[str] = set()

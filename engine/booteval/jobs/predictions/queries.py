@@ -1,5 +1,6 @@
 """From a row per document to a row per judged query."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -17,6 +18,9 @@ from booteval.tables.columns import Column, find, look_up
 from booteval.tables.selection import take
 from booteval.tables.table import Table, Tables
 from booteval.tasks.reading import Role
+
+_RANK = re.compile(r"(?i)(^|[\W_])(rank|position)$|^rank[\W_](?!score)")
+"""The name of a column of places, where 1 is the best."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,8 @@ def by_query(request: PredictionsRequest, tables: Tables, roles: Roles) -> Queri
     for run in roles.runs:
         role, table = run.outputs["y_score"], tables[run.table]
         score = Column.of(table.frame, _only(role), role.pointer).numbers()
+        if _RANK.search(_only(role)) and not (score % 1 > 0).any():
+            score = -score
         ours, theirs = comparable_ids([base, table], [name, *documents])
         own_query, own_grade = query, grade
         if run.table != roles.base:
@@ -68,6 +74,12 @@ def by_query(request: PredictionsRequest, tables: Tables, roles: Roles) -> Queri
             if own_query.max() < 0:
                 detail = f"{table.name!r} has none of the queries in {base.name!r}. Spell them alike."
                 raise InputError("missing_id", detail, "/query")
+            if not own_grade.any() and theirs[:, 1:].join(ours[:, 1:], theirs.columns[1:], "semi").is_empty():
+                detail = (
+                    f"No document in {table.name!r} is judged in {base.name!r}: one has {quote(theirs[0, 1])}, and "
+                    f"the other {quote(ours[0, 1])}. Spell the ids alike, or give this run's judgments."
+                )
+                raise InputError("missing_id", detail, "/id")
         names = theirs[:, 1:] if documents else None
         rankings[run.table, _only(role)] = _ranked(len(first), own_query, score, own_grade, names)
     order = np.argsort(first)  # the queries' order in the file, which blocks follow

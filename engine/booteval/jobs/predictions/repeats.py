@@ -1,6 +1,7 @@
 """Each item's trials, for the metrics of repeats."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from booteval.metrics.repeats import TRIALS
 from booteval.metrics.sample import Sample
 from booteval.resampling.sampling import Sampling
 from booteval.tables.columns import Column, combinations
+from booteval.tables.logs import ITEM, TOOL
 
 
 def with_trials(
@@ -22,6 +24,10 @@ def with_trials(
     slices: Sequence[Ints],
 ) -> tuple[Sampling, list[Sample]]:
     """The design and the samples that the metrics of repeats need, if there are any."""
+    by_item = arranged.weighted_by_item
+    if {TOOL, "epoch"} <= set(arranged.base.columns) and (by_item or not arranged.request.weight):
+        sampling, by_item = _items_weigh_alike(arranged, sampling), True
+        samples = [replace(sample, weight=sampling.weight) for sample in samples]
     repeated = [metric for metric in metrics if metric.family == "repeats"]
     if not repeated:
         return sampling, samples
@@ -46,7 +52,7 @@ def with_trials(
             raise InputError("split_item", _about(ids, int(apart.argmax()), problem), pointer)
     if sampling.cluster is None and sampling.block is None and size.max() > 1:
         sampling = sampling.clustered(item, "Rows with the same id")
-    share = np.ones(len(item)) if arranged.weighted_by_item else 1 / size[item]
+    share = np.ones(len(item)) if by_item and sampling.weight is not None else 1 / size[item]
 
     found = []
     for run, sample in zip(arranged.roles.runs, samples, strict=True):
@@ -66,6 +72,16 @@ def with_trials(
             raise InputError("too_few_trials", _about(ids, int(few.argmax()), problem), "/metrics")
         found.append(sample.with_columns(**{TRIALS: np.column_stack([share, trials, passed])}))
     return sampling, found
+
+
+def _items_weigh_alike(arranged: Arrangement, sampling: Sampling) -> Sampling:
+    """A tool averages an item's epochs first, so an item that lost some weighs as much as any other."""
+    item = combinations([Column.of(arranged.base, name, "/id", sampling.kept).groups() for name in ITEM])
+    weight = np.ones(len(item)) if sampling.weight is None else sampling.weight
+    totals = np.bincount(item, weight)
+    if np.allclose(totals, totals[0]):
+        return sampling
+    return replace(sampling, weight=weight / totals[item] * totals.mean())
 
 
 def _about(ids: Sequence[Column], row: int, problem: str) -> str:

@@ -12,17 +12,21 @@ from booteval.metrics.curves import CURVES
 from booteval.metrics.decisions import takes_threshold
 from booteval.metrics.own.corrected import GOLD
 from booteval.metrics.own.formulas import RAW
+from booteval.metrics.perplexity import TOKEN_COUNTS, TOKENS
 from booteval.metrics.registry import resolve, stated_metrics
 from booteval.resampling.dependence import names_an_id
 from booteval.resampling.sampling import design_columns
 from booteval.schema.datasets import TableSummary
 from booteval.schema.predictions import Columns, ModelColumns, PredictionsRequest, Run
-from booteval.tables.columns import find, look_up
-from booteval.tables.options import numbered
+from booteval.tables.columns import absent_column, bare, find, look_up
+from booteval.tables.options import ONLY_COLUMN, numbered
 from booteval.tables.table import INLINE
 from booteval.tasks.reading import Role, RunRoles
 from booteval.tasks.registry import TASKS, possible_tasks
 from booteval.tasks.task import Task
+
+Names = Mapping[str, Sequence[str]]
+"""The columns of each table."""
 
 _OUTPUTS = tuple(dict.fromkeys(field for task in TASKS.values() for field in task.outputs))
 _ITEM_HASH = re.compile(r"(?i)(doc|target|input|item|example|question|text)[ _]?(hash|sha\d*|md5)")
@@ -46,7 +50,7 @@ class _Offer:
 class Roles:
     """The columns that a predictions job reads. The base table holds the truth, the design and the slices."""
 
-    def __init__(self, request: PredictionsRequest, names: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, request: PredictionsRequest, names: Names) -> None:
         self._request, self._names = request, names
         models: Mapping[str, ModelColumns] = request.models or {"model": request}
         self.base = request.dataset or (
@@ -82,11 +86,11 @@ class Roles:
         stated, tables = self._request.id, [self._names[table] for table in (self.base, *self.paired)]
         if stated:
             return list(dict.fromkeys([stated] if isinstance(stated, str) else stated))
-        pairs = (self.paired or self._request.model_column) and not all(map(_is_one_value, tables))
+        pairs = self.paired or self._request.model_column
         repeats = any(metric.family == "repeats" for metric in self._stated)
         if (pairs or repeats) and all(look_up(names, "id") for names in tables):
             return ["id"]
-        if not pairs:
+        if not pairs or all(map(_is_one_value, tables)):
             return []
         shared = [name for name in tables[0] if all(name in names for names in tables)]
         detail = (
@@ -192,6 +196,12 @@ class Roles:
 
     def _offer(self, model: str, run: Run, table: str, at: str, threshold: float | None) -> _Offer:
         named = {field: columns for field in _OUTPUTS if (columns := getattr(run, field)) is not None}
+        for (
+            field,
+            name,
+        ) in named.items():  # the command line takes a column's name such as lr=0.1 for MODEL=COLUMN
+            if name not in self._names[table] and f"{model}={name}" in self._names[table]:
+                named[field] = f"{model}={name}"
         stated = {field: role for field in named if (role := self._role(table, field, named[field], at))}
         # Where the table holds several models, a column called y_pred need not be this one's.
         usual = {} if stated and at else self._usual(table, at)
@@ -240,7 +250,7 @@ class Roles:
             for name in m.reads.columns
         }
         renamed = request.columns | offer.run.columns
-        if unused := [name for name in renamed if not {name, RAW + name} & further.keys()]:
+        if unused := [name for name in renamed if not {name, RAW + name} & {*further, TOKENS}]:
             detail = f"No formula reads {quote(unused[0])}. Leave it out of columns."
             raise InputError("unused_field", detail, f"{offer.at}/columns")
         if gold := offer.run.gold or request.gold:
@@ -249,9 +259,19 @@ class Roles:
                     "unused_field", "gold corrects the judge in value, so it needs one.", "/gold"
                 )
             further[GOLD] = self._own_or_shared(offer, gold, f"{offer.at}/gold")
+        if any(metric.name == "perplexity" and metric.family == "text" for metric in self.metrics):
+            further |= self._token_counts(offer)
         witness = found.get("y_pred") if unread == "y_pred" else None
         outputs = {field: role for field, role in found.items() if field != unread}
         return RunRoles(offer.model, offer.table, outputs, offer.threshold, further, witness)
+
+    def _token_counts(self, offer: _Offer) -> dict[str, Role]:
+        """The column that says how many tokens a row's log-likelihood is of, where there is one."""
+        design = list(design_columns(self._request).values())
+        columns = [name for table in (offer.table, self.base) for name in self._names[table]]
+        usual = (name for name in columns if TOKEN_COUNTS.fullmatch(bare(name)) and not look_up(design, name))
+        name = (self._request.columns | offer.run.columns).get(TOKENS) or next(usual, None)
+        return {TOKENS: self._own_or_shared(offer, name, f"{offer.at}/columns")} if name else {}
 
     def _further(self, offer: _Offer, name: str) -> Role:
         """A column that a metric reads: under the name that the model gives it, or in the role of that name."""
@@ -273,7 +293,7 @@ class Roles:
 
     def _unnamed(self, table: str, at: str) -> dict[str, Role]:
         """The roles in a file without a header: the truth and then the prediction, or else a ready score."""
-        names = list(self._names[table])
+        names = [name for name in self._names[table] if name != "id"]
         if len(names) > 2 or names != numbered(len(names)):
             return {}
         fields = ["y_true", "y_pred"]
@@ -289,16 +309,16 @@ class Roles:
         if field in self._usual(table, at):
             cause = f"The column {field} may be another model's."
         whose = f" of {quote(offer.model)}" if self._request.models else ""
-        detail = f"{cause} Set {field}{whose} to one of {quote_all(self._names[table])}."
-        return InputError("unknown_column", detail, f"{at}/{field}")
+        return absent_column(self._names[table], f"{cause} Set {field}{whose} to one of", f"{at}/{field}")
 
 
 def _is_one_value(names: Sequence[str]) -> bool:
-    """Whether a table has a single column, or nothing but several references."""
-    return len(names) == 1 or all(name.startswith("y_true.") for name in names)
+    """Whether a table has a single column, or nothing but several references, beside any utterances' ids."""
+    values = [name for name in names if name != "id"]
+    return len(names) == 1 or values == [ONLY_COLUMN] or all(name.startswith("y_true.") for name in values)
 
 
-def holders(names: Mapping[str, Sequence[str]], column: str, pointer: str) -> list[str]:
+def holders(names: Names, column: str, pointer: str) -> list[str]:
     """The tables that have a column, which at least one must."""
     found = [table for table, own in names.items() if look_up(own, column)]
     if not found:

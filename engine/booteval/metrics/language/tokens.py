@@ -30,14 +30,15 @@ def normalized(texts: pl.Series, how: str) -> pl.Series:
 
 
 def writing_of(references: pl.Series) -> str:
-    """`spaced`, `chinese`, `unspaced` as Japanese and Thai are, or `mixed` where only some segments are."""
+    """`latin`, or `spaced` in another alphabet; `chinese`; `unspaced` as Japanese and Thai are; or `mixed`."""
     texts = references.filter(references.str.len_bytes() > 0)
+    spaced = "spaced" if 2 * texts.str.contains(r"[\p{L}--\p{Latin}]{2}").sum() > len(texts) else "latin"
     if not texts.str.contains(f"[{_HAN}{_OTHER_UNSPACED}]").any():
-        return "spaced"
+        return spaced
     han, other = (texts.str.count_matches(f"[{script}]").to_numpy() for script in (_HAN, _OTHER_UNSPACED))
     written_so = 5 * (han + other) >= texts.str.len_chars().to_numpy()
     if written_so.mean() < _STRAY:
-        return "spaced"
+        return spaced
     if (written_so & (10 * other >= han)).mean() < _STRAY:
         return "chinese"
     return "unspaced" if (han + other > 0).mean() >= _NEARLY_ALL else "mixed"
@@ -79,6 +80,10 @@ _OWN: dict[str, Callable[[pl.Series], pl.Series]] = {
     "13a": _as_13a,
     "char": lambda texts: texts.str.replace_all(r"\S", "${0} "),
     "unspaced": _each_unspaced,
+    "ascii": lambda texts: texts.str.to_lowercase().str.replace_all("[^a-z0-9]+", " "),
+    "letters": lambda texts: _each_unspaced(
+        texts.str.to_lowercase().str.replace_all(r"[^\p{L}\p{M}\p{N}]+", " ")
+    ),
     "13a-unspaced": lambda texts: _as_13a(_each_unspaced(texts)),
 }
 

@@ -3,16 +3,14 @@
 from collections.abc import Callable
 from typing import Any, TextIO
 
+import arff  # unlike SciPy's reader, it takes text and sparse rows
 import polars as pl
 
-from booteval.discovery import import_alone
 from booteval.errors import InputError
 from booteval.limits import Limits
 from booteval.tables.frames import require_shape
 from booteval.tables.inline import to_frame
 from booteval.tables.options import ReadOptions
-
-arff = import_alone("sklearn.externals._arff")  # unlike SciPy's reader, it takes text and sparse rows
 
 
 def read_arff(open_text: Callable[[], TextIO], limits: Limits, options: ReadOptions) -> pl.DataFrame:
@@ -23,8 +21,8 @@ def read_arff(open_text: Callable[[], TextIO], limits: Limits, options: ReadOpti
             document = arff.load(file, return_type=arff.DENSE_GEN)
             names = [name for name, _ in document["attributes"]]
             kept = options.positions(names)
-            if (plain := _plain_columns(open_text, document["attributes"])) is not None:
-                return to_frame(((names[i], plain[i]) for i in kept), limits, names)
+            if (columns := _bare_columns(open_text, document["attributes"])) is not None:
+                return to_frame(((names[i], columns[i]) for i in kept), limits, names)
             for row in document["data"]:
                 rows.append([row[i] for i in kept])
                 if len(rows) % 1000 == 0:
@@ -34,7 +32,7 @@ def read_arff(open_text: Callable[[], TextIO], limits: Limits, options: ReadOpti
     return to_frame(zip((names[i] for i in kept), zip(*rows, strict=True), strict=False), limits, names)
 
 
-def _plain_columns(open_text: Callable[[], TextIO], attributes: list[Any]) -> list[pl.Series] | None:
+def _bare_columns(open_text: Callable[[], TextIO], attributes: list[Any]) -> list[pl.Series] | None:
     """Rows that are bare CSV with values of the declared kinds, which Polars reads far faster; or None."""
     with open_text() as file:
         next(line for line in file if line.strip().lower().startswith("@data"))
@@ -55,8 +53,8 @@ def _plain_columns(open_text: Callable[[], TextIO], attributes: list[Any]) -> li
         return None
     columns = frame.get_columns()
     declared = (
-        own.is_in(kind).all()
-        for own, (_, kind) in zip(columns, attributes, strict=True)
+        column.is_in(kind).all()
+        for column, (_, kind) in zip(columns, attributes, strict=True)
         if isinstance(kind, list)
     )
     complete = body.count(",") == frame.height * (frame.width - 1)  # Polars pads a short row

@@ -18,7 +18,7 @@ from booteval.tables.inline import to_frame
 from booteval.tables.options import ReadOptions
 
 _BATCH_CELLS, _BUFFER_BYTES = 1 << 22, 1 << 20
-_MANY_ROWS, _GLANCE = 100_000, 4096
+_MANY_ROWS, _FIRST_ROWS = 100_000, 4096
 _COMPRESSED_FRAMES = (rb"\x28\xb5\x2f\xfd(?!\x00{4})", rb"\x04\x22\x4d\x18[\x40-\x7f]")  # Zstandard, LZ4
 _POLARS_TYPES = re.compile(
     r"null|bool|u?int\d+|float|double|(large_)?(string|binary)|string_view|date\d+|timestamp|duration|decimal128"
@@ -36,9 +36,7 @@ def read_parquet(path: Path, limits: Limits, options: ReadOptions) -> pl.DataFra
         require_shape(metadata.num_rows, len(kept) if narrowed else metadata.num_columns, limits)
         groups = map(metadata.row_group, range(metadata.num_row_groups))  # a damaged `.column` would abort
         require_bytes(0 if narrowed else sum(group.total_byte_size for group in groups), limits)
-        batches = _parquet(source, metadata, kept).iter_batches(
-            _batch_rows(kept), columns=kept if narrowed else None, use_threads=False
-        )
+        batches = _batches(source, metadata, kept if narrowed else None, _batch_rows(kept))
         return _collect(kept, batches, limits, names)
 
 
@@ -61,8 +59,8 @@ def read_row_groups(
     names = metadata.schema.to_arrow_schema().names
     spelled = spellings([column_name(name, position) for position, name in enumerate(names)], wanted)
     kept = [name for name, own in zip(names, spelled, strict=True) if own in wanted] or names[:1]
-    file = _parquet(source, metadata, kept, pre_buffer=at_once, buffer_size=0 if at_once else _BUFFER_BYTES)
-    batches = file.iter_batches(rows or _batch_rows(kept), groups, kept, use_threads=False)
+    buffering = {"pre_buffer": at_once, "buffer_size": 0 if at_once else _BUFFER_BYTES}
+    batches = _batches(source, metadata, kept, rows or _batch_rows(kept), groups, **buffering)
     limits = limits.model_copy(update={"max_rows": rows or limits.max_rows})
     for own in ([batch] for batch in batches) if rows else [list(batches)]:
         try:
@@ -77,19 +75,40 @@ def _batch_rows(columns: list[str]) -> int:
     return _BATCH_CELLS // max(len(columns), 8) + 1024
 
 
-def _parquet(source: Any, metadata: Any, kept: list[str], **reading: Any) -> Any:
-    """One long text can stand in every row, so text stays coded until its full size is known."""
-    text = [field.name for field in metadata.schema.to_arrow_schema() if _is_text(field.type)]
-    if metadata.num_rows > _MANY_ROWS:
-        text = _repeating(source, metadata, [name for name in text if name in kept])
-    return pq.ParquetFile(
-        source,
-        metadata=metadata,
-        read_dictionary=text,
-        page_checksum_verification=True,
-        coerce_int96_timestamp_unit="us",
-        **reading,
-    )
+def _batches(
+    source: Any,
+    metadata: Any,
+    columns: list[str] | None,
+    rows: int,
+    groups: list[int] | None = None,
+    **buffering: Any,
+) -> Iterator[Any]:
+    """One long text can stand in every row, so text stays coded until its full size is known.
+
+    PyArrow cannot code text in the delta encodings, which may start at any page. The rest is then read as it is.
+    """
+
+    def read(coded: list[str]) -> Any:
+        checks = {"page_checksum_verification": True, "coerce_int96_timestamp_unit": "us"}
+        file = pq.ParquetFile(source, metadata=metadata, read_dictionary=coded, **checks, **buffering)
+        return file.iter_batches(rows, groups, columns, use_threads=False)
+
+    fields = metadata.schema.to_arrow_schema()
+    text = [
+        field.name for field in fields if _is_text(field.type) and field.name in (columns or fields.names)
+    ]
+    done = 0
+    try:
+        for batch in read(_repeating(source, metadata, text) if metadata.num_rows > _MANY_ROWS else text):
+            done += batch.num_rows
+            yield batch
+    except OSError as error:
+        if "Not yet implemented" not in str(error):
+            raise
+        for batch in read([]):
+            if done < batch.num_rows:
+                yield batch.slice(max(done, 0))
+            done -= batch.num_rows
 
 
 def _repeating(source: Any, metadata: Any, names: list[str]) -> list[str]:
@@ -97,8 +116,8 @@ def _repeating(source: Any, metadata: Any, names: list[str]) -> list[str]:
     if not names:
         return names
     file = pq.ParquetFile(source, metadata=metadata, read_dictionary=names)
-    head = next(file.iter_batches(_GLANCE, columns=names, use_threads=False))
-    return [name for name in names if len(pc.unique(head[name].indices)) < _GLANCE]
+    head = next(file.iter_batches(_FIRST_ROWS, columns=names, use_threads=False))
+    return [name for name in names if len(pc.unique(head[name].indices)) < _FIRST_ROWS]
 
 
 def read_arrow(path: Path, limits: Limits, options: ReadOptions) -> pl.DataFrame:
@@ -145,12 +164,11 @@ def _decoded_size(column: Any) -> int:
 
 
 def _decoded(column: Any) -> Any:
-    if not pa.types.is_dictionary(column.type):
-        return column
-    values = column.dictionary
+    is_coded = pa.types.is_dictionary(column.type)
+    values = column.dictionary if is_coded else column
     if _is_text(values.type):  # with offsets wide enough for any size
         values = values.cast(pa.large_string() if "string" in str(values.type) else pa.large_binary())
-    return values.take(column.indices)
+    return values.take(column.indices) if is_coded else values
 
 
 def _values(column: Any) -> Any:

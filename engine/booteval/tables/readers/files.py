@@ -22,18 +22,27 @@ import polars as pl
 
 from booteval.errors import InputError, quote, quote_all
 from booteval.limits import MIB, Limits
-from booteval.tables.frames import FEWER_COLUMNS, require_bytes
+from booteval.tables.frames import FEWER_COLUMNS, not_a_table, require_bytes
 from booteval.tables.meanwhile import meanwhile
 from booteval.tables.options import USUAL, ReadOptions
 from booteval.tables.paths import PARQUET_MARK, open_file
+from booteval.tables.readers.conll_files import is_conll, read_conll
 from booteval.tables.readers.delimited import read_delimited
 from booteval.tables.readers.inspect_logs import is_inspect_archive, read_inspect_archive
 from booteval.tables.readers.json_files import read_json
+from booteval.tables.readers.no_tables import (
+    SEND_INSTEAD,
+    is_binary,
+    is_prose_only,
+    pickle_refused,
+    refuse_messages,
+    refuse_other_formats,
+    refuse_summaries,
+    unsupported,
+)
 from booteval.tables.readers.numpy_files import read_npy, read_npz
-from booteval.tables.readers.trec_files import read_trec, trec_width
+from booteval.tables.readers.trec_files import read_trec, trec_layout
 from booteval.tables.table import Table
-
-SEND_INSTEAD = "Send CSV, TSV, JSON, JSON Lines, Parquet, Arrow, ARFF, .npz or .xlsx."
 
 
 def _open_zstd(path: Path) -> Any:
@@ -51,14 +60,7 @@ _COMPRESSIONS: dict[bytes, tuple[str, Callable[[Path], Any]]] = {
     rb"\x28\xb5\x2f\xfd": ("Zstandard", _open_zstd),
 }
 _ARROW = rb"PAR1[\x00-\x1f]|ARROW1\x00|\xff\xff\xff\xff"
-_UNSUPPORTED = {
-    rb"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
-    rb"\x89HDF": "HDF5",
-    rb"%PDF-": "a PDF",
-    rb"(?i)\s*<(!doctype|html|\?xml)": "a web page or XML",
-    rb"version https://git-lfs": "a Git LFS pointer to the data",
-}
-_PICKLE = rb"\x80[\x02-\x05]|c(copy_?reg|pandas|numpy|sklearn)[\w.]*\n\w+\n|\([dl]p[01]\n"
+_NO_ROWS = ("ragged_row", "missing_header", "malformed_csv", "duplicate_column")
 _JSON = re.compile(r"""\s*(?:(?://|```).*\n\s*)?(\{\s*["'}]|\[\s*[\[\]{"0-9])""")
 
 
@@ -72,7 +74,7 @@ def read_file(path: str | PathLike[str], limits: Limits, options: ReadOptions = 
             return hashlib.file_digest(file, "sha256").hexdigest()
 
     sha256 = meanwhile(digest, path.stat().st_size)
-    return Table(_read(path, limits, replace(options, file_name=path.name), layers=2), sha256())
+    return Table(_read(path, limits, replace(options, path=path.absolute()), layers=2), sha256())
 
 
 def _read(path: Path, limits: Limits, options: ReadOptions, layers: int) -> pl.DataFrame:
@@ -99,11 +101,7 @@ def _read(path: Path, limits: Limits, options: ReadOptions, layers: int) -> pl.D
     if start.startswith(b"\x93NUMPY"):
         with blaming_damage(".npy"):
             return read_npy(path, limits)
-    if re.match(_PICKLE, start):
-        raise _pickle()
-    for magic, name in _UNSUPPORTED.items():
-        if re.match(magic, start):
-            raise _unsupported(f"The file is {name}.")
+    refuse_other_formats(start)
     with blaming_damage("text"):
         return _read_text(path, limits, options)
 
@@ -129,7 +127,7 @@ def blaming_damage(name: str) -> Iterator[None]:
 
 def _read_packed(stream: Any, limits: Limits, options: ReadOptions, layers: int) -> pl.DataFrame:
     if not layers:
-        raise _unsupported("The file is compressed several times over.")
+        raise unsupported("The file is compressed several times over.")
     with tempfile.TemporaryDirectory(prefix="booteval-") as folder:
         path = Path(folder, "unpacked")
         with path.open("wb") as file:
@@ -155,11 +153,11 @@ def _read_archive(
     if all(name.endswith(".npy") for name in names):
         return read_npz(archive, limits)
     if any(name.endswith(".pkl") for name in names):  # as torch.save writes
-        raise _pickle()
+        raise pickle_refused()
     if len(names) > 1:
-        raise _unsupported(f"The file is an archive of several files: {quote_all(names)}.")
+        raise unsupported(f"The file is an archive of several files: {quote_all(names)}.")
     if archive.getinfo(names[0]).flag_bits & 1:
-        raise _unsupported("The file is an archive with a password.")
+        raise unsupported("The file is an archive with a password.")
     with archive.open(names[0]) as stream:
         return _read_packed(stream, limits, options, layers)
 
@@ -173,7 +171,8 @@ def encoding_of(start: bytes, charset: str | None) -> str:
 
 def _read_text(path: Path, limits: Limits, options: ReadOptions) -> pl.DataFrame:
     with path.open("rb") as binary:
-        charset, encoding = options.charset, encoding_of(binary.read(4), options.charset)
+        first_bytes = binary.read(4096)
+    charset, encoding = options.charset, encoding_of(first_bytes, options.charset)
 
     def open_text() -> TextIO:
         return path.open(encoding=encoding)
@@ -192,11 +191,17 @@ def _read_text(path: Path, limits: Limits, options: ReadOptions) -> pl.DataFrame
             from booteval.tables.readers.arff_files import read_arff
 
             return read_arff(open_text, limits, options)
-        if options.header and (width := trec_width(start)):
-            return read_trec(open_text, width, limits)
-        is_json = _JSON.match(start)
-        return (read_json if is_json else read_delimited)(open_text, limits, options)
+        refuse_summaries(start)
+        if _JSON.match(start):
+            return read_json(open_text, limits, options)
+        if options.header and (layout := trec_layout(start)):
+            return read_trec(path.read_text(encoding), layout, limits)
+        if is_conll(start):
+            return read_conll(path.read_text(encoding), limits)
+        return _read_rows(open_text, start, limits, options)
     except UnicodeError:
+        if is_binary(first_bytes):
+            raise unsupported("The file is not text, and in no format of tables that is read.") from None
         raise InputError(
             "wrong_charset",
             f"The file is not {quote(charset) if charset else 'UTF-8'} text. Save it as UTF-8, or name its "
@@ -204,20 +209,20 @@ def _read_text(path: Path, limits: Limits, options: ReadOptions) -> pl.DataFrame
         ) from None
 
 
+def _read_rows(
+    open_text: Callable[[], TextIO], start: str, limits: Limits, options: ReadOptions
+) -> pl.DataFrame:
+    """Delimited text, unless the file is no table at all."""
+    refuse_messages(start)
+    try:
+        return read_delimited(open_text, limits, options)
+    except InputError as error:
+        if error.code in _NO_ROWS and is_prose_only(start):
+            raise not_a_table(start.strip().partition("\n")[0]) from None
+        raise
+
+
 def _is_arff(open_text: Callable[[], TextIO]) -> bool:
     with open_text() as file:
         lines = (line.strip() for line in iter(lambda: file.readline(MIB), ""))
         return next((line for line in lines if line[:1] not in "%"), "").lower().startswith("@relation")
-
-
-def _unsupported(what: str) -> InputError:
-    return InputError("unsupported_format", f"{what} {SEND_INSTEAD}", status=415)
-
-
-def _pickle() -> InputError:
-    return InputError(
-        "pickle_refused",
-        "The file is a pickle, which could run code when read. Send the predictions as CSV or Parquet "
-        "(frame.to_parquet(path)), or describe the model as an estimator in an out_of_bag job.",
-        status=415,
-    )

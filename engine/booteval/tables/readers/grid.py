@@ -126,7 +126,7 @@ def read_grid(
     """
     names = [column_name(name, i) for i, name in enumerate(header)]
     kept = options.positions(names, always=ALWAYS_READ)
-    as_text = {i for i in kept if names[i] in options.as_text}
+    as_text = {i for i in kept if options.keeps_text(names[i])}
     parts = _converted(header, kept, batches(), as_text, limits)
     if mixed := {i for i, pieces in parts.items() if {pl.String} < _types(pieces)}:
         del parts
@@ -135,9 +135,8 @@ def read_grid(
         raise no_rows()
     columns = [_joined(pieces).alias(names[i]) for i, pieces in parts.items()]
     _refuse_totals(columns)
-    settled = settle(columns, separator)
-    chosen = [own if own.name in options.as_text else new for own, new in zip(columns, settled, strict=True)]
-    return assemble(chosen, limits, names)
+    settled = iter(settle([column for column in columns if not options.keeps_text(column.name)], separator))
+    return assemble([c if options.keeps_text(c.name) else next(settled) for c in columns], limits, names)
 
 
 def _converted(

@@ -14,9 +14,7 @@ from pydantic_core import from_json
 from booteval.errors import InputError
 from booteval.limits import Limits
 from booteval.tables.frames import require_shape
-from booteval.tables.inline import to_frame, transpose
-from booteval.tables.logs import TOOL, score_columns
-from booteval.tables.readers.harness_logs import as_text, short_fields
+from booteval.tables.readers.log_rows import as_text, log_frame, score_name, short_fields
 
 _HEADERS = ("header.json", "_journal/start.json")  # a run that did not end has only the second
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
@@ -69,11 +67,6 @@ def _hash_of(target: str) -> str:
     return "sha256:" + hashlib.sha256(repr(target).encode()).hexdigest()[:16]
 
 
-@lru_cache(maxsize=1024)
-def _column_of(scorer: str) -> str:
-    return scorer if score_columns([scorer]) else f"score_{scorer}"
-
-
 def _row(sample: dict[str, Any]) -> dict[str, Any]:
     target, error = as_text(sample.get("target")), sample.get("error")
     row = {
@@ -82,33 +75,33 @@ def _row(sample: dict[str, Any]) -> dict[str, Any]:
         "error": as_text(error.get("message") if isinstance(error, dict) else error),
     }
     for scorer, score in (sample.get("scores") or {}).items():
-        name, value = _column_of(scorer), score.get("value")
+        name, value = score_name(scorer), score.get("value")
         if isinstance(value, dict):
-            row |= {f"{name}.{key}": None if error else _number(own) for key, own in value.items()}
+            row |= {f"{name}.{key}": _number(part) for key, part in value.items()}
         else:
-            row[name] = None if error else _number(value)
+            row[name] = _number(value)
     row.update(short_fields("metadata", sample.get("metadata")))
     return row
 
 
 def read_inspect(header: dict[str, Any], samples: Iterable[dict[str, Any]], limits: Limits) -> pl.DataFrame:
-    """The frame of a `Table`. A sample that errored, or that a broken run never reached, has no scores."""
+    """The frame of a `Table`. A sample that a broken run never reached has no scores."""
     spec = header["eval"]
-    found = {(sample["id"], sample.get("epoch", 1)): _row(sample) for sample in samples}
-    if not found:
+    logged = {(sample["id"], sample.get("epoch", 1)): _row(sample) for sample in samples}
+    if not logged:
         raise InputError("empty_data", "The Inspect log holds no samples. Run it without --no-log-samples.")
     ids = dict.fromkeys(spec.get("dataset", {}).get("sample_ids") or ())
     if header.get("status") != "success":
         epochs = spec.get("config", {}).get("epochs") or 1
         require_shape(len(ids) * epochs, 1, limits)
-        found = {(item, epoch + 1): {"error": "not run"} for item in ids for epoch in range(epochs)} | found
+        logged = {(item, epoch + 1): {"error": "not run"} for item in ids for epoch in range(epochs)} | logged
     places = {item: place for place, item in enumerate(ids)}  # samples are logged as they finish
-    about = {TOOL: "inspect", "task": spec["task"], "model": spec.get("model")}
+    about = {"task": spec["task"], "model": spec.get("model")}
     about["run"] = f"{spec.get('created', '')[:19]}_{spec.get('eval_id') or spec['task_id']}"
     rows = (
-        {**about, "doc_id": item, "epoch": epoch, **found[item, epoch]}
+        {**about, "doc_id": item, "epoch": epoch, **logged[item, epoch]}
         for item, epoch in sorted(
-            found, key=lambda key: (places.get(key[0], len(places)), str(key[0]), key[1])
+            logged, key=lambda key: (places.get(key[0], len(places)), str(key[0]), key[1])
         )
     )
-    return to_frame(transpose(rows, limits).items(), limits)
+    return log_frame("inspect", rows, limits)

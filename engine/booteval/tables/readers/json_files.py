@@ -14,8 +14,13 @@ from booteval.limits import Limits
 from booteval.tables.frames import no_rows, require_bytes, require_shape, too_sparse
 from booteval.tables.inline import to_frame, transpose
 from booteval.tables.options import USUAL, ReadOptions
+from booteval.tables.readers.deepeval_logs import deepeval_cases, read_deepeval
 from booteval.tables.readers.harness_logs import is_harness_row, read_harness
+from booteval.tables.readers.helm_logs import is_helm_log, read_helm
 from booteval.tables.readers.inspect_logs import is_inspect_log, read_inspect
+from booteval.tables.readers.promptfoo_logs import is_promptfoo_row, promptfoo_rows, read_promptfoo
+from booteval.tables.readers.swebench_logs import is_swebench_report, read_swebench
+from booteval.tables.readers.trec_files import is_ranx, read_ranx
 
 _VALUE_BYTES = 32
 _CONTAINER_BYTES = 96
@@ -32,16 +37,28 @@ def read_json(open_text: Callable[[], TextIO], limits: Limits, options: ReadOpti
             rows = _parsed(chain([(number, first), second], lines), limits)
             rows = chain([row := next(rows)], rows)
             if is_harness_row(row):
-                return read_harness(rows, options.file_name, limits)
+                return read_harness(rows, options.path.name, limits)
+            if is_promptfoo_row(row):
+                return read_promptfoo(rows, limits)
             columns = list(_from_rows(rows, limits, options))
             return to_frame((pair for pair in columns if pair[1]), limits, (name for name, _ in columns))
     del first
     with open_text() as file:
         document = next(_parsed([(1, file.read())], limits))
     if is_harness_row(document):
-        return read_harness([document], options.file_name, limits)
+        return read_harness([document], options.path.name, limits)
     if is_inspect_log(document):
         return read_inspect(document, document.get("samples") or (), limits)
+    if results := promptfoo_rows(document):
+        return read_promptfoo(results, limits)
+    if is_helm_log(document):
+        return read_helm(document, options.path.parent.name, limits)
+    if (cases := deepeval_cases(document)) is not None:
+        return read_deepeval(cases, limits)
+    if is_swebench_report(document):
+        return read_swebench(document, limits)
+    if isinstance(document, dict) and is_ranx(document):
+        return read_ranx(document, limits)
     return to_frame(_from_document(document, limits), limits)
 
 

@@ -31,7 +31,7 @@ def read_parts(files: Sequence[DataFile], limits: Limits, options: ReadOptions) 
         [part.frame for _, part in parts]
     ):  # such as ids, of which only some start with 0
         del parts
-        parts = _read_each(files, limits, replace(options, as_text=mixed))
+        parts = _read_each(files, limits, replace(options, as_text=options.as_text | mixed))
     frames, faulty = [part.frame for _, part in parts], dict[str, InputError]()
     if not all(TOOL in frame.schema for frame in frames):  # each task's log has its own columns
         frames = aligned_with_widest(frames)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
+import sacrebleu
 from typer.testing import CliRunner
 
 import booteval
@@ -29,7 +30,7 @@ def harness(folder, task, scores, time="2025-01-01T10-00-00.5"):
     """`scores` has each filter's metrics, each with a score per document."""
     rows = [
         {"doc_id": n, "doc": {task: n}, "resps": [["x"]], "filtered_resps": ["x"], "filter": name}
-        | {"metrics": [*metrics, "bleu"], "doc_hash": f"{task}{n}", "bleu": ["a", "b"]}
+        | {"metrics": [*metrics, "custom"], "doc_hash": f"{task}{n}", "custom": ["a", "b"]}
         | dict(zip(metrics, values, strict=True))
         for name, metrics in scores.items()
         for n, values in enumerate(zip(*metrics.values(), strict=True))
@@ -149,3 +150,99 @@ def test_the_service_gives_what_python_gives(service, tmp_path):
             ours, theirs = (runner.evaluate(data, **fields) for runner in (booteval, client))
             assert ours.estimates == theirs.estimates
             assert ours.provenance.signatures == theirs.provenance.signatures
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "rows", "right"),
+    [
+        ("helm_mmlu", {}, 9, [1 / 9]),
+        ("helm_mmlu/per_instance_stats.json", {"value": "exact_match", "where": {"split": "valid"}}, 1, [0]),
+        ("promptfoo.json", {}, 4, [1, 1]),
+        ("deepeval.json", {}, 2, [1]),
+        ("deepeval.json", {"value": "Postgres Technical Correctness [GEval]"}, 2, [0.8]),
+        ("swebench_a.json", {}, 18, [4 / 18]),
+        ("swebench_b.json", {"where": {"submitted": [True, False]}}, 300, [3 / 300]),
+    ],
+)
+def test_other_tools_logs_give_their_own_figures(reference_dir, name, fields, rows, right):
+    result = booteval.evaluate(reference_dir.parent / "logs" / name, n_resamples=64, **fields)
+    assert (result.rows, overall(result)) == (rows, pytest.approx(right))
+
+
+def test_two_reports_of_swebench_pair_and_say_what_was_not_submitted(reference_dir):
+    models = {name: {"dataset": reference_dir.parent / f"logs/swebench_{name}.json"} for name in "ab"}
+    result = booteval.evaluate(models=models, n_resamples=64)
+    assert (overall(result), len(result.ranking)) == (pytest.approx([4 / 18, 3 / 18]), 2)
+    assert "282 rows" in next(each.message for each in result.warnings if each.code == "rows_not_scored")
+
+
+def test_promptfoos_columns_are_models_and_its_errors_are_failures(tmp_path):
+    """promptfoo wrote the log, for two providers, two prompts and three cases that each ran twice."""
+    path = Path(__file__).with_name("cases") / "promptfoo.json.gz"
+    log = json.loads(gzip.decompress(path.read_bytes()))["results"]
+    (tmp_path / "lines").write_text("".join(json.dumps(row) + "\n" for row in reversed(log["results"])))
+    for source in (path, tmp_path / "lines"):
+        for value, total in [(None, "testPassCount"), ("score", "score")]:
+            result = booteval.evaluate(source, value=value, n_resamples=64)
+            expected = {f"{p['provider']} / {p['label']}": p["metrics"][total] / 6 for p in log["prompts"]}
+            assert {each.model: each.estimate for each in result.estimates} == pytest.approx(expected)
+            assert (result.provenance.scheme, len(result.ranking)) == ("clusters", 4)
+
+
+def test_helms_runs_are_told_apart_by_their_folders(tmp_path):
+    def entry(item, value, name="exact_match", **more):
+        stats = [{"name": {"name": name, "split": "test"}, "count": 1, "mean": value}]
+        return {"instance_id": f"id{item}", "train_trial_index": 0, "stats": stats, **more}
+
+    for subject, model, scores in [
+        ("law", "a", [1, 1]),
+        ("art", "a", [0, 1]),
+        ("law", "b", [0, 0]),
+        ("art", "b", [1, 0]),
+    ]:
+        folder = tmp_path / f"mmlu:subject={subject},model={model}"
+        folder.mkdir()
+        entries = [
+            *map(entry, (1, 2), scores),
+            entry(1, 5, "num_bytes"),
+            entry(1, 0, perturbation={"name": "typos"}),
+        ]
+        (folder / "per_instance_stats.json").write_text(json.dumps(entries))
+        (folder / "stats.json").write_text("[]")
+    assert refusal(tmp_path).code == "ambiguous_log"
+    assert overall(booteval.evaluate(tmp_path, model_column="model")) == [0.75, 0.25]
+
+
+@pytest.mark.parametrize(("score", "first"), [("acc", "high"), ("pct_stereotype", "low"), ("vibes", None)])
+def test_only_a_known_score_has_a_direction(tmp_path, score, first):
+    values = {"high": [1] * 36 + [0] * 4, "low": [1, 0] * 20}
+    models = {n: {"dataset": harness(tmp_path / n, "t", {"none": {score: v}})} for n, v in values.items()}
+    ranking = booteval.evaluate(models=models, n_resamples=64).ranking
+    assert (ranking[0].model if ranking else None) == first
+
+
+def test_the_harnesss_corpus_metrics_and_brier_score(tmp_path):
+    true, written = (
+        ["the cat sat on the mat", "it rained all day long"],
+        ["the cat sat on a mat", "it rained all day"],
+    )
+    pairs = [[a, b] for a, b in zip(true, written, strict=True)]
+    scores = {
+        "chrf++": pairs,
+        "ter": [[[a], [b]] for a, b in pairs],
+        "brier_score": [[0, [0.5, 0.5]], [1, [0, 1]]],
+    }
+    log = harness(tmp_path, "t", {"none": scores})
+    for name, right in [
+        ("chrf++", sacrebleu.corpus_chrf(written, [true], word_order=2).score),
+        ("ter", sacrebleu.corpus_ter(written, [true]).score),
+        ("brier_score", 0.25),
+    ]:
+        assert overall(booteval.evaluate(log, value=name, n_resamples=64)) == pytest.approx([right])
+
+
+def test_inspect_counts_a_sample_that_was_scored_on_error(tmp_path):
+    log = json.loads(gzip.decompress(PLAIN.read_bytes()))
+    log["samples"][0]["error"] = {"message": "timed out"}
+    (tmp_path / "log.json").write_text(json.dumps(log))
+    assert overall(booteval.evaluate(tmp_path / "log.json")) == [0.5]
