@@ -24,7 +24,7 @@ OPEN_PATHS = frozenset({"/", "/sign-in", "/sign-out", "/docs", "/openapi.json"})
 
 def identify(request: HTTPConnection, settings: Settings) -> str | None:
     """The caller's name, or None on a path that needs none. Raises for a caller who may not be here."""
-    path, method = request.scope["own_path"], request.scope["method"]
+    path, method = request.scope["unprefixed_path"], request.scope["method"]
     if path in PROBES or path == MLFLOW_EVENTS:
         return None
     authorization = request.headers.get("authorization")
@@ -41,13 +41,15 @@ def identify(request: HTTPConnection, settings: Settings) -> str | None:
         _refuse_other_sites(request)
         # A session only reads, so no page can change anything through a signed-in browser.
         owner = _session_owner(request.cookies.get(COOKIE, ""), settings) if method == "GET" else None
-    return owner or admit_stranger(path, settings)
+    if not owner:
+        require_open_path(path, settings)
+    return owner
 
 
-def admit_stranger(path: str, settings: Settings) -> str | None:
-    """No name, on a path that needs none."""
+def require_open_path(path: str, settings: Settings) -> None:
+    """Refuse a caller without a key, unless the path needs none."""
     if path in OPEN_PATHS or path.startswith(f"{DOCS_ASSETS}/"):
-        return None
+        return
     detail = f"Send a valid API key as `Authorization: Bearer KEY`. In a browser, sign in at {settings.path_prefix}/."
     raise InputError("unauthorized", detail, status=401)
 
@@ -61,10 +63,10 @@ def session_of(request: HTTPConnection) -> str | None:
 def find_key(secret: str, settings: Settings) -> tuple[str, str] | None:
     """The key with this secret. Digests of equal length are compared, all of them, in constant time."""
     given = hashlib.sha256(secret.encode()).digest()
-    found = [
+    matching = [
         key for key in settings.keys if hmac.compare_digest(given, hashlib.sha256(key[1].encode()).digest())
     ]
-    return found[0] if found else None
+    return matching[0] if matching else None
 
 
 def new_session(key: tuple[str, str]) -> str:

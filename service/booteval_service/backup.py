@@ -42,7 +42,7 @@ def restore(settings: Settings, file: Path) -> None:
     if not private_redis.holds_our_keys(file):
         raise CannotStart(f"{file} cannot be read, or is no backup of booteval's.")
     with private_redis.locked(folder):
-        home = private_redis.own_home(folder)
+        home = private_redis.redis_folder(folder)
         if private_redis.has_journal(home):
             raise CannotStart(f"{home} already holds data. Move it away, or pass another --data-dir.")
         if not private_redis.check("rdb", file):

@@ -19,7 +19,7 @@ PROBLEM = (b"content-type", problems.MEDIA_TYPE.encode())
 
 
 class Gateway:
-    """ASGI middleware. It adds the caller's name to the scope as `owner`, and the unprefixed `own_path`."""
+    """ASGI middleware. It adds the caller's name to the scope as `owner`, and `unprefixed_path`."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
@@ -32,7 +32,7 @@ class Gateway:
         prefix, path = self._settings.path_prefix, scope["path"]
         if f"{path}/".startswith(f"{prefix}/"):
             path = path.removeprefix(prefix) or "/"
-        scope.update(own_path=path, path=prefix + path, root_path=prefix)
+        scope.update(unprefixed_path=path, path=prefix + path, root_path=prefix)
         request = HTTPConnection(scope)
         state = ",".join(request.headers.getlist("tracestate"))
         with tracing.within(tracing.from_headers(",".join(request.headers.getlist("traceparent")), state)):
@@ -64,13 +64,13 @@ class Gateway:
                 caching = b"no-store"  # or Back would show it after signing out
                 if not await scope["app"].state.backend.call(sessions.is_open, cookie):
                     scope["owner"] = None
-                    access.admit_stranger(scope["own_path"], self._settings)
+                    access.require_open_path(scope["unprefixed_path"], self._settings)
             await self._app(scope, receive, answer)
         except Exception as error:
             response = problems.respond(error, request_id)
             if status is None:
                 await response(scope, receive, answer)
-        if scope["own_path"] not in access.PROBES:
+        if scope["unprefixed_path"] not in access.PROBES:
             # The route's pattern, since a path or a query could hold anything.
             job = JOB_ID.search(scope.get("job_id") or scope["path"])
             logs.event(

@@ -42,7 +42,7 @@ def page(request: HTTPConnection, template: str, status: int = 200, **values: An
 def sign_in_page(request: HTTPConnection, status: int = 401) -> HTMLResponse:
     """Asks for the key, and then goes on to the address that was wanted."""
     query = request.scope["query_string"].decode("latin-1")
-    wanted = quote(request.scope["own_path"]) + f"?{query}" * bool(query)
+    wanted = quote(request.scope["unprefixed_path"]) + f"?{query}" * bool(query)
     return page(request, "sign_in.html", status, then=wanted if request.scope["method"] == "GET" else "/")
 
 

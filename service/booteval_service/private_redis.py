@@ -50,7 +50,7 @@ REMEDIES = {
 
 
 def data_folder(settings: Settings) -> Path:
-    """The absolute path."""
+    """The data folder as an absolute path."""
     return settings.data_dir.expanduser().resolve()
 
 
@@ -90,8 +90,8 @@ def socket_path(folder: Path) -> Path:
         return path
     private = Path("/tmp", f"booteval-{os.getuid()}")
     private.mkdir(mode=0o700, exist_ok=True)
-    found = private.lstat()
-    if found.st_uid != os.getuid() or found.st_mode & (stat.S_IRWXG | stat.S_IRWXO):
+    status = private.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & (stat.S_IRWXG | stat.S_IRWXO):
         raise CannotStart(f"{private} is not private to this user. Remove it, or pass a shorter --data-dir.")
     return private / f"{hashlib.sha256(bytes(folder)).hexdigest()[:16]}.sock"
 
@@ -107,7 +107,7 @@ def holds_our_keys(path: Path) -> bool:
     return False
 
 
-def own_home(folder: Path) -> Path:
+def redis_folder(folder: Path) -> Path:
     """The folder of Redis's files, which must be new, empty or booteval's."""
     home = folder / "redis"
     try:
@@ -147,7 +147,7 @@ class PrivateRedis(processes.Child):
 
     def __init__(self, settings: Settings, folder: Path) -> None:
         program = _program()
-        self._home = own_home(folder)
+        self._home = redis_folder(folder)
         self._log = self._home / "redis.log"
         self._log_start = 0
         self.url = f"unix://{quote(str(socket_path(folder)))}"
@@ -179,7 +179,7 @@ class PrivateRedis(processes.Child):
         """Start again after an exit: at once if a torn write was the cause, and else after logging the cause."""
         code = self.process.exitcode
         if self._reason is None and code is not None and (code > 0 or code in processes.CRASHES):
-            if TORN in self._said() and self._drop_torn_write():
+            if TORN in self._log_text() and self._drop_torn_write():
                 return self.start()
             self._reason = self._failure()
             logs.event(self._reason, logging.ERROR)
@@ -197,14 +197,14 @@ class PrivateRedis(processes.Child):
                 raise CannotStart(self._reason)
             time.sleep(POLL_SECONDS)
 
-    def _said(self) -> str:
+    def _log_text(self) -> str:
         with suppress(OSError), self._log.open(errors="replace") as log:
             log.seek(self._log_start)
             return log.read()
         return ""
 
     def _failure(self) -> str:
-        warnings = [line.partition(" # ")[2] for line in self._said().splitlines() if " # " in line]
+        warnings = [line.partition(" # ")[2] for line in self._log_text().splitlines() if " # " in line]
         said = " ".join([line for line in warnings if not line.startswith(ROUTINE)][-2:])
         remedy = next(text for cause, text in REMEDIES.items() if cause in said).format(home=self._home)
         if not said:

@@ -20,8 +20,8 @@ KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60, so that it cl
 def listen(settings: Settings) -> socket.socket:
     """Bind the API's address. Without keys, anything wider than loopback must be asked for."""
     try:
-        found = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
-        family, *_, address = min(found, key=lambda entry: entry[0])
+        addresses = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
+        family, *_, address = min(addresses, key=lambda entry: entry[0])
         if not (settings.keys or settings.allow_anonymous or ipaddress.ip_address(address[0]).is_loopback):
             raise CannotStart(
                 f"Anyone who can reach {settings.host} could read every job. "

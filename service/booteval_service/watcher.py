@@ -22,7 +22,7 @@ PROBE_SECONDS = 0.5
 POLL_SECONDS = 0.1
 TIMER_SLACK = 0.002
 
-News = asyncio.Queue[Sequence[bytes | None]]
+Updates = asyncio.Queue[Sequence[bytes | None]]
 """For one waiter: a job's stored fields, or nothing if it must read them."""
 
 
@@ -38,7 +38,7 @@ class Watcher:
         url = settings.redis_url.get_secret_value()
         self._redis: Any = redis.asyncio.Redis.from_url(url, retry=Retry(NoBackoff(), 1))
         self._connections = asyncio.Semaphore(CONNECTIONS)
-        self._waiting: dict[str, set[News]] = {}
+        self._waiting: dict[str, set[Updates]] = {}
         self._released = False
 
     async def read(self, owner: str, job_id: str) -> Record:
@@ -50,15 +50,15 @@ class Watcher:
         return jobs.owned(values, owner)
 
     @contextmanager
-    def watching(self, job_id: str) -> Iterator[News]:
+    def watching(self, job_id: str) -> Iterator[Updates]:
         """Collect a job's changes from now on. It need not exist yet."""
-        news: News = asyncio.Queue()
+        updates: Updates = asyncio.Queue()
         waiting = self._waiting.setdefault(job_id, set())
-        waiting.add(news)
+        waiting.add(updates)
         try:
-            yield news
+            yield updates
         finally:
-            waiting.remove(news)
+            waiting.remove(updates)
             if not waiting:
                 del self._waiting[job_id]
 
@@ -68,7 +68,7 @@ class Watcher:
         job_id: str,
         seconds: float,
         known: Record | None = None,
-        since: News | None = None,
+        since: Updates | None = None,
     ) -> Record:
         """The job, as soon as it has ended, or as it stands after `seconds`.
 
@@ -80,10 +80,10 @@ class Watcher:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
         # Watch before the first read, so that no change falls between the two.
-        with nullcontext(since) if since else self.watching(job_id) as news:
-            timer = loop.call_later(seconds, news.put_nowait, ())
+        with nullcontext(since) if since else self.watching(job_id) as updates:
+            timer = loop.call_later(seconds, updates.put_nowait, ())
             try:
-                values = await news.get() if since and not self._released else ()
+                values = await updates.get() if since and not self._released else ()
                 while True:
                     try:
                         known = jobs.owned(values, owner) if values else await self.read(owner, job_id)
@@ -92,7 +92,7 @@ class Watcher:
                             raise
                     if known.finished or self._released or loop.time() >= deadline - TIMER_SLACK:
                         return known
-                    values = await news.get()
+                    values = await updates.get()
             finally:
                 timer.cancel()
 
@@ -133,8 +133,8 @@ class Watcher:
                 job_id, *values = message["data"].split(b"\n", len(FIELDS))
                 # Another release may announce other fields. The waiter then reads the job itself.
                 values = values if _is_complete(values) else []
-                for news in self._waiting.get(job_id.decode(), ()):
-                    news.put_nowait([value or None for value in values])
+                for updates in self._waiting.get(job_id.decode(), ()):
+                    updates.put_nowait([value or None for value in values])
             if clock() - probed >= PROBE_SECONDS:
                 probed = clock()
                 await probe.delete(NOTHING)
@@ -148,8 +148,8 @@ class Watcher:
 
     def _wake_all(self) -> None:
         for waiting in self._waiting.values():
-            for news in waiting:
-                news.put_nowait(())
+            for updates in waiting:
+                updates.put_nowait(())
 
     async def close(self) -> None:
         """Close the connections."""

@@ -59,4 +59,4 @@ def test_the_documented_user_can_be_made_where_users_start_with_every_channel(se
         admin.execute_command(*line.split())
     store = Store(Settings(redis_url=f"redis://booteval:PASSWORD@127.0.0.1:{server['port']}"))
     with store.redis:
-        assert rights.complaint(store) is None
+        assert rights.what_is_missing(store) is None

@@ -68,14 +68,14 @@ def request(store: Store, owner: str, job_id: str) -> bytes:
     fields = orjson.loads(stored)
     if record.result:
         result = orjson.loads(record.result_json())
-        found = {name: result.get(name) for name in ("task", "positive_label")} | {
+        resolved = {name: result.get(name) for name in ("task", "positive_label")} | {
             "n_resamples": result["provenance"]["n_resamples"],
             "metrics": list(
                 dict.fromkeys(e["metric"] for e in result["estimates"] if e.get("label") is None)
             ),
             "features": result.get("feature_columns") or None,
         }
-        fields |= {name: value for name, value in found.items() if fields.get(name, "") is None}
+        fields |= {name: value for name, value in resolved.items() if fields.get(name, "") is None}
     return orjson.dumps(fields)
 
 

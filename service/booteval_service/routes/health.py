@@ -40,8 +40,8 @@ async def ready(
 ) -> Health:
     """Redis answers and grants what booteval needs, and a worker is alive and warm."""
     backend, _ = context(request)
-    if complaint := await backend.call(rights.complaint):
-        logs.event(complaint, logging.ERROR)
+    if missing := await backend.call(rights.what_is_missing):
+        logs.event(missing, logging.ERROR)
         raise InputError(
             "storage_unavailable", "Redis denies a right that is needed. The log names it.", status=503
         )

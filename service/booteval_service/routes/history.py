@@ -29,10 +29,10 @@ async def get_history(
     """The summaries of your jobs that succeeded, oldest first. They outlive the jobs."""
     backend, owner = context(request)
     require_known(request, FILTERS)
-    found = await backend.call(
+    page = await backend.call(
         history.page, owner, pairs_of(metadata or ()), metric_key(metric), limit, cursor
     )
-    return Response(found.model_dump_json(), media_type="application/json")
+    return Response(page.model_dump_json(), media_type="application/json")
 
 
 @router.get(

@@ -56,10 +56,10 @@ async def create_job(request: Request) -> Response:
     """Queue an evaluation. Once this answers 202, the job is on disk and will end."""
     backend, owner = context(request)
     key, seconds, new_id = request.headers.get("idempotency-key"), _wait(request), submission.new_id()
-    with backend.watcher.watching(new_id) as news:
+    with backend.watcher.watching(new_id) as updates:
         job_id, record = await _submit(request, key, new_id)
         if seconds and not record.finished:
-            since = news if job_id == new_id else None
+            since = updates if job_id == new_id else None
             record = await backend.watcher.wait(owner, job_id, seconds, record, since)
     request.scope["job_id"] = job_id
     response = _respond(job_id, record, 202)

@@ -160,7 +160,7 @@ def test_a_result_that_is_too_large_fails_its_job(store, monkeypatch):
 
 def test_a_command_that_redis_keeps_hanging_up_on_is_given_up(store):
     store.redis.config_set("client-query-buffer-limit", "1mb")
-    patient = Store(store.settings, patient=True)
+    patient = Store(store.settings, waiting=True)
     with patient.redis, pytest.raises(redis.ConnectionError):
         patient.attempt(lambda: patient.redis.set("booteval:large", bytes(3_000_000)))
 
@@ -181,5 +181,5 @@ def test_a_missing_right_is_named(store, rules, words):
         Settings(redis_url=store.settings.redis_url.get_secret_value().replace("//", "//app:pass@"))
     )
     with limited.redis:
-        complaint = rights.complaint(limited)
+        complaint = rights.what_is_missing(limited)
     assert complaint is None if words is None else words in complaint

@@ -23,7 +23,7 @@ class Note(NamedTuple):
     pid: int
     time: float
     outcome: str
-    """The kind of its commit."""
+    """The kind of the unit's commit, such as `chunk` or `failed`."""
     error: str
 
 
@@ -33,12 +33,12 @@ def task_id(job: str, unit: str, holder: str, ticket: int) -> str:
 
 
 def job_and_unit(task: str) -> list[str]:
-    """What `task_id` was made from."""
+    """The job and the unit in a `task_id`."""
     return task.rpartition(".")[0].split(".", 1)
 
 
 class Activity:
-    """The pipe. A worker makes it, and its processes inherit it."""
+    """The pipe that carries the notes. A worker makes it, and its processes inherit it."""
 
     def __init__(self) -> None:
         self._reader, self._writer = processes.context.Pipe(duplex=False)

@@ -19,7 +19,7 @@ SHORT = "short"
 LONG = "long"
 QUEUES = (SHORT, LONG)
 FOREIGN_VARIABLES = ("CELERY_BROKER_", "CELERY_RESULT_", "CELERY_CONFIG_", "CELERY_LOADER")
-"""Another application's, and they would win over any setting."""
+"""Variables meant for another Celery application, which would override ours."""
 _SLOT = "booteval-unit"
 
 

@@ -42,11 +42,11 @@ UNSUPPORTED = {
 
 @dataclass(frozen=True)
 class Presence:
-    """How a worker shows itself."""
+    """A worker's name, events and heartbeat, as Celery's tools see them."""
 
     name: str = field(default_factory=lambda: f"booteval-{os.getpid()}@{socket.gethostname()}")
     task_events: bool = False
-    """From the start. Flower turns them on by itself."""
+    """Whether to send them from the start. Flower turns them on by itself."""
     heartbeat_seconds: float | None = HEARTBEAT_SECONDS
 
 

@@ -39,7 +39,7 @@ class _Process:
         """A relief process has no `idle_since`, as it keeps asking the store."""
         relief = idle_since is None
         self._idle_since = c_double() if idle_since is None else idle_since
-        store = Store(settings, patient=True)
+        store = Store(settings, waiting=True)
         self._claims = Claims(store, name, relief, listening=not relief)
         self._runner = Runner(store)
         self._name = name
@@ -70,7 +70,7 @@ class _Process:
             # Celery would carry on, and the unit would stay leased to a process that has dropped it.
             logs.failure("process failed")
             os._exit(1)
-        self._runner.rest()
+        self._runner.forget_plans()
         self._idle_since.value = time.monotonic()
         self._busy = False
         if not self._queues:
@@ -78,7 +78,7 @@ class _Process:
         return had_work
 
     def _carry_out(self, unit: Unit) -> Unit | None:
-        """Gives the next one."""
+        """Run and commit a unit, and return the next."""
         task = task_id(unit.job, unit.name, self._name, self._claims.ticket)
         self._activity.tell(task)
         commit = self._runner.run(unit)

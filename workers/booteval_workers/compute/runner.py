@@ -37,28 +37,31 @@ KEPT_TABLE_BYTES = 64 * MIB
 
 @dataclass
 class _Planned:
+    """The step that a job is at, as this process has rebuilt it."""
+
     plan: Step
     table_bytes: float
     passes: int = 0
-    """How many have gone before."""
+    """How many passes over a large table came before this step."""
     digest: int = 0
-    """Of what they found."""
+    """A checksum of the findings of those passes."""
     outcome: Outcome[JobResult] | None = None
 
     @property
     def identity(self) -> str:
+        """The same in every process whose chunks may be merged with this one's."""
         cut = f"{BUILD}:{zlib.crc32(repr(list(self.plan.chunk_sizes)).encode(), self.digest)}"
         return f"{cut}/{self.passes}" if self.passes else cut
 
     def commit(self, kind: str, stored: Mapping[str, bytes]) -> Commit:
-        """Hands out the step's chunks."""
+        """The commit that queues this step's chunks."""
         done, total = progress_of(self.plan)
         cut = {"chunks": len(self.plan.chunk_sizes), "milliseconds": milliseconds(self.plan.seconds)}
         return Commit(kind, {"plan": self.identity, "completed": done, "total": total, **cut}, stored)
 
-    def after(self, step: Step, found: bytes) -> "_Planned":
+    def after(self, step: Step, findings: bytes) -> "_Planned":
         """The step that follows this pass."""
-        return _Planned(step, KEPT_TABLE_BYTES / 2, self.passes + 1, zlib.crc32(found, self.digest))
+        return _Planned(step, KEPT_TABLE_BYTES / 2, self.passes + 1, zlib.crc32(findings, self.digest))
 
 
 class Runner:
@@ -90,14 +93,14 @@ class Runner:
 
     def warm_up(self, request: dict[str, Any]) -> None:
         """Go through a small job, and store nothing."""
-        self.rest()
+        self.forget_plans()
         for name in ("plan", "files"):
             self._run(
                 Unit("", name, b"1", orjson.dumps({INLINE: []}), None, 0, 0, orjson.dumps(request), "", BUILD)
             )
 
-    def rest(self) -> None:
-        """Free the plans, as there is nothing to do."""
+    def forget_plans(self) -> None:
+        """Free the memory of the kept plans."""
         self._plans.clear()
 
     def _run(self, unit: Unit) -> Commit:
@@ -108,8 +111,8 @@ class Runner:
                 {f"fold{unit.frontier}": blobs.pack_chunk(self._sums(unit))},
             )
         planned = self._planned(unit)
-        plan, alone = planned.plan, unit.plan is None and not isinstance(planned.plan, Pass)
-        whole = alone and len(plan.chunk_sizes) == 1 and plan.seconds <= SMALL_JOB_SECONDS
+        plan, not_cut = planned.plan, unit.plan is None and not isinstance(planned.plan, Pass)
+        whole = not_cut and len(plan.chunk_sizes) == 1 and plan.seconds <= SMALL_JOB_SECONDS
         if not whole and unit.plan != planned.identity.encode():
             return planned.commit("planned", {})
         if unit.name.isdigit():
@@ -118,9 +121,9 @@ class Runner:
             merged = merge([plan.run(0)]) if whole else self._parts(unit) | self._sums(unit)
             step = plan.following(merged) if isinstance(plan, Pass) else plan.finish(merged)
             if not isinstance(step, Outcome):
-                found = blobs.pack_chunk(merged)
-                self._plans[unit.job] = following = planned.after(step, found)
-                return following.commit("passed", {f"pass{planned.passes}": found})
+                findings = blobs.pack_chunk(merged)
+                self._plans[unit.job] = following = planned.after(step, findings)
+                return following.commit("passed", {f"pass{planned.passes}": findings})
             planned.outcome = step
         if unit.name == "files":
             del self._plans[unit.job]
@@ -146,10 +149,10 @@ class Runner:
         release, _, rest = (unit.plan or b"").decode().rpartition(":")
         passes = int(rest.partition("/")[2] or 0) if release == BUILD else 0
         while planned.passes < passes and isinstance(planned.plan, Pass):
-            found = next(blobs.read(self._store, f"work:{unit.job}", [f"pass{planned.passes}"]))
-            if isinstance(step := planned.plan.following(blobs.unpack_chunk(found)), Outcome):
+            findings = next(blobs.read(self._store, f"work:{unit.job}", [f"pass{planned.passes}"]))
+            if isinstance(step := planned.plan.following(blobs.unpack_chunk(findings)), Outcome):
                 break
-            planned = planned.after(step, found)
+            planned = planned.after(step, findings)
         return planned
 
     def _plan(self, unit: Unit) -> _Planned:

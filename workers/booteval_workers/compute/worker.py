@@ -62,7 +62,7 @@ class _Fault(TypedDict):
 
 
 class _PoolProcess(processes.Child):
-    """Without queues of its own, it is a relief process, which is not started again."""
+    """A process that runs units. One without `queues` is an extra for starving owners, and is not restarted."""
 
     def __init__(
         self, settings: Settings, worker_id: str, activity: Activity, name: str, queues: Sequence[str] = ()

@@ -33,7 +33,7 @@ BACKOFF = 3
 def run(settings: Settings) -> None:
     """Make calls as they come due, until asked to stop."""
     stopping = StopRequest()
-    store = Store(settings, patient=True)
+    store = Store(settings, waiting=True)
     running: dict[Call, Future[Delivery]] = {}
     next_sweep = time.monotonic()
     calls.schedule(store, "catch_up", "", "")

@@ -68,7 +68,7 @@ class StopRequest:
                 signal.signal(number, self.ask)
 
     def ask(self, *_: object) -> None:
-        """What the signals do."""
+        """Ask this process to stop, as the signals do."""
         self._asked = True
 
     def __bool__(self) -> bool:

@@ -16,4 +16,4 @@ def _engine_checksum() -> int:
 
 
 BUILD = f"{RELEASE}+{_engine_checksum():08x}"
-"""Two installs from git can have the same version number."""
+"""The version with a checksum of the engine, since two installs from git can have one version number."""

@@ -17,8 +17,8 @@ _current = ContextVar("trace", default="")
 
 def from_headers(traceparent: str, tracestate: str) -> str:
     """A trace as it is stored: both headers, with a space between. A malformed header is dropped."""
-    found = _PARENT.fullmatch(traceparent)
-    if not found or (found[1] == "00" and found[2]):  # only later versions may have more fields
+    match = _PARENT.fullmatch(traceparent)
+    if not match or (match[1] == "00" and match[2]):  # only later versions may have more fields
         return ""
     return f"{traceparent} {tracestate if _STATE.fullmatch(tracestate) else ''}".strip()
 
@@ -30,7 +30,7 @@ def current() -> str:
 
 @contextmanager
 def within(trace: str) -> Iterator[None]:
-    """Work for a trace."""
+    """Make `trace` the current one for the length of the block."""
     token = _current.set(trace)
     try:
         yield
@@ -39,13 +39,13 @@ def within(trace: str) -> Iterator[None]:
 
 
 def headers() -> dict[str, str]:
-    """For an outgoing call."""
+    """The current trace's headers, for an outgoing call."""
     parent, _, state = current().partition(" ")
     return {name: value for name, value in (("traceparent", parent), ("tracestate", state)) if value}
 
 
 def log_fields() -> dict[str, str]:
-    """For a line of the log, under the names that OpenTelemetry gives them."""
+    """The current trace's ids for a line of the log, under the names that OpenTelemetry gives them."""
     trace = current()
     return {"trace_id": trace[3:35], "span_id": trace[36:52]} if trace else {}
 

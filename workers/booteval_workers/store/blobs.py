@@ -88,7 +88,7 @@ def read(store: Store, key: str, names: Sequence[str]) -> Iterator[bytes]:
 
 
 def pack_frame(frame: pl.DataFrame, compression: Literal["zstd", "lz4"] = "zstd") -> bytes:
-    """Compressed Arrow."""
+    """A frame as a compressed Arrow stream."""
     buffer = io.BytesIO()
     frame.write_ipc_stream(buffer, compression=compression)
     return buffer.getvalue()

@@ -107,17 +107,17 @@ def _digest(script: str) -> bytes:
 
 
 class Store:
-    """Redis, for any number of threads. A `patient` store waits out an outage; another raises."""
+    """Redis, for any number of threads. A `waiting` store retries through an outage, and another raises."""
 
-    def __init__(self, settings: Settings, patient: bool = False) -> None:
+    def __init__(self, settings: Settings, waiting: bool = False) -> None:
         self.settings = settings
-        self._patient = patient
+        self._waiting = waiting
         # One retry replaces a connection that a restart broke. Every script is safe to repeat.
         self.redis: Any = redis.Redis.from_url(
             settings.redis_url.get_secret_value(), retry=Retry(NoBackoff(), 1)
         )
         self._threads = threading.local()
-        self._era = 0
+        self._generation = 0
         self._sharing = {"assumed_memory": settings.redis_memory_bytes, "owners": len(settings.owners)}
 
     def run(
@@ -137,22 +137,25 @@ class Store:
 
     def _evaluate(self, script: str, values: list[bytes], retries: int = 1) -> Any:
         """On a connection that this thread keeps: the client's pool and records cost more than the exchange."""
-        own = self._threads
-        if not hasattr(own, "connection"):
-            own.connection, own.era = self.redis.connection_pool.get_connection(), self._era
-        if own.era != self._era:
-            own.era = self._era
-            own.connection.disconnect()
+        thread = self._threads
+        if not hasattr(thread, "connection"):
+            thread.connection, thread.generation = (
+                self.redis.connection_pool.get_connection(),
+                self._generation,
+            )
+        if thread.generation != self._generation:
+            thread.generation = self._generation
+            thread.connection.disconnect()
         command: Any = (b"EVALSHA", _digest(script), b"0", *values)
         try:
-            own.connection.send_packed_command([hiredis.pack_command(command)])
+            thread.connection.send_packed_command([hiredis.pack_command(command)])
             try:
-                return own.connection.read_response()
+                return thread.connection.read_response()
             except redis.exceptions.NoScriptError:
-                own.connection.send_command("EVAL", source(script), 0, *values)
-                return own.connection.read_response()
+                thread.connection.send_command("EVAL", source(script), 0, *values)
+                return thread.connection.read_response()
         except (redis.ConnectionError, redis.TimeoutError):
-            own.connection.disconnect()
+            thread.connection.disconnect()
             if not retries:
                 raise
         return self._evaluate(script, values, retries - 1)
@@ -162,15 +165,15 @@ class Store:
         return self.attempt(lambda: list(self.redis.hmget(PREFIX + key, fields)))
 
     def attempt(self, command: Callable[[], T]) -> T:
-        """Run a command, through an outage if this store is patient."""
+        """Run a command, through an outage if this is a `waiting` store."""
         reported, rejections = False, 0
         while True:
             try:
                 return self._on_primary(command)
             except redis.RedisError as error:
                 hung_up = isinstance(error, redis.ConnectionError)
-                rejections = rejections + 1 if self._patient and hung_up and self._answers() else 0
-                if not (self._patient and is_outage(error)) or rejections > REJECTIONS:
+                rejections = rejections + 1 if self._waiting and hung_up and self._answers() else 0
+                if not (self._waiting and is_outage(error)) or rejections > REJECTIONS:
                     raise
                 if not reported:
                     logs.event("waiting for Redis", logging.WARNING, cause=type(error).__name__)
@@ -184,7 +187,7 @@ class Store:
 
     def disconnect(self) -> None:
         """Have the next commands connect anew."""
-        self._era += 1
+        self._generation += 1
         self.redis.connection_pool.disconnect(inuse_connections=False)
 
     def _on_primary(self, command: Callable[[], T]) -> T:

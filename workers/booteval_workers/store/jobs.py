@@ -62,8 +62,8 @@ def page(
             reads.hmget(f"{PREFIX}job:{job_id.decode()}", FIELDS[:-1])
         for (job_id, serial), values in zip(entries, reads.execute(), strict=True):
             record = Record(*values)
-            found = record.owner is not None and _matches(record, status, metadata)
-            if found and (where is None or where(job_id.decode(), record)):
+            wanted = record.owner is not None and _matches(record, status, metadata)
+            if wanted and (where is None or where(job_id.decode(), record)):
                 if len(items) == limit:
                     return {"items": items, "next_cursor": cursor}
                 items.append(record.view(job_id.decode()))

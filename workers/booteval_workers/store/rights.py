@@ -19,7 +19,7 @@ def _commands() -> list[str]:
     return sorted({*in_scripts, *CLIENT_COMMANDS})
 
 
-def complaint(store: Store) -> str | None:
+def what_is_missing(store: Store) -> str | None:
     """The rights that are missing, and what to do. Raises while Redis is away."""
     try:
         missing = store.run("upkeep.forbidden", {"commands": _commands()})
@@ -35,5 +35,5 @@ def complaint(store: Store) -> str | None:
 def require(store: Store) -> None:
     """Refuse to start without them. A Redis that is away is waited for, and checked when it answers."""
     with suppress(redis.RedisError):
-        if text := complaint(store):
+        if text := what_is_missing(store):
             raise CannotStart(text)

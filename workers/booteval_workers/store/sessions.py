@@ -16,7 +16,7 @@ def is_open(store: Store, cookie: str) -> bool:
 
 
 def end(store: Store, cookie: str) -> None:
-    """Strike a session off."""
+    """End a session."""
     store.run("sessions.stop", {"key": _key(cookie)})
 
 

@@ -59,7 +59,7 @@ class Claims:
         self._about = {"relief": relief, "listening": listening}
         self._steps = 0
         self.ticket = 0
-        """Of the latest claim."""
+        """The number of the latest claim. A commit counts only with it."""
 
     def accept(self, handed: Sequence[Any]) -> Unit:
         """The unit in a message. Its lease was made when the job was stored."""
@@ -70,7 +70,7 @@ class Claims:
     def step(
         self, queues: Sequence[str], commit: Commit | None = None, woken_by: str | None = None
     ) -> Unit | None:
-        """Commit, and take the next unit from `queues` if there is one. `woken_by` has lost a message to us."""
+        """Commit, and take the next unit from `queues`. `woken_by` is the queue whose message woke us."""
         holder = {"process": self._process, "held": self.ticket}
         self.ticket = self._steps = self._steps + 1
         arguments = {
@@ -92,7 +92,7 @@ class Claims:
 
 
 def _unit(claimed: Sequence[Any]) -> Unit:
-    """From `described` in leases.lua."""
+    """A unit from the values that `described` in leases.lua gives."""
     job, name, version, columns, plan, folded, frontier, request, *notes = claimed
     chunks = int(folded or 0), int(frontier or 0)
     trace, release = ((note or b"").decode() for note in notes)

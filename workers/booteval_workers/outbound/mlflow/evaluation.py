@@ -51,7 +51,7 @@ def prepare(registry: Registry, version: "ModelVersion") -> VersionJob:
     if number not in (None, str(version.version)):
         try:
             champion = predictions.read(
-                Lineage(registry, registry.version(version.name, number)), reigning=True
+                Lineage(registry, registry.version(version.name, number)), is_champion=True
             )
         except NoPredictions as error:
             if any(rule.versus_baseline for rule in rules):
@@ -59,18 +59,18 @@ def prepare(registry: Registry, version: "ModelVersion") -> VersionJob:
                     "no_champion_predictions", f"The champion cannot be compared. {error.detail}"
                 ) from None
     if champion:
-        reigning = validate(PredictionsRequest, champion.spec)
-        models[CHAMPION] = _outputs(reigning, CHAMPION)
+        champion_spec = validate(PredictionsRequest, champion.spec)
+        models[CHAMPION] = _outputs(champion_spec, CHAMPION)
         tables[CANDIDATE], fields["y_true"] = _with_truth(candidate.table, spec, CANDIDATE)
-        tables[CHAMPION], their_truth = _with_truth(champion.table, reigning, CHAMPION)
+        tables[CHAMPION], their_truth = _with_truth(champion.table, champion_spec, CHAMPION)
         if settings.mlflow_gate:
             fields = {name: value for name, value in fields.items() if name in _ONLY_REPORTED}
-            fields |= reigning.model_dump(exclude_unset=True, exclude=left_out | _ONLY_REPORTED)
+            fields |= champion_spec.model_dump(exclude_unset=True, exclude=left_out | _ONLY_REPORTED)
             fields |= {"dataset": CHAMPION, "y_true": their_truth}
-            if any(getattr(metric, "formula", None) for metric in reigning.metrics or ()):
-                fields["metrics"] = reigning.metrics  # a rule may name one of these formulas
+            if any(getattr(metric, "formula", None) for metric in champion_spec.metrics or ()):
+                fields["metrics"] = champion_spec.metrics  # a rule may name one of these formulas
         fields["baseline"] = CHAMPION
-        fields["id"] = fields.get("id") or reigning.id or spec.id or _id_column(tables)
+        fields["id"] = fields.get("id") or champion_spec.id or spec.id or _id_column(tables)
         if fields["id"] is None:
             fields["id"], tables = _ROW, {name: _numbered(table) for name, table in tables.items()}
         if fields.get("missing") != "drop":

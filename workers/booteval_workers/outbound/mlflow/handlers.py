@@ -14,7 +14,7 @@ from booteval.errors import InputError
 from booteval_workers import submission
 from booteval_workers.outbound.mlflow import evaluation, outcome
 from booteval_workers.outbound.mlflow.registry import (
-    PASSING_ERRORS,
+    TRANSIENT_ERRORS,
     Registry,
     as_input_error,
     has_foreign_tags,
@@ -31,8 +31,8 @@ if TYPE_CHECKING:
     from mlflow.entities.model_registry import ModelVersion
 
 SWEPT_SECONDS = 86_400.0
-PATIENT_ATTEMPTS = 3
-"""An event can come before the artifacts, so a passing error is shown only after so many retries."""
+QUIET_ATTEMPTS = 3
+"""An event can come before the artifacts, so a transient error is shown only after so many retries."""
 _RETRIED_STATUSES = (413, 429, 503)
 
 
@@ -75,12 +75,12 @@ def advance(store: Store, call: Call) -> None:
                 error = as_input_error(fault)
                 if error.status in _RETRIED_STATUSES:
                     raise TryAgain(error.detail) from None
-                passing = error.code in PASSING_ERRORS
-                if passing and call.attempts < PATIENT_ATTEMPTS and not tag(version, "verdict"):
+                transient = error.code in TRANSIENT_ERRORS
+                if transient and call.attempts < QUIET_ATTEMPTS and not tag(version, "verdict"):
                     registry.set_tags(version, detail=f"Waiting. {error.detail}")
                 else:
                     outcome.report_error(registry, version, error)
-                if passing:
+                if transient:
                     raise TryAgain(error.detail) from None
 
 

@@ -43,7 +43,7 @@ class Lineage:
 
     @cached_property
     def run_id(self) -> str | None:
-        """Of the run that the version comes from, which may be gone."""
+        """The id of the run that the version comes from, which may be gone."""
         return self.version.run_id or (self.model and self.model.source_run_id) or None
 
     @cached_property

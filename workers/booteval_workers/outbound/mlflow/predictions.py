@@ -40,8 +40,8 @@ class _Files:
     predictions: "FileInfo"
 
 
-def read(lineage: Lineage, reigning: bool = False) -> Logged:
-    """From the model itself, or else from a run. A `reigning` champion may fall back on what it was judged on."""
+def read(lineage: Lineage, is_champion: bool = False) -> Logged:
+    """From the model itself, or else from a run. A champion may fall back on what it was judged on."""
     model, run = lineage.model, lineage.run
     if model:
         files = _files(lineage.artifacts(model), PREFIX)
@@ -51,17 +51,17 @@ def read(lineage: Lineage, reigning: bool = False) -> Logged:
     if files:
         return _download(lineage, files)
     try:
-        return _download(lineage, _from_a_run(lineage, reigning), keep=True)
+        return _download(lineage, _from_a_run(lineage, is_champion), keep=True)
     except NoPredictions:
-        if reigning and model and (kept := _files(lineage.artifacts(model), _KEPT)):
+        if is_champion and model and (kept := _files(lineage.artifacts(model), _KEPT)):
             return _download(lineage, kept)
         raise
 
 
-def _from_a_run(lineage: Lineage, reigning: bool) -> _Files:
+def _from_a_run(lineage: Lineage, is_champion: bool) -> _Files:
     number, shared = lineage.version.version, None
     for run in lineage.runs():
-        usable = is_active(run) or (reigning and run is lineage.run)
+        usable = is_active(run) or (is_champion and run is lineage.run)
         if usable and (files := _files(lineage.artifacts(run), PREFIX)):
             if not (others := lineage.other_models(run)):
                 return files

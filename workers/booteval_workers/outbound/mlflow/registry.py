@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from mlflow.entities.model_registry import ModelVersion
 
 PREFIX = "booteval"
-"""Of a version's tags and of metrics. It is also the folder of the artifacts."""
+"""The start of the names of booteval's tags and metrics. It is also the folder of the artifacts."""
 CANDIDATE, CHAMPION = "candidate", "champion"
-PASSING_ERRORS = ("not_logged", "mlflow_failed")
+TRANSIENT_ERRORS = ("not_logged", "mlflow_failed")
 """These may go away by themselves, so a version that has one is still tried again."""
 _CLIENT_DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -63,7 +63,7 @@ def tag(version: "ModelVersion", name: str) -> str | None:
 
 def is_settled(version: "ModelVersion") -> bool:
     """Whether nothing is left to do for the version."""
-    return bool(tag(version, "verdict")) and tag(version, "error") not in PASSING_ERRORS
+    return bool(tag(version, "verdict")) and tag(version, "error") not in TRANSIENT_ERRORS
 
 
 def _address(version: "ModelVersion") -> str:
