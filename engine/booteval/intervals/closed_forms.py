@@ -43,7 +43,7 @@ def fisher(e: Evidence) -> Interval | None:
 def student_t(e: Evidence) -> Interval | None:
     """Of a mean."""
     metric = e.metric
-    if metric.computation.loss is None or e.size.kish < 2 or e.sample().miniature:
+    if metric.computation.loss is None or e.size.kish < 2 or e.sample().is_pilot:
         return None
     sample, mean = e.sample(), float(metric.computation.link.back(np.array(e.estimate)))
     centred = metric.computation.loss(sample, metric.arguments) - mean

@@ -216,7 +216,7 @@ def of_ranks(pair: Pair) -> Interval:
         other = further(pair).limits
         mixed = blend(estimate, limits, other, min(close, 1 - close))
         limits = blend(estimate, span(limits, other), mixed, steady)
-    if pair.first.sample().miniature:  # each model has its own bins, so even equal rankings differ
+    if pair.first.sample().is_pilot:  # each model has its own bins, so even equal rankings differ
         limits = span(limits, lambda _: (estimate - BINNED_ERROR, estimate + BINNED_ERROR))
     return replace(interval, limits=limits)
 

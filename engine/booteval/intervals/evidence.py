@@ -39,7 +39,7 @@ class Evidence:
     """For studentizing: the standard error on the data themselves, then on each resample."""
     seed: int = 0
     distribution: Callable[[], tuple[Floats, Floats]] | None = None
-    """Where the sample is a miniature: a quantile's values in order, and the share of the weight up to each."""
+    """Where the sample is a pilot: a quantile's values in order, and the share of the weight up to each."""
 
     @cached_property
     def replicates(self) -> Replicates:

@@ -128,7 +128,7 @@ class Values:
     def widen(self, limits: LimitsAt, centre: float, by_group: ByGroup | None = None) -> LimitsAt:
         """Limits around a `centre` with room for unseen rows. Where all values are equal, that is the whole range.
 
-        A miniature holds too little of each cluster to show its mean, so the deviations `by_group` stand in.
+        A pilot holds too little of each cluster to show its mean, so the deviations `by_group` stand in.
         """
         values, sample = self.values, self.rows
         smallest, largest = float(values.min()), float(values.max())
@@ -142,7 +142,7 @@ class Values:
             by_cluster = (totals - mean * mass)[mass > 0] / mass[mass > 0].mean()
             size = min(size, len(by_cluster)) if constant else size
             by_cluster, clusters = (
-                by_group() if sample.miniature and by_group else (by_cluster, len(by_cluster))
+                by_group() if sample.is_pilot and by_group else (by_cluster, len(by_cluster))
             )
 
         def side(sign: int, end: float) -> Callable[[float, float], float]:

@@ -258,12 +258,12 @@ def delong_terms(sample: Sample, label: int) -> Floats | None:
     """A term per row, such that the covariance of two AUCs is their dot product (DeLong and others 1988).
 
     It is the row's placement, the share of the other class on its right side, less the AUC and scaled.
-    There are none for weighted rows or a miniature, or with under two rows in a class.
+    There are none for weighted rows or a pilot, or with under two rows in a class.
     """
     positive = sample.against_rest(label)[0]
     count = np.ones(len(positive)) if sample.count is None else sample.count
     sizes = np.bincount(positive, count, 2)
-    if sample.weight is not None or sample.miniature or sizes.min() < 2:
+    if sample.weight is not None or sample.is_pilot or sizes.min() < 2:
         return None
     placement = _placements(sample, label)
     auc = float((placement * count) @ positive) / sizes[1]

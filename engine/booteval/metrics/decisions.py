@@ -65,11 +65,11 @@ class _AtThreshold(Statistic):
     def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
         return self.inner.prepare_with_rest(decided(sample, arguments["threshold"]), layout, arguments)
 
-    def tallies(self, miniature: Sample, layout: Layout, arguments: Arguments) -> list[Tally]:
+    def tallies(self, pilot: Sample, layout: Layout, arguments: Arguments) -> list[Tally]:
         inner = self.inner
         assert isinstance(inner, Sums)
         own = Sums(lambda sample, _: inner.terms(decided(sample, arguments["threshold"]), arguments))
-        return own.tallies(miniature, layout, arguments)
+        return own.tallies(pilot, layout, arguments)
 
     def distinguishing(self, sample: Sample, arguments: Arguments) -> Sequence[Array]:
         return [sample.truth, flagged(sample, arguments["threshold"])]

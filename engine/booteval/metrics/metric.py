@@ -55,7 +55,7 @@ class Statistic(ABC):
         """The work per resample on bundles."""
         return len(sample) * self.passes(sample, rests)
 
-    def tallies(self, miniature: Sample, layout: Layout, arguments: Arguments) -> list[Tally]:
+    def tallies(self, pilot: Sample, layout: Layout, arguments: Arguments) -> list[Tally]:
         """What to add up over the parts of a table that no process can hold."""
         raise NotImplementedError
 

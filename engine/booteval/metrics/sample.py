@@ -46,10 +46,10 @@ class Sample:
 
     labels: Array | None = None
     """The classes as the caller spells them."""
-    whole: "Sample | None" = None
-    """Where this is one part of a large table: that table's miniature."""
-    miniature: bool = False
-    """Whether these are only some rows of a large table, whose counts make up for the others."""
+    pilot: "Sample | None" = None
+    """Where this is one batch of a large table: that table's pilot sample."""
+    is_pilot: bool = False
+    """Whether these are a pilot sample: some rows of a large table, whose counts make up for the others."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -71,8 +71,8 @@ class Sample:
 
     @property
     def basis(self) -> "Sample":
-        """The rows to take a centre or a cut from, which must be the same in every part of a table."""
-        return self if self.whole is None else self.whole
+        """The rows to take a centre or a cut from, which must be the same in every batch of a table."""
+        return self if self.pilot is None else self.pilot
 
     def spelled(self, name: str) -> Array:
         """A column as the caller knows it: classes by their labels."""

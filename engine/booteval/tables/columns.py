@@ -257,7 +257,7 @@ class Column:
         text = self.series.str.strip_chars()
         if not text.cast(pl.Float64, strict=False).has_nulls():
             return Column(text.cast(pl.Float64), self.pointer, self.rows).groups()
-        readings = date_readings(text)
+        readings = [as_dates(text, spelling) for spelling in date_spellings(text[0])]
         if not readings:
             raise self.error("not_a_date", 0, f"{quote(text[0])} is not a date. Write dates as 2024-03-31.")
         complete = [
@@ -283,13 +283,14 @@ def _as_fractions(text: pl.Series) -> pl.Series:
     )
 
 
-def date_readings(text: pl.Series) -> list[pl.Series]:
-    """The column parsed in every spelling that reads its first value as a plausible date."""
+def as_dates(text: pl.Series, spelling: str) -> pl.Series:
+    """Null where a value is not spelled so."""
+    return text.str.to_datetime(spelling, strict=False, time_unit="us")
 
-    def parse(values: pl.Series, spelling: str) -> pl.Series:
-        return values.str.to_datetime(spelling, strict=False, time_unit="us")
 
+def date_spellings(text: str) -> list[str]:
+    """Every format that reads a text as a plausible date."""
     spellings = [day + clock for day in _DAYS for clock in _CLOCKS if "%d" in day or not clock]
     spellings += ["%Y-%m-%d" + clock for clock in _ZONED]
-    firsts = ((spelling, parse(text.head(1), spelling).dt.year()[0]) for spelling in spellings)
-    return [parse(text, spelling) for spelling, year in firsts if year is not None and year >= 1000]
+    years = (as_dates(pl.Series([text]), spelling).dt.year()[0] for spelling in spellings)
+    return [spelling for spelling, year in zip(spellings, years, strict=True) if year and year >= 1000]

@@ -1,6 +1,6 @@
 """The columns of a task in which each row has one class."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -8,8 +8,8 @@ import numpy as np
 from booteval.arrays import Array, Floats
 from booteval.errors import InputError, quote, quote_all
 from booteval.schema.base import Label
-from booteval.tables.columns import Column
-from booteval.tables.labels import Classes, LabelColumn, label_key
+from booteval.tables.columns import MISSING_MARKS, Column
+from booteval.tables.labels import UNKNOWN_MARKS, Classes, LabelColumn, label_key
 from booteval.tasks import contradictions
 from booteval.tasks.classification import outside_unit_range
 from booteval.tasks.indicators import as_labels
@@ -36,7 +36,8 @@ class ClassColumns:
             for index, run in enumerate(reading.runs)
             if "y_pred" in run.outputs
         }
-        self._settle_marks()
+        if reading.is_learning:
+            self._settle_marks()
         self._scores = {
             index: self._by_label(run.outputs["y_score"])
             for index, run in enumerate(reading.runs)
@@ -46,14 +47,21 @@ class ClassColumns:
         named += list(self._array_labels or ()) if isinstance(truth.columns, dict) else []
         if request.positive_label is not None and len(self._true.values) == 1:
             named.append(request.positive_label)
-        self.classes = Classes([self._true, *self._predicted.values()], request.labels, named)
+        columns = [self._true, *self._predicted.values()]
+        self.classes = Classes(
+            [], reading.learn("classes", lambda: Classes(columns, request.labels, named).labels)
+        )
+        if not reading.is_learning:  # a mark that was not learned as a class is a missing value
+            self._drop_marks(
+                lambda label: label_key(label) in MISSING_MARKS and self.classes.index(label) is None
+            )
         self.count = max(len(self.classes.labels), 2)
         limits.require("max_classes", self.count, "classes", reading.truth.pointer)
 
     def truth(self) -> Array:
         """Each row's true class."""
         true = self._true
-        for column in self._predicted.values():
+        for column in self._predicted.values() if self._reading.is_learning else ():
             shared = set(map(label_key, column.values)) & set(map(label_key, true.values))
             if self.count > 2 and not shared and column.values and true.values:
                 detail = (
@@ -89,8 +97,12 @@ class ClassColumns:
                     " A single column suits two classes. If there are just two, correct the stray label."
                 )
             raise InputError("invalid_columns", detail, role.pointer)
-        names = self._in_order_shown(index, names)
-        return [names[k] for k in wanted]
+
+        def shown() -> list[str]:
+            by_class = self._in_order_shown(index, names)
+            return [by_class[k] for k in wanted]
+
+        return self._reading.learn(f"score columns of run {index}", shown)
 
     def score(self, index: int, name: str) -> Floats:
         """One column of scores, which must be probabilities only if a metric needs them."""
@@ -139,10 +151,13 @@ class ClassColumns:
                 place = int((true.codes == true.values.index(mark)).argmax())
                 raise true.column.error("ambiguous_label", place, problem)
 
-        def settled(column: LabelColumn) -> LabelColumn:
-            return column.without([mark for mark in column.marks() if label_key(mark) not in classes])
+        self._drop_marks(lambda label: label_key(label) in UNKNOWN_MARKS and label_key(label) not in classes)
 
-        self._true = settled(true).numbering(request.labels)
+    def _drop_marks(self, is_missing: Callable[[Label], bool]) -> None:
+        def settled(column: LabelColumn) -> LabelColumn:
+            return column.without(list(filter(is_missing, column.values)))
+
+        self._true = settled(self._true).numbering(self._reading.request.labels)
         self._predicted = {index: settled(column) for index, column in self._predicted.items()}
 
     def _is_stray(self, role: Role, label: str, name: str) -> bool:
@@ -194,12 +209,15 @@ class ClassColumns:
     def _of_positive_class(self, index: int, name: str, score: Floats) -> Floats:
         """A single score, unless the run's own labels show that it is not the positive class's."""
         reading = self._reading
-        if reading.positive is None or (predicted := self._witness(index)) is None:
+        question = f"run {index} scores the predicted class"
+        if reading.positive is None or reading.learned.get(question) is False:
+            return score
+        if (predicted := self._witness(index)) is None:
             return score
         known = (predicted >= 0) & ~np.isnan(score)
         positive, run = predicted == reading.positive, reading.runs[index]
         seen = (score, positive) if known.all() else (score[known], positive[known])
-        if contradictions.is_confidence(*seen):
+        if reading.learn(question, lambda: contradictions.is_confidence(*seen)):
             if (predicted[~np.isnan(score)] < 0).any():
                 score = np.where(known, score, np.nan)
                 reading.noted(run.model, reading.column(run.outputs["y_score"], name), score)
@@ -221,10 +239,13 @@ class ClassColumns:
         """A score's columns by class; nothing for a single column. An array's follow the sorted labels."""
         if isinstance(role.columns, str):
             return {}
-        if not role.positional:
-            return {
-                label: name for label, name in role.columns.items() if not self._is_stray(role, label, name)
-            }
+        return dict(self._reading.learn(f"classes of {role.pointer}", lambda: self._labelled_names(role)))
+
+    def _labelled_names(self, role: Role) -> list[tuple[Label, str]]:
+        if isinstance(role.columns, dict) and not role.positional:
+            return [
+                (label, name) for label, name in role.columns.items() if not self._is_stray(role, label, name)
+            ]
         names, labels = role.names(), self._array_labels
         if labels is None:
             keys = {label_key(value) for value in self._true.values}
@@ -235,4 +256,4 @@ class ClassColumns:
                 f"y_score has {len(names)} columns for the classes {quote_all(labels)}. List them in labels."
             )
             raise InputError("invalid_columns", detail, role.pointer)
-        return dict(zip(labels, names, strict=True))
+        return list(zip(labels, names, strict=True))

@@ -48,8 +48,11 @@ class _Tags:
             reading.truth,
             *(run.outputs["y_pred"] for run in reading.runs if "y_pred" in run.outputs),
         ]
-        self.separator = _separator(reading, self.roles)
-        self.found = bool(self.separator) or any(self._lists_tags(reading, role) for role in self.roles)
+        self.separator = reading.learn("separator", lambda: _separator(reading, self.roles))
+        self.found = reading.learn(
+            "lists of labels",
+            lambda: bool(self.separator) or any(self._lists_tags(reading, role) for role in self.roles),
+        )
         self._reading = reading
 
     def _lists_tags(self, reading: Reading, role: Role) -> bool:
@@ -60,17 +63,17 @@ class _Tags:
         numbers = matrix(reading, role)  # equally long lists, which the readers spread over columns
         return numbers is None or not (np.abs(numbers - np.rint(numbers)) > 0).any()
 
+    def _holds_labels(self, role: Role) -> bool:
+        if isinstance(role.columns, str) or not role.positional:
+            return isinstance(role.columns, str)
+        values = flags(self._reading, role)
+        return values is None or (len(role.names()) == 2 and not (values[:, 0] == values[:, 1]).any())
+
     def of(self, role: Role) -> list[tuple[Column, Ints, list[list[Label]]]] | None:
         """For each of a role's columns: it, each row's cell or -1, and the labels in each distinct cell."""
-        values = None if isinstance(role.columns, str) else flags(self._reading, role)
-        numbered = (
-            role.positional
-            and len(role.names()) == 2
-            and values is not None
-            and not (values[:, 0] == values[:, 1]).any()
-        )
-        if not self.found or not (
-            isinstance(role.columns, str) or (role.positional and (values is None or numbered))
+        if not (
+            self.found
+            and self._reading.learn(f"{role.pointer} lists labels", lambda: self._holds_labels(role))
         ):
             return None
         parts = []
@@ -116,10 +119,8 @@ class Multilabel(Classification):
                 "A multilabel task takes a list of labels in each row, or a column of 0 and 1 for each label."
             )
             raise InputError("invalid_columns", detail, reading.truth.pointer)
-        classes = _classes(
-            reading,
-            [item for parts in lists.values() for *_, cells in parts for cell in cells for item in cell],
-        )
+        items = [item for parts in lists.values() for *_, cells in parts for cell in cells for item in cell]
+        classes = Classes([], reading.learn("classes", lambda: _classes(reading, items).labels))
 
         def labels_of(model: str | None, role: Role) -> Bools:
             if role.pointer not in lists:

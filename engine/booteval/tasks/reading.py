@@ -83,6 +83,10 @@ class Reading:
     """Warnings, as a code and a message."""
     signatures: dict[str, str] = field(default_factory=dict)
     """By metric, the settings that a score depends on."""
+    learned: dict[str, Any] = field(default_factory=dict)
+    """The answers of `learn`."""
+    is_learning: bool = True
+    """False for a batch of a larger table, which is too little to judge that table by."""
     _parts: dict[object, Any] = field(default_factory=dict)
 
     @property
@@ -102,6 +106,16 @@ class Reading:
         """The outputs that every run has."""
         found = {need for need in get_args(Need) if all(need in sample.columns for sample in samples)}
         return found | {"probabilities"} if self.probabilities and "y_score" in found else found
+
+    def learn(self, question: str, answer: Callable[[], T]) -> T:
+        """Settle something that depends on the table as a whole, such as its classes.
+
+        The answer must be plain JSON. It is kept in the job's encoding, so that every batch of rows gets the same.
+        """
+        if question not in self.learned:
+            self.learned[question] = answer()
+        known: T = self.learned[question]
+        return known
 
     def once(self, part: Callable[["Reading"], T]) -> T:
         """What several tasks need to recognise and read the columns, worked out for the first that asks."""

@@ -114,7 +114,11 @@ class Tags(Tallied):
         tags = _without_padding(padded, padded)
         lengths, kinds = tags.list.len().to_numpy().astype(np.intp), dict[str, int]()
         row = np.repeat(np.arange(len(tags)), lengths)
-        if lengths.max() == 1 and _flat(tags).replace(labels).str.contains("^[IELM]").any():
+        if (
+            reading.is_learning
+            and lengths.max() == 1
+            and _flat(tags).replace(labels).str.contains("^[IELM]").any()
+        ):
             detail = "Each row holds one tag, which cuts entities apart. Give a sentence's tags as one list."
             raise InputError("invalid_columns", detail, reading.truth.pointer)
         true, samples = _entities(truth, tags, row, labels, kinds), []

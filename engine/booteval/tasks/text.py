@@ -53,15 +53,19 @@ def _lists(reading: Reading, role: Role) -> list[pl.Series] | None:
     if not isinstance(role.columns, str):
         return [_spelled(reading, role, name) for name in role.names()]
     cells = reading.one(role).series
-    if cells.dtype != pl.String or 2 * cells.str.contains(r"^(array\(|c)?[\[(]").sum() < cells.count():
+    question = f"{role.pointer} holds lists"
+    if cells.dtype != pl.String or not reading.learn(
+        f"{question} at first sight",
+        lambda: 2 * cells.str.contains(r"^(array\(|c)?[\[(]").sum() >= cells.count(),
+    ):
         return None
     lists = [quoted_texts(cell or "[]") for cell in cells]
-    if 2 * lists.count(None) > cells.count():
+    if not reading.learn(question, lambda: any(lists) and 2 * lists.count(None) <= cells.count()):
         return None
     items = [[cell] if texts is None else texts for cell, texts in zip(cells, lists, strict=True)]
     width, parsed = max(map(len, items)), pl.Series(items, dtype=pl.List(pl.String))
     require_shape(len(items), width, reading.limits)
-    return [parsed.list.get(place, null_on_oob=True) for place in range(width)] or None
+    return [parsed.list.get(place, null_on_oob=True) for place in range(max(width, 1))]
 
 
 def _joined(columns: list[pl.Series], separator: str) -> pl.Series:
@@ -74,13 +78,25 @@ def _output(reading: Reading, role: Role, beside_lists: bool) -> tuple[pl.Series
     listed = _lists(reading, role) if role.positional or isinstance(role.columns, str) else None
     if listed is None:
         return _spelled(reading, role, reading.one(role).series.name), False
-    if len(listed) == 1:
+    if reading.learn(f"{role.pointer} lists one text", lambda: len(listed) == 1):
+        if listed[1:]:
+            raise _several_texts(role)
         return listed[0], False
     compared_whole = beside_lists and {metric.name for metric in reading.metrics} == {"exact_match"}
-    if not compared_whole and 2 * listed[0].str.contains(r"\S \S").sum() > listed[0].count():
-        detail = f"{quote(role.names()[0])} lists several texts in a row, but a model has one output. Keep the best."
-        raise InputError("invalid_columns", detail, role.pointer)
+    if (
+        reading.is_learning
+        and not compared_whole
+        and 2 * listed[0].str.contains(r"\S \S").sum() > listed[0].count()
+    ):
+        raise _several_texts(role)
     return _joined(listed, _BETWEEN_TOKENS if beside_lists else " "), True
+
+
+def _several_texts(role: Role) -> InputError:
+    detail = (
+        f"{quote(role.names()[0])} lists several texts in a row, but a model has one output. Keep the best."
+    )
+    return InputError("invalid_columns", detail, role.pointer)
 
 
 def _refuse_objects(reading: Reading, references: pl.Series, outputs: list[pl.Series]) -> None:
@@ -112,7 +128,8 @@ def _segments(reading: Reading) -> Segments:
         references = [_spelled(reading, reading.truth, reading.truth.names()[0])]
     elif any(tokens) and (isinstance(reading.truth.columns, str) or reading.truth.positional):
         references = [_joined(references, _BETWEEN_TOKENS)]
-    _refuse_objects(reading, references[0], outputs)
+    if reading.is_learning:
+        _refuse_objects(reading, references[0], outputs)
     reading.limits.require("max_classes", len(references), "references", reading.truth.pointer)
     present = np.array([column.is_not_null().to_numpy() for column in references])
     if (blank := ~present.any(axis=0)).any():
@@ -121,7 +138,7 @@ def _segments(reading: Reading) -> Segments:
             f"There is no reference in {rows_in_words(blank.sum())}. What a model wrote there is an error."
         )
         reading.notices.append(("empty_text", message))
-    writing = writing_of(pl.concat(references).drop_nulls())
+    writing = reading.learn("writing", lambda: writing_of(pl.concat(references).drop_nulls()))
     return Segments(references, outputs, present, writing).changed(
         lambda column: column.fill_null("") if column.has_nulls() else column
     )

@@ -7,23 +7,24 @@ import numpy as np
 
 from booteval.arrays import Array, Floats, Ints
 from booteval.intervals.unseen_rows import tail_rows
-from booteval.jobs.large.miniature import Miniature, Part
+from booteval.jobs.large.pilot import Pilot
+from booteval.jobs.predictions.encoding import Batch
 from booteval.jobs.steps import Chunk
 from booteval.metrics.sample import Sample
 from booteval.metrics.scorer import distinct_statistics
 from booteval.metrics.statistics.sums import Sums
 
 _KEY = "outliers"
-_SPARE = 2  # the miniature shows only roughly where a tail begins
+_SPARE = 2  # the pilot shows only roughly where a tail begins
 
 
 class Outliers:
-    """Finds them in a part, slice by slice. In the miniature, they take the place of the few that it drew."""
+    """Finds them in a batch, slice by slice. In the pilot, they take the place of the few that it drew."""
 
-    def __init__(self, miniature: Miniature) -> None:
-        self._miniature, whole = miniature, miniature.whole
+    def __init__(self, pilot: Pilot) -> None:
+        self._pilot, drawn = pilot, pilot.batch
         unbounded = [
-            metric for metric in miniature.data.metrics if metric.interval.capped or not metric.scale.bounded
+            metric for metric in pilot.data.metrics if metric.interval.capped or not metric.scale.bounded
         ]
         self._metrics = [
             metric
@@ -31,38 +32,38 @@ class Outliers:
             if metric.computation.loss or metric.computation.moves_with
         ]
         self._starts = [
-            [_tail_starts(values, miniature.count, group) for group in _groups(whole)]
-            for values in self._series(whole)
+            [_tail_starts(values, pilot.count, group) for group in _groups(drawn)]
+            for values in self._series(drawn)
         ]
 
-    def _series(self, part: Part) -> Iterator[Floats]:
+    def _series(self, batch: Batch) -> Iterator[Floats]:
         """The amounts that the metrics add up, and their negatives where the lower tail is open too."""
         for metric in self._metrics:
             assert isinstance(metric.statistic, Sums)
-            for sample in part.samples:
+            for sample in batch.samples:
                 for term in metric.statistic.terms(sample, metric.arguments).values:
                     if isinstance(term, np.ndarray):
                         yield from [term] if np.isfinite(metric.scale.low) else [term, -1.0 * term]
 
-    def _among(self, part: Part) -> Array:
-        found = np.zeros(len(part.samples[0]), np.bool_)
-        for values, starts in zip(self._series(part), self._starts, strict=True):
-            for start, group in zip(starts, _groups(part), strict=True):
+    def _among(self, batch: Batch) -> Array:
+        found = np.zeros(len(batch.samples[0]), np.bool_)
+        for values, starts in zip(self._series(batch), self._starts, strict=True):
+            for start, group in zip(starts, _groups(batch), strict=True):
                 found |= values > start[group]
         return found
 
-    def of(self, part: Part, cluster: Array | None) -> Chunk:
-        """The columns of a part's outliers."""
-        rows = np.flatnonzero(self._among(part))
-        return {key: column[rows] for key, column in _columns(part, cluster).items()} if len(rows) else {}
+    def of(self, batch: Batch, cluster: Array | None) -> Chunk:
+        """The columns of a batch's outliers."""
+        rows = np.flatnonzero(self._among(batch))
+        return {key: column[rows] for key, column in _columns(batch, cluster).items()} if len(rows) else {}
 
-    def joined(self, merged: Chunk, cluster: Array | None) -> tuple[Part, Floats, Array | None]:
-        """The miniature with all outliers: its rows, their counts and their clusters, given its own `cluster`."""
-        whole = self._miniature.whole
-        usual = ~self._among(whole)
+    def joined(self, merged: Chunk, cluster: Array | None) -> tuple[Batch, Floats, Array | None]:
+        """The pilot with all outliers: its rows, their counts and their clusters, given its own `cluster`."""
+        drawn = self._pilot.batch
+        usual = ~self._among(drawn)
         both = {
             key: np.concatenate([own[usual], merged.get(key, own[:0])])
-            for key, own in _columns(whole, cluster).items()
+            for key, own in _columns(drawn, cluster).items()
         }
         samples: list[Sample] = [
             replace(
@@ -70,17 +71,16 @@ class Outliers:
                 columns={name: both[f"{_KEY} {run} {name}"] for name in sample.columns},
                 weight=both.get(f"{_KEY} weight"),
             )
-            for run, sample in enumerate(whole.samples)
+            for run, sample in enumerate(drawn.samples)
         ]
-        part = replace(
-            whole, samples=samples, groups=[both[f"{_KEY} slice {i}"] for i in range(len(whole.groups))]
-        )
-        count = np.pad(self._miniature.count[usual], (0, len(samples[0]) - usual.sum()), constant_values=1)
-        return part, count, both.get(f"{_KEY} cluster")
+        slicings = [replace(s, group=both[f"{_KEY} slice {i}"]) for i, s in enumerate(drawn.slicings)]
+        batch = replace(drawn, samples=samples, slicings=slicings)
+        count = np.pad(self._pilot.count[usual], (0, len(samples[0]) - usual.sum()), constant_values=1)
+        return batch, count, both.get(f"{_KEY} cluster")
 
 
-def _groups(part: Part) -> list[Ints]:
-    return part.groups or [np.zeros(1, np.int32)]
+def _groups(batch: Batch) -> list[Ints]:
+    return [slicing.group for slicing in batch.slicings] or [np.zeros(1, np.int32)]
 
 
 def _tail_starts(values: Floats, count: Floats, group: Ints) -> Floats:
@@ -96,12 +96,12 @@ def _tail_starts(values: Floats, count: Floats, group: Ints) -> Floats:
     return np.array(starts)
 
 
-def _columns(part: Part, cluster: Array | None) -> Chunk:
+def _columns(batch: Batch, cluster: Array | None) -> Chunk:
     columns = {
         f"{run} {name}": own
-        for run, sample in enumerate(part.samples)
+        for run, sample in enumerate(batch.samples)
         for name, own in sample.columns.items()
     }
-    columns |= {f"slice {index}": group for index, group in enumerate(part.groups)}
-    design = {"weight": part.samples[0].weight, "cluster": cluster}
+    columns |= {f"slice {index}": slicing.group for index, slicing in enumerate(batch.slicings)}
+    design = {"weight": batch.samples[0].weight, "cluster": cluster}
     return {f"{_KEY} {name}": own for name, own in (columns | design).items() if own is not None}

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,13 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from booteval.jobs.large.dealing import Dealer, Grouping, dealer_for
-from booteval.jobs.large.ledger import Account, Ledger, as_chunk, from_chunk
-from booteval.jobs.large.miniature import Miniature
+from booteval.jobs.large.assignment import Assignment, Grouping, assignment_for
 from booteval.jobs.large.outliers import Outliers
+from booteval.jobs.large.pilot import Pilot
 from booteval.jobs.large.sketch import Sketch
+from booteval.jobs.large.totals import JobTotals, TotalKey, as_chunk, from_chunk
 from booteval.jobs.large.units import conclude
-from booteval.jobs.predictions.data import Gap
+from booteval.jobs.predictions.encoding import Gaps
 from booteval.jobs.steps import Chunk, Outcome, Pass, merge
 from booteval.limits import MIB
 from booteval.metrics.totals import Tally, Totals
@@ -28,9 +27,9 @@ _COPIES = 8  # of a summary, while chunks are stored, merged and resampled
 
 @dataclass(frozen=True)
 class _Job:
-    miniature: Miniature
-    ledger: Ledger
-    dealer: Dealer
+    pilot: Pilot
+    totals: JobTotals
+    assignment: Assignment
     outliers: Outliers
 
 
@@ -39,20 +38,20 @@ class _Known:
     """What an earlier scan has found."""
 
     merged: Chunk = field(default_factory=dict)
-    tallies: Mapping[Account, Tally] = field(default_factory=dict)
-    totals: Mapping[Account, Totals] = field(default_factory=dict)
+    tallies: Mapping[TotalKey, Tally] = field(default_factory=dict)
+    totals: Mapping[TotalKey, Totals] = field(default_factory=dict)
 
 
 class Scan(Pass):
     """Stands for the job's progress from `start` to `stop`."""
 
     def __init__(
-        self, job: _Job, tallies: Mapping[Account, Tally], known: _Known, start: float, stop: float
+        self, job: _Job, tallies: Mapping[TotalKey, Tally], known: _Known, start: float, stop: float
     ) -> None:
         self._job, self._tallies, self._known, self._stop = job, tallies, known, stop
-        table = job.miniature.table
+        table = job.pilot.table
         size = 8 * sum(
-            job.dealer.units * math.prod(own.shape) + math.prod(own.overall) for own in tallies.values()
+            job.assignment.units * math.prod(own.shape) + math.prod(own.overall) for own in tallies.values()
         )
         remedy = "Ask for fewer metrics, models, classes or slices."
         table.limits.require("max_job_memory_bytes", _COPIES * size, "estimated bytes of memory", "", remedy)
@@ -61,27 +60,27 @@ class Scan(Pass):
         self.total, self.seconds = table.manifest.rows, 2 * table.seconds
 
     @classmethod
-    def first(cls, miniature: Miniature, sketches: Mapping[Grouping, Sketch], start: float) -> "Scan":
+    def first(cls, pilot: Pilot, sketches: Mapping[Grouping, Sketch], start: float) -> "Scan":
         """Where there is very much to add up, there are fewer bundles."""
-        ledger = Ledger(miniature)
-        bundles = min(max(_SUMMARY_BYTES // (8 * ledger.width), _FEWEST_BUNDLES), BUNDLES)
-        job = _Job(miniature, ledger, dealer_for(miniature, sketches, bundles), Outliers(miniature))
-        twice = any(metric.computation.ranked for metric in miniature.data.metrics)
-        return cls(job, ledger.tallies, _Known(), start, (1 + start) / 2 if twice else 1)
+        totals = JobTotals(pilot)
+        bundles = min(max(_SUMMARY_BYTES // (8 * totals.width), _FEWEST_BUNDLES), BUNDLES)
+        job = _Job(pilot, totals, assignment_for(pilot, sketches, bundles), Outliers(pilot))
+        twice = any(metric.computation.ranked for metric in pilot.data.metrics)
+        return cls(job, totals.tallies, _Known(), start, (1 + start) / 2 if twice else 1)
 
     def run(self, index: int) -> Chunk:
-        return self._job.miniature.table.read(self._chunks[index], self._summary)
+        return self._job.pilot.table.read(self._chunks[index], self._summary)
 
     def _summary(self, batches: Iterator[pl.DataFrame]) -> Chunk:
-        job, gaps, outliers = self._job, Counter[Gap](), []
-        totals = {account: tally.empty(job.dealer.units) for account, tally in self._tallies.items()}
-        for part in map(job.miniature.part, batches):
-            gaps += part.gaps
-            if len(part.samples[0]):
-                unit, cluster = job.dealer.deal(part)
+        job, gaps, outliers = self._job, Gaps(), []
+        totals = {key: tally.empty(job.assignment.units) for key, tally in self._tallies.items()}
+        for batch in filter(None, map(job.pilot.encode, batches)):
+            gaps += batch.gaps
+            if batch.samples:
+                unit, cluster = job.assignment.units_of(batch)
                 with np.errstate(all="ignore"):
-                    job.ledger.add(part, unit, self._tallies, totals)
-                    outliers += [] if self._known.totals else [job.outliers.of(part, cluster)]
+                    job.totals.add(batch, unit, self._tallies, totals)
+                    outliers += [] if self._known.totals else [job.outliers.of(batch, cluster)]
         lines = "".join(f"{json.dumps(each)}\n" for each in gaps.items())
         return {**dict(as_chunk(totals)), **merge(outliers), "gaps": np.frombuffer(lines.encode(), np.uint8)}
 
@@ -93,15 +92,11 @@ class Scan(Pass):
             {**self._known.totals, **found},
         )
         with np.errstate(all="ignore"):
-            again = {
-                account: own
-                for account, tally in self._tallies.items()
-                if (own := tally.again(found[account]))
-            }
+            again = {key: own for key, tally in self._tallies.items() if (own := tally.again(found[key]))}
         if again:
             return Scan(job, again, known, self._stop, 1)
-        gaps = Counter[Gap]()
+        gaps = Gaps()
         for (model, column), rows in map(json.loads, known.merged["gaps"].tobytes().splitlines()):
             gaps[model, column] += rows
-        joined = job.outliers.joined(known.merged, job.dealer.deal(job.miniature.whole)[1])
-        return conclude(job.miniature, job.dealer, known.tallies, known.totals, gaps, *joined)
+        joined = job.outliers.joined(known.merged, job.assignment.units_of(job.pilot.batch)[1])
+        return conclude(job.pilot, job.assignment, known.tallies, known.totals, gaps, *joined)

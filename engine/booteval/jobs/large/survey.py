@@ -1,4 +1,4 @@
-"""The second pass: see what the table holds, and keep a miniature of it."""
+"""The second pass: see what the table holds, and draw a pilot sample of it."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from booteval.arrays import Array
-from booteval.jobs.large.dealing import Grouping, groupings
-from booteval.jobs.large.miniature import Miniature
+from booteval.jobs.large.assignment import Grouping, groupings
+from booteval.jobs.large.pilot import Pilot
 from booteval.jobs.large.scan import Scan
 from booteval.jobs.large.sketch import Sketch
 from booteval.jobs.large.table import LargeTable
@@ -67,7 +67,7 @@ class Survey(Pass):
         }
         rows, head = (_unpacked(name, merged) for name in ("rows", "head"))
         with self._table.naming_files():
-            return Scan.first(Miniature(self._table, self._thinning, stacked(rows), head), sketches, SHARE)
+            return Scan.first(Pilot(self._table, stacked(rows), head), sketches, SHARE)
 
 
 def _packed(name: str, frames: Sequence[pl.DataFrame]) -> dict[str, Array]:

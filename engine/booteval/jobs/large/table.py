@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from booteval.errors import InputError, RowError
-from booteval.jobs.predictions.data import JobData
+from booteval.jobs.predictions.arrangement import Arrangement
 from booteval.jobs.predictions.roles import Roles
 from booteval.jobs.steps import MIN_CHUNKS, Chunk
 from booteval.limits import MIB, Limits
@@ -61,14 +61,14 @@ class LargeTable:
             raise _needs_memory(excess, "Drawing single rows", "/bundles", "Leave bundles on.")
         if request.method == "studentized":
             raise _needs_memory(excess, "The studentized method", "/method", "Choose another.")
-        table.require_tallies(table.roles.metrics)
+        table.require_merging(table.roles.metrics)
         limits.require(
             "max_job_cost_seconds", 3 * table.seconds, "estimated seconds", "", "Read fewer partitions."
         )
         return table
 
-    def require_tallies(self, metrics: Sequence[Metric]) -> None:
-        """Refuse a metric that cannot be added up part by part."""
+    def require_merging(self, metrics: Sequence[Metric]) -> None:
+        """Refuse a metric that cannot be merged from batches."""
         for metric in metrics:
             if not metric.statistic.in_parts or metric.family in ("repeats", "survival"):
                 raise _needs_memory(self.excess, metric.name, "/metrics")
@@ -114,10 +114,10 @@ class LargeTable:
         except RowError as error:
             raise error.among(self.manifest.files) from None
 
-    def data(self, frame: pl.DataFrame) -> JobData:
-        """Some rows that `where` keeps, read as any job's are, but with nothing said of how they hang together."""
+    def arranged(self, frame: pl.DataFrame) -> Arrangement:
+        """Some rows that `where` keeps, as a table of their own whose request says nothing of clusters or time."""
         limits = self.limits.model_copy(update={"max_rows": self.manifest.rows})
-        return JobData(self._row_by_row, {INLINE: Table(frame, "")}, limits)
+        return Arrangement(self._row_by_row, {INLINE: Table(frame, "")}, limits)
 
     @cached_property
     def _row_by_row(self) -> PredictionsRequest:

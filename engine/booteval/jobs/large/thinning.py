@@ -52,7 +52,7 @@ def _equal_share(sizes: Floats, budget: int) -> float:
 
 
 class Thinning:
-    """Reading the witnesses beside any other rows gives those rows the whole table's classes, slices and strata."""
+    """Draws the pilot sample, batch by batch. Its witnesses are a row for each class, slice, stratum and extreme."""
 
     def __init__(self, table: LargeTable) -> None:
         self._table, self._request = table, table.request
@@ -88,10 +88,6 @@ class Thinning:
         thinned: pl.DataFrame = frame[rows].with_columns(pl.Series(CHANCE, kept))
         return thinned
 
-    def witnesses(self, frame: pl.DataFrame) -> Array:
-        """Their places among some rows."""
-        return self._witnesses(frame, None)[0]
-
     def _witnesses(
         self, frame: pl.DataFrame, count: Floats | None
     ) -> tuple[Array, list[tuple[Ints, Floats]]]:
@@ -124,7 +120,12 @@ class Thinning:
         sampled = sampled or by_class or [np.zeros(frame.height, np.int32)]
         labels = [role for run in roles.runs for role in (run.outputs.get("y_pred"), run.witness) if role]
         others = [cells(frame, name) for role in labels for name in role.names()]
-        grouping = [*request.where, request.strata, request.block and request.block.order_by]
+        grouping = [
+            *request.where,
+            request.strata,
+            request.average_over,
+            request.block and request.block.order_by,
+        ]
         others += [cells(frame, name, labels=False) for name in grouping if name]
         return sampled, [own for own in (*others, *([] if by_class else classes)) if own is not None]
 
@@ -186,5 +187,5 @@ def counts_of(chance: Floats, undrawn: float) -> Floats:
 
 
 def salt_of(seed: int, purpose: int) -> np.uint64:
-    """For `scrambled`, apart from the seeds of the resamples."""
+    """A start for the counters of `random_bits`, apart from the seeds of the resamples."""
     return start_counter(np.random.default_rng([seed, 2**32 + purpose]))

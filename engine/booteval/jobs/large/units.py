@@ -1,7 +1,6 @@
 """From a large table's totals to the result, by the very steps of a job in memory."""
 
 import copy
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -11,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from booteval.arrays import Array, Floats, Ints, Reducer
-from booteval.jobs.large.dealing import Dealer
-from booteval.jobs.large.ledger import CLASSES, ROWS, STRATA, Account
-from booteval.jobs.large.miniature import Miniature, Part
-from booteval.jobs.predictions.data import Gap
+from booteval.jobs.large.assignment import Assignment
+from booteval.jobs.large.pilot import Pilot
+from booteval.jobs.large.totals import CLASSES, ROWS, STRATA, TotalKey
+from booteval.jobs.predictions.encoding import Batch, Gaps
 from booteval.jobs.predictions.plan import Resampling
 from booteval.jobs.predictions.scoring import Units
 from booteval.jobs.predictions.subsets import Subset, sizes_of, subsets_of
@@ -31,44 +30,46 @@ from booteval.tables.table import INLINE
 
 
 class TalliedUnits(Units):
-    """The units that have rows, stratum by stratum, with weights that average 1. The samples are miniatures."""
+    """The units that have rows, stratum by stratum, with weights that average 1. The samples are pilots."""
 
     def __init__(
         self,
-        miniature: Miniature,
-        dealer: Dealer,
-        tallies: Mapping[Account, Tally],
-        totals: Mapping[Account, Totals],
-        part: Part,
+        pilot: Pilot,
+        assignment: Assignment,
+        tallies: Mapping[TotalKey, Tally],
+        totals: Mapping[TotalKey, Totals],
+        batch: Batch,
         count: Floats,
         cluster: Array | None,
     ) -> None:
-        data, census = miniature.data, totals[Account(ROWS)].by_unit[0, 0]
-        order, stratum = _in_order(census[0], totals.get(Account(STRATA)))
+        data, census = pilot.data, totals[TotalKey(ROWS)].by_unit[0, 0]
+        order, stratum = _in_order(census[0], totals.get(TotalKey(STRATA)))
         scale = census[0].sum() / census[min(1, len(census) - 1)].sum()
         self._tallies = tallies
         self._totals = {key: own.on(order, 1 if key.is_census else scale) for key, own in totals.items()}
-        if classes := totals.get(Account(CLASSES)):
-            truth, exact = part.samples[0].truth, classes.by_unit.sum(axis=(0, 2, 3))
+        if classes := totals.get(TotalKey(CLASSES)):
+            truth, exact = batch.samples[0].truth, classes.by_unit.sum(axis=(0, 2, 3))
             count = count * (exact[truth] / np.bincount(truth, count)[truth])
-        weight = part.samples[0].weight
+        weight = batch.samples[0].weight
         weight, cluster = (
             None if weight is None else weight * scale,
             None if cluster is None else distinct(cluster)[0],
         )
         self.samples = [
-            replace(own, weight=weight, count=count, cluster=cluster, in_time=dealer.in_time, miniature=True)
-            for own in part.samples
+            replace(
+                own, weight=weight, count=count, cluster=cluster, in_time=assignment.in_time, is_pilot=True
+            )
+            for own in batch.samples
         ]
-        self.slicings = [
-            replace(own, group=group) for own, group in zip(data.slicings, part.groups, strict=True)
-        ]
+        self.slicings = batch.slicings
         self.runs = list(data.runs.values())
         self._reducer = cache(self._new_reducer)
         self.scheme = Rows(len(order))
         self.scheme.jackknife_groups = len(order)
-        self.scheme = dealer.scheme(census[0, order], stratum, partial(self._effects, data.metrics))
-        if cluster is not None and not dealer.in_time:  # nothing else shows the tail of the clusters' means
+        self.scheme = assignment.scheme(census[0, order], stratum, partial(self._effects, data.metrics))
+        if (
+            cluster is not None and not assignment.in_time
+        ):  # nothing else shows the tail of the clusters' means
             self.scheme.jackknife_groups = len(order)
         whole, *sizes = map(self._sizes, range(1 + len(self.slicings)))
         self.subsets = subsets_of(replace(whole[0], units=self.scheme.size), self.slicings, sizes)
@@ -81,15 +82,15 @@ class TalliedUnits(Units):
     def distribution(
         self, run: int, metric: Metric, subset: Subset
     ) -> Callable[[], tuple[Floats, Floats]] | None:
-        account = Account(statistic_key(metric), subset.scorer, (run,))
-        return cache(lambda: self._tallies[account].distribution(self._totals[account], subset.group))
+        key = TotalKey(statistic_key(metric), subset.scorer, (run,))
+        return cache(lambda: self._tallies[key].distribution(self._totals[key], subset.group))
 
     def discordant(
         self, first: int, second: int, metric: Metric, subset: Subset
     ) -> tuple[float, float] | None:
-        if not (totals := self._totals.get(Account(statistic_key(metric), subset.scorer, (first, second)))):
+        if not (totals := self._totals.get(TotalKey(statistic_key(metric), subset.scorer, (first, second)))):
             return None
-        rows = self._totals[Account(statistic_key(metric), subset.scorer, (first,))].by_unit[
+        rows = self._totals[TotalKey(statistic_key(metric), subset.scorer, (first,))].by_unit[
             subset.group, 0, 0
         ]
         gains, losses = totals.by_unit[subset.group, 0].sum(axis=-1) / rows.sum()
@@ -108,7 +109,7 @@ class TalliedUnits(Units):
             yield from np.nan_to_num(scorer.estimates - values)
 
     def _sizes(self, sliced: int) -> list[Size]:
-        census = self._totals[Account(ROWS, sliced)].by_unit[:, 0]
+        census = self._totals[TotalKey(ROWS, sliced)].by_unit[:, 0]
         inside = np.broadcast_to(census.sum(axis=-1).T, (3, len(census)))
         rows = np.concatenate([census[:, 0], census[:, 0].sum(axis=0) - census[:, 0]])
         return sizes_of(inside, None if self.scheme.independent_rows else _units_in(rows, self.scheme))
@@ -139,21 +140,21 @@ def _units_in(rows: Floats, scheme: Scheme) -> Floats:
 
 
 def conclude(
-    miniature: Miniature,
-    dealer: Dealer,
-    tallies: Mapping[Account, Tally],
-    totals: Mapping[Account, Totals],
-    gaps: Counter[Gap],
+    pilot: Pilot,
+    assignment: Assignment,
+    tallies: Mapping[TotalKey, Tally],
+    totals: Mapping[TotalKey, Totals],
+    gaps: Gaps,
     *joined: Any,
 ) -> Outcome[PredictionsResult]:
     """Resample the units. That takes no longer for a billion rows than for a few thousand."""
-    table, units = miniature.table, TalliedUnits(miniature, dealer, tallies, totals, *joined)
-    data = copy.copy(miniature.data)
+    table, units = pilot.table, TalliedUnits(pilot, assignment, tallies, totals, *joined)
+    data = copy.copy(pilot.data)
     data.samples, data.slicings, data.notices = units.samples, units.slicings, copy.deepcopy(data.notices)
-    data.sampling = replace(data.sampling, rows=units.subsets[0].size.rows, assumed=dealer.assumed)
+    data.sampling = replace(data.sampling, rows=units.subsets[0].size.rows, assumed=assignment.assumed)
     data.omitted = set()
     data.notices.withdraw("dropped_rows", "missing_truth", "empty_text")
     data.note_gaps(gaps)
     tables = {INLINE: table.manifest.table(pl.DataFrame())}
-    plan = Resampling(table.request, data, miniature.curves, units, tables, table.limits)
+    plan = Resampling(table.request, data, pilot.curves, units, tables, table.limits)
     return plan.finish(merge(map(plan.run, range(len(plan.chunk_sizes)))))

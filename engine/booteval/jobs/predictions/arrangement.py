@@ -27,7 +27,9 @@ class Arrangement:
     """`request` says what the caller's does, of these `tables`. Every column comes in the order of `base`."""
 
     def __init__(self, request: PredictionsRequest, tables: Tables, limits: Limits) -> None:
-        self.request = request
+        self.request, self.limits = request, limits
+        self.notes = [note for table in tables.values() for note in table.notes]
+        """The readers' warnings, as a code and a message."""
         self.tables = {key: replace(table, name=table.name or key or "data") for key, table in tables.items()}
         if any(table.frame.columns == numbered(1) for table in tables.values()) and len(tables) > 1:
             self.tables = dict(zip(tables, without_blank_ends(list(self.tables.values())), strict=True))

@@ -1,137 +1,100 @@
-"""A predictions job's data, checked: the rows that take part, each model's samples, and the metrics."""
+"""All that a predictions job knows before it resamples."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from booteval.arrays import Array, Ints
 from booteval.errors import InputError, pointer_step, quote, rows_in_words
 from booteval.jobs.metric_choice import choose_metrics
 from booteval.jobs.notices import Notices
 from booteval.jobs.predictions.arrangement import Arrangement
 from booteval.jobs.predictions.design import assume_design
-from booteval.jobs.predictions.further_columns import further_columns
+from booteval.jobs.predictions.encoding import NO_TRUTH, Batch, Encoding, Gaps
 from booteval.jobs.predictions.repeats import with_trials
 from booteval.jobs.predictions.roles import Roles
-from booteval.jobs.slicing import empty_slices, read_slicings
-from booteval.limits import Limits
+from booteval.jobs.slicing import empty_slices
 from booteval.metrics.best_threshold import best_threshold
 from booteval.metrics.decisions import decided
 from booteval.metrics.metric import Metric
 from booteval.metrics.own.averaged import GROUP, averaged
 from booteval.metrics.own.corrected import GOLD, corrected
 from booteval.metrics.registry import REGISTRY, as_requested, resolve
-from booteval.metrics.sample import Sample
-from booteval.resampling.sampling import Sampling
 from booteval.schema.predictions import PredictionsRequest
-from booteval.tables.columns import Column
-from booteval.tables.labels import as_array
-from booteval.tables.table import Tables
-from booteval.tasks.reading import Reading
-from booteval.tasks.registry import recognise
+from booteval.tasks.registry import TASKS
 from booteval.tasks.task import Task
-
-Gap = tuple[str, str]
-"""A model, and its column that lacks a prediction."""
-NO_TRUTH: Gap = "", ""
 
 
 class JobData:
-    """Everything that is read from the tables."""
+    """The table as one encoded batch, with what the job then settles: its metrics, its thresholds and its design."""
 
-    def __init__(self, request: PredictionsRequest, tables: Tables, limits: Limits) -> None:
-        arranged, given = Arrangement(request, tables, limits), tables
-        request, tables, roles, base = arranged.request, arranged.tables, arranged.roles, arranged.base
-        partners, column, drop = arranged.partners, arranged.column, request.missing == "drop"
-        reading = Reading(request, roles.shared, roles.runs, column, roles.metrics, limits)
-        self.task = recognise(roles.tasks, reading)
-        samples = [
-            sample.with_columns(**further_columns(reading, run))
-            for sample, run in zip(self.task.read(reading), roles.runs, strict=True)
-        ]
-        reading.forget()
-        for run in roles.runs:
-            if run.table in partners and (absent := partners[run.table] < 0).any():
-                role = next(iter((run.outputs | run.further).values()))
-                reading.gaps.append((run.model, column(role, role.names()[0]), absent))
-        self.notices = Notices()
-        self.assumptions = list(dict.fromkeys(reading.assumptions))
-        for assumption in self.assumptions:
-            self.notices.add("scores_reread", assumption)
-        for code, message in [*reading.notices, *(note for table in given.values() for note in table.notes)]:
-            self.notices.add(code, message)
-        self.signatures = reading.signatures
-        self.omitted: set[str] = set()
-        """The models that lack predictions for some rows."""
-        for key, rows in partners.items():
-            if extra := tables[key].frame.height - np.count_nonzero(np.bincount(rows + 1)[1:]):
-                self.omitted |= {run.model for run in roles.runs if run.table == roles.base}
-                message = (
-                    f"{extra:,} rows of {tables[key].name!r} have no partner in the one that holds the truth."
-                )
-                self.notices.add("dropped_rows", f"{message} They were left out.")
-        self.gaps = Counter[Gap]()
-        """How many rows were left out for each cause."""
-        self.sampling = Sampling.read(request, base, self._complete_rows(reading, base.height, drop))
-        self.note_gaps(self.gaps)
-        kept = self.sampling.kept
-        self.ids = arranged.ids(kept)
-        self.labels, self.positive = reading.labels, reading.positive
-        self.samples: list[Sample] = [
-            replace(
-                s if kept is None else s.take(kept),
-                weight=self.sampling.weight,
-                count=self.sampling.count,
-                labels=as_array(self.labels) if self.labels else None,
-            )
-            for s in samples
-        ]
+    def __init__(self, table: Arrangement) -> None:
+        request, roles = table.request, table.roles
+        self.encoding, batch = Encoding.learn(table)
+        self.task, self.labels, self.positive = (
+            TASKS[self.encoding.task],
+            self.encoding.labels,
+            self.encoding.positive,
+        )
+        self.samples, self.slicings, self.sampling = batch.samples, batch.slicings, batch.sampling
+        self.ids = table.ids(self.sampling.kept)
         self.runs = {
             name: [i for i, run in enumerate(roles.runs) if run.model == name] for name in roles.models
         }
         """Each model's places in `samples`."""
         self.thresholds = [None if "y_pred" in run.outputs else run.cut for run in roles.runs]
         """For each run whose labels come from its scores, the score from which a row is positive."""
-        available = reading.available(samples)
-        self.metrics = choose_metrics(request, self.task, self.samples, available, self.positive is not None)
-        for metric in self.metrics:
-            if (
-                metric.computation.undefined_rows
-                and (rows := np.flatnonzero(metric.computation.undefined_rows(self.samples[0]))).size
-            ):
-                truth = Column.of(base, reading.truth.names()[0], "", kept)
-                cause = truth.error(
-                    "", int(rows[0]), f"{metric.name} has no value, since {metric.undefined_since}."
-                )
-                self.notices.add("undefined_metric", cause.detail)
-        if len(self.labels or ()) == 1:  # the second class has no name
-            self.metrics = [metric for metric in self.metrics if not metric.label]
-        _require_thresholds_used(request, roles, self.task, self.metrics)
-        if any(judged := [GOLD in run.further for run in roles.runs]):
-            if not all(judged):
-                raise InputError("invalid_models", "Either every model names gold, or none does.", "/models")
-            self.metrics = corrected(self.metrics, as_requested(REGISTRY["mean"], request), self.samples)
+        self.notices, self.omitted = Notices(), set[str]()
+        """The `omitted` models lack predictions for some rows."""
+        self._note_reading(batch)
+        self.metrics = self._chosen_metrics(batch)
         if request.select and request.tunes_threshold:
             self._tune_thresholds(resolve(request.select.metric))
-        self.slicings = read_slicings(request, base, kept, limits)
-        self.sampling, self.samples = with_trials(
-            arranged, self.sampling, self.samples, self.metrics, [slicing.group for slicing in self.slicings]
-        )
-        if arranged.clustered_by_id and self.sampling.cluster is not None:
-            self.sampling = self.sampling.clustered(self.sampling.cluster, "Rows with the same id")
-        elif not request.states_design and self.sampling.cluster is None:
-            ids = [Column.of(base, name, "/independent", kept) for name in arranged.possible_groups()]
-            groups = [slicing.group for slicing in self.slicings]
-            if request.average_over:
-                groups.append(Column.of(base, request.average_over, "/average_over", kept).groups())
-            self.sampling = assume_design(
-                self.sampling, self.task, self.metrics, self.samples, ids, groups, request.method != "auto"
-            )
+        self._settle_design(batch)
         if request.average_over:
-            self._average_over(Column.of(base, request.average_over, "/average_over", kept).groups())
-        self.empty_slices = empty_slices(request, base, kept, self.notices)
+            self.metrics = list(map(averaged, self.metrics))
+            self.sampling = self.sampling.within(self.samples[0][GROUP])
+        self.empty_slices = empty_slices(request, table.base, self.sampling.kept, self.notices)
+
+    def _note_reading(self, batch: Batch) -> None:
+        table = batch.table
+        for assumption in self.encoding.assumptions:
+            self.notices.add("scores_reread", assumption)
+        for code, message in [*batch.notices, *table.notes]:
+            self.notices.add(code, message)
+        for key, rows in table.partners.items():
+            other = table.tables[key]
+            if extra := other.frame.height - np.count_nonzero(np.bincount(rows + 1)[1:]):
+                self.omitted |= {run.model for run in table.roles.runs if run.table == table.roles.base}
+                message = f"{extra:,} rows of {other.name!r} have no partner in the one that holds the truth."
+                self.notices.add("dropped_rows", f"{message} They were left out.")
+        self.note_gaps(batch.gaps)
+
+    def note_gaps(self, gaps: Gaps) -> None:
+        """Warn of the rows that were left out. A model that lacks some can pass no gate."""
+        for (model, column), rows in gaps.items():
+            if model:
+                self.omitted.add(model)
+                message = f"Column {quote(column)} of {quote(model)} lacks {rows_in_words(rows)}."
+                self.notices.add("dropped_rows", f"{message} They were left out for all models.")
+        self.notices.without_truth(gaps[NO_TRUTH])
+
+    def _chosen_metrics(self, batch: Batch) -> list[Metric]:
+        request, roles, has_positive = batch.table.request, batch.table.roles, self.positive is not None
+        metrics = choose_metrics(request, self.task, self.samples, self.encoding.outputs, has_positive)
+        for metric in metrics:
+            undefined_rows = metric.computation.undefined_rows
+            if undefined_rows and (undefined := undefined_rows(self.samples[0])).any():
+                truth = batch.column(roles.shared["y_true"].names()[0], "")
+                problem = f"{metric.name} has no value, since {metric.undefined_since}."
+                self.notices.add("undefined_metric", truth.error("", int(undefined.argmax()), problem).detail)
+        if len(self.labels or ()) == 1:  # the second class has no name
+            metrics = [metric for metric in metrics if not metric.label]
+        _require_thresholds_used(request, roles, self.task, metrics)
+        if not any(judged := [GOLD in run.further for run in roles.runs]):
+            return metrics
+        if not all(judged):
+            raise InputError("invalid_models", "Either every model names gold, or none does.", "/models")
+        return corrected(metrics, as_requested(REGISTRY["mean"], request), self.samples)
 
     def _tune_thresholds(self, metric: Metric) -> None:
         if self.task.name != "binary":
@@ -143,41 +106,17 @@ class JobData:
             for run in runs:
                 self.samples[run], self.thresholds[run] = decided(self.samples[run], threshold), threshold
 
-    def _average_over(self, group: Ints) -> None:
-        self.samples = [sample.with_columns(**{GROUP: group}) for sample in self.samples]
-        self.metrics = list(map(averaged, self.metrics))
-        self.sampling = self.sampling.within(group)
-
-    def _complete_rows(self, reading: Reading, rows: int, drop: bool) -> Array | None:
-        """The rows with a truth and every prediction, or None for all."""
-        if not reading.gaps:
-            return None
-        has_truth = np.ones(rows, np.bool_)
-        for model, _, missing in reading.gaps:
-            if model is None:
-                has_truth &= ~missing
-        complete = has_truth.copy()
-        for model, column, missing in reading.gaps:
-            if model is not None and (lacking := missing & has_truth).any():
-                if not drop:
-                    problem = 'is no prediction. Fill it in, remove the row, or set missing to "drop".'
-                    column.refuse(lacking, "missing_prediction", problem)
-                complete &= ~lacking
-                self.gaps[model, column.series.name] = int(lacking.sum())
-        if not complete.any():
-            raise InputError("no_rows", "No row has both a true value and a prediction.", "/data")
-        if not has_truth.all():
-            self.gaps[NO_TRUTH] = int(rows - has_truth.sum())
-        return np.flatnonzero(complete)
-
-    def note_gaps(self, gaps: Counter[Gap]) -> None:
-        """Warn of the rows that were left out. A model that lacks some can pass no gate."""
-        for (model, column), rows in gaps.items():
-            if model:
-                self.omitted.add(model)
-                message = f"Column {quote(column)} of {quote(model)} lacks {rows_in_words(rows)}."
-                self.notices.add("dropped_rows", f"{message} They were left out for all models.")
-        self.notices.without_truth(gaps[NO_TRUTH])
+    def _settle_design(self, batch: Batch) -> None:
+        """Keep together an item's trials, and the rows that show themselves to depend on each other."""
+        table, request, groups = batch.table, batch.table.request, [each.group for each in self.slicings]
+        self.sampling, self.samples = with_trials(table, self.sampling, self.samples, self.metrics, groups)
+        if table.clustered_by_id and self.sampling.cluster is not None:
+            self.sampling = self.sampling.clustered(self.sampling.cluster, "Rows with the same id")
+        elif not request.states_design and self.sampling.cluster is None:
+            ids = [batch.column(name, "/independent") for name in table.possible_groups()]
+            self.sampling = assume_design(
+                self.sampling, self.task, self.metrics, self.samples, ids, groups, request.method != "auto"
+            )
 
 
 def _require_thresholds_used(

@@ -10,6 +10,7 @@ import polars as pl
 from booteval.arrays import Floats
 from booteval.intervals.methods import methods_for, require_method
 from booteval.jobs.curves import curve_metrics
+from booteval.jobs.predictions.arrangement import Arrangement
 from booteval.jobs.predictions.chosen import Chosen
 from booteval.jobs.predictions.conventions import with_conventions
 from booteval.jobs.predictions.curves import CURVE_RESAMPLES, with_band
@@ -115,7 +116,7 @@ class Resampling:
     @cached_property
     def _provenance(self) -> Provenance:
         """Made last, since the tables are hashed while the job runs."""
-        assumed, signatures = self.data.sampling.assumed, self.data.signatures
+        assumed, signatures = self.data.sampling.assumed, self.data.encoding.signatures
         found = provenance(
             self._request, self._sources, self._units.scheme, self._n_resamples, assumed=assumed
         )
@@ -180,7 +181,7 @@ class PredictionsPlan(Resampling):
 
     def __init__(self, request: PredictionsRequest, tables: Tables, limits: Limits) -> None:
         request, tables = with_conventions(request, tables, limits)
-        data = JobData(request, tables, limits)
+        data = JobData(Arrangement(request, tables, limits))
         require_method(request.method, methods_for(data.metrics))
         curves = curve_metrics(request.curves, data.task.name, data.samples[0])
         if request.select and data.sampling.count is not None:

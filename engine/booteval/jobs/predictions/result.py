@@ -39,8 +39,8 @@ def build_outcome(
 ) -> Outcome[PredictionsResult]:
     """The result of a predictions job."""
     request, data, subsets = inferences.request, inferences.data, inferences.units.subsets
-    truth, ids, miniature = data.samples[0].truth, data.ids, data.samples[0].miniature
-    test_set = meanwhile(partial(digest_of_test_set, truth[:0] if miniature else truth, ids), truth.nbytes)
+    truth, ids, in_passes = data.samples[0].truth, data.ids, data.samples[0].is_pilot
+    test_set = meanwhile(partial(digest_of_test_set, truth[:0] if in_passes else truth, ids), truth.nbytes)
     models, notices = list(data.runs), Notices()
     notices.extend(data.notices.collected())
     check_job(inferences, notices)
@@ -59,14 +59,14 @@ def build_outcome(
         curves=curves,
         selection=chosen and chosen.selection(),
         warnings=notices.collected(),
-        provenance=provenance.model_copy(update={"test_set": test_set(), "in_passes": miniature}),
+        provenance=provenance.model_copy(update={"test_set": test_set(), "in_passes": in_passes}),
         **conclude(request, inferences, data.omitted, data.empty_slices, inferences.linked, judged=chosen),
     )
     replicates = partial(replicates_table, estimates, inferences.values, inferences.shown)
     return Outcome(
         result,
         replicates,
-        partial(disagreement_table, data) if len(data.samples) > len(models) and not miniature else None,
+        partial(disagreement_table, data) if len(data.samples) > len(models) and not in_passes else None,
     )
 
 
@@ -110,7 +110,7 @@ def _estimates(inferences: Inferences, model: str, notices: Notices) -> list[Est
 def _ensemble_scores(inferences: Inferences, model: str) -> Floats:
     """`[metrics, shown subsets]`."""
     data = inferences.data
-    if data.samples[0].miniature:
+    if data.samples[0].is_pilot:
         return np.full((len(data.metrics), len(inferences.shown)), np.nan)
     sample, groups = ensemble_of(data, model), [None, *(slicing.group for slicing in data.slicings)]
     return np.concatenate([Scorer(sample, data.metrics, group).estimates for group in groups], axis=1)

@@ -61,11 +61,9 @@ class Ranking(ABC):
         """The statistic of a group that has no weight on some side."""
 
 
-def ranked_tallies(
-    ranking: Ranking, miniature: Sample, layout: Layout, arguments: Arguments
-) -> Iterator[Tally]:
-    """One for each of the ranking's series. They start from the miniature's histogram."""
-    series, groups = ranking.series(miniature, arguments), layout.n_groups
+def ranked_tallies(ranking: Ranking, pilot: Sample, layout: Layout, arguments: Arguments) -> Iterator[Tally]:
+    """One for each of the ranking's series. They start from the pilot's histogram."""
+    series, groups = ranking.series(pilot, arguments), layout.n_groups
     most = min(max(_CELLS // (len(series) * groups * ranking.sides), _FEWEST_BINS), _MOST_BINS)
     for index, (side, values) in enumerate(series):
         known = ~np.isnan(values)
@@ -78,10 +76,10 @@ def ranked_tallies(
             arguments,
             index,
             bins,
-            bins.evened(guess) if miniature.miniature else guess,
+            bins.evened(guess) if pilot.is_pilot else guess,
             grouped=layout.group is not None,
-            weighted=miniature.weight is not None,
-            room=min(_KEPT_ROWS / (len(series) * groups), _KEPT_OF_A_GROUP) * miniature.miniature,
+            weighted=pilot.weight is not None,
+            room=min(_KEPT_ROWS / (len(series) * groups), _KEPT_OF_A_GROUP) * pilot.is_pilot,
         )
 
 

@@ -79,8 +79,8 @@ class Sums(Statistic):
     def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
         return with_rests(self.prepare(sample, layout, arguments))
 
-    def tallies(self, miniature: Sample, layout: Layout, arguments: Arguments) -> list[Tally]:
-        terms = self.terms(miniature, arguments)
+    def tallies(self, pilot: Sample, layout: Layout, arguments: Arguments) -> list[Tally]:
+        terms = self.terms(pilot, arguments)
         shape = layout.n_groups, terms.n_bins, len(terms.values)
         return [_SumsTally(lambda part: self.terms(part, arguments), shape, layout.group is not None)]
 

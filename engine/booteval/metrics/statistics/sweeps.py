@@ -33,9 +33,9 @@ class Sweeps(Statistic):
     def in_parts(self) -> bool:  # type: ignore[override]
         return self.ranking is not None
 
-    def tallies(self, miniature: Sample, layout: Layout, arguments: Arguments) -> list[Tally]:
+    def tallies(self, pilot: Sample, layout: Layout, arguments: Arguments) -> list[Tally]:
         assert self.ranking is not None
-        return list(ranked_tallies(self.ranking, miniature, layout, arguments))
+        return list(ranked_tallies(self.ranking, pilot, layout, arguments))
 
     def of_tallies(self, reducers: Sequence[Reducer]) -> Reducer:
         assert self.ranking is not None

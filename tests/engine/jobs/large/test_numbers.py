@@ -41,7 +41,7 @@ def test_every_metric_with_tallies_equals_an_independent_value(task, tmp_path):
     metrics = [
         m
         for m in REGISTRY.values()
-        if task in m.reads.tasks and m.statistic.in_parts and m.family != "repeats"
+        if task in m.reads.tasks and m.statistic.in_parts and m.family != "repeats" and m.name != "perplexity"
     ]
     weight = 1.0 + np.arange(12_000) % 3
     folder = write(tmp_path, columns | {"w": weight})

@@ -8,7 +8,8 @@ import numpy as np
 
 from booteval.arrays import Array
 from booteval.comparison.corrections import pairs_of
-from booteval.jobs.large.miniature import Miniature, Part
+from booteval.jobs.large.pilot import Pilot
+from booteval.jobs.predictions.encoding import Batch
 from booteval.jobs.steps import SUM, Chunk
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Layout, Sample
@@ -17,7 +18,7 @@ from booteval.metrics.statistics.sums import Sums, Terms
 from booteval.metrics.totals import Tally, Totals
 
 
-class Account(NamedTuple):
+class TotalKey(NamedTuple):
     """What one tally is of."""
 
     what: StatisticKey | str
@@ -57,54 +58,54 @@ def has_discord(metric: Metric) -> bool:
     return metric.interval.shape == "proportion" and metric.computation.loss is not None
 
 
-class Ledger:
-    """The job's tallies, and the sample that each reads of a part."""
+class JobTotals:
+    """The job's tallies, and the sample that each reads of a batch."""
 
-    def __init__(self, miniature: Miniature) -> None:
-        self.tallies: dict[Account, Tally] = {}
-        self._views: dict[Account, Callable[[Part], Sample]] = {}
-        self._miniature, data, whole = miniature, miniature.data, miniature.whole
+    def __init__(self, pilot: Pilot) -> None:
+        self.tallies: dict[TotalKey, Tally] = {}
+        self._views: dict[TotalKey, Callable[[Batch], Sample]] = {}
+        self._pilot, data, drawn = pilot, pilot.data, pilot.batch
         columns = range(1 + len(data.slicings))
         for sliced in columns:
-            self._open(Account(ROWS, sliced), Sums(_row_terms))
-        if whole.samples[0].n_classes and whole.samples[0].truth.ndim == 1:
-            self._open(Account(CLASSES), Sums(_class_terms))
-        if whole.stratum is not None:
+            self._open(TotalKey(ROWS, sliced), Sums(_row_terms))
+        if drawn.samples[0].n_classes and drawn.samples[0].truth.ndim == 1:
+            self._open(TotalKey(CLASSES), Sums(_class_terms))
+        if drawn.sampling.stratum is not None:
             self._open(
-                Account(STRATA),
+                TotalKey(STRATA),
                 Sums(_stratum_terms),
-                lambda part: Sample({_STRATUM: np.asarray(part.stratum)}),
+                lambda batch: Sample({_STRATUM: np.asarray(batch.sampling.stratum)}),
             )
-        for metrics, among in ((data.metrics, columns), (miniature.curves, range(1))):
+        for metrics, among in ((data.metrics, columns), (pilot.curves, range(1))):
             for metric in distinct_statistics(metrics):
                 for run, sliced in ((run, sliced) for run in range(len(data.samples)) for sliced in among):
                     self._open_metric(metric, run, sliced)
         pairs = [
-            (data.runs[a][0], data.runs[b][0]) for a, b in pairs_of(miniature.table.request, list(data.runs))
+            (data.runs[a][0], data.runs[b][0]) for a, b in pairs_of(pilot.table.request, list(data.runs))
         ]
         for metric in filter(has_discord, distinct_statistics(data.metrics)):
             for pair, sliced in ((pair, sliced) for pair in pairs for sliced in columns):
                 self._open(
-                    Account(statistic_key(metric), sliced, pair), Sums(_discord_terms), _both(metric, pair)
+                    TotalKey(statistic_key(metric), sliced, pair), Sums(_discord_terms), _both(metric, pair)
                 )
 
     def _layout(self, sample: Sample, sliced: int) -> Layout:
-        return layout_of(sample, None, self._miniature.whole.groups[sliced - 1] if sliced else None)
+        return layout_of(sample, None, self._pilot.batch.slicings[sliced - 1].group if sliced else None)
 
     def _open(
-        self, account: Account, sums: Sums, view: Callable[[Part], Sample] = lambda part: part.samples[0]
+        self, key: TotalKey, sums: Sums, view: Callable[[Batch], Sample] = lambda batch: batch.samples[0]
     ) -> None:
-        sample = view(self._miniature.whole)
-        (self.tallies[account],) = sums.tallies(sample, self._layout(sample, account.sliced), {})
-        self._views[account] = view
+        sample = view(self._pilot.batch)
+        (self.tallies[key],) = sums.tallies(sample, self._layout(sample, key.sliced), {})
+        self._views[key] = view
 
     def _open_metric(self, metric: Metric, run: int, sliced: int) -> None:
-        sample = self._miniature.samples[run]
+        sample = self._pilot.samples[run]
         for series, tally in enumerate(
             metric.statistic.tallies(sample, self._layout(sample, sliced), metric.arguments)
         ):
-            account = Account(statistic_key(metric), sliced, (run,), series)
-            self.tallies[account], self._views[account] = tally, lambda part: part.samples[run]
+            key = TotalKey(statistic_key(metric), sliced, (run,), series)
+            self.tallies[key], self._views[key] = tally, lambda batch: batch.samples[run]
 
     @property
     def width(self) -> int:
@@ -112,29 +113,31 @@ class Ledger:
         return sum(int(np.prod(tally.shape)) for tally in self.tallies.values())
 
     def add(
-        self, part: Part, unit: Array, tallies: Mapping[Account, Tally], totals: Mapping[Account, Totals]
+        self, batch: Batch, unit: Array, tallies: Mapping[TotalKey, Tally], totals: Mapping[TotalKey, Totals]
     ) -> None:
-        """Add a part's rows, each in its `unit`, to some of the tallies' totals."""
-        weight = part.samples[0].weight
-        plain = [Layout(np.empty(0), unit, None, group) for group in (None, *part.groups)]
+        """Add a batch's rows, each in its `unit`, to some of the tallies' totals."""
+        weight = batch.samples[0].weight
+        plain = [
+            Layout(np.empty(0), unit, None, group) for group in (None, *(s.group for s in batch.slicings))
+        ]
         weighted = plain if weight is None else [replace(own, mass=weight) for own in plain]
-        for account, tally in tallies.items():
-            layout = (plain if account.is_census else weighted)[account.sliced]
-            tally.add(self._views[account](part), layout, totals[account])
+        for key, tally in tallies.items():
+            layout = (plain if key.is_census else weighted)[key.sliced]
+            tally.add(self._views[key](batch), layout, totals[key])
 
 
-def _both(metric: Metric, runs: tuple[int, ...]) -> Callable[[Part], Sample]:
+def _both(metric: Metric, runs: tuple[int, ...]) -> Callable[[Batch], Sample]:
     loss = metric.computation.loss
     assert loss is not None
-    return lambda part: Sample(
+    return lambda batch: Sample(
         {
-            name: loss(part.samples[run], metric.arguments)
+            name: loss(batch.samples[run], metric.arguments)
             for name, run in zip(("ours", _OTHER), runs, strict=True)
         }
     )
 
 
-def as_chunk(totals: Mapping[Account, Totals]) -> Iterator[tuple[str, Array]]:
+def as_chunk(totals: Mapping[TotalKey, Totals]) -> Iterator[tuple[str, Array]]:
     """The totals' arrays, by their places."""
     for index, own in enumerate(totals.values()):
         yield from ((f"{SUM}{index} by unit", own.by_unit), (f"{SUM}{index} overall", own.overall))
@@ -142,13 +145,13 @@ def as_chunk(totals: Mapping[Account, Totals]) -> Iterator[tuple[str, Array]]:
             yield f"{index} rows", np.concatenate(own.rows)
 
 
-def from_chunk(merged: Chunk, tallies: Mapping[Account, Tally]) -> dict[Account, Totals]:
+def from_chunk(merged: Chunk, tallies: Mapping[TotalKey, Tally]) -> dict[TotalKey, Totals]:
     """The inverse of `as_chunk`."""
     return {
-        account: Totals(
+        key: Totals(
             merged[f"{SUM}{index} by unit"],
             merged[f"{SUM}{index} overall"],
             [merged[f"{index} rows"]] if f"{index} rows" in merged else [],
         )
-        for index, account in enumerate(tallies)
+        for index, key in enumerate(tallies)
     }

@@ -9,11 +9,12 @@ import polars as pl
 
 from booteval.arrays import Array, Floats, Ints
 from booteval.errors import InputError, quote
-from booteval.jobs.large.miniature import Miniature, Part
+from booteval.jobs.large.pilot import Pilot
 from booteval.jobs.large.sketch import Sketch
 from booteval.jobs.large.table import LargeTable
 from booteval.jobs.large.thinning import salt_of
 from booteval.jobs.predictions.design import assume_design, loss_series
+from booteval.jobs.predictions.encoding import Batch
 from booteval.kernels.bits import random_bits
 from booteval.kernels.compiler import kernel
 from booteval.resampling.blocks import Blocks, BlocksOrRows, in_runs
@@ -46,15 +47,15 @@ class Grouping:
             return np.where(frame.select(empty).to_series().to_numpy(), own, row_hashes(columns))
         return row_hashes(columns)
 
-    def of_part(self, part: Part) -> Array:
-        """The same for a part's rows, each of which must be in a stated cluster."""
+    def of_batch(self, batch: Batch) -> Array:
+        """The same for a batch's rows, each of which must be in a stated cluster."""
         for column in (
-            part.column(name, self.pointer) for name in self.columns if self.pointer == "/cluster"
+            batch.column(name, self.pointer) for name in self.columns if self.pointer == "/cluster"
         ):
             if column.series.has_nulls():
                 column.groups()
-        hashes: Array = self.hashes(part.frame)[part.rows]
-        return hashes
+        hashes, kept = self.hashes(batch.table.base), batch.sampling.kept
+        return hashes if kept is None else hashes[kept]
 
 
 def groupings(table: LargeTable) -> list[Grouping]:
@@ -74,7 +75,7 @@ def groupings(table: LargeTable) -> list[Grouping]:
     return stated + [named([name], "/independent") for name in table.roles.ids()]
 
 
-class Dealer(ABC):
+class Assignment(ABC):
     """Some of the `units` may get no rows."""
 
     units: int
@@ -83,7 +84,7 @@ class Dealer(ABC):
     in_time = False
 
     @abstractmethod
-    def deal(self, part: Part) -> tuple[Ints, Array | None]:
+    def units_of(self, batch: Batch) -> tuple[Ints, Array | None]:
         """Each row's unit, and what tells its cluster or its time unless rows are independent."""
 
     @abstractmethod
@@ -102,32 +103,30 @@ def _hashed(keys: Array, salt: np.uint64, stratum: Ints, ends: Array) -> Ints:
     return bundle
 
 
-class _ByHash(Dealer):
+class _RandomBundles(Assignment):
     """Rows, or so many `clusters` of a grouping, go into bundles at random."""
 
     def __init__(
-        self, miniature: Miniature, bundles: int, grouping: Grouping | None = None, clusters: int = 0
+        self, pilot: Pilot, bundles: int, grouping: Grouping | None = None, clusters: int = 0
     ) -> None:
         if grouping:
-            _require_no_totals(miniature)
-        stratum = miniature.whole.stratum
-        sizes = np.bincount(
-            np.zeros(len(miniature.count), np.int32) if stratum is None else stratum, miniature.count
-        )
+            _require_no_totals(pilot)
+        stratum = pilot.batch.sampling.stratum
+        sizes = np.bincount(np.zeros(len(pilot.count), np.int32) if stratum is None else stratum, pilot.count)
         self._ends = np.cumsum([0, *shares_of(np.ceil(sizes).astype(np.int64), bundles)]).astype(np.uint64)
         self.units, self._grouping, self._clusters = int(self._ends[-1]), grouping, clusters
-        self._salt = salt_of(miniature.table.request.seed, _SALT)
+        self._salt = salt_of(pilot.table.request.seed, _SALT)
         self._name = "stratified_" * (stratum is not None) + ("clusters" if grouping else "rows")
         if self.units > _MOST_UNITS:
             detail = f"{len(sizes):,} or more strata are too many for so large a table. Use coarser strata, or none."
             raise InputError("too_many_strata", detail, "/strata")
         if grouping and stratum is not None:  # refuses the clusters that show themselves in several strata
-            Clusters(distinct(grouping.of_part(miniature.whole))[0], stratum)
+            Clusters(distinct(grouping.of_batch(pilot.batch))[0], stratum)
 
-    def deal(self, part: Part) -> tuple[Ints, Array | None]:
-        cluster = self._grouping.of_part(part) if self._grouping else None
-        keys = part.frame[ROW].to_numpy()[part.rows].view(np.uint64) if cluster is None else cluster
-        stratum = np.zeros(1, np.int32) if part.stratum is None else part.stratum
+    def units_of(self, batch: Batch) -> tuple[Ints, Array | None]:
+        cluster = self._grouping.of_batch(batch) if self._grouping else None
+        keys = batch.column(ROW, "").series.to_numpy().view(np.uint64) if cluster is None else cluster
+        stratum = np.zeros(1, np.int32) if batch.sampling.stratum is None else batch.sampling.stratum
         return _hashed(keys, self._salt, stratum, self._ends), cluster
 
     def scheme(self, rows: Floats, stratum: Ints, series: Callable[[], Iterable[Floats]]) -> Scheme:
@@ -136,15 +135,15 @@ class _ByHash(Dealer):
         return Bundles(stratum, self._name, True, int(rows.sum()), rows)
 
 
-class _ByCluster(Dealer):
+class _WholeClusters(Assignment):
     """Where clusters are few, each is a unit."""
 
     def __init__(self, grouping: Grouping, sketch: Sketch, stratified: bool) -> None:
         self._grouping, self._hashes, self.units = grouping, sketch.hashes, len(sketch.hashes)
         self._stratified = stratified
 
-    def deal(self, part: Part) -> tuple[Ints, Array | None]:
-        cluster = self._grouping.of_part(part)
+    def units_of(self, batch: Batch) -> tuple[Ints, Array | None]:
+        cluster = self._grouping.of_batch(batch)
         unit = np.minimum(self._hashes.searchsorted(cluster), self.units - 1).astype(np.int32)
         if (self._hashes[unit] != cluster).any():
             detail = f"Column {quote(self._grouping.columns[0])} has different types in different files. Give it one."
@@ -156,34 +155,32 @@ class _ByCluster(Dealer):
         return Sampling(len(rows), cluster=own, stratum=stratum if self._stratified else None).scheme()
 
 
-class _InTime(Dealer):
-    """Runs of neighbours. Each starts at the time of one of the miniature's rows."""
+class _TimeRuns(Assignment):
+    """Runs of neighbours. Each starts at the time of one of the pilot's rows."""
 
     in_time = True
 
-    def __init__(self, miniature: Miniature, bundles: int, block: Block, times: int | None = None) -> None:
+    def __init__(self, pilot: Pilot, bundles: int, block: Block, times: int | None = None) -> None:
         """There are so many distinct `times`, unless the rows are in order and each is a time of its own."""
-        self._block, self._times, frame = block, times, miniature.frame
-        rows = np.arange(frame.height)[miniature.whole.rows]
-        time = self._order(frame)[rows]
+        self._block, self._times, self._name = block, times, block.order_by or ROW
+        column = pilot.batch.column(self._name, "/block/order_by")
+        time = column.time_order()
         order = np.argsort(time, kind="stable")
         if times is None or times > 2 * bundles:
-            _require_no_totals(miniature)
-            passed = np.cumsum(miniature.count[order])
+            _require_no_totals(pilot)
+            passed = np.cumsum(pilot.count[order])
             order = order[passed.searchsorted(np.arange(bundles) * (passed[-1] / bundles))]
-        starts = rows[order[np.unique(time[order], return_index=True)[1]]]
-        self.units = len(starts)
-        miniature.lead_with(starts)
-        self._in_miniature = miniature.whole, starts
+        self._starts = column.series[order[np.unique(time[order], return_index=True)[1]]]
+        self.units = len(self._starts)
 
-    def _order(self, frame: pl.DataFrame) -> Array:
-        name = self._block.order_by
-        return Column.of(frame, name, "/block/order_by").time_order() if name else frame[ROW].to_numpy()
-
-    def deal(self, part: Part) -> tuple[Ints, Array | None]:
-        time, (whole, starts) = self._order(part.frame), self._in_miniature
-        starts = time[starts] if part is whole else time[: self.units]
-        unit = np.maximum(starts.searchsorted(time[part.rows], "right") - 1, 0).astype(np.int32)
+    def units_of(self, batch: Batch) -> tuple[Ints, Array | None]:
+        column = batch.column(self._name, "/block/order_by")
+        both = pl.concat([self._starts, column.series])
+        rows = None if column.rows is None else np.pad(column.rows, (self.units, 0))
+        time = Column(both, column.pointer, rows).time_order() if self._block.order_by else both.to_numpy()
+        unit = np.maximum(time[: self.units].searchsorted(time[self.units :], "right") - 1, 0).astype(
+            np.int32
+        )
         return unit, unit
 
     def scheme(self, rows: Floats, stratum: Ints, series: Callable[[], Iterable[Floats]]) -> Scheme:
@@ -195,75 +192,81 @@ class _InTime(Dealer):
         return scheme
 
 
-def dealer_for(miniature: Miniature, sketches: Mapping[Grouping, Sketch], bundles: int) -> Dealer:
+def assignment_for(pilot: Pilot, sketches: Mapping[Grouping, Sketch], bundles: int) -> Assignment:
     """By the request's design, or else by the one that the rows show."""
-    request, data = miniature.table.request, miniature.data
+    request, data = pilot.table.request, pilot.data
     if request.block:
         times = next((sketch.values for sketch in sketches.values()), None)
-        return _InTime(miniature, bundles, request.block, times)
-    dealer: Dealer
-    if grouping := _clustering(miniature, sketches):
+        return _TimeRuns(pilot, bundles, request.block, times)
+    assignment: Assignment
+    if grouping := _clustering(pilot, sketches):
         sketch = sketches[grouping]
         few = sketch.is_whole and sketch.values <= 2 * bundles
-        dealer = (
-            _ByCluster(grouping, sketch, bool(request.strata))
+        assignment = (
+            _WholeClusters(grouping, sketch, bool(request.strata))
             if few
-            else _ByHash(miniature, bundles, grouping, sketch.values)
+            else _RandomBundles(pilot, bundles, grouping, sketch.values)
         )
         if grouping.pointer != "/cluster":
             same = "id" if grouping.pointer == "/id" else quote(grouping.columns[0])
             many = f"{sketch.values:,}" if sketch.is_whole else f"about {float(f'{sketch.values:.2g}'):,.0f}"
-            dealer.assumed = f"Rows with the same {same} were kept together, as {many} clusters."
-        return dealer
+            assignment.assumed = f"Rows with the same {same} were kept together, as {many} clusters."
+        return assignment
     found = Sampling(0)
-    if not request.states_design and (head := miniature.head()) and len(head.samples[0]):
+    if not request.states_design and (head := pilot.head()) and head.samples:
         found = assume_design(
-            found, data.task, data.metrics, head.samples, [], head.groups, request.method != "auto"
+            found,
+            data.task,
+            data.metrics,
+            head.samples,
+            [],
+            [s.group for s in head.slicings],
+            request.method != "auto",
         )
-    dealer = _InTime(miniature, bundles, found.block) if found.block else _ByHash(miniature, bundles)
-    dealer.assumed = found.assumed
-    return dealer
+    assignment = _TimeRuns(pilot, bundles, found.block) if found.block else _RandomBundles(pilot, bundles)
+    assignment.assumed = found.assumed
+    return assignment
 
 
-def _require_no_totals(miniature: Miniature) -> None:
+def _require_no_totals(pilot: Pilot) -> None:
     """Nothing tells how many clusters or times a bundle holds, so its size would add to a total's variance."""
-    for metric in miniature.data.metrics:
+    for metric in pilot.data.metrics:
         if metric.computation.is_total:
             detail = f"{metric.name} is a total over many clusters or times, which needs the whole table in memory."
             raise InputError(
                 "unsupported_combination",
-                f"{detail} {miniature.table.excess} Use a mean or a ratio.",
+                f"{detail} {pilot.table.excess} Use a mean or a ratio.",
                 "/metrics",
             )
 
 
-def _clustering(miniature: Miniature, sketches: Mapping[Grouping, Sketch]) -> Grouping | None:
+def _clustering(pilot: Pilot, sketches: Mapping[Grouping, Sketch]) -> Grouping | None:
     """The stated clusters, or the id if it repeats, or the repeating column that matters most."""
-    data, whole = miniature.data, miniature.whole
-    repeating = [  # the sketch shows many small clusters, and the miniature a few large ones
+    data, drawn = pilot.data, pilot.batch
+    repeating = [  # the sketch shows many small clusters, and the pilot a few large ones
         grouping
         for grouping, sketch in sketches.items()
         if grouping.pointer == "/cluster"
         or sketch.repeats
-        or 1 < len(np.unique(grouping.of_part(whole))) < len(miniature.count)
+        or 1 < len(np.unique(grouping.of_batch(drawn))) < len(pilot.count)
     ]
     if not repeating or repeating[0].pointer != "/independent":
         return next(iter(repeating), None)
-    labels = [whole.samples[0].truth, *(sample.prediction for sample in whole.samples)]
+    labels = [drawn.samples[0].truth, *(sample.prediction for sample in drawn.samples)]
     columns = {
         grouping.columns[0]: grouping
         for grouping in repeating
         if not (
             sketches[grouping].is_whole
-            and any(restates(distinct(grouping.of_part(whole))[0], c) for c in labels)
+            and any(restates(distinct(grouping.of_batch(drawn))[0], c) for c in labels)
         )
     }
     found = strongest_id(
-        [whole.column(name, "/independent") for name in columns],
+        [drawn.column(name, "/independent") for name in columns],
         [],
         lambda: next(loss_series(data.task, data.metrics, data.samples[-1])),
     )
-    # Clusters so small that no two rows of one are in the miniature: the coarsest are the safest.
+    # Clusters so small that no two rows of one are in the pilot: the coarsest are the safest.
     return (
         columns[found[0]]
         if found
