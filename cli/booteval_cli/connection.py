@@ -15,12 +15,15 @@ HttpHeader = Annotated[
         "-H",
         metavar="'NAME: VALUE'",
         help="Sent with each call to the service, besides those in BOOTEVAL_HEADERS. Repeat it.",
+        rich_help_panel="Service",
     ),
 ]
 CaFile = Annotated[
     Path | None,
     typer.Option(
-        metavar="FILE", help="The certificate authority to trust, as PEM. Default: BOOTEVAL_CA_FILE."
+        metavar="FILE",
+        help="The certificate authority to trust, as PEM. Default: BOOTEVAL_CA_FILE.",
+        rich_help_panel="Service",
     ),
 ]
 

@@ -12,15 +12,18 @@ _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _BOUND = re.compile(rf"(.+?)\s*([<>])=\s*({_NUMBER})")
 _VERSUS = re.compile(rf"(.+?):(better|not[-_]worse)(?::({_NUMBER}))?")
 _GAP = re.compile(rf"(.+?):gap\s*(?:<=|:)\s*({_NUMBER})")
+_FORMULA = re.compile(
+    r"\s*(?P<name>[^=:]+?)\s*(?::\s*(?P<better>higher|lower)\s*)?=(?P<formula>.+)", re.DOTALL
+)
 _LIST_ITEM = re.compile(r"(?:[^,(]|\([^)]*\)?)+")
 
 
-def spec(path: Path | None) -> dict[str, Any]:
+def spec(path: Path) -> dict[str, Any]:
     """The fields in a JSON file."""
-    if path is None:
-        return {}
     try:
         fields = json.loads(path.read_bytes())
+    except OSError as error:
+        raise typer.BadParameter(f"cannot read {path}: {error.strerror}.", param_hint="--spec") from None
     except (ValueError, RecursionError) as error:
         raise typer.BadParameter(f"{path} is not JSON: {error}.", param_hint="--spec") from None
     if not isinstance(fields, dict) or {"data", "progress"} & fields.keys():
@@ -28,16 +31,44 @@ def spec(path: Path | None) -> dict[str, Any]:
     return fields
 
 
-def names(values: list[str]) -> list[str]:
-    """The items of an option that can be repeated or hold a list with commas."""
-    return [name for value in values for name in map(str.strip, _LIST_ITEM.findall(value)) if name]
+def items(words: list[str]) -> list[Any]:
+    """Those of an option that can be repeated. Each word is a list with commas, or one item in JSON."""
+    listed: list[Any] = []
+    for word in words:
+        if (item := structure(word)) is not word:
+            listed.append(item)
+        else:
+            listed += filter(None, map(str.strip, _LIST_ITEM.findall(word)))
+    return listed
 
 
-def pairs(values: list[str], option: str = "--metadata") -> dict[str, str]:
+def values(words: list[str]) -> list[Any]:
+    """The same, where an item may be a number, true, false or null."""
+    return [value(item) if isinstance(item, str) else item for item in items(words)]
+
+
+def conditions(words: list[str]) -> dict[str, list[str]]:
+    """The values that `--where` keeps, by column."""
+    kept: dict[str, list[str]] = {}
+    for word in words:
+        ((column, text),) = pairs([word], "--where").items()
+        kept.setdefault(column, []).append(text)
+    return kept
+
+
+def formula(word: str) -> dict[str, Any]:
+    """One `--formula`."""
+    if not (match := _FORMULA.fullmatch(word)):
+        detail = "write it as 'usd=mean(cost)' or, with the way that is better, 'usd:lower=mean(cost)'."
+        raise typer.BadParameter(detail, param_hint="--formula")
+    return {name: text for name, text in match.groupdict().items() if text}
+
+
+def pairs(words: list[str], option: str = "--metadata") -> dict[str, str]:
     """The items of an option that takes `KEY=VALUE`."""
-    if not all("=" in value for value in values):
+    if not all("=" in word for word in words):
         raise typer.BadParameter("write it as KEY=VALUE.", param_hint=option)
-    return dict(value.split("=", 1) for value in values)
+    return dict(word.split("=", 1) for word in words)
 
 
 def value(text: str) -> Any:
@@ -88,17 +119,17 @@ def rule(text: str) -> dict[str, Any]:
 
 def model_columns(outputs: dict[str, list[str]]) -> dict[str, Any]:
     """The fields for `--y-pred`, `--y-score` and `--value`, whose items are `COLUMN` or `MODEL=COLUMN`."""
-    items = {role: list(map(_named, values)) for role, values in outputs.items()}
-    for role, own in items.items():
-        if len({model for model, _ in own}) == 1 < len(own):  # columns such as lr=0.1 and lr=0.2
-            items[role] = [(None, value) for value in outputs[role]]
-    if all(len(own) == 1 and own[0][0] is None for own in items.values()):
-        return {role: structure(own[0][1]) for role, own in items.items()}
-    if len(items) > 1 and not all(model for own in items.values() for model, _ in own):
+    by_role = {role: list(map(_named, words)) for role, words in outputs.items()}
+    for role, named in by_role.items():
+        if len({model for model, _ in named}) == 1 < len(named):  # columns such as lr=0.1 and lr=0.2
+            by_role[role] = [(None, word) for word in outputs[role]]
+    if all(len(named) == 1 and named[0][0] is None for named in by_role.values()):
+        return {role: structure(named[0][1]) for role, named in by_role.items()}
+    if len(by_role) > 1 and not all(model for named in by_role.values() for model, _ in named):
         raise typer.BadParameter("say whose each column is, as in --y-pred new=label --y-score new=score.")
     models: dict[str, dict[str, Any]] = {}
-    for role, own in items.items():
-        for model, column in own:
+    for role, named in by_role.items():
+        for model, column in named:
             if role in models.setdefault(model or column, {}):
                 raise typer.BadParameter(f"the model {model or column!r} has {role} twice.")
             models[model or column][role] = structure(column)
@@ -115,13 +146,13 @@ def _named(item: str) -> tuple[str | None, str]:
 
 def model_files(words: list[str]) -> dict[str, str]:
     """By model, the paths that are given as `[MODEL=]PATH`. A model is called after its file by default."""
-    items = [(None, word) if _is_path(word) else _named(word) for word in words]
-    stems = [Path(path).name.partition(".")[0] or path for _, path in items]
+    named = [(None, word) if _is_path(word) else _named(word) for word in words]
+    stems = [Path(path).name.partition(".")[0] or path for _, path in named]
     if len(set(stems)) < len(stems):  # such as old/predictions.csv and new/predictions.csv
-        stems = [Path(path).parent.name or stem for (_, path), stem in zip(items, stems, strict=True)]
+        stems = [Path(path).parent.name or stem for (_, path), stem in zip(named, stems, strict=True)]
     if len(set(stems)) < len(stems):
-        stems = [path for _, path in items]
-    files = {name or stem: path for (name, path), stem in zip(items, stems, strict=True)}
+        stems = [path for _, path in named]
+    files = {name or stem: path for (name, path), stem in zip(named, stems, strict=True)}
     if len(files) < len(words):
         raise typer.BadParameter("two models have one name. Name them, as in old=a.csv new=b.csv.")
     return files

@@ -1,4 +1,4 @@
-"""An option for each field of a request that a command does not spell out itself.
+"""The options of the commands that run a job: one for each field of its request, and some with a syntax of their own.
 
 `scripts/generate` lists the fields in request_fields.json, so a new field needs no code here.
 """
@@ -7,11 +7,15 @@ import inspect
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from booteval_cli import fields
+from booteval_cli.connection import CaFile, HttpHeader
+from booteval_cli.output import ExportAs, Json, Report
+
+Command = Callable[..., None]
 
 FIELDS: dict[str, dict[str, Any]] = json.loads(Path(__file__).with_name("request_fields.json").read_bytes())
 
@@ -32,28 +36,108 @@ _HELP = {
 """Where an option is written otherwise than its field."""
 
 
+def option(help: str, metavar: str | None = None, heading: str | None = None, *names: str) -> Any:
+    """An option that `--help` lists under the `heading`."""
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=heading, show_default=False)
+
+
+_SAMPLED, _GATES = "How the rows were sampled", "Comparisons and gates"
+_JOB_OPTIONS: dict[str, Any] = {
+    "block": Annotated[
+        str | None, option("For a time series: stationary, circular or moving.", "SCHEME", _SAMPLED)
+    ],
+    "block_length": Annotated[
+        int | None, option("The mean rows in a block. Default: chosen from the data.", None, _SAMPLED)
+    ],
+    "order_by": Annotated[
+        str | None, option("The dates of a time series. Turns blocks on.", "COLUMN", _SAMPLED)
+    ],
+    "gate": Annotated[
+        list[str] | None,
+        option(
+            "Such as 'f1>=0.8', 'rmse<=2', 'roc_auc:better', 'f1:not_worse:0.01' or 'recall:gap<=0.1'.",
+            "RULE",
+        ),
+    ],
+    "every_slice": Annotated[
+        bool, option("Each rule must hold on every slice too.", None, _GATES, "--every-slice")
+    ],
+    "settings": Annotated[
+        list[str] | None,
+        option("Any field, such as models.new.threshold=0.3. Repeat it.", "FIELD=JSON", None, "--set"),
+    ],
+    "spec": Annotated[
+        list[Path] | None, option("A JSON file of request fields. Options win, but all gates apply.", "FILE")
+    ],
+    "charset": Annotated[str | None, option("Of a text file. Default: UTF-8.", "NAME", "Data")],
+    "no_header": Annotated[
+        bool, option("The columns have no names; call them column_1 and so on.", None, "Data", "--no-header")
+    ],
+    "url": Annotated[
+        str | None,
+        option("Run on this service, with BOOTEVAL_API_KEY if it is set.", "URL", "Service", "--url"),
+    ],
+    "http_header": HttpHeader,
+    "ca_file": CaFile,
+    "json": Json,
+    "export": ExportAs,
+    "report": Report,
+}
+FORMULA_OPTIONS: dict[str, Any] = {
+    "formula": Annotated[
+        list[str] | None,
+        option(
+            "Your own metric, as 'wer=sum(errors)/sum(words)'. 'wer:lower=…' or ':higher' says what is better.",
+            "NAME=FORMULA",
+            "Metrics",
+        ),
+    ],
+    "better": Annotated[
+        Literal["higher", "lower"] | None,
+        option(
+            "Which way a ready score is better or, in a job without one, its only formula.",
+            "higher|lower",
+            "Metrics",
+        ),
+    ],
+    "range": Annotated[
+        list[str] | None,
+        option(
+            "The lowest and highest that score or formula can be; null for an open end.",
+            "LOW,HIGH",
+            "Metrics",
+        ),
+    ],
+}
+_SPELLED_OUT = _JOB_OPTIONS.keys() | FORMULA_OPTIONS.keys()
+
+
 def option_names(field: str) -> tuple[str, ...]:
     """A field's option, and its other spellings."""
     return _NAMES.get(field, (f"--{field.replace('_', '-')}",))
 
 
-def with_request_options(kind: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command those options, in the place of its `**options`, before its keyword-only ones."""
+def with_job_options(kind: str, further: Mapping[str, Any] = {}) -> Callable[[Command], Command]:
+    """Give a command the options of its kind of job, and the `further` ones, in the place of its `**options`."""
 
-    def extend(command: Callable[..., None]) -> Callable[..., None]:
-        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
-        first = [p for p in own if p.kind != p.KEYWORD_ONLY]
-        taken = _NO_OPTION | {p.name for p in own}
-        derived = [_parameter(name, field) for name, field in FIELDS[kind].items() if name not in taken]
-        signature = inspect.Signature([*first, *derived, *own[len(first) :]])
-        vars(command)["__signature__"] = signature
-        command.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
+    def extend(command: Command) -> Command:
+        declared = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        taken = _NO_OPTION | _SPELLED_OUT | {parameter.name for parameter in declared}
+        derived = {
+            name: _annotation(name, field) for name, field in FIELDS[kind].items() if name not in taken
+        }
+        added = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+            for name, annotation in {**derived, **further, **_JOB_OPTIONS}.items()
+        ]
+        vars(command)["__signature__"] = inspect.Signature([*declared, *added])
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in (*declared, *added)}
         return command
 
     return extend
 
 
-def _parameter(name: str, field: Mapping[str, Any]) -> inspect.Parameter:
+def _annotation(name: str, field: Mapping[str, Any]) -> Any:
     shape, default, help = field["shape"], field["default"], _HELP.get(name, field["help"])
     if shape in ("texts", "values", "pairs"):
         help += " Repeat it." if shape == "pairs" or name in _WHOLE else " Repeat it or use commas."
@@ -63,35 +147,31 @@ def _parameter(name: str, field: Mapping[str, Any]) -> inspect.Parameter:
     if shape == "flag":
         names = (f"{names[0]}/--no-{names[0][2:]}",)
     metavar = "|".join(field["choices"]) or {"pairs": "KEY=VALUE", "texts": "NAME", "text": "NAME"}.get(shape)
-    option = typer.Option(*names, help=help.strip().replace("`", ""), metavar=metavar, show_default=False)
-    annotation = Annotated[_TYPES.get(shape, list[str]) | None, option]  # type: ignore[valid-type]
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+    described = option(help.strip().replace("`", ""), metavar, field["heading"], *names)
+    return Annotated[_TYPES.get(shape, list[str]) | None, described]
 
 
 def request_fields(kind: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields that these options state."""
-    stated = {name: value for name, value in options.items() if value is not None and value not in ([], ())}
-    return {name: _value(name, FIELDS[kind][name]["shape"], value) for name, value in stated.items()}
+    """The fields that are stated by the options which were derived from them."""
+    return {
+        name: _value(name, field["shape"], options[name])
+        for name, field in FIELDS[kind].items()
+        if name not in _SPELLED_OUT and options.get(name) not in (None, [], ())
+    }
 
 
 def _value(name: str, shape: str, given: Any) -> Any:
-    if shape == "pairs" and name == "where":
-        values: dict[str, list[str]] = {}
-        for pair in given:
-            ((column, value),) = fields.pairs([pair], "--where").items()
-            values.setdefault(column, []).append(value)
-        return values
-    if shape == "pairs":
-        return fields.pairs(given, option_names(name)[0])
-    if shape in ("texts", "values"):
-        items: list[Any] = []
-        for text in given:
-            structured = fields.structure(text)
-            whole = structured is not text or name in _WHOLE
-            items += [structured] if whole else fields.names([text])
-        return (
-            items
-            if shape == "texts"
-            else [fields.value(item) if isinstance(item, str) else item for item in items]
-        )
-    return fields.value(given) if shape == "value" else fields.structure(given) if shape == "text" else given
+    match shape:
+        case "pairs" if name == "where":
+            return fields.conditions(given)
+        case "pairs":
+            return fields.pairs(given, option_names(name)[0])
+        case "texts":
+            return list(map(fields.structure, given)) if name in _WHOLE else fields.items(given)
+        case "values":
+            return fields.values(given)
+        case "value":
+            return fields.value(given)
+        case "text":
+            return fields.structure(given)
+    return given

@@ -3,63 +3,83 @@
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
-from enum import StrEnum
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
 if TYPE_CHECKING:
     from booteval.api.results import Result
+    from booteval.schema.result import ExportFormat
 
 ERROR = 2
 """Also the code of a wrong command line."""
 VERDICT_CODES = {None: 0, "pass": 0, "fail": 1, "inconclusive": 3}
 EXIT_CODES = "Exit codes: 0 pass or no gate, 1 fail, 2 error, 3 inconclusive."
-
-
-class Export(StrEnum):
-    """The choices of `--export`."""
-
-    markdown = "markdown"
-    csv = "csv"
-    flat = "flat"
-    huggingface = "huggingface"
-    sagemaker = "sagemaker"
-    junit = "junit"
-
+EXPORTS = ("markdown", "csv", "flat", "huggingface", "sagemaker", "junit")
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the tables.")]
-ExportAs = Annotated[Export | None, typer.Option(help="Print this export in place of the tables.")]
-Report = Annotated[Path | None, typer.Option(dir_okay=False, help="Also write the report to this HTML file.")]
+ExportAs = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FORMAT[=FILE]",
+        help=f"Print this in place of the tables, or write it to a file. Repeat it. One of {', '.join(EXPORTS)}.",
+        rich_help_panel="Output",
+    ),
+]
+Report = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="Also write the report to this HTML file.")
+]
 
 
-@dataclass(frozen=True)
 class Output:
     """The options that say how to show a result. They are checked before any work is done."""
 
-    json: bool
-    export: Export | None
-    report: Path | None
-
-    def __post_init__(self) -> None:
-        if self.json and self.export:
-            raise typer.BadParameter("give either --json or --export.")
-        if self.report and not self.report.parent.is_dir():
-            raise typer.BadParameter(f"there is no folder {self.report.parent}.", param_hint="--report")
+    def __init__(self, json: bool, exports: list[str] | None, reports: list[Path] | None) -> None:
+        self.files = [("report", path) for path in reports or ()]
+        """What to write, and where."""
+        printed = ["json"] if json else []
+        for format, _, path in (word.partition("=") for word in exports or ()):
+            if format not in EXPORTS:
+                raise typer.BadParameter(
+                    f"{format!r} is none of {', '.join(EXPORTS)}.", param_hint="--export"
+                )
+            if path:
+                self.files.append((format, Path(path).expanduser()))
+            else:
+                printed.append(format)
+        if printed[1:]:
+            remedy = f"Give the other a file: --export {printed[1]}=FILE."
+            raise typer.BadParameter(
+                f"print either {printed[0]} or {printed[1]}. {remedy}", param_hint="--export"
+            )
+        self._printed = printed[0] if printed else None
+        for _, file in self.files:
+            if file.is_dir() or not file.parent.is_dir():
+                raise typer.BadParameter(
+                    f"{file} is a folder." if file.is_dir() else f"there is no folder {file.parent}."
+                )
+        if len({file.resolve() for _, file in self.files}) < len(self.files):
+            raise typer.BadParameter("two outputs would be written to one file.")
 
     def show(self, result: "Result", metadata: Mapping[str, str]) -> int:
-        """Print the result, write the report, and give the exit code."""
-        if self.json:
-            typer.echo(result.model_dump_json(indent=2).encode())
-        elif self.export:
-            typer.echo(result.export(self.export.value, metadata).encode(), nl=False)
-        else:
-            echo(str(result))
-        if self.report:
-            result.report(self.report, metadata)
+        """Print the result, write the files even if that fails, and give the exit code."""
+        from booteval.api.saving import save
+
+        try:
+            if self._printed == "json":
+                typer.echo(result.model_dump_json(indent=2).encode())
+            elif self._printed:
+                typer.echo(result.export(cast("ExportFormat", self._printed), metadata).encode(), nl=False)
+            else:
+                echo(str(result))
+        finally:
+            for format, file in self.files:
+                if format == "report":
+                    result.report(file, metadata)
+                else:
+                    save(file, result.export(cast("ExportFormat", format), metadata))
         return VERDICT_CODES[result.verdict]
 
 
@@ -78,9 +98,17 @@ def errors_exit() -> Iterator[None]:
         yield
     except typer.BadParameter:
         raise
-    except (InputError, OSError) as error:  # the client's ServiceError is an OSError
-        typer.echo(" ".join([f"Error: {error}", *getattr(error, "__notes__", ())]), err=True)
+    except Exception as error:
+        report_error(
+            error, isinstance(error, InputError | OSError)
+        )  # the client's ServiceError is an OSError
         raise typer.Exit(ERROR) from None
-    except Exception:
-        traceback.print_exc()
-        raise typer.Exit(ERROR) from None
+
+
+def report_error(error: Exception, is_expected: bool) -> None:
+    """On standard error, if that can be written. The exit code must not depend on it."""
+    with suppress(OSError):
+        if is_expected:
+            typer.echo(" ".join([f"Error: {error}", *getattr(error, "__notes__", ())]), err=True)
+        else:
+            traceback.print_exception(error)

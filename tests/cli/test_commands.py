@@ -1,4 +1,5 @@
 import json
+import resource
 import socket
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import booteval
 from booteval.schema.result import ExportFormat
 from booteval_cli import app
 from booteval_cli.estimators import learners
-from booteval_cli.output import Export
+from booteval_cli.output import EXPORTS
 from scripts import request_options
 
 
@@ -137,7 +138,7 @@ def test_an_estimator_is_written_as_in_python():
 
 
 def test_every_export_is_offered():
-    assert tuple(Export) == get_args(ExportFormat)
+    assert get_args(ExportFormat) == EXPORTS
 
 
 def test_a_job_on_a_service_is_run_listed_and_shown(service):
@@ -188,3 +189,83 @@ def test_an_out_of_bag_gate_can_hold_on_every_slice():
     job = "out-of-bag patients.csv --target readmitted --positive-label yes --estimator GaussianNB -n 50"
     done = run(f"{job} --slice sex --gate roc_auc>=0.4 --every-slice")
     assert (done.exit_code, "each of the 2 slices" in done.output) == (0, True)
+
+
+def test_the_rules_of_every_spec_and_of_gate_all_apply(tmp_path):
+    for name, bound in {"strict": 0.95, "lax": 0.6}.items():
+        (tmp_path / name).write_text(json.dumps({"gate": [{"metric": "accuracy", "at_least": bound}]}))
+    specs = ("--spec", tmp_path / "strict", "--spec", tmp_path / "lax")
+    done = run("evaluate predictions.csv -n 200 --gate f1>=0.5 --json", *specs)
+    verdicts = [rule["verdict"] for rule in json.loads(done.stdout)["gate"][0]["rules"]]
+    assert (done.exit_code, verdicts) == (1, ["fail", "pass", "pass"])
+
+
+def test_every_export_is_given_or_the_command_is_refused(tmp_path):
+    job = "evaluate predictions.csv -n 200 --export markdown --export"
+    refused = run(job, "junit")
+    assert (refused.exit_code, "junit=FILE" in refused.stderr) == (2, True)
+    done = run(job, f"junit={tmp_path / 'a.xml'}", "--export", f"csv={tmp_path / 'a.csv'}")
+    expected = booteval.evaluate("predictions.csv", n_resamples=200)
+    assert done.stdout == expected.export("markdown")
+    assert (tmp_path / "a.xml").read_bytes().decode() == expected.export("junit")
+    assert (tmp_path / "a.csv").read_bytes().decode() == expected.export("csv")
+
+
+@pytest.mark.parametrize(
+    ("options", "winners"),
+    [
+        ("--value value -m mean --better higher --formula usd=mean(cost)", {"mean": "dear"}),
+        ("-m mean --better higher --formula usd=mean(cost)", {"mean": "dear"}),
+        ("-m mean --better higher --formula usd:lower=mean(cost)", {"mean": "dear", "usd": "cheap"}),
+        ("--better lower --formula usd=mean(cost)", {"usd": "cheap"}),
+        ("--formula usd:lower=mean(cost) --formula q:higher=mean(value)", {"usd": "cheap", "q": "dear"}),
+        ("--better higher --formula usd=mean(cost) --formula q=mean(value)", None),
+    ],
+)
+def test_each_formula_has_its_own_direction(options, winners):
+    rows = [f"{m},{i},{k + i % 3},{k + i % 5}" for m, k in (("cheap", 1), ("dear", 9)) for i in range(60)]
+    table = "\n".join(["model,id,value,cost", *rows])
+    done = run(f"evaluate - --model-column model --id id -n 200 --json {options}", input=table)
+    if winners is None:
+        assert (done.exit_code, "usd:lower=" in done.stderr) == (2, True)
+    else:
+        ranking = json.loads(done.stdout)["ranking"]
+        assert {each["metric"]: each["model"] for each in ranking if each["rank"] == 1} == winners
+
+
+@pytest.mark.parametrize("command", ["evaluate", "out-of-bag", "preferences"])
+def test_help_starts_with_what_most_people_need_and_offers_only_the_kinds_fields(command):
+    sections = {text.partition(":")[0]: text for text in run(command, "--help").stdout.split("\n\n")}
+    assert list(sections)[2:4] == ["Arguments", "Most needed"]
+    assert max(text.count("\n  -") for text in sections.values()) <= 12
+    assert "--gate" in sections["Most needed"]
+    assert ("Task and classes" in sections) == (command != "preferences")
+
+
+def command(words, **how):
+    return subprocess.run([sys.executable, "-m", "booteval_cli", *words.split()], **how)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("rule", ["accuracy>=0.8", "nonsense"])
+def test_output_that_cannot_be_written_is_an_error_and_no_failed_gate(rule):
+    with open("/dev/full", "w") as full:
+        assert (
+            command(f"evaluate predictions.csv -n 200 --gate {rule}", stdout=full, stderr=full).returncode
+            == 2
+        )
+
+
+def test_a_report_that_does_not_fit_leaves_the_old_one(tmp_path):
+    result, usual = (
+        booteval.evaluate("predictions.csv", n_resamples=200),
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+    )
+    old = result.report(report := tmp_path / "report.html", {"title": "Old"})
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(old) // 2, usual[1]))
+    try:
+        with pytest.raises(OSError, match=r"report\.html"):
+            result.report(report)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert (report.read_text(), list(tmp_path.iterdir())) == (old, [report])

@@ -2,6 +2,7 @@
 
 A fork copies Polars' pool of threads without the threads, so whatever waits for them there waits for ever.
 Such a process hands its work to a fresh interpreter, which ends when its input closes.
+Each piece of work brings the caller's folder, environment and import path of that moment.
 """
 
 import io
@@ -76,7 +77,10 @@ def in_fresh_process(function: Callable[[Progress], T], progress: Progress | Non
     )
 
     assert _delegate is not None
-    work = pickle.dumps(wrap_non_picklable_objects(function, keep_wrapper=False))
+    surroundings = os.getcwd(), dict(os.environ), sys.path
+    work = pickle.dumps(
+        (surroundings, pickle.dumps(wrap_non_picklable_objects(function, keep_wrapper=False)))
+    )
     with _delegate.lock:
         ending, value = _delegate.call(work, progress)
     if ending == "raised":
@@ -100,6 +104,10 @@ def serve() -> None:
 
     while cast(io.BufferedReader, sys.stdin.buffer).peek(1):
         try:
-            send("returned", pickle.load(sys.stdin.buffer)(lambda *done: send("progress", done)))
+            (folder, environment, sys.path[:]), function = pickle.load(sys.stdin.buffer)
+            os.chdir(folder)
+            os.environ.clear()
+            os.environ.update(environment)
+            send("returned", pickle.loads(function)(lambda *done: send("progress", done)))
         except Exception as error:
             send("raised", error)

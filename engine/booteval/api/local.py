@@ -1,20 +1,13 @@
 """The kinds of job as Python functions, on this machine's cores."""
 
-import os
 import pickle
-import sys
-import threading
-import uuid
-from collections import deque
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, wait
-from contextlib import closing, contextmanager, suppress
-from functools import lru_cache, partial
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
-from threadpoolctl import ThreadpoolController
-
 from booteval.api.arguments import Sources, call
+from booteval.api.cores import Replan, count_cores, interruptibly, one_thread, run_chunks
 from booteval.api.forks import Progress, in_fresh_process, is_forked
 from booteval.api.needs import Needs
 from booteval.api.places import listing, only_parquet, urls_among
@@ -37,10 +30,7 @@ from booteval.tables.table import Tables
 if TYPE_CHECKING:
     from booteval.api.keywords import OutOfBagKeywords, PredictionsKeywords, PreferencesKeywords
 
-_THREADS_ABOVE_SECONDS, _PROCESSES_ABOVE_SECONDS = 0.01, 4.0
-
-Replan = Callable[[], Any]
-"""Makes a step again, in another process."""
+_THREADS_ABOVE_SECONDS = 0.01
 
 
 @takes(PredictionsRequest, "truth")
@@ -133,11 +123,14 @@ def run_here(
     step, replan = _first_step(request, sources, limits)
     while not isinstance(step, Outcome):
         if step.seconds > _THREADS_ABOVE_SECONDS and isinstance(step, Divisible):
-            step.divide(_cores())
-        with _one_thread(), closing(_chunks(step, replan)) as chunks:  # planning may have loaded another BLAS
+            step.divide(count_cores())
+        with (
+            one_thread(),
+            closing(run_chunks(step, replan)) as chunks,
+        ):  # planning may have loaded another BLAS
             merged = merge(_reported(chunks, step, progress) if progress else chunks)
             replan = partial(step.following if isinstance(step, Pass) else step.finish, merged)
-            step = replan()
+        step = interruptibly(replan)
     return step
 
 
@@ -161,8 +154,7 @@ def _planned(request: JobRequest, sources: Sources, limits: Limits) -> tuple[Tab
             sources, limits, ReadOptions(wanted=needs, labels=kinds.label_columns(request, len(sources)))
         )
         try:
-            with _one_thread():
-                return tables, kinds.plan(request, tables, limits)
+            return tables, interruptibly(partial(kinds.plan, request, tables, limits))
         except NotRead as unread:
             if unread.args[0] in needs.further:
                 raise
@@ -176,96 +168,3 @@ def _reported(chunks: Iterator[Chunk], plan: Step, progress: Progress) -> Iterat
         completed += size
         progress(completed, total)
         yield chunk
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-def _chunks(plan: Step, replan: Replan) -> Generator[Chunk, None, None]:
-    """In index order. Kernels run in threads; fits hold the interpreter's lock, so slow ones get processes."""
-    indices, cores = range(len(plan.chunk_sizes)), _cores()
-    if plan.holds_interpreter and plan.seconds > _PROCESSES_ABOVE_SECONDS:
-        from joblib import Parallel, delayed
-
-        job = uuid.uuid4()
-        tasks = (delayed(_run_in_process)(job, replan, index) for index in indices)
-        yield from Parallel(max(cores, 2), return_as="generator", max_nbytes=None)(tasks)  # Ctrl-C kills them
-    elif len(indices) == 1 and not plan.holds_interpreter:
-        yield plan.run(0)
-    else:
-        yield from _in_threads(plan, min(cores, len(indices)))
-
-
-def _in_threads(plan: Step, threads: int) -> Iterator[Chunk]:
-    """Native code is deaf to Ctrl-C, so the caller's thread only waits. Unlike an executor's threads,
-    these do not keep the program from ending."""
-    futures = deque(Future[Chunk]() for _ in plan.chunk_sizes)
-    waiting = deque(enumerate(futures))
-
-    def work() -> None:
-        _limit_openmp()
-        with suppress(IndexError):
-            while True:
-                index, future = waiting.popleft()
-                try:
-                    future.set_result(plan.run(index))
-                except BaseException as error:
-                    future.set_exception(error)
-
-    try:
-        for _ in range(threads):
-            threading.Thread(target=work, daemon=True).start()
-        while futures:
-            if wait([futures[0]], timeout=0.1).done:  # with Polars' signal handler, nothing ends a wait early
-                yield futures.popleft().result()
-    finally:
-        waiting.clear()
-
-
-_process_plan: dict[uuid.UUID, Plan[Any]] = {}
-
-
-def _run_in_process(job: uuid.UUID, replan: Replan, index: int) -> Chunk:
-    if job not in _process_plan:
-        _process_plan.clear()
-        with _one_thread():
-            _process_plan[job] = replan()
-    with _one_thread():
-        return _process_plan[job].run(index)
-
-
-@lru_cache(maxsize=1)
-def _libraries(_modules_loaded: int) -> Any:
-    """Finding the thread pools takes milliseconds, and only an import can add one."""
-    return ThreadpoolController()
-
-
-def _limit_openmp() -> None:
-    """OpenMP's limit belongs to the thread that sets it, and ends with it."""
-    _libraries(len(sys.modules)).limit(limits=1, user_api="openmp")
-
-
-_callers_lock = threading.Lock()
-_callers = 0
-_limited: list[tuple[Any, int]] = []
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """BLAS on one thread, as in the workers, until the last of any concurrent callers is done."""
-    global _callers
-    with _callers_lock:
-        _callers += 1
-        for library in _libraries(len(sys.modules)).lib_controllers:
-            if (threads := library.num_threads) != 1:
-                _limited.append((library, threads))
-                library.set_num_threads(1)
-    try:
-        yield
-    finally:
-        with _callers_lock:
-            _callers -= 1
-            while _limited and not _callers:
-                library, threads = _limited.pop()
-                library.set_num_threads(threads)

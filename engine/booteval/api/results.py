@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self, cast, get_args
 
 from pydantic import Field, PrivateAttr
 
+from booteval.api.saving import save
 from booteval.errors import InputError
 from booteval.schema import job, out_of_bag, predictions, preferences
 from booteval.schema.base import Output
@@ -80,7 +80,7 @@ class Presentable(Output):
 
         page = render_report(self._result(), metadata, self._downloads.job)
         if path is not None:
-            Path(path).write_text(page, encoding="utf-8")
+            save(path, page)
         return page
 
     def plot_names(self) -> list[str]:

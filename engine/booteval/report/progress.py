@@ -15,7 +15,7 @@ _WIDTH = 30
 @contextmanager
 def progress_bar() -> Iterator[OnProgress]:
     """Draws on standard error, if that is a terminal or a notebook, and wipes the line afterwards."""
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    watched = (sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules
     started, drawn = time.monotonic(), ""
 
     def draw(line: str) -> None:

@@ -42,6 +42,48 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     assert python(code) == ["True", "unknown_metric"]
 
 
+def test_a_forked_task_reads_from_its_own_folder_and_environment(tmp_path):
+    for name, right in {"good": 19, "bad": 2}.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "p.csv").write_text("value\n" + "1\n" * right + "0\n" * (20 - right))
+    code = f"""
+import multiprocessing, os, polars, booteval
+def task(name):
+    os.chdir(os.path.join({str(tmp_path)!r}, name))
+    os.environ["TASK"] = name
+    seen = booteval.metric(lambda value: len(os.environ["TASK"]), name="seen", needs="value")
+    return [each.estimate for each in booteval.evaluate("p.csv", metrics=["mean", seen], n_resamples=20).estimates]
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(*sum(pool.map_async(task, ["good", "bad"]).get(100), []))
+"""
+    assert list(map(float, python(code))) == pytest.approx([0.95, 4, 0.1, 3])
+
+
+def test_ctrl_c_stops_the_counting_of_long_texts():
+    code = """
+import signal, numpy as np, booteval
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell has it ignored
+rng = np.random.default_rng(0)
+texts = [" ".join(map(str, rng.integers(50, size=500_000))) for _ in range(4)]
+booteval.evaluate(y_true=["a b", "c"], y_pred=["b a", "d"], metrics="cer")
+print("counting", flush=True)
+booteval.evaluate(y_true=texts[:2], y_pred=texts[2:], metrics="cer")
+"""
+    assert_stops_at_ctrl_c(code, "counting", after=1)
+
+
+def assert_stops_at_ctrl_c(code, word, after):
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, "-c", code], stdout=pipe, stderr=pipe, text=True) as process:
+        try:
+            assert process.stdout.readline().startswith(word)
+            time.sleep(after)
+            process.send_signal(signal.SIGINT)
+            assert "KeyboardInterrupt" in process.communicate(timeout=10)[1]
+        finally:
+            process.kill()
+
+
 def test_ctrl_c_stops_a_native_fit():
     code = """
 import signal, numpy as np, booteval
@@ -55,15 +97,7 @@ rng = np.random.default_rng(0)
 x = rng.random((200, 4)) * [1, 1e3, 1e6, 1e-3]
 booteval.out_of_bag(x, target=rng.integers(2, size=200), estimator=Endless(), n_resamples=2)
 """
-    pipe = subprocess.PIPE
-    with subprocess.Popen([sys.executable, "-c", code], stdout=pipe, stderr=pipe, text=True) as process:
-        try:
-            assert process.stdout.readline().startswith("fitting")
-            time.sleep(0.3)
-            process.send_signal(signal.SIGINT)
-            assert "KeyboardInterrupt" in process.communicate(timeout=10)[1]
-        finally:
-            process.kill()
+    assert_stops_at_ctrl_c(code, "fitting", after=0.3)
 
 
 def test_the_variable_that_an_error_names_is_obeyed(monkeypatch):

@@ -1,0 +1,48 @@
+"""The `--help` of a job's command: the options that most people need, and then the others in groups."""
+
+from typing import Any
+
+from typer.core import TyperCommand
+
+MOST_NEEDED = (
+    *("y_true", "y_pred", "y_score", "value", "truth"),
+    *("target", "estimator", "features"),
+    *("model_a", "model_b", "winner"),
+    *("metrics", "baseline", "gate", "slices", "cluster", "report", "json"),
+)
+"""By the names of the parameters. A command has a dozen of them at most."""
+_ORDER = (
+    *(
+        "Arguments",
+        "Most needed",
+        "Data",
+        "Columns",
+        "Fitting",
+        "Task and classes",
+        "Several models",
+        "Metrics",
+    ),
+    *("Comparisons and gates", "Breakdowns", "How the rows were sampled", "Intervals", "Output", "Service"),
+)
+"""Any other heading follows these."""
+
+
+class GroupedHelp(TyperCommand):
+    """Lists each option under its `rich_help_panel`, in plain text."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        rank = {name: place for place, name in enumerate(MOST_NEEDED)}
+        sections: dict[str, list[tuple[str, str]]] = {heading: [] for heading in _ORDER}
+        for parameter in sorted(self.get_params(ctx), key=lambda each: rank.get(each.name or "", len(rank))):
+            if parameter.param_type_name == "argument":
+                heading = "Arguments"
+            elif parameter.name in rank:
+                heading = "Most needed"
+            else:
+                heading = getattr(parameter, "rich_help_panel", None) or "Other"
+            if record := parameter.get_help_record(ctx):
+                sections.setdefault(heading, []).append(record)
+        for heading, records in sections.items():
+            if records:
+                with formatter.section(heading):
+                    formatter.write_dl(records)
