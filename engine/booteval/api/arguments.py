@@ -27,6 +27,7 @@ OUTPUT_ROLES = Run.column_fields()
 TEXT_METRIC = re.compile(r"(?i)\s*(bleu|chrf|[twc]er|exact_match|rouge[-_ ]?\w)\b")
 """By name, since a client does not load the metrics."""
 _MOST_NAMES = 10
+_MAY_BE_ARRAYS = {"positive_label", "labels", "thresholds"}
 
 
 class _Arrays:
@@ -91,54 +92,63 @@ def call(
 
     `truth` is a table or file of true values, which makes `data` the models' own.
     """
-    data, sources = as_file(data) or data, {}
-    fields = dict(fields)
+    data, fields = as_file(data) or data, dict(fields)
     if (truth := fields.pop("truth", None)) is not None:
         data, fields = _truth_source(truth), _apart_from_truth(data, fields)
     schema = kind_named(kind).request
     arrays = _Arrays(_with_columns(data) if "features" in schema.model_fields else data, limits)
     shared = [name for name in schema.column_fields() if name not in OUTPUT_ROLES]
-    named = arrays.of_model(arrays.within(fields, shared), "")
-    if isinstance(slices := named.get("slices"), str | Mapping):
-        named["slices"] = (
-            [slices]
-            if isinstance(slices, str) or isinstance(slices.get("column"), str)
-            else [arrays.named(v, k) for k, v in slices.items()]
-        )
-    if isinstance(models := named.get("models"), Mapping):
-        named["models"] = {name: arrays.of_model(model, f"{name} ") for name, model in models.items()}
-        keys: dict[int, str] = {}
-        for name, model in named["models"].items():
-            if (
-                isinstance(model, dict)
-                and model.get("dataset") is not None
-                and not _is_upload(model["dataset"])
-            ):
-                key = keys.setdefault(id(model["dataset"]), name)  # models may share a table
-                if key == name:
-                    sources[name] = as_file(model["dataset"]) or model["dataset"]
-                model["dataset"] = key
-    if isinstance(where := named.get("where"), Mapping):
-        named["where"] = {
-            name: own.tolist() if hasattr(own, "tolist") else own for name, own in where.items()
-        }
-    if (metrics := named.get("metrics")) is not None:
-        named["metrics"] = list(map(as_spec, metrics if isinstance(metrics, list | tuple) else [metrics]))
-    if isinstance(gate := named.get("gate"), list):
-        named["gate"] = [
-            r | {"metric": as_spec(r["metric"])} if isinstance(r, dict) and "metric" in r else r for r in gate
-        ]
-    if isinstance(named.get("select"), str):
-        named["select"] = {"metric": named["select"]}
-    for name in ("positive_label", "labels", "thresholds"):
-        if hasattr(named.get(name), "tolist"):
-            named[name] = named[name].tolist()
-    main = arrays.source()
-    request = job_request({"kind": kind} | named)
-    sources = sources if main is None else {INLINE: main, **sources}
+    fields = arrays.of_model(arrays.within(fields, shared), "")
+    if isinstance(slices := fields.get("slices"), str | Mapping):
+        if isinstance(slices, str) or isinstance(slices.get("column"), str):
+            fields["slices"] = [slices]
+        else:
+            fields["slices"] = [arrays.named(column, name) for name, column in slices.items()]
+    sources: Sources = {}
+    if isinstance(models := fields.get("models"), Mapping):
+        fields["models"] = {name: arrays.of_model(model, f"{name} ") for name, model in models.items()}
+        sources = _take_datasets(fields["models"])
+    request = job_request({"kind": kind} | _as_in_json(fields))
+    if (main := arrays.source()) is not None:
+        sources = {INLINE: main, **sources}
     if isinstance(request, PredictionsRequest):
         sources = {key: _described(source, request, len(sources) > 1) for key, source in sources.items()}
     return request, sources
+
+
+def _take_datasets(models: Mapping[str, Any]) -> Sources:
+    """Each model's own data. Its `dataset` is left with the key: the name of the first model that has that data."""
+    sources: Sources = {}
+    keys: dict[int, str] = {}
+    for name, model in models.items():
+        if isinstance(model, dict) and (data := model.get("dataset")) is not None and not _is_upload(data):
+            model["dataset"] = keys.setdefault(id(data), name)
+            if model["dataset"] == name:
+                sources[name] = as_file(data) or data
+    return sources
+
+
+def _as_in_json(fields: dict[str, Any]) -> dict[str, Any]:
+    """With lists for arrays, and with objects for functions and for Python's short forms."""
+    fields = fields | {name: _as_list(fields[name]) for name in fields.keys() & _MAY_BE_ARRAYS}
+    if isinstance(where := fields.get("where"), Mapping):
+        fields["where"] = {name: _as_list(values) for name, values in where.items()}
+    if (metrics := fields.get("metrics")) is not None:
+        fields["metrics"] = list(map(as_spec, metrics if isinstance(metrics, list | tuple) else [metrics]))
+    if isinstance(gate := fields.get("gate"), list):
+        fields["gate"] = [
+            rule | {"metric": as_spec(rule["metric"])}
+            if isinstance(rule, dict) and "metric" in rule
+            else rule
+            for rule in gate
+        ]
+    if isinstance(fields.get("select"), str):
+        fields["select"] = {"metric": fields["select"]}
+    return fields
+
+
+def _as_list(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _described(source: Any, request: PredictionsRequest, is_one_of_several: bool) -> Any:
@@ -172,7 +182,7 @@ def _truth_source(truth: Any) -> Any:
 
 def _apart_from_truth(data: Any, fields: Mapping[str, Any]) -> dict[str, Any]:
     """The fields, with `data` as the dataset of each model that has none."""
-    own = {
+    outputs = {
         name: fields[name] for name in (*OUTPUT_ROLES, "runs") if name in fields and not fields.get("models")
     }
     if data is None and not fields.get("models"):
@@ -181,16 +191,16 @@ def _apart_from_truth(data: Any, fields: Mapping[str, Any]) -> dict[str, Any]:
         )
     models = {
         name: {"dataset": data, **model} if isinstance(model, Mapping) else model
-        for name, model in (fields.get("models") or {"model": own}).items()
+        for name, model in (fields.get("models") or {"model": outputs}).items()
     }
-    return {name: value for name, value in fields.items() if name not in own} | {"models": models}
+    return {name: value for name, value in fields.items() if name not in outputs} | {"models": models}
 
 
 def _column_names(request: PredictionsRequest) -> tuple[str, ...]:
     """Those that show a file to be a table with a header."""
     runs = [run for model in (request.models or {}).values() for run in model.runs or [model]]
     stated = [request.y_true, *(getattr(run, role) for run in runs for role in OUTPUT_ROLES)]
-    names = [name for own in stated if own for name in ([own] if isinstance(own, str) else own.values())]
+    names = [name for one in stated if one for name in ([one] if isinstance(one, str) else one.values())]
     return ("id", "y_true", *OUTPUT_ROLES, *names)
 
 

@@ -1,5 +1,6 @@
 """The kinds of job as Python functions, on this machine's cores."""
 
+import os
 import pickle
 from collections.abc import Iterator
 from contextlib import closing
@@ -10,7 +11,6 @@ from booteval.api.arguments import Sources, call
 from booteval.api.cores import Replan, count_cores, interruptibly, one_thread, run_chunks
 from booteval.api.forks import Progress, in_fresh_process, is_forked
 from booteval.api.needs import Needs
-from booteval.api.places import listing, only_parquet, urls_among
 from booteval.api.results import OutOfBagResult, PredictionsResult, PreferencesResult, Result, presentable
 from booteval.api.signatures import takes
 from booteval.errors import InputError, TooLarge, quote
@@ -23,8 +23,11 @@ from booteval.schema.predictions import PredictionsRequest
 from booteval.schema.preferences import PreferencesRequest
 from booteval.tables.addresses import is_url
 from booteval.tables.columns import NotRead
-from booteval.tables.options import ReadOptions
+from booteval.tables.listing import list_files
+from booteval.tables.options import USUAL, ReadOptions
+from booteval.tables.paths import File, is_parquet, named_file
 from booteval.tables.sources import read_sources
+from booteval.tables.storage import storage_at
 from booteval.tables.table import Tables
 
 if TYPE_CHECKING:
@@ -124,10 +127,7 @@ def run_here(
     while not isinstance(step, Outcome):
         if step.seconds > _THREADS_ABOVE_SECONDS and isinstance(step, Divisible):
             step.divide(count_cores())
-        with (
-            one_thread(),
-            closing(run_chunks(step, replan)) as chunks,
-        ):  # planning may have loaded another BLAS
+        with one_thread(), closing(run_chunks(step, replan)) as chunks:
             merged = merge(_reported(chunks, step, progress) if progress else chunks)
             replan = partial(step.following if isinstance(step, Pass) else step.finish, merged)
         step = interruptibly(replan)
@@ -136,15 +136,40 @@ def run_here(
 
 def _first_step(request: JobRequest, sources: Sources, limits: Limits) -> tuple[Step | Outcome[Any], Replan]:
     """Parquet that is too large for memory is read where it lies, as a URL always is."""
-    if not (places := urls_among(request, sources)):
+    named = {key: named_file(sources.get(key, key)) for key in (*sources, *request.dataset_ids())}
+    places = {key: file for key, file in named.items() if file and is_url(file.source)}
+    if not places:
         try:
             tables, plan = _planned(request, sources, limits)
             return plan, partial(kinds.plan, request, tables, limits)
         except TooLarge:
-            if not (places := only_parquet(sources, limits)):
+            (key, file), *others = named.items()
+            if others or not file or not _is_all_parquet(file, limits):
                 raise
-    replan = partial(listing, request, sources, places, limits)
+            places = {key: file}
+    replan = partial(_listing, request, sources, places, limits)
     return replan(), replan
+
+
+def _is_all_parquet(table: File, limits: Limits) -> bool:
+    files = list_files(storage_at(os.fspath(table.source)), limits).files
+    others = [file.name for file in files if not is_parquet(file.path)]
+    if 0 < len(others) < len(files):
+        detail = f"So large a table must be all Parquet, which {others[0]!r} is not."
+        remedy = "Name its parts with a pattern, such as '*.parquet'."
+        raise InputError("unsupported_combination", f"{detail} {remedy}", "/dataset") from None
+    return not others
+
+
+def _listing(request: JobRequest, sources: Sources, places: dict[str, File], limits: Limits) -> Pass:
+    """The first step of a job that reads these `places` where they lie, and its other sources as usual."""
+    from booteval.jobs.large.listing import Listing
+
+    tables = read_sources(
+        {key: source for key, source in sources.items() if key not in places}, limits, USUAL
+    )
+    storages = {key: storage_at(os.fspath(file.source)) for key, file in places.items()}
+    return Listing(request, storages, tables, limits, {key: file.options() for key, file in places.items()})
 
 
 def _planned(request: JobRequest, sources: Sources, limits: Limits) -> tuple[Tables, Plan[Any]]:

@@ -46,7 +46,7 @@ def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif hasattr(value, "model_fields_set"):
-        yield from _texts([own for name, own in value if name not in _BULK])
+        yield from _texts([field for name, field in value if name not in _BULK])
     elif isinstance(value, dict | list):
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             yield from _texts(item)

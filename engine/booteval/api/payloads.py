@@ -12,6 +12,7 @@ from booteval.errors import InputError
 from booteval.limits import MIB, Limits
 from booteval.schema.kinds import JobRequest
 from booteval.tables.logs import HARNESS_FILE, HELM_FILE
+from booteval.tables.options import ReadOptions
 from booteval.tables.paths import as_file, open_file
 from booteval.tables.sources import read_source
 from booteval.tables.table import require_sound
@@ -23,16 +24,15 @@ MAX_INLINE_CELLS = 50_000
 
 _LIBRARIES = {"sklearn", "lightgbm", "xgboost"}
 _WITHOUT_EFFECT = {"n_jobs", "verbose", "cache_size", "memory"}
-_NO_LIMITS = Limits(
-    max_rows=2**62, max_columns=2**62, max_decompressed_bytes=2**62
-)  # the service has its own
+_NO_LIMITS = Limits(max_rows=2**62, max_columns=2**62, max_decompressed_bytes=2**62)
+"""The service has its own."""
 
 
 def packed(data: Any, inline: bool, request: JobRequest | None = None) -> dict[str, list[Any]] | bytes:
     """Data that is no single file, as columns for a request's body, if `inline` and they suit it, or else as Arrow."""
     from booteval.api.needs import Needs
 
-    table = read_source(data, _NO_LIMITS)
+    table = read_source(data, _NO_LIMITS, ReadOptions(wanted=lambda _: True))
     require_sound(filter(Needs(request) if request else None, table.frame.columns), table.faulty_columns)
     frame = table.frame.drop(table.faulty_columns, strict=False)
     if inline and _suits_json(frame):

@@ -18,10 +18,12 @@ def takes(request: type[BaseModel], *further: str) -> Callable[[Call], Call]:
 
     def show(call: Call) -> Call:
         keywords, listing = _described(request)
-        own = signature(call)
-        named = [p.replace(annotation=p.empty) for p in own.parameters.values() if p.kind != p.VAR_KEYWORD]
+        declared = signature(call)
+        named = [
+            p.replace(annotation=p.empty) for p in declared.parameters.values() if p.kind != p.VAR_KEYWORD
+        ]
         extra = [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in further]
-        vars(call)["__signature__"] = own.replace(parameters=[*named, *extra, *keywords])
+        vars(call)["__signature__"] = declared.replace(parameters=[*named, *extra, *keywords])
         call.__doc__ = f"{cleandoc(call.__doc__ or '')}\n\nKeywords:\n{listing}"
         return call
 

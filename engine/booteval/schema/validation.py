@@ -22,19 +22,19 @@ def validate(model: type[Model], document: dict[str, Any]) -> Model:
 
 def invalid(faults: Iterable[Mapping[str, Any]], document: object) -> InputError:
     """One error for Pydantic's faults in `document`, the most specific first."""
-    found: dict[str, list[str]] = {}
+    by_pointer: dict[str, list[str]] = {}
     for fault in faults:
         path = list(_path(fault, document))
         pointer = "".join(pointer_step(step[:MAX_QUOTED_LENGTH]) for step in path)
         message = fault["msg"].removeprefix("Value error, ")
-        found.setdefault(pointer, []).append(message)
-        if len(found) > 10 * MAX_QUOTED:
+        by_pointer.setdefault(pointer, []).append(message)
+        if len(by_pointer) > 10 * MAX_QUOTED:
             break
     # Each branch of a union reports a fault of its own; the one that got furthest is the one meant.
     errors = [
         (pointer, _either(messages))
-        for pointer, messages in found.items()
-        if not any(other.startswith(f"{pointer}/") for other in found)
+        for pointer, messages in by_pointer.items()
+        if not any(other.startswith(f"{pointer}/") for other in by_pointer)
     ][:MAX_QUOTED]
     detail = " ".join(f"{pointer[1:]}: {sentence}".lstrip(": ") for pointer, sentence in errors)
     return InputError("invalid_request", detail, errors[0][0], faults=errors)

@@ -9,6 +9,7 @@ from typing import Any
 
 from booteval.errors import InputError
 from booteval.tables.addresses import is_url
+from booteval.tables.options import USUAL, ReadOptions
 
 PARQUET_MARK = b"PAR1"
 
@@ -25,6 +26,10 @@ class File:
     header: bool = True
     as_text: frozenset[str] = frozenset()
     """The columns that keep their spelling, even if they hold only numbers."""
+
+    def options(self, usual: ReadOptions = USUAL) -> ReadOptions:
+        """How it is to be read."""
+        return replace(usual, charset=self.charset, header=self.header, as_text=usual.as_text | self.as_text)
 
 
 @dataclass(frozen=True)
@@ -58,11 +63,16 @@ def as_file(source: Any) -> File | None:
     return replace(file, source=io.BytesIO(content))
 
 
+def named_file(source: Any) -> File | None:
+    """The path, pattern or URL that a source is. None for an open file, and for data in memory."""
+    file = source.file if isinstance(source, Lines) else source if isinstance(source, File) else File(source)
+    return file if isinstance(file.source, str | PathLike) else None
+
+
 def url_of(source: Any) -> str | None:
     """The URL that a source is, if it is one."""
-    file = source.file if isinstance(source, Lines) else source
-    name = file.source if isinstance(file, File) else file
-    return name if is_url(name) else None
+    file = named_file(source)
+    return file.source if file and is_url(file.source) else None
 
 
 def is_parquet(path: str | PathLike[str]) -> bool:

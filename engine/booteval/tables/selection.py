@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from booteval.arrays import Array, Bools
+from booteval.arrays import Bools
 from booteval.errors import InputError, pointer_step, quote, quote_all, suggest
 from booteval.schema.base import Label
 from booteval.tables.columns import ROW, Column
@@ -20,13 +21,13 @@ def matching(frame: pl.DataFrame, where: Mapping[str, Label | list[Label]]) -> B
     kept = np.ones(frame.height, np.bool_)
     for name, values in where.items():
         column = Column.of(frame, name, f"/where{pointer_step(name)}")
-        codes, found = column.codes()
-        keys, chosen = list(map(label_key, found)), []
+        codes, distinct = column.codes()
+        keys, chosen = list(map(label_key, distinct)), []
         for value in values if isinstance(values, list) else [values]:
             key = label_key(value)
-            exact = [found.index(value)] if isinstance(value, str) and value in found else []
-            if not (alike := exact or [code for code, own in enumerate(keys) if own == key]):
-                shown = list(map(str, found[:1000]))
+            exact = [distinct.index(value)] if isinstance(value, str) and value in distinct else []
+            if not (alike := exact or [code for code, other in enumerate(keys) if other == key]):
+                shown = list(map(str, distinct[:1000]))
                 detail = f"No row has {quote(value)} in column {quote(column.series.name)}.{suggest(str(value), shown)}"
                 raise InputError("no_rows", f"{detail} It holds {quote_all(shown)}.", column.pointer)
             chosen += alike
@@ -40,13 +41,13 @@ def may_match(frame: pl.DataFrame, where: Mapping[str, Label | list[Label]]) -> 
     """For a part of a table, which need not hold every value: at least the rows that `matching` keeps."""
     kept = np.ones(frame.height, np.bool_)
     for name, values in where.items():
-        codes, found = Column.of(frame, name, f"/where{pointer_step(name)}").codes()
+        codes, distinct = Column.of(frame, name, f"/where{pointer_step(name)}").codes()
         keys = set(map(label_key, values if isinstance(values, list) else [values]))
-        kept &= np.array([*(label_key(value) in keys for value in found), False])[codes]
+        kept &= np.array([*(label_key(value) in keys for value in distinct), False])[codes]
     return kept
 
 
-def take(frame: pl.DataFrame, rows: Array) -> pl.DataFrame:
+def take(frame: pl.DataFrame, rows: NDArray[np.integer]) -> pl.DataFrame:
     """These rows, which keep their numbers for messages."""
     return frame[rows] if ROW in frame.schema else frame[rows].with_columns(pl.Series(ROW, rows))
 
@@ -60,6 +61,6 @@ def without_blank_ends(tables: Sequence[Table]) -> list[Table]:
 
     rows = max(filled(table.frame) for table in tables)
     return [
-        replace(own, frame=own.frame.head(rows)) if own.frame.columns == numbered(1) else own
-        for own in tables
+        replace(table, frame=table.frame.head(rows)) if table.frame.columns == numbered(1) else table
+        for table in tables
     ]

@@ -12,8 +12,8 @@ from typing import Any
 from booteval.errors import InputError
 from booteval.limits import Limits
 from booteval.tables.options import USUAL, ReadOptions
-from booteval.tables.paths import File, Lines, References, as_file, naming
-from booteval.tables.table import Table
+from booteval.tables.paths import Lines, References, as_file, named_file, naming
+from booteval.tables.table import Table, require_sound
 
 
 def read_source(source: Any, limits: Limits, options: ReadOptions = USUAL) -> Table:
@@ -34,9 +34,7 @@ def read_source(source: Any, limits: Limits, options: ReadOptions = USUAL) -> Ta
     from booteval.tables.listing import is_one_file
     from booteval.tables.readers.files import read_file
 
-    options = replace(
-        options, charset=file.charset, header=file.header, as_text=options.as_text | file.as_text
-    )
+    options = file.options(options)
     if isinstance(file.source, io.BytesIO):
         with tempfile.TemporaryDirectory(prefix="booteval-") as folder:
             Path(folder, "content").write_bytes(file.source.getbuffer())
@@ -52,13 +50,15 @@ def _read_listed(path: str | PathLike[str], limits: Limits, options: ReadOptions
 
     storage = storage_at(fspath(path))
     listed = list_files(storage, limits)
-    if any(
-        file.columns for file in listed.files
-    ):  # only Parquet's footers tell what their columns are called now
-        from booteval.tables.manifest import Manifest
+    if any(file.columns for file in listed.files):
+        from booteval.tables.manifest import Manifest  # which follows a log's renamed columns
 
-        return Manifest.of(storage, listed).whole(limits, options)
-    return replace(read_parts(listed.files, limits, options), versions=listed.versions)
+        table = Manifest.of(storage, listed).whole(limits, options)
+    else:
+        table = replace(read_parts(listed.files, limits, options), versions=listed.versions)
+    if not options.wanted:  # no job is known, so any column may be used
+        require_sound(table.frame.columns, table.faulty_columns)
+    return table
 
 
 def read_sources(sources: Mapping[str, Any], limits: Limits, options: ReadOptions) -> dict[str, Table]:
@@ -70,9 +70,7 @@ def read_sources(sources: Mapping[str, Any], limits: Limits, options: ReadOption
         try:
             return read_source(source, limits, options)
         except InputError as error:
-            file = source.file if isinstance(source, Lines) else source
-            path = file.source if isinstance(file, File) else None
-            raise naming(path, error) if isinstance(path, str | PathLike) else error from None
+            raise naming(file.source, error) if (file := named_file(source)) else error from None
 
     with ThreadPoolExecutor(2) as pool:
         return dict(zip(sources, pool.map(read, sources.values()), strict=True))

@@ -41,7 +41,7 @@ class Table:
         return self.digest if isinstance(self.digest, str) else self.digest()
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Table, (self.frame, self.sha256, self.name, self.files, self.versions, self.faulty_columns)
+        return Table, tuple((vars(self) | {"digest": self.sha256}).values())
 
 
 Tables = Mapping[str, Table]

@@ -138,3 +138,10 @@ def test_rows_whose_truth_has_another_name_are_not_left_out(tmp_path):
     pl.DataFrame({"y_true": truth, "y_pred": truth}).write_parquet(tmp_path / "a.parquet")
     pl.DataFrame({"actual": truth, "y_pred": 1 - truth}).write_parquet(tmp_path / "b.parquet")
     assert {refusal(booteval.evaluate, source).code for source in names_of(tmp_path)} == {"unequal_parts"}
+    assert refusal(booteval.evaluate, tmp_path, weight=np.ones(80)).code == "unequal_parts"
+
+
+def test_what_the_caller_says_of_a_file_holds_at_a_url_too(tmp_path):
+    (tmp_path / "a.txt").write_text("1\n2\n", encoding="utf-16-le")
+    for source in names_of(tmp_path, "*"):
+        assert booteval.evaluate(booteval.File(source, "utf-16-le", False), value="column_1").rows == 2

@@ -14,19 +14,26 @@ from booteval.schema.kinds import JobRequest
 from booteval.tables.frames import CELL_BYTES
 from booteval.tables.listing import list_files
 from booteval.tables.manifest import Manifest, PinnedFile, keep_partitions
+from booteval.tables.options import USUAL, ReadOptions
 from booteval.tables.storage import Storage
 from booteval.tables.summary import summarize
 from booteval.tables.table import Table, Tables, require_sound
 
 
 class Listing(Pass):
-    """`places` are the tables that lie somewhere, and `tables` the job's others."""
+    """`places` are the tables that lie somewhere, `options` say how to read them, and `tables` are the others."""
 
     chunk_sizes, seconds = (0,), 0.1
 
     def __init__(
-        self, request: JobRequest, places: Mapping[str, Storage], tables: Tables, limits: Limits
+        self,
+        request: JobRequest,
+        places: Mapping[str, Storage],
+        tables: Tables,
+        limits: Limits,
+        options: Mapping[str, ReadOptions] | None = None,
     ) -> None:
+        self._options = options or {}
         self._request, self._places, self._tables, self._limits = request, places, tables, limits
 
     def run(self, index: int) -> Chunk:
@@ -70,7 +77,9 @@ class Listing(Pass):
                 return Survey(
                     LargeTable.of(request, manifest, limits, excess, len(manifests) + len(self._tables))
                 )
-        tables = {key: manifest.whole(limits) for key, manifest in manifests.items()}
+        tables = {
+            key: manifest.whole(limits, self._options.get(key, USUAL)) for key, manifest in manifests.items()
+        }
         return kinds.plan(request, {**self._tables, **tables}, limits)
 
 

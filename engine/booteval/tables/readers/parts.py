@@ -63,7 +63,7 @@ def aligned(frame: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
     empty = [
         column.name for column in frame if column.null_count() == len(column) and column.name not in columns
     ]
-    return frame.drop(name for name in empty if any(own.startswith(f"{name}.") for own in columns))
+    return frame.drop(name for name in empty if any(known.startswith(f"{name}.") for known in columns))
 
 
 def renamed_columns(columns: Mapping[str, Sequence[str]]) -> dict[str, InputError]:
