@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from booteval.api import forks as forks  # it must be watching before the program forks
+
 if TYPE_CHECKING:
     from booteval.api.calculators import proportion, sample_size
     from booteval.api.client import Client, ServiceError
@@ -52,7 +54,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    """Import on first use, so that the command line starts quickly."""
+    """Import on first use, so that a client loads no numerical library."""
     if name == "client":
         return import_module("booteval.client")
     if name not in _HOMES:

@@ -130,7 +130,8 @@ def run_here(
         with one_thread(), closing(run_chunks(step, replan)) as chunks:
             merged = merge(_reported(chunks, step, progress) if progress else chunks)
             replan = partial(step.following if isinstance(step, Pass) else step.finish, merged)
-        step = interruptibly(replan)
+            is_quick = not isinstance(step, Pass) and step.seconds <= _THREADS_ABOVE_SECONDS
+            step = replan() if is_quick else interruptibly(replan)
     return step
 
 

@@ -19,8 +19,8 @@ from booteval.tables.commit_logs.formats import LOGS, log_in, read_log
 from booteval.tables.commit_logs.snapshot import ICEBERG_METADATA, StoredColumns, refusal
 from booteval.tables.commit_logs.spark import committed_in
 from booteval.tables.logs import HARNESS_FILE, LOG_FILE
-from booteval.tables.partitions import Partition, partition_of
-from booteval.tables.storage import Disk, Entry, Storage, persistently
+from booteval.tables.paths import Partition, partition_of
+from booteval.tables.storage import Disk, Entry, Storage, persistently, unless_refused
 
 _NO_DATA = (".crc", ".md", ".log", ".yaml", ".yml", "._COPYING_", "_$folder$")
 _BESIDE_EVALUATION_LOGS = (".json", ".txt", ".html", "")
@@ -134,7 +134,7 @@ class _Walk:
         self._visited.add((folder, patterns))
         entries = sorted(self._entries(folder), key=lambda entry: ("=" not in entry.path.name, entry))
         names = {entry.path.name for entry in entries}
-        if not hidden and names & LOGS.keys() and (log := log_in(self._storage, folder)):
+        if not hidden and (log := log_in(self._storage, folder, names)):
             self._add_logged(folder, log, folder, steps, patterns)
             return
         if "_SUCCESS" in names:
@@ -209,7 +209,7 @@ def _split(storage: Storage) -> tuple[PurePosixPath, Steps]:
     """The path before the first wildcard, and the pattern from there on. A name that exists is no pattern."""
     written = storage.path.parts if is_url(storage.name) else PurePosixPath(storage.name).parts
     pattern = written[len(list(takewhile(lambda step: not _is_pattern(step), written))) :]
-    if not pattern or storage.entry(storage.path):
+    if not pattern or unless_refused(storage.entry, storage.path) is not None:
         return storage.path, ()
     return storage.path.parents[len(pattern) - 1], pattern
 

@@ -24,8 +24,8 @@ from booteval.tables.frames import column_name, no_rows, require_bytes, require_
 from booteval.tables.labels import label_key
 from booteval.tables.listing import DataFile, TableFiles
 from booteval.tables.options import USUAL, ReadOptions
-from booteval.tables.partitions import Partition, partition_columns, with_partition
-from booteval.tables.paths import PARQUET_MARK, naming
+from booteval.tables.partitions import partition_columns, with_partition
+from booteval.tables.paths import PARQUET_MARK, Partition, naming
 from booteval.tables.readers.arrow_files import read_row_groups
 from booteval.tables.readers.files import blaming_damage, read_file
 from booteval.tables.readers.parts import aligned, aligned_with_widest, read_parts, renamed_columns, stacked

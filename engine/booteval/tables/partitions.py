@@ -1,22 +1,12 @@
 """The columns that a table keeps in the names of its folders, such as `split=test`."""
 
 import math
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
-from urllib.parse import unquote
 
 import polars as pl
 
-Partition = dict[str, str | None]
-"""One file's value in each such column."""
-
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
-
-
-def partition_of(folders: Iterable[str]) -> Partition:
-    """The values in the names of the folders that lead to a file."""
-    pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
-    return {unquote(key): None if value == _NO_VALUE else unquote(value) for key, value in pairs}
+from booteval.tables.paths import Partition
 
 
 def partition_columns(partitions: Sequence[Partition]) -> pl.DataFrame:

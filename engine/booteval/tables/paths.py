@@ -1,17 +1,23 @@
-"""The ways in which a caller names a file."""
+"""The ways in which a caller names a file, and what a path says."""
 
 import io
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from io import BufferedReader
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from booteval.errors import InputError
 from booteval.tables.addresses import is_url
 from booteval.tables.options import USUAL, ReadOptions
 
 PARQUET_MARK = b"PAR1"
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+Partition = dict[str, str | None]
+"""A file's value in each column that the names of its folders hold, as `split=test` does."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,12 @@ def url_of(source: Any) -> str | None:
     """The URL that a source is, if it is one."""
     file = named_file(source)
     return file.source if file and is_url(file.source) else None
+
+
+def partition_of(folders: Iterable[str]) -> Partition:
+    """The values in the names of the folders that lead to a file."""
+    pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
+    return {unquote(key): None if value == _NO_VALUE else unquote(value) for key, value in pairs}
 
 
 def is_parquet(path: str | PathLike[str]) -> bool:

@@ -62,7 +62,7 @@ class Storage(ABC):
 
     @abstractmethod
     def entries(self, folder: PurePosixPath) -> list[Entry]:
-        """What a folder holds."""
+        """What a folder holds. Nothing, if there is no such folder."""
 
     def entries_below(self, root: PurePosixPath) -> Callable[[PurePosixPath], list[Entry]]:
         """`entries`, for a caller who will ask for many of the folders under `root`."""
@@ -135,6 +135,8 @@ class Disk(Storage):
         return Entry(path, os.path.isdir(path), os.path.getsize(path))
 
     def entries(self, folder: PurePosixPath) -> list[Entry]:
+        if not os.path.isdir(folder):
+            return []
         with os.scandir(folder) as children:
             return [
                 Entry(
@@ -173,7 +175,12 @@ class Bucket(Storage):
     def entry(self, path: PurePosixPath) -> Entry | None:
         from pyarrow.fs import FileType
 
-        info = self._file_system(path).get_file_info(str(path))
+        try:
+            info = self._file_system(path).get_file_info(str(path))
+        except OSError as error:  # S3 says of no key that it is missing to those who may list only a prefix
+            if _is_refused(error) and self.entries(path):
+                return Entry(path, is_folder=True)
+            raise
         if info.type == FileType.NotFound:
             return None
         if path == self.path and (self.name.endswith("/") or not info.size):  # an object may mark a folder
@@ -239,8 +246,17 @@ def storage_at(name: str, allowed: Sequence[str] | None = None) -> Storage:
     return Disk(name, path, None if allowed is None else folders)
 
 
-def is_refused(error: OSError) -> bool:
-    """Whether a storage has said that the caller lacks the right."""
+def unless_refused(look: Callable[[PurePosixPath], T], path: PurePosixPath) -> T | None:
+    """None if the caller may not look there. Their rights need not reach beyond the place that they name."""
+    try:
+        return look(path)
+    except OSError as error:
+        if _is_refused(error):
+            return None
+        raise
+
+
+def _is_refused(error: OSError) -> bool:
     return isinstance(error, PermissionError) or "ACCESS_DENIED" in str(error)
 
 

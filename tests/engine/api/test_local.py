@@ -42,12 +42,25 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     assert python(code) == ["True", "unknown_metric"]
 
 
+def test_a_fork_is_noticed_before_any_call():
+    code = """
+import os, polars, booteval
+if not os.fork():
+    from booteval.api.forks import is_forked
+    print(is_forked(), flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert python(code) == ["True"]
+
+
 def test_a_forked_task_reads_from_its_own_folder_and_environment(tmp_path):
     for name, right in {"good": 19, "bad": 2}.items():
         (tmp_path / name).mkdir()
         (tmp_path / name / "p.csv").write_text("value\n" + "1\n" * right + "0\n" * (20 - right))
     code = f"""
-import multiprocessing, os, polars, booteval
+import multiprocessing, os, booteval
+booteval.evaluate(value=[1, 2])
 def task(name):
     os.chdir(os.path.join({str(tmp_path)!r}, name))
     os.environ["TASK"] = name

@@ -21,6 +21,8 @@ class OneObject(BaseHTTPRequestHandler):
         prefix = parse_qs(url.query).get("prefix", [""])[0]
         if not url.path.startswith("/lake"):
             self.answer(400, b"<Error><Code>InvalidBucketName</Code><Message>Not valid</Message></Error>")
+        elif self.server.is_fenced and not (prefix.startswith("t/") or unquote(url.path) == f"/lake/{key}"):
+            self.answer(403, b"<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>")
         elif "list-type" in url.query:
             item = f"<Contents><Key>{key}</Key><Size>{len(content)}</Size></Contents>" * key.startswith(
                 prefix
@@ -58,7 +60,7 @@ def bucket(tmp_path, monkeypatch):
     context.load_cert_chain(certificate, key)
     with ThreadingHTTPServer(("127.0.0.1", 0), OneObject) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
-        server.key, server.is_archived = "t/a.parquet", False
+        server.key, server.is_archived, server.is_fenced = "t/a.parquet", False, False
         server.content = put(tmp_path / "a.parquet", [1] * 40).read_bytes()
         settings = {
             "AWS_ACCESS_KEY_ID": "tester",
@@ -96,3 +98,12 @@ def test_an_archived_object_and_a_mistyped_bucket_are_no_outage(bucket):
     bucket.is_archived = True
     error = refusal(rows_found, "s3://lake/t/")
     assert (error.code, "archived" in error.detail) == ("unreadable_source", True)
+
+
+def test_the_right_to_list_one_prefix_is_enough(bucket):
+    bucket.is_fenced = True
+    for url in ("s3://lake/t/", "s3://lake/t", "s3://lake/t/*.parquet", "s3://lake/t/a.parquet"):
+        assert rows_found(url) == (40, 40)
+    assert "ACCESS_DENIED" in refusal(rows_found, "s3://lake/other/").detail
+    bucket.key = "t/_delta_log/0.json"
+    assert "Delta table" in refusal(rows_found, "s3://lake/t/").detail

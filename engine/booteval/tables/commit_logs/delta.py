@@ -49,13 +49,10 @@ def read_snapshot(storage: Storage, root: PurePosixPath) -> Snapshot:
 
 def _copy_log(storage: Storage, log: PurePosixPath, copy: Path) -> None:
     """From the last checkpoint on, which sums up all before it."""
-    last = log / "_last_checkpoint"
-    first = json.loads(storage.read(last))["version"] if storage.entry(last) else 0
-    entries = storage.entries(log)
-    paths = [
-        entry.path for entry in entries if entry.path.name[:1].isdigit() and entry.path.name >= f"{first:020}"
-    ]
-    if any(entry.path.name == "_sidecars" for entry in entries):
+    names, last = {entry.path.name for entry in storage.entries(log)}, "_last_checkpoint"
+    first = json.loads(storage.read(log / last))["version"] if last in names else 0
+    paths = [log / name for name in names if name[:1].isdigit() and name >= f"{first:020}"]
+    if "_sidecars" in names:
         paths += [entry.path for entry in storage.entries(log / "_sidecars")]
     (copy / "_sidecars").mkdir(parents=True)
     for path in paths:

@@ -1,11 +1,12 @@
 """Which folders are tables with a log, and who reads each kind of log."""
 
 import errno
+from collections.abc import Container
 from pathlib import PurePosixPath
 
 from booteval.errors import InputError
 from booteval.tables.commit_logs.snapshot import ICEBERG_METADATA, Snapshot, refusal
-from booteval.tables.storage import Entry, Storage, is_refused
+from booteval.tables.storage import Storage, unless_refused
 
 LOGS = {
     ".hoodie": "a Hudi",
@@ -17,21 +18,18 @@ LOGS = {
 """What marks a table's folder. Where there are several, the first counts."""
 
 
-def log_in(storage: Storage, folder: PurePosixPath) -> str | None:
-    """The key in `LOGS` of the folder's log, if it has one."""
+def log_in(storage: Storage, folder: PurePosixPath, names: Container[str] | None = None) -> str | None:
+    """The key in `LOGS` of the folder's log, if it has one. `names` are what it holds, where that is known."""
     for log in LOGS:
-        try:
-            if (entry := storage.entry(folder / log)) and (log != "metadata" or _is_iceberg(storage, entry)):
+        if names is not None and log not in names:
+            continue
+        if log == "metadata":
+            entries = unless_refused(storage.entries, folder / log) or ()
+            if any(ICEBERG_METADATA.fullmatch(entry.path.name) for entry in entries):
                 return log
-        except OSError as error:
-            if not is_refused(error):  # credentials need not reach above the place that is named
-                raise
+        elif names is not None or unless_refused(storage.entry, folder / log) is not None:
+            return log
     return None
-
-
-def _is_iceberg(storage: Storage, metadata: Entry) -> bool:
-    entries = storage.entries(metadata.path) if metadata.is_folder else []
-    return any(ICEBERG_METADATA.fullmatch(entry.path.name) for entry in entries)
 
 
 def read_log(storage: Storage, root: PurePosixPath, log: str) -> Snapshot:

@@ -12,6 +12,7 @@ from pyiceberg.table.metadata import TableMetadata, TableMetadataUtil
 from pyiceberg.transforms import IdentityTransform
 
 from booteval.tables.commit_logs.snapshot import ICEBERG_METADATA, Snapshot, StoredColumns, refusal
+from booteval.tables.paths import Partition
 from booteval.tables.storage import Storage
 
 _KIND = "an Iceberg"
@@ -93,7 +94,7 @@ def _latest_metadata(storage: Storage, folder: PurePosixPath) -> PurePosixPath:
     return folder / numbered[-1][1]
 
 
-def _partition(file: DataFile, spec_id: int, metadata: TableMetadata) -> dict[str, str | None]:
+def _partition(file: DataFile, spec_id: int, metadata: TableMetadata) -> Partition:
     """The columns of which a whole file has one value. A file that was adopted from Hive lacks them itself."""
     columns, partition = {column.field_id: column for column in metadata.schema().fields}, {}
     for position, field in enumerate(metadata.specs()[spec_id].fields):

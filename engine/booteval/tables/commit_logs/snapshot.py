@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from booteval.errors import InputError
+from booteval.tables.paths import Partition
 
 ICEBERG_METADATA = re.compile(r"v?(?P<number>\d+)(-[\w-]+)?(\.gz)?\.metadata\.json(\.gz)?")
 """The name of the file that each commit adds to an Iceberg table's `metadata/`."""
@@ -32,7 +33,7 @@ class Snapshot:
 
     version: str
     """Such as `Delta version 3`."""
-    files: Mapping[PurePosixPath, dict[str, str | None]]
+    files: Mapping[PurePosixPath, Partition]
     columns: StoredColumns | None = None
 
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from booteval.errors import InputError
 from booteval.tables.commit_logs.snapshot import Snapshot
-from booteval.tables.partitions import partition_of
+from booteval.tables.paths import partition_of
 from booteval.tables.storage import Storage
 
 _BATCH = re.compile(r"(\d+)(\.compact)?")
