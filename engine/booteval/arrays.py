@@ -11,6 +11,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
 Indices = NDArray[np.integer[Any]]
 """Places or codes, in whichever type of integer NumPy gives."""
+Hashes = NDArray[np.uint64]
 Bools = NDArray[np.bool_]
 Counts = NDArray[Any]
 """`[units, resamples]`, C-ordered, uint8 or float64: how often each resample holds each unit."""

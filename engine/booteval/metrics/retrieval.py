@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from booteval.arrays import Array, Floats
+from booteval.arrays import Bools, Floats, Indices
 from booteval.metrics.metric import (
     Arguments,
     Metric,
@@ -17,10 +17,10 @@ from booteval.metrics.statistics.sums import mean_of
 from booteval.metrics.statistics.tallies import tallied
 
 
-def places_within(group: Array) -> Array:
+def places_within(group: Indices) -> Indices:
     """From 1, for sorted groups."""
     sizes = np.bincount(group)
-    places: Array = np.arange(1, len(group) + 1) - (np.cumsum(sizes) - sizes)[group]
+    places: Indices = np.arange(1, len(group) + 1) - (np.cumsum(sizes) - sizes)[group]
     return places
 
 
@@ -28,19 +28,20 @@ def places_within(group: Array) -> Array:
 class Hits:
     """The documents of a ranking whose grade is above 0, by query and then by rank."""
 
-    queries: int
-    query: Array
-    rank: Array
+    retrieved: Indices
+    """How many documents each query has, with the irrelevant ones."""
+    query: Indices
+    rank: Indices
     grade: Floats
 
-    def per_query(self, values: Array) -> Floats:
+    def per_query(self, values: Floats | Bools) -> Floats:
         """The sum of a value of each hit."""
-        return np.bincount(self.query, values, self.queries).astype(np.float64)
+        return np.bincount(self.query, values, len(self.retrieved)).astype(np.float64)
 
     def relevant(self, arguments: Arguments) -> "Hits":
         """Those whose grade counts."""
         kept = self.grade >= arguments["relevant"]
-        return Hits(self.queries, self.query[kept], self.rank[kept], self.grade[kept])
+        return Hits(self.retrieved, self.query[kept], self.rank[kept], self.grade[kept])
 
 
 def _share(part: Floats, whole: Floats) -> Floats:

@@ -1,13 +1,14 @@
 """What a metric reads: one model's rows, and how those rows lie among units and groups."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from booteval.arrays import Array, Bools, Counts, Floats, Ints
+from booteval.metrics.ragged import Ragged
 from booteval.tables.columns import tally
 
 _ABSENT: Array = np.empty(0)
@@ -43,6 +44,9 @@ class Sample:
     """Whether those are points in time."""
     precision: type[np.floating[Any]] = np.float64
     """What the scores were stored as, which decides how they are clipped and compared with a threshold."""
+
+    ragged: Mapping[str, Ragged] = field(default_factory=dict)
+    """Further columns, in which a row holds any number of entries."""
 
     labels: Array | None = None
     """The classes as the caller spells them."""
@@ -89,8 +93,12 @@ class Sample:
         """Some of the rows."""
         design: dict[str, Any] = {name: getattr(self, name) for name in ("weight", "count", "cluster")}
         columns = {name: column[rows] for name, column in self.columns.items()}
+        ragged = {name: column.take(rows) for name, column in self.ragged.items()}
         return replace(
-            self, columns=columns, **{name: v[rows] for name, v in design.items() if v is not None}
+            self,
+            columns=columns,
+            ragged=ragged,
+            **{name: v[rows] for name, v in design.items() if v is not None},
         )
 
     @cached_property

@@ -8,7 +8,7 @@ from importlib.metadata import version
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Floats
+from booteval.arrays import Floats, Indices
 from booteval.metrics.language.coded import Coded, coded_characters, coded_words
 from booteval.metrics.language.ngrams import shared_ngrams
 from booteval.metrics.language.segments import Segments
@@ -49,7 +49,7 @@ def coded_tokens(texts: Segments, metric: Metric) -> Coded:
     return coded_words([spaced(column, tokenizer_of(metric, texts.writing)) for column in texts.columns])
 
 
-def _ngram_totals(lengths: Array, orders: int) -> Array:
+def _ngram_totals(lengths: Indices, orders: int) -> Indices:
     return np.maximum(lengths[..., None] - np.arange(orders), 0)
 
 
@@ -113,7 +113,7 @@ def _chrf(totals: Floats) -> Floats:
     return np.where(precision > 0, np.minimum(score, 100), np.where(theirs[0] > 0, 0, np.nan))
 
 
-def _edit_counts(texts: Segments, lengths: Array, edits: Callable[[int, int], Array]) -> Floats:
+def _edit_counts(texts: Segments, lengths: Indices, edits: Callable[[int, int], Floats]) -> Floats:
     """The fewest edits that give any reference, and the references' mean length. Both take columns' places."""
     references = len(texts.references)
     length = np.average(lengths[:references], axis=0, weights=texts.present)

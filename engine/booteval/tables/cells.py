@@ -1,4 +1,4 @@
-"""One column of any library or type, to plain columns: Int64, Float64, Float32, Boolean, String or dates.
+"""One column of any library or type, to flat columns: Int64, Float64, Float32, Boolean, String or dates.
 
 A column of objects becomes a column per key (`name.key`), and one of equally long lists a column per
 position (`name.0`). Any other nested value is kept as JSON text.
@@ -31,8 +31,8 @@ _ENTRY = ["key", "value"]  # of an Arrow map
 _SLICE_ROWS = 4096
 
 
-def plain_columns(name: str, values: Any, limits: Limits) -> list[pl.Series]:
-    """The plain columns that hold `values`: a sequence, a NumPy array, or a pandas or Polars series."""
+def flat_columns(name: str, values: Any, limits: Limits) -> list[pl.Series]:
+    """The flat columns that hold `values`: a sequence, a NumPy array, or a pandas or Polars series."""
     if isinstance(values, np.ndarray):
         return _from_array(name, values, limits)
     if isinstance(values, pl.Series):
@@ -41,7 +41,7 @@ def plain_columns(name: str, values: Any, limits: Limits) -> list[pl.Series]:
         return _from_cells(name, values, limits)
     if hasattr(values, "columns"):  # a frame, such as the class probabilities of one model
         if len(values.columns) == 1:
-            return plain_columns(name, values[values.columns[0]], limits)
+            return flat_columns(name, values[values.columns[0]], limits)
         return _from_frame(name, values, limits)
     if hasattr(values, "isna") and not isinstance(values.dtype, np.dtype):  # pandas' own types
         return _from_pandas(name, values, limits)
@@ -80,7 +80,7 @@ def _from_array(name: str, array: NDArray[Any], limits: Limits) -> list[pl.Serie
 
 def _from_frame(name: str, frame: Any, limits: Limits) -> list[pl.Series]:
     return [
-        column for part in frame.columns for column in plain_columns(f"{name}.{part}", frame[part], limits)
+        column for part in frame.columns for column in flat_columns(f"{name}.{part}", frame[part], limits)
     ]
 
 
@@ -139,11 +139,11 @@ def _from_series(name: str, series: pl.Series, limits: Limits) -> list[pl.Series
 
 def _from_cells(name: str, cells: Sequence[Any], limits: Limits) -> list[pl.Series]:
     types = set(map(type, cells)) - {_NONE}
-    if not any(types <= plain for plain in ({int, float}, {bool}, {str})):
+    if not any(types <= simple for simple in ({int, float}, {bool}, {str})):
         if {cell.dtype.type for cell in cells if isinstance(cell, np.generic | np.ndarray)} == {np.float32}:
-            columns = _from_cells(name, list(map(_plain_cell, cells)), limits)
+            columns = _from_cells(name, list(map(_python_value, cells)), limits)
             return list(map(_narrow_if_exact, columns))
-        cells = list(map(_plain_cell, cells))
+        cells = list(map(_python_value, cells))
         types = set(map(type, cells)) - {_NONE}
     if types & set(_NESTED):
         return _from_nested(name, cells, types, limits)
@@ -165,7 +165,7 @@ def _narrow_if_exact(column: pl.Series) -> pl.Series:
     return narrow if narrow.cast(column.dtype).equals(column) else column
 
 
-def _plain_cell(cell: Any) -> Any:
+def _python_value(cell: Any) -> Any:
     """Python's own type for a cell, and None for each of pandas' spellings of a missing one."""
     if isinstance(cell, np.datetime64):
         cell = cell.astype("datetime64[us]")
@@ -234,8 +234,8 @@ def _common_width(widths: Iterable[int]) -> int:
 def _spread(name: str, parts: Sequence[Any], limits: Limits) -> list[pl.Series]:
     """A column per position. A single position, as in an array of shape (n, 1), keeps the name."""
     if len(parts) == 1:
-        return plain_columns(name, parts[0], limits)
-    return [column for i, part in enumerate(parts) for column in plain_columns(f"{name}.{i}", part, limits)]
+        return flat_columns(name, parts[0], limits)
+    return [column for i, part in enumerate(parts) for column in flat_columns(f"{name}.{i}", part, limits)]
 
 
 def _as_text(name: str, cells: Iterable[Any]) -> pl.Series:

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from booteval.arrays import Array, Bools, Floats, Ints
+from booteval.arrays import Bools, Floats, Indices, Ints
 from booteval.errors import InputError, RowError, quote, quote_all, suggest
 from booteval.kernels.compiler import kernel
 from booteval.tables.frames import is_prose, not_a_table
-from booteval.tables.texts import GLANCE, few_texts
+from booteval.tables.texts import FIRST_ROWS, few_texts
 
 MISSING_MARKS = ("", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "-", "?", ".")
 """How an empty cell is spelled, in lower case. These mean missing only among numbers, booleans or dates."""
@@ -69,12 +70,12 @@ def bare(name: str) -> str:
 
 def find(names: Sequence[str], wanted: str, pointer: str) -> str:
     """As `look_up`, for a column that must exist."""
-    found = look_up(names, wanted)
-    if found is None:
+    name = look_up(names, wanted)
+    if name is None:
         raise absent_column(
             names, f"There is no column {quote(wanted)}.{suggest(wanted, names)} The columns are", pointer
         )
-    return found
+    return name
 
 
 def absent_column(names: Sequence[str], opening: str, pointer: str) -> InputError:
@@ -85,7 +86,7 @@ def absent_column(names: Sequence[str], opening: str, pointer: str) -> InputErro
     return InputError("unknown_column", f"{opening} {quote_all(names)}.", pointer)
 
 
-def tally(codes: Array, size: int, weights: Floats | None = None) -> Array:
+def tally(codes: Indices, size: int, weights: Floats | None = None) -> NDArray[Any]:
     """As `np.bincount`, for codes that are all below `size`, and several times as fast."""
     if (
         weights is not None
@@ -97,12 +98,12 @@ def tally(codes: Array, size: int, weights: Floats | None = None) -> Array:
     counts = np.zeros((4, size), np.int64)
     if not _tally(np.ascontiguousarray(codes).view(f"u{codes.itemsize}"), counts):
         raise ValueError(f"A code is not from 0 to {size - 1}.")
-    totals: Array = counts.sum(axis=0)
+    totals: Indices = counts.sum(axis=0)
     return totals
 
 
 @kernel
-def _tally(codes: Array, counts: Array) -> bool:
+def _tally(codes: Indices, counts: Indices) -> bool:
     """Neighbours go to different rows of `counts`, so that equal ones do not wait for each other."""
     for place in range(len(codes)):
         if codes[place] >= counts.shape[1]:
@@ -111,7 +112,7 @@ def _tally(codes: Array, counts: Array) -> bool:
     return True
 
 
-def distinct(values: Array) -> tuple[Ints, Array]:
+def distinct(values: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
     """Each value's index among the sorted distinct values, and those values."""
     if values.dtype.kind in "biu" and values.size:
         numbers = values.view(np.uint8) if values.dtype.kind == "b" else values
@@ -122,10 +123,10 @@ def distinct(values: Array) -> tuple[Ints, Array]:
             present = (
                 np.ones(high - low + 1, np.bool_) if high - low < 2 else tally(offsets, high - low + 1) > 0
             )
-            found = (np.flatnonzero(present) + low).astype(values.dtype)
-            return offsets if present.all() else (np.cumsum(present, dtype=np.int32) - 1)[offsets], found
-    found, inverse = np.unique(values, return_inverse=True)
-    return inverse.astype(np.int32), found
+            kinds = (np.flatnonzero(present) + low).astype(values.dtype)
+            return offsets if present.all() else (np.cumsum(present, dtype=np.int32) - 1)[offsets], kinds
+    kinds, inverse = np.unique(values, return_inverse=True)
+    return inverse.astype(np.int32), kinds
 
 
 def combinations(groups: Sequence[Ints]) -> Ints:
@@ -142,7 +143,7 @@ class Column:
 
     stored: pl.Series
     pointer: str
-    rows: Array | None = None
+    rows: Indices | None = None
     literal: bool = False
     """Whether the file shows that `NA` is a value here."""
 
@@ -163,7 +164,7 @@ class Column:
         return Column(self.stored.slice(0, rows), self.pointer, self.rows, self.literal)
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, name: str, pointer: str, rows: Array | None = None) -> "Column":
+    def of(cls, frame: pl.DataFrame, name: str, pointer: str, rows: Indices | None = None) -> "Column":
         """The named column, on the given rows or on all."""
         names, places = frame.columns, rows
         series = frame.get_column(find(names, name, pointer))
@@ -189,8 +190,8 @@ class Column:
 
     def numbers(self, words: dict[str, int] = BOOLEANS) -> Floats:
         """Finite numbers, with NaN for a missing one."""
-        if len(self.stored) > GLANCE and isinstance(self.stored.dtype, pl.String | pl.Enum):
-            self.head(GLANCE).numbers(words)  # other words fail here, and spare the pass over all rows
+        if len(self.stored) > FIRST_ROWS and isinstance(self.stored.dtype, pl.String | pl.Enum):
+            self.head(FIRST_ROWS).numbers(words)  # other words fail here, and spare the pass over all rows
         series = self.series
         if series.dtype.is_temporal():
             self.refuse(series.is_not_null().to_numpy(), "not_a_number", "is a date, not a number.")
@@ -226,8 +227,8 @@ class Column:
             dtype in (pl.String, pl.Enum),
         )
         if (dtype.is_numeric() or dtype == pl.Boolean) and not series.has_nulls():
-            codes, found = distinct(series.to_numpy())
-            return codes, found.tolist()
+            codes, values = distinct(series.to_numpy())
+            return codes, values.tolist()
         few = few_texts(series) if is_text else None
         known = few[1] if few else sorted(value for value in series.unique().to_list() if value is not None)
         if not is_text:
@@ -237,8 +238,8 @@ class Column:
                 return few[0].astype(np.int32), known
             indices = self.series.cast(pl.Enum(known)).to_physical()
         else:  # one text may be encoded in several ways
-            plain = {text: unicodedata.normalize("NFKC", text) for text in known}
-            return Column(self.series.replace(plain), self.pointer).codes()
+            normalized = {text: unicodedata.normalize("NFKC", text) for text in known}
+            return Column(self.series.replace(normalized), self.pointer).codes()
         if indices.has_nulls():
             indices = indices.cast(pl.Int32).fill_null(-1)
         return indices.to_numpy().astype(np.int32), known

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array
+from booteval.arrays import Hashes, Indices
 from booteval.kernels.bits import random_bits
 from booteval.kernels.compiler import kernel
 
 
 @kernel
-def _fnv(text: Array, ends: Array, hashes: Array) -> None:
+def _fnv(text: Indices, ends: Indices, hashes: Hashes) -> None:
     """Fowler, Noll and Vo's 1a hash of each piece of `text`."""
     start = 0
     for row in range(len(ends)):
@@ -21,7 +21,7 @@ def _fnv(text: Array, ends: Array, hashes: Array) -> None:
         hashes[row], start = value, ends[row]
 
 
-def text_hashes(text: pl.Series) -> Array:
+def text_hashes(text: pl.Series) -> Hashes:
     """Of text without empty cells."""
     content, hashes = (
         np.frombuffer(text.str.join("").item().encode(), np.uint8),
@@ -32,7 +32,7 @@ def text_hashes(text: pl.Series) -> Array:
 
 
 @kernel
-def scrambled(numbers: Array, salt: np.uint64) -> Array:
+def scrambled(numbers: Hashes, salt: np.uint64) -> Hashes:
     """64 random bits for each of some unsigned numbers. Another salt gives independent ones."""
     bits = np.empty(len(numbers), np.uint64)
     for row in range(len(numbers)):
@@ -40,18 +40,18 @@ def scrambled(numbers: Array, salt: np.uint64) -> Array:
     return bits
 
 
-def row_hashes(columns: Iterable[pl.Series]) -> Array:
+def row_hashes(columns: Iterable[pl.Series]) -> Hashes:
     """Of each row's values in some columns. 7 and 7.0 are one value, since files may differ in their types."""
-    hashes: Array | int = 0
+    hashes: Hashes | int = 0
     for column in columns:
         if column.dtype == pl.String:
-            own = text_hashes(column.fill_null(""))
+            bits = text_hashes(column.fill_null(""))
         elif column.dtype.is_float():
             numbers = column.cast(pl.Float64).fill_null(0).to_numpy()
             whole = column.cast(pl.Int64, strict=False).fill_null(0).to_numpy()
-            own = np.where(numbers == whole, whole, numbers.view(np.int64)).view(np.uint64)
+            bits = np.where(numbers == whole, whole, numbers.view(np.int64)).view(np.uint64)
         else:
-            own = column.to_physical().cast(pl.Int64).fill_null(0).to_numpy().view(np.uint64)
-        hashes = scrambled(own ^ hashes if isinstance(hashes, np.ndarray) else own, np.uint64(1))
+            bits = column.to_physical().cast(pl.Int64).fill_null(0).to_numpy().view(np.uint64)
+        hashes = scrambled(bits ^ hashes if isinstance(hashes, np.ndarray) else bits, np.uint64(1))
     assert isinstance(hashes, np.ndarray)
     return hashes

@@ -12,9 +12,9 @@ from pydantic_core import to_json
 
 from booteval.errors import InputError, quote, quote_all
 from booteval.limits import Limits
-from booteval.tables.cells import plain_columns
+from booteval.tables.background import in_background
+from booteval.tables.cells import flat_columns
 from booteval.tables.frames import assemble, column_name, require_shape, too_sparse
-from booteval.tables.meanwhile import meanwhile
 from booteval.tables.options import USUAL, ReadOptions
 from booteval.tables.table import Table
 from booteval.tables.texts import coded, few_texts
@@ -35,7 +35,7 @@ def from_python(data: Any, limits: Limits, options: ReadOptions = USUAL) -> Tabl
         raise InputError("invalid_data", "The data holds text that is not valid Unicode.", "/data") from None
     except InputError as error:
         raise InputError(error.code, error.detail, "/data", error.status) from None
-    return Table(frame, meanwhile(lambda: _digest(frame), frame.estimated_size()))
+    return Table(frame, in_background(lambda: _digest(frame), frame.estimated_size()))
 
 
 def _narrowed(data: Any, options: ReadOptions) -> tuple[Any, list[Any]]:
@@ -56,10 +56,10 @@ def to_frame(
     names: Iterable[object] = (),
     labels: Collection[str] = (),
 ) -> pl.DataFrame:
-    """The frame of a `Table`, from pairs of a header and anything that `plain_columns` takes."""
+    """The frame of a `Table`, from pairs of a header and anything that `flat_columns` takes."""
     pairs = [(column_name(header, position), values) for position, (header, values) in enumerate(named)]
     coding = {
-        position: meanwhile(partial(coded, name, values), _bytes_of(values))
+        position: in_background(partial(coded, name, values), _bytes_of(values))
         for position, (name, values) in enumerate(pairs)
         if name in labels and _rows_of(values) <= limits.max_rows
     }
@@ -67,7 +67,7 @@ def to_frame(
     for position, (name, values) in enumerate(pairs):
         require_shape(_rows_of(values), len(columns) + len(pairs) - position, limits)
         ready = coding[position]() if position in coding else None
-        columns += plain_columns(name, values, limits) if ready is None else [ready]
+        columns += flat_columns(name, values, limits) if ready is None else [ready]
     return assemble(columns, limits, names)
 
 

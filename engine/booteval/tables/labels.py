@@ -66,16 +66,16 @@ class LabelColumn:
             numbers = column.numbers()
             whole = (numbers == np.rint(numbers)) | np.isnan(numbers)
             column.refuse(~whole, "not_a_label", f"is not a class label. {remedy}")
-        codes, found = column.codes()
+        codes, spellings = column.codes()
         what = f"distinct labels in column {quote(column.stored.name)}"
-        limits.require("max_classes", len(found), what, column.pointer, remedy)
-        keys = [label_key(value) for value in found]
+        limits.require("max_classes", len(spellings), what, column.pointer, remedy)
+        keys = [label_key(value) for value in spellings]
         numeric = all(not isinstance(key, str) or key in MISSING_MARKS for key in keys)
         marks = MISSING_MARKS if numeric and not all(isinstance(key, str) for key in keys) else ("",)
-        shown = [None if key in marks else _shown(value) for key, value in zip(keys, found, strict=True)]
+        shown = [None if key in marks else _shown(value) for key, value in zip(keys, spellings, strict=True)]
         # True and 1 are equal keys, so this also joins the spellings of one number.
         values = list(dict.fromkeys(value for value in shown if value is not None))
-        if len(values) < len(found):
+        if len(values) < len(spellings):
             codes = _recode(codes, [-1 if value is None else values.index(value) for value in shown])
         if numeric:
             fractions = [index for index, value in enumerate(values) if isinstance(label_key(value), float)]
@@ -119,13 +119,13 @@ class Classes:
     ) -> None:
         """The first column is the truth. `named` are further classes, such as the keys of `y_score`."""
         if listed is None:
-            found: dict[Key, Label] = {}
+            by_key: dict[Key, Label] = {}
             for value in (*(value for column in columns for value in column.values), *named):
-                found.setdefault(label_key(value), _shown(value))
-            if len(found) == 1 and (only := next(iter(found))) in (-1, 0, 1):
+                by_key.setdefault(label_key(value), _shown(value))
+            if len(by_key) == 1 and (only := next(iter(by_key))) in (-1, 0, 1):
                 other = int(only != 1)
-                found[other] = bool(other) if isinstance(found[only], bool) else other
-            listed = [found[key] for key in sorted(found, key=lambda key: (isinstance(key, str), key))]
+                by_key[other] = bool(other) if isinstance(by_key[only], bool) else other
+            listed = [by_key[key] for key in sorted(by_key, key=lambda key: (isinstance(key, str), key))]
         self.labels = [_shown(label) for label in listed]
         self._exact = {label: index for index, label in enumerate(self.labels)}
         if len(self._exact) < len(self.labels):
@@ -166,7 +166,7 @@ class Classes:
         return _recode(column.codes, list(spelling))
 
     def positive(self, label: Label | None) -> int | None:
-        """The positive class: the one named, or 1 or true where that is plain."""
+        """The positive class: the one named, or 1 or true where the classes are 0 and 1."""
         if label is not None:
             return self.require(label, "/positive_label")
         return self.index(1) if self._alike.keys() in ({0, 1}, {-1, 1}) else None

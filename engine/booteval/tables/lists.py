@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from booteval.limits import Limits
-from booteval.tables.cells import MAX_SPREAD, plain_columns
+from booteval.tables.cells import MAX_SPREAD, flat_columns
 from booteval.tables.frames import require_shape
 
 _WRAPPED = (
@@ -48,7 +48,7 @@ def spread_numbers(text: pl.Series, limits: Limits) -> list[pl.Series] | None:
         objects = [cell and _object(cell) for cell in inside]
         if sum(cell is None for cell in objects) > text.null_count():
             return None
-        return plain_columns(text.name, objects, limits)
+        return flat_columns(text.name, objects, limits)
     items = inside.str.replace_many({"True": "1", "False": "0", "true": "1", "false": "0"})
     items = items.str.extract_all(r"[^\s,;]+")
     widths = items.list.len().drop_nulls().unique().to_list()

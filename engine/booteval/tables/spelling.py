@@ -6,7 +6,6 @@ from typing import Any
 import polars as pl
 
 from booteval.errors import InputError, quote
-from booteval.tables.texts import GLANCE
 
 _SAMPLE = 32
 _ID_LIKE = r"^[+-]?(0[0-9]|[0-9]{16,}$)"
@@ -29,7 +28,7 @@ def _style(mark: str, grouping: str) -> str:
 _STYLES = {".": _style(".", ","), ",": _style(",", ".")}
 
 
-def plain_numbers(text: pl.Series) -> pl.Series:
+def numbers_if_safe(text: pl.Series) -> pl.Series:
     """The column as numbers if every cell is one, and none could be an id or have two meanings."""
     numbers = _as_numbers(text)
     return text if numbers.dtype == pl.Float64 and _all_match(text, _POINT_OR_THOUSANDS) else numbers
@@ -69,8 +68,6 @@ def _all_match(text: pl.Series, pattern: str) -> bool:
 
 def _any_match(text: pl.Series, pattern: str) -> bool:
     """For a pattern of at least two characters."""
-    if len(text) <= GLANCE:
-        return any(map(re.compile(pattern).match, filter(None, text.to_list())))
     return text.str.len_bytes().max() != 1 and text.str.contains(pattern).any()
 
 

@@ -1,33 +1,35 @@
 """Columns of text, which are quick to handle where they hold only a handful of values, as labels do."""
 
 import sys
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from booteval.arrays import Array
+from booteval.arrays import Indices
 from booteval.kernels.compiler import kernel
 
-GLANCE = 512
-_HANDFUL = 6
+FIRST_ROWS = 512
+_MOST_TEXTS = 6
 _CODED_FROM = 50_000  # rows; on fewer, handling an Enum costs more than it saves
 
-Few = tuple[Array, list[str]]
+CodedTexts = tuple[Indices, list[str]]
 """Each row's index among the sorted distinct texts, and those."""
 
 
-def few_texts(texts: pl.Series) -> Few | None:
-    """None unless the first rows show all the texts."""
+def few_texts(texts: pl.Series) -> CodedTexts | None:
+    """A column of very few different texts, coded. None unless its first rows show them all."""
     if texts.has_nulls():
         return None
     if isinstance(dtype := texts.dtype, pl.Enum):  # which `coded` made
         codes, known = texts.to_physical().to_numpy(), dtype.categories.to_list()
         if all(
-            code in codes[:GLANCE] for code in range(len(known))
+            code in codes[:FIRST_ROWS] for code in range(len(known))
         ):  # some rows may have been left out since
             return codes, known
-    head = texts.slice(0, GLANCE).to_list()
-    if len(known := sorted(set(head))) > _HANDFUL:
+    head = texts.slice(0, FIRST_ROWS).to_list()
+    if len(known := sorted(set(head))) > _MOST_TEXTS:
         return None
     if len(head) == len(texts):
         return np.frombuffer(bytes(map(known.index, head)), np.uint8), known
@@ -40,11 +42,11 @@ def few_texts(texts: pl.Series) -> Few | None:
     return codes, known
 
 
-def few_in_array(texts: Array) -> Few | None:
-    """The same for NumPy's texts of fixed width."""
+def few_in_array(texts: NDArray[np.str_]) -> CodedTexts | None:
+    """As `few_texts`, for NumPy's texts of fixed width."""
     texts = np.ascontiguousarray(texts, texts.dtype.newbyteorder("="))
-    _require_unicode(texts[:GLANCE])
-    if 0 < len(known := sorted(set(texts[:GLANCE].tolist()))) <= _HANDFUL and texts.itemsize:
+    _require_unicode(texts[:FIRST_ROWS])
+    if 0 < len(known := sorted(set(texts[:FIRST_ROWS].tolist()))) <= _MOST_TEXTS and texts.itemsize:
         word = np.uint32 if texts.itemsize % 8 else np.uint64
         rows, patterns = (
             each.view(word).reshape(len(each), -1) for each in (texts, np.array(known, texts.dtype))
@@ -57,13 +59,13 @@ def few_in_array(texts: Array) -> Few | None:
     return None
 
 
-def _require_unicode(texts: Array) -> None:
+def _require_unicode(texts: NDArray[np.str_]) -> None:
     if texts.view(np.uint32).max(initial=0) > sys.maxunicode:
         raise UnicodeError  # NumPy would make strings of it that Python itself cannot handle
 
 
 @kernel
-def _match(rows: Array, patterns: Array, telling: int, codes: Array) -> bool:
+def _match(rows: NDArray[Any], patterns: NDArray[Any], telling: int, codes: Indices) -> bool:
     """Whether each row is one of the patterns. Its word at `telling` gives a guess, without a branch to mispredict."""
     count, width, place = np.uint64(len(patterns)), np.uint64(rows.shape[1]), np.uint64(telling)
     for row in range(len(rows)):
@@ -106,7 +108,7 @@ def _are_stripped(texts: list[str]) -> bool:
 
 def stripped(text: pl.Series) -> pl.Series:
     """Text without surrounding spaces, and null where nothing is left."""
-    known = text.to_list() if len(text) <= GLANCE else (few := few_texts(text)) and few[1]
+    known = text.to_list() if len(text) <= FIRST_ROWS else (few := few_texts(text)) and few[1]
     if known and _are_stripped(known):
         return text
     column = pl.first().str.strip_chars()

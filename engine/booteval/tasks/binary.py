@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from booteval.arrays import Array
+from booteval.arrays import Ints
 from booteval.errors import InputError, quote_all
 from booteval.metrics.registry import resolve
 from booteval.metrics.sample import Sample
@@ -57,8 +57,8 @@ class Binary(Classification):
                 samples.append(self.at_threshold(reading, run, sample))
         return samples
 
-    def decide(self, sample: Sample, threshold: float) -> Array:
-        labels: Array = ((sample.score >= threshold) == bool(sample.positive)).astype(np.int32)
+    def decide(self, sample: Sample, threshold: float) -> Ints:
+        labels: Ints = ((sample.score >= threshold) == bool(sample.positive)).astype(np.int32)
         return labels
 
 

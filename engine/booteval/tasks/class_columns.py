@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from booteval.arrays import Array, Floats
+from booteval.arrays import Bools, Floats, Ints
 from booteval.errors import InputError, quote, quote_all
 from booteval.schema.base import Label
 from booteval.tables.columns import MISSING_MARKS, Column
@@ -13,7 +13,8 @@ from booteval.tables.labels import UNKNOWN_MARKS, Classes, LabelColumn, label_ke
 from booteval.tasks import contradictions
 from booteval.tasks.classification import outside_unit_range
 from booteval.tasks.indicators import as_labels
-from booteval.tasks.reading import Reading, Role
+from booteval.tasks.reading import Reading
+from booteval.tasks.roles import Role
 
 _USE_SCORE = "Send probabilities as y_score, or set task to regression."
 
@@ -37,7 +38,7 @@ class ClassColumns:
             if "y_pred" in run.outputs
         }
         if reading.is_learning:
-            self._settle_marks()
+            self._resolve_missing_marks()
         self._scores = {
             index: self._by_label(run.outputs["y_score"])
             for index, run in enumerate(reading.runs)
@@ -58,7 +59,7 @@ class ClassColumns:
         self.count = max(len(self.classes.labels), 2)
         limits.require("max_classes", self.count, "classes", reading.truth.pointer)
 
-    def truth(self) -> Array:
+    def truth(self) -> Ints:
         """Each row's true class."""
         true = self._true
         for column in self._predicted.values() if self._reading.is_learning else ():
@@ -75,7 +76,7 @@ class ClassColumns:
         self._reading.labels = self.classes.labels
         return self._reading.noted(None, true.column, self.classes.encode(true))
 
-    def prediction(self, index: int) -> Array:
+    def prediction(self, index: int) -> Ints:
         """Each row's predicted class."""
         column = self._predicted[index]
         return self._reading.noted(
@@ -114,7 +115,7 @@ class ClassColumns:
         self.improbable(index, name, outside_unit_range(score), problem)
         return score
 
-    def improbable(self, index: int, name: str, wrong: Array, problem: str) -> None:
+    def improbable(self, index: int, name: str, wrong: Bools, problem: str) -> None:
         """Note the rows whose scores are no probabilities."""
         reading = self._reading
         if wrong.any():
@@ -132,16 +133,19 @@ class ClassColumns:
         column = self._reading.one(role) if single else as_labels(self._reading, role, self._by_label(role))
         return self._labels(column, _USE_SCORE)
 
-    def _settle_marks(self) -> None:
+    def _resolve_missing_marks(self) -> None:
         """`NA` or `?` among words is a missing value, unless the request names it or it is predicted too."""
         request, runs, true = self._reading.request, self._reading.runs, self._true
         if not any(column.marks() for column in (true, *self._predicted.values())):
             return
         scored = [role.columns for run in runs if (role := run.outputs.get("y_score"))]
-        stated = [*(request.labels or ()), *(key for own in scored if isinstance(own, dict) for key in own)]
+        stated = [
+            *(request.labels or ()),
+            *(key for columns in scored if isinstance(columns, dict) for key in columns),
+        ]
         classes = set(map(label_key, [*stated, *filter(None, [request.positive_label])]))
         predicted = {label_key(mark) for column in self._predicted.values() for mark in column.marks()}
-        widths = {len(own) for own in scored if isinstance(own, dict)}
+        widths = {len(columns) for columns in scored if isinstance(columns, dict)}
         for mark in true.marks() if request.labels is None else ():
             key, literal = label_key(mark), true.column.literal
             if (key in predicted and literal) or widths == {len(true.values)} or (literal and not runs):
@@ -168,42 +172,42 @@ class ClassColumns:
         series = self._reading.column(role, name).series
         return not known and not (series.dtype.is_float() and (series != series.round()).any())
 
-    def _witness(self, index: int) -> Array | None:
+    def _predicted_classes(self, index: int) -> Ints | None:
         """The run's own labels as classes, or -1, whether or not a metric reads them."""
-        column, role = self._predicted.get(index), self._reading.runs[index].witness
+        column, role = self._predicted.get(index), self._reading.runs[index].unread_labels
         if column is None and role is not None:
             with suppress(InputError):  # a column that no metric reads may be broken
                 column = self._read_prediction(role)
         if column is None:
             return None
         places = [self.classes.index(value) for value in column.values]
-        codes: Array = np.array([*(-1 if place is None else place for place in places), -1])[column.codes]
+        codes: Ints = np.array([*(-1 if place is None else place for place in places), -1])[column.codes]
         return codes
 
     def _in_order_shown(self, index: int, names: dict[int, str]) -> dict[int, str]:
         """An array of scores follows the order of classes that the run's own labels show."""
         run, labels = self._reading.runs[index], self.classes.labels
         role = run.outputs["y_score"]
-        if len(names) < len(labels) or (predicted := self._witness(index)) is None:
+        if len(names) < len(labels) or (predicted := self._predicted_classes(index)) is None:
             return names
         rows, columns = contradictions.spaced(len(predicted)), [names[k] for k in range(len(names))]
         scores = np.column_stack([self._reading.column(role, name).numbers()[rows] for name in columns])
         shown = contradictions.classes_shown(scores, predicted[rows])
-        if shown is None or all(own in (k, -1) for k, own in enumerate(shown)):
+        if shown is None or all(label in (k, -1) for k, label in enumerate(shown)):
             return names
         by_name = dict(zip(columns, shown, strict=True))
         order = quote_all(
             "?" if by_name[name] < 0 else labels[by_name[name]] for name in role.names() if name in by_name
         )
-        found = f"The labels that {quote(run.model)} predicts show that its scores are for {order}, in that order."
+        finding = f"The labels that {quote(run.model)} predicts show that its scores are for {order}, in that order."
         if -1 in shown or not role.positional or self._array_labels:
             remedy = (
                 "List the classes in that order in labels"
                 if role.positional
                 else "Check which column is whose"
             )
-            raise InputError("outputs_contradict", f"{found} {remedy}.", role.pointer)
-        self._reading.assumptions.append(f"{found} They were read so.")
+            raise InputError("outputs_contradict", f"{finding} {remedy}.", role.pointer)
+        self._reading.assumptions.append(f"{finding} They were read so.")
         return dict(zip(shown, columns, strict=True))
 
     def _of_positive_class(self, index: int, name: str, score: Floats) -> Floats:
@@ -212,7 +216,7 @@ class ClassColumns:
         question = f"run {index} scores the predicted class"
         if reading.positive is None or reading.learned.get(question) is False:
             return score
-        if (predicted := self._witness(index)) is None:
+        if (predicted := self._predicted_classes(index)) is None:
             return score
         known = (predicted >= 0) & ~np.isnan(score)
         positive, run = predicted == reading.positive, reading.runs[index]

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Floats
+from booteval.arrays import Bools, Floats, Ints
 from booteval.errors import InputError, quote
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample
-from booteval.tasks.reading import Reading, RunRoles
-from booteval.tasks.task import Task
+from booteval.tasks.reading import Reading
+from booteval.tasks.roles import RunRoles
+from booteval.tasks.task import Task, majority
 
 
 class Classification(Task):
@@ -21,7 +22,7 @@ class Classification(Task):
     outputs = ("y_pred", "y_score")
 
     @abstractmethod
-    def decide(self, sample: Sample, threshold: float) -> Array:
+    def decide(self, sample: Sample, threshold: float) -> Ints | Bools:
         """The labels that a sample's scores give."""
 
     def ensemble(self, runs: Sequence[Sample], threshold: float | None) -> Sample:
@@ -33,15 +34,16 @@ class Classification(Task):
             return mean
         if scored and threshold is not None:
             return mean.with_columns(y_pred=self.decide(mean, threshold))
-        return mean.with_columns(y_pred=_vote([run.prediction for run in runs]))
+        stacked = np.array([run.prediction for run in runs])
+        return mean.with_columns(y_pred=np.take_along_axis(stacked, majority(stacked)[None], axis=0)[0])
 
-    def errors(self, sample: Sample, metric: Metric) -> Array:
+    def errors(self, sample: Sample, metric: Metric) -> Floats:
         if metric.reads.output == "y_pred":
-            wrong: Array = sample.prediction != sample.truth
+            wrong: Bools = sample.prediction != sample.truth
             return wrong.mean(axis=1) if wrong.ndim == 2 else wrong.astype(np.float64)
         member, score = sample.against_rest()
         class_means = np.bincount(member, score, 2) / np.maximum(np.bincount(member, None, 2), 1)
-        margin: Array = np.where(member, score - class_means[1], class_means[0] - score)
+        margin: Floats = np.where(member, score - class_means[1], class_means[0] - score)
         return margin
 
     def with_scores(self, reading: Reading, run: RunRoles, sample: Sample, score: Floats) -> Sample:
@@ -69,11 +71,3 @@ def outside_unit_range(score: Floats) -> Bools:
     outside: Bools = score < 0
     outside |= score > 1
     return outside
-
-
-def _vote(predictions: Sequence[Array]) -> Array:
-    """The most frequent prediction; in a tie, the earliest run's."""
-    stacked = np.array(predictions)
-    votes = np.array([(stacked == prediction).sum(axis=0) for prediction in stacked])
-    winner: Array = np.take_along_axis(stacked, votes.argmax(axis=0)[None], axis=0)[0]
-    return winner

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Floats
+from booteval.arrays import Bools, Floats, Ints
 
 _ROWS = 20_000  # are plenty to see it
 _NEARLY_ALL = 0.95  # ties among rounded scores take the rest
@@ -17,7 +17,7 @@ def spaced(rows: int) -> slice:
     return slice(None, None, 1 + rows // _ROWS)
 
 
-def classes_shown(scores: Floats, predicted: Array) -> list[int] | None:
+def classes_shown(scores: Floats, predicted: Ints) -> list[int] | None:
     """For each column of `scores`, the class that is predicted where it is highest, or -1 if it never is.
 
     None unless the labels are plainly the highest scores under some order of the classes.

@@ -1,6 +1,6 @@
 """Nothing but formulas, which name their own columns."""
 
-from booteval.arrays import Array
+from booteval.arrays import Floats
 from booteval.metrics.metric import Metric
 from booteval.metrics.own.formulas import TASK
 from booteval.metrics.sample import Sample
@@ -18,7 +18,7 @@ class Formulas(Task):
     def read(self, reading: Reading) -> list[Sample]:
         return [Sample({}) for _ in reading.runs]
 
-    def errors(self, sample: Sample, metric: Metric) -> Array:
+    def errors(self, sample: Sample, metric: Metric) -> Floats:
         return next(iter(sample.columns.values()))
 
 

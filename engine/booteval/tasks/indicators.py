@@ -9,7 +9,8 @@ from booteval.arrays import Floats
 from booteval.errors import InputError
 from booteval.schema.base import Label
 from booteval.tables.columns import Column
-from booteval.tasks.reading import Reading, Role
+from booteval.tasks.reading import Reading
+from booteval.tasks.roles import Role
 
 _ROUNDING = 0.015
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from booteval.arrays import Array, Floats
+from booteval.arrays import Floats, Ints
 from booteval.errors import InputError
 from booteval.metrics.sample import Sample
 from booteval.tasks.class_columns import ClassColumns
@@ -39,8 +39,8 @@ class Multiclass(Classification):
             samples.append(sample.with_columns(y_pred=labels))
         return samples
 
-    def decide(self, sample: Sample, threshold: float) -> Array:
-        labels: Array = sample.score.argmax(axis=1).astype(np.int32)
+    def decide(self, sample: Sample, threshold: float) -> Ints:
+        labels: Ints = sample.score.argmax(axis=1).astype(np.int32)
         return labels
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Bools, Ints
+from booteval.arrays import Bools, Ints
 from booteval.errors import InputError, quote_all
 from booteval.metrics.sample import Sample
 from booteval.schema.base import Label
@@ -12,7 +12,8 @@ from booteval.tables.labels import Classes, label_key
 from booteval.tables.lists import may_be_lists, read_lists
 from booteval.tasks.classification import Classification
 from booteval.tasks.indicators import flags, matrix, one_class_per_row
-from booteval.tasks.reading import Reading, Role
+from booteval.tasks.reading import Reading
+from booteval.tasks.roles import Role
 
 
 def _parts(cell: str, separator: str) -> list[Label]:
@@ -40,7 +41,7 @@ def _separator(reading: Reading, roles: list[Role]) -> str | None:
     return None
 
 
-class _Tags:
+class _LabelLists:
     """The lists of labels in the truth and the predictions. A role that holds flags instead has none."""
 
     def __init__(self, reading: Reading) -> None:
@@ -49,7 +50,7 @@ class _Tags:
             *(run.outputs["y_pred"] for run in reading.runs if "y_pred" in run.outputs),
         ]
         self.separator = reading.learn("separator", lambda: _separator(reading, self.roles))
-        self.found = reading.learn(
+        self.are_lists = reading.learn(
             "lists of labels",
             lambda: bool(self.separator) or any(self._lists_tags(reading, role) for role in self.roles),
         )
@@ -72,7 +73,7 @@ class _Tags:
     def of(self, role: Role) -> list[tuple[Column, Ints, list[list[Label]]]] | None:
         """For each of a role's columns: it, each row's cell or -1, and the labels in each distinct cell."""
         if not (
-            self.found
+            self.are_lists
             and self._reading.learn(f"{role.pointer} lists labels", lambda: self._holds_labels(role))
         ):
             return None
@@ -86,8 +87,8 @@ class _Tags:
                 codes = np.where(codes < 0, len(cells), codes)
             odd = [
                 code
-                for code, own in enumerate(items)
-                if len(set(own)) < len(own) or float in map(type, map(label_key, own))
+                for code, labels in enumerate(items)
+                if len(set(labels)) < len(labels) or float in map(type, map(label_key, labels))
             ]
             column.refuse(np.isin(codes, odd), "not_a_label", "is no set of labels. Send scores as y_score.")
             parts.append((column, codes, items))
@@ -104,15 +105,15 @@ class Multilabel(Classification):
 
     def recognises(self, reading: Reading) -> bool:
         truth = reading.truth
-        if not reading.once(_Tags).found:
+        if not reading.once(_LabelLists).are_lists:
             return isinstance(truth.columns, dict) and not one_class_per_row(reading)
         if isinstance(truth.columns, str) and read_lists(reading.one(truth).stored) is None:
-            ranked = [role for role in reading.once(_Tags).roles if role.positional]
+            ranked = [role for role in reading.once(_LabelLists).roles if role.positional]
             return not ranked  # one true class against equally long lists may be a top five
         return True
 
     def read(self, reading: Reading) -> list[Sample]:
-        tags, samples = reading.once(_Tags), []
+        tags, samples = reading.once(_LabelLists), []
         lists = {role.pointer: parts for role in tags.roles if (parts := tags.of(role))}
         if not lists and isinstance(reading.truth.columns, str):
             detail = (
@@ -143,7 +144,7 @@ class Multilabel(Classification):
                 samples.append(self.at_threshold(reading, run, sample))
         return samples
 
-    def decide(self, sample: Sample, threshold: float) -> Array:
+    def decide(self, sample: Sample, threshold: float) -> Bools:
         return sample.score >= threshold
 
 

@@ -14,48 +14,15 @@ from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample
 from booteval.schema.base import Label
 from booteval.schema.catalogue import Need
-from booteval.schema.predictions import Columns
 from booteval.schema.request import Range, TaskFields, ValueFields
 from booteval.tables.columns import BOOLEANS, Column
+from booteval.tasks.items import Items
+from booteval.tasks.roles import Role, RunRoles
 
 T = TypeVar("T")
+Values = TypeVar("Values", bound=Array)
 
 _SMALLEST = 1e-140  # squares of differences must stay above the smallest float
-
-
-@dataclass(frozen=True)
-class Role:
-    """The column that a request field stands for, or its column per label."""
-
-    table: str
-    columns: Columns
-    pointer: str
-    positional: bool = False
-    """Whether the keys only number the columns of an array."""
-    patterned: bool = False
-    """Whether a pattern found them, which may have matched other columns too."""
-
-    def names(self) -> list[str]:
-        return [self.columns] if isinstance(self.columns, str) else list(self.columns.values())
-
-
-@dataclass(frozen=True)
-class RunRoles:
-    """The outputs of one trained model that the job reads, by field name."""
-
-    model: str
-    table: str
-    outputs: dict[str, Role]
-    threshold: float | None = None
-    further: dict[str, Role] = field(default_factory=dict)
-    """The other columns that the metrics read."""
-    witness: Role | None = None
-    """The model's labels where no metric reads them. They still show what its scores mean."""
-
-    @property
-    def cut(self) -> float:
-        """The score from which a row is positive."""
-        return 0.5 if self.threshold is None else self.threshold
 
 
 @dataclass
@@ -70,6 +37,8 @@ class Reading:
     metrics: Sequence[Metric]
     """Those that the request states."""
     limits: Limits
+    grouped: Items | None = None
+    """What `Task.items` gave."""
 
     labels: list[Label] | None = None
     positive: int | None = None
@@ -98,14 +67,20 @@ class Reading:
     def truth(self) -> Role:
         return self.shared["y_true"]
 
+    @property
+    def items(self) -> Items:
+        """For a task that groups the rows into items."""
+        assert self.grouped is not None
+        return self.grouped
+
     def needs(self, output: Need) -> bool:
         """Whether a stated metric reads this output."""
         return any(metric.reads.output == output for metric in self.metrics)
 
     def available(self, samples: Sequence[Sample]) -> set[Need]:
         """The outputs that every run has."""
-        found = {need for need in get_args(Need) if all(need in sample.columns for sample in samples)}
-        return found | {"probabilities"} if self.probabilities and "y_score" in found else found
+        outputs = {need for need in get_args(Need) if all(need in sample.columns for sample in samples)}
+        return outputs | {"probabilities"} if self.probabilities and "y_score" in outputs else outputs
 
     def learn(self, question: str, answer: Callable[[], T]) -> T:
         """Settle something that depends on the table as a whole, such as its classes.
@@ -121,8 +96,8 @@ class Reading:
         """What several tasks need to recognise and read the columns, worked out for the first that asks."""
         if part not in self._parts:
             self._parts[part] = part(self)
-        found: T = self._parts[part]
-        return found
+        result: T = self._parts[part]
+        return result
 
     def forget(self) -> None:
         """Drop what `once` keeps. It refers back to this, so the columns would stay until a garbage collection."""
@@ -135,7 +110,7 @@ class Reading:
             raise InputError("invalid_columns", detail, role.pointer)
         return self.column(role, role.columns)
 
-    def noted(self, model: str | None, column: Column, values: Array) -> Array:
+    def noted(self, model: str | None, column: Column, values: Values) -> Values:
         """The values of a column, with the missing ones, which are NaN or a negative index, noted."""
         if values.size and not (values.min() >= (-np.inf if values.dtype.kind == "f" else 0)):
             missing = np.isnan(values) if values.dtype.kind == "f" else values < 0

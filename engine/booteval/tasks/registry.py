@@ -37,17 +37,17 @@ def possible_tasks(request: TaskFields, metrics: Sequence[Metric], fitted: bool 
 
 def recognise(tasks: Sequence[Task], reading: Reading) -> Task:
     """The only possible task, or the first that recognises the columns."""
-    found = tasks[0] if len(tasks) == 1 else next((task for task in tasks if task.recognises(reading)), None)
-    if found is None:
+    chosen = tasks[0] if len(tasks) == 1 else next((task for task in tasks if task.recognises(reading)), None)
+    if chosen is None:
         detail = (
             f"The columns do not show the task. Set task to one of {quote_all(task.name for task in tasks)}."
         )
         raise InputError("task_required", detail, "/task")
     for option in (
-        option for task in TASKS.values() for option in task.options if option not in found.options
+        option for task in TASKS.values() for option in task.options if option not in chosen.options
     ):
         stated = getattr(reading.request, option, None)
         if stated is not None and stated is not False:
-            detail = f"A {found.name} task has no use for {option}. Leave it out, or set task."
+            detail = f"A {chosen.name} task has no use for {option}. Leave it out, or set task."
             raise InputError("unused_field", detail, f"/{option}")
-    return found
+    return chosen

@@ -1,6 +1,6 @@
 """A ready score per row."""
 
-from booteval.arrays import Array
+from booteval.arrays import Floats
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample
 from booteval.schema.request import ends_of
@@ -9,7 +9,7 @@ from booteval.tasks.reading import Reading
 from booteval.tasks.task import Task
 
 
-class Scores(Task):
+class ScoresTask(Task):
     """There is no truth: each model's `value` says how well it did on a row."""
 
     name = "scores"
@@ -38,8 +38,8 @@ class Scores(Task):
                 reading.one(run.outputs["value"]).refuse(sample["value"] > 0, "out_of_range", problem)
         return samples
 
-    def errors(self, sample: Sample, metric: Metric) -> Array:
+    def errors(self, sample: Sample, metric: Metric) -> Floats:
         return sample["value"]
 
 
-TASKS = [Scores()]
+TASKS = [ScoresTask()]

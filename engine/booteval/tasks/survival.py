@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from booteval.arrays import Array, Floats
+from booteval.arrays import Floats
 from booteval.errors import InputError, quote, quote_all
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample
@@ -70,10 +70,10 @@ class Survival(Task):
             samples.append(Sample({"y_true": time, "event": event, "y_score": score}))
         return samples
 
-    def errors(self, sample: Sample, metric: Metric) -> Array:
+    def errors(self, sample: Sample, metric: Metric) -> Floats:
         """The score times the martingale residual under a constant hazard."""
         event, time = sample["event"], sample.truth
-        errors: Array = (sample.score - sample.score.mean()) * (
+        errors: Floats = (sample.score - sample.score.mean()) * (
             event - time * event.sum() / (time.sum() or 1)
         )
         return errors

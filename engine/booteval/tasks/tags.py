@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array
+from booteval.arrays import Bools, Indices
 from booteval.errors import InputError, quote
 from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.tallies import tally_column
 from booteval.tables.columns import Column
 from booteval.tables.logs import TAG
-from booteval.tasks.reading import Reading, Role
+from booteval.tasks.reading import Reading
+from booteval.tasks.roles import Role
 from booteval.tasks.tallied import Tallied, digests
 
 _TAG = re.compile(TAG)
@@ -53,14 +54,14 @@ def _flat(tags: pl.Series) -> pl.Series:
 class _Entities:
     """By token."""
 
-    starts: Array
-    last: Array
+    starts: Bools
+    last: Indices
     """Where an entity starts: the place of its last token."""
-    kind: Array
+    kind: Indices
 
 
 def _entities(
-    column: Column, tags: pl.Series, row: Array, labels: dict[str, str], kinds: dict[str, int]
+    column: Column, tags: pl.Series, row: Indices, labels: dict[str, str], kinds: dict[str, int]
 ) -> _Entities:
     """As conlleval finds them: an I that follows no entity of its type starts one."""
     flat = _flat(tags)
@@ -125,20 +126,24 @@ class Tags(Tallied):
         shared = digests(tags.list.join(" "))
         for run in reading.runs:
             role = run.outputs["y_pred"]
-            column, own = (
+            column, output = (
                 reading.column(role, role.names()[0]),
                 _without_padding(_tags(reading, role), padded),
             )
-            if (unequal := own.list.len().to_numpy() != lengths).any():
-                absent = unequal & (own.list.len().to_numpy() == 0)
+            if (unequal := output.list.len().to_numpy() != lengths).any():
+                absent = unequal & (output.list.len().to_numpy() == 0)
                 column.refuse(unequal & ~absent, "unequal_lengths", "has not as many tags as the truth.")
                 reading.gaps.append((run.model, column, absent))
-                own = own.zip_with(pl.Series(~absent), tags)
-            found = _entities(column, own, row, labels, kinds)
-            right = true.starts & found.starts & (true.last == found.last) & (true.kind == found.kind)
-            counts = [np.bincount(row, each, len(tags)) for each in (right, 1.0 * true.starts + found.starts)]
+                output = output.zip_with(pl.Series(~absent), tags)
+            predicted = _entities(column, output, row, labels, kinds)
+            right = (
+                true.starts & predicted.starts & (true.last == predicted.last) & (true.kind == predicted.kind)
+            )
+            counts = [
+                np.bincount(row, each, len(tags)) for each in (right, 1.0 * true.starts + predicted.starts)
+            ]
             counts.append(counts[1] ** 2)
-            columns = {"y_true": shared, "y_pred": digests(own.list.join(" "))}
+            columns = {"y_true": shared, "y_pred": digests(output.list.join(" "))}
             samples.append(Sample(columns | {tally_column("entity_f1", {}): np.column_stack(counts)}))
         return samples
 

@@ -1,4 +1,4 @@
-"""What the tasks share that work out their metrics' counts for each row while they read."""
+"""The base of the tasks, such as text and ranking, that work out each row's counts for their metrics as they read."""
 
 import zlib
 from collections.abc import Sequence
@@ -6,38 +6,37 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array
+from booteval.arrays import Floats
 from booteval.metrics.metric import Metric
 from booteval.metrics.registry import each_once, resolve
 from booteval.metrics.sample import Sample
 from booteval.tasks.reading import Reading
-from booteval.tasks.task import Task
+from booteval.tasks.task import Task, majority
 
 
-def digests(texts: pl.Series) -> Array:
+def digests(texts: pl.Series) -> Floats:
     """A number for each text, which is the same in every job."""
     return np.fromiter(map(zlib.crc32, texts.cast(pl.Binary).to_list()), np.float64, len(texts))
 
 
 class Tallied(Task):
-    """The truth and the output of a sample are only digests, which tell equal rows."""
+    """A sample's truth and output are only checksums here, which show which rows are equal."""
 
     voted = True
 
     def metrics(self, reading: Reading) -> list[Metric]:
-        """Those that the job will have."""
+        """The job's metrics of this task: the stated ones, and the defaults if none is listed."""
         usual = [] if reading.request.metrics else map(resolve, self.defaults)
         return [metric for metric in each_once([*usual, *reading.metrics]) if self.name in metric.reads.tasks]
 
     def ensemble(self, runs: Sequence[Sample], threshold: float | None) -> Sample:
         """For each row, the output that most runs give; among equals, the first run's."""
-        outputs, rows = np.array([run[self.outputs[0]] for run in runs]), np.arange(len(runs[0]))
-        chosen = np.array([(outputs == own).sum(axis=0) for own in outputs]).argmax(axis=0)
+        chosen, rows = majority(np.array([run[self.outputs[0]] for run in runs])), np.arange(len(runs[0]))
         return runs[0].with_columns(
             **{name: np.array([run[name] for run in runs])[chosen, rows] for name in runs[0].columns}
         )
 
-    def errors(self, sample: Sample, metric: Metric) -> Array:
+    def errors(self, sample: Sample, metric: Metric) -> Floats:
         return (
             metric.computation.moves_with(sample, metric.arguments)
             if metric.computation.moves_with

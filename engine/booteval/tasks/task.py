@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from booteval.arrays import Array
+from booteval.arrays import Floats, Indices
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample
+from booteval.tasks.items import Items, LongTables
 from booteval.tasks.reading import Reading
 
 
@@ -37,6 +39,13 @@ class Task(ABC):
         """Whether the columns are this task's. Otherwise only a request's `task` or metrics select it."""
         return False
 
+    def items(self, long: LongTables) -> Items | None:
+        """Where several rows make one item, as an image's objects do: those items. The task then pairs the tables.
+
+        Otherwise the job pairs them row by row, and each model must have a row for each id.
+        """
+        return None
+
     @abstractmethod
     def read(self, reading: Reading) -> list[Sample]:
         """A sample for each run, on all rows and with missing values still in."""
@@ -52,7 +61,13 @@ class Task(ABC):
         ]
         return runs[0].with_columns(**{name: np.mean([run[name] for run in runs], axis=0) for name in common})
 
-    def errors(self, sample: Sample, metric: Metric) -> Array:
+    def errors(self, sample: Sample, metric: Metric) -> Floats:
         """For a metric without a loss per row: a number per row whose dependence the metric inherits."""
-        errors: Array = (sample.prediction - sample.truth) ** 2
+        errors: Floats = (sample.prediction - sample.truth) ** 2
         return errors
+
+
+def majority(outputs: NDArray[Any]) -> Indices:
+    """Given `[runs, ...]`: in each place, the first run whose output the most runs share."""
+    first: Indices = np.array([(outputs == output).sum(axis=0) for output in outputs]).argmax(axis=0)
+    return first

@@ -14,11 +14,12 @@ from booteval.metrics.rouge import rouge_scores
 from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.tallies import tally_column
 from booteval.metrics.text import COUNTS, signature
+from booteval.tables.background import in_pairs
 from booteval.tables.frames import require_shape
 from booteval.tables.lists import quoted_texts
-from booteval.tables.meanwhile import in_pairs
 from booteval.tables.options import ONLY_COLUMN
-from booteval.tasks.reading import Reading, Role
+from booteval.tasks.reading import Reading
+from booteval.tasks.roles import Role
 from booteval.tasks.tallied import Tallied, digests
 
 _PART_BYTES = 1 << 21  # of text, whose tokens are in memory at once
@@ -160,7 +161,7 @@ def _estimated_seconds(reading: Reading, texts: Segments) -> float:
     return seconds
 
 
-class Text(Tallied):
+class TextTask(Tallied):
     """An empty cell is an empty text, since a system may write nothing and a recording may be silent."""
 
     name = "text"
@@ -201,16 +202,16 @@ class Text(Tallied):
         for metric in self.metrics(reading):
             reading.signatures[metric.key] = signature(metric, texts)
             how = metric.word("normalize") if "normalize" in metric.parameters else "none"
-            plain = texts.changed(partial(normalized, how=how))
+            cleaned = texts.changed(partial(normalized, how=how))
             parts = in_pairs(
                 [
-                    partial(COUNTS.get(metric.name, rouge_scores), plain.part(*ends), metric)
+                    partial(COUNTS.get(metric.name, rouge_scores), cleaned.part(*ends), metric)
                     for ends in pairwise(cuts)
                 ]
             )
-            for own, counts in zip(columns, np.concatenate(parts, axis=1), strict=True):
-                own[tally_column(metric.name, metric.arguments)] = counts
+            for of_run, counts in zip(columns, np.concatenate(parts, axis=1), strict=True):
+                of_run[tally_column(metric.name, metric.arguments)] = counts
         return list(map(Sample, columns))
 
 
-TASKS = [Text()]
+TASKS = [TextTask()]

@@ -118,7 +118,9 @@ class Thinning:
             if (known := [c for c in own if c is not None])
         ]
         sampled = sampled or by_class or [np.zeros(frame.height, np.int32)]
-        labels = [role for run in roles.runs for role in (run.outputs.get("y_pred"), run.witness) if role]
+        labels = [
+            role for run in roles.runs for role in (run.outputs.get("y_pred"), run.unread_labels) if role
+        ]
         others = [cells(frame, name) for role in labels for name in role.names()]
         grouping = [
             *request.where,

@@ -31,7 +31,8 @@ from booteval.schema.out_of_bag import OutOfBagRequest
 from booteval.schema.result import Slice
 from booteval.tables.columns import Column
 from booteval.tables.selection import matching
-from booteval.tasks.reading import Reading, Role, RunRoles
+from booteval.tasks.reading import Reading
+from booteval.tasks.roles import Role, RunRoles
 
 _REMEDIES = {
     "y_pred": "predicted labels. Send y_pred, or set threshold",

@@ -7,18 +7,19 @@ import polars as pl
 
 from booteval.arrays import Array, Bools
 from booteval.errors import InputError, quote
-from booteval.jobs.predictions.pairing import comparable_ids, pair, require_agreement
-from booteval.jobs.predictions.queries import by_query
+from booteval.jobs.predictions.pairing import pair, require_agreement
 from booteval.jobs.predictions.roles import Roles, check_request, holders
 from booteval.limits import Limits
+from booteval.resampling.sampling import design_columns
 from booteval.schema.predictions import ModelColumns, PredictionsRequest
 from booteval.tables.columns import ROW, Column, look_up
+from booteval.tables.ids import all_differ, comparable_ids
 from booteval.tables.lists import may_be_lists, spread_numbers
 from booteval.tables.options import numbered
-from booteval.tables.repeats import all_differ
 from booteval.tables.selection import matching, take, without_blank_ends
 from booteval.tables.table import INLINE, Table, Tables
-from booteval.tasks.reading import Role
+from booteval.tasks.items import LongTables
+from booteval.tasks.roles import Role
 
 _SHARE, _ITEM = "\0share", "\0item"
 
@@ -45,11 +46,9 @@ class Arrangement:
         """For each other table, its row for each row of `base`, or -1."""
         self.clustered_by_id = self.weighted_by_item = False
         self._ids_differ = False
-        self._rankings: dict[tuple[str, str], pl.Series] = {}
-        if "query" in self.roles.shared:
-            queries = by_query(self.request, self.tables, self.roles)
-            self.base, self._rankings = queries.frame, queries.rankings
-            self.roles.id_columns = self.roles.shared["query"].names()
+        self.items = self.roles.tasks[0].items(self._long_tables()) if len(self.roles.tasks) == 1 else None
+        if self.items is not None:
+            self.base, self.roles.id_columns = self.items.frame, [self.items.id_column]
             return
         if self.roles.paired:
             self._pair()
@@ -57,8 +56,6 @@ class Arrangement:
 
     def column(self, role: Role, name: str) -> Column:
         """One of a role's columns."""
-        if (role.table, name) in self._rankings:
-            return Column(self._rankings[role.table, name], role.pointer)
         if role.table == self.roles.base:
             return Column.of(self.base, name, role.pointer)
         return Column.of(self.tables[role.table].frame, name, role.pointer, self.partners[role.table])
@@ -73,6 +70,15 @@ class Arrangement:
         ids = self.roles.id_columns
         known = look_up(self.base.columns, ids[0]) if self._ids_differ and len(ids) == 1 else None
         return [name for name in self.roles.ids() if name != known]
+
+    def _long_tables(self) -> LongTables:
+        request, roles = self.request, self.roles
+        whole = [*design_columns(request).items(), *(("/slices", name) for name in roles.slices)]
+        whole += [("/average_over", request.average_over)] if request.average_over else []
+        whole += [(role.pointer, role.names()[0]) for run in roles.runs for role in run.further.values()]
+        return LongTables(
+            self.tables, roles.base, roles.shared, roles.runs, roles.id_columns, whole, roles.ids()
+        )
 
     def _names(self) -> dict[str, list[str]]:
         return {

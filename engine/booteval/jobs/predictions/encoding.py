@@ -92,7 +92,8 @@ class Encoding(BaseModel, frozen=True):
 
 
 def _reading(table: Arrangement, metrics: Sequence[Metric]) -> Reading:
-    return Reading(table.request, table.roles.shared, table.roles.runs, table.column, metrics, table.limits)
+    roles = table.roles
+    return Reading(table.request, roles.shared, roles.runs, table.column, metrics, table.limits, table.items)
 
 
 def _read(table: Arrangement, task: Task, reading: Reading) -> Batch:

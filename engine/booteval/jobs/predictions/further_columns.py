@@ -8,7 +8,8 @@ from booteval.metrics.own.corrected import GOLD, TRUSTED
 from booteval.metrics.own.expressions import as_number
 from booteval.schema.request import ends_of
 from booteval.tables.columns import OUTCOMES, Column
-from booteval.tasks.reading import Reading, RunRoles
+from booteval.tasks.reading import Reading
+from booteval.tasks.roles import RunRoles
 
 
 def further_columns(reading: Reading, run: RunRoles) -> dict[str, Array]:

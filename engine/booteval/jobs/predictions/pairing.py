@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Bools, Floats
+from booteval.arrays import Bools, Floats, Indices
 from booteval.errors import InputError, quote_all
 from booteval.tables.columns import Column
+from booteval.tables.ids import comparable_ids, one_to_one
 from booteval.tables.labels import label_key
-from booteval.tables.repeats import one_to_one
 from booteval.tables.table import Table
 
 
@@ -18,8 +18,8 @@ from booteval.tables.table import Table
 class Pairing:
     """For each row of the job, the row of each table; -1 where a table lacks the item."""
 
-    partners: dict[str, Array]
-    base_rows: Array | None = None
+    partners: dict[str, Indices]
+    base_rows: Indices | None = None
     """None if they are the base table's own, in order."""
     shares: Floats | None = None
     """Each row's part of its item, where the tables repeat an item unequally often."""
@@ -34,8 +34,8 @@ def pair(base: Table, others: Mapping[str, Table], ids: Sequence[str], drop: boo
     keys = comparable_ids([base, *others.values()], ids)
     alike = [_in_same_order(keys[0], theirs) for theirs in keys[1:]]  # even where ids repeat
     partners = [
-        np.arange(len(own)) if same else _matches(keys[0], own)
-        for own, same in zip(keys[1:], alike, strict=True)
+        np.arange(len(other_keys)) if same else _matches(keys[0], other_keys)
+        for other_keys, same in zip(keys[1:], alike, strict=True)
     ]
     single = {key: rows for key, rows in zip(others, partners, strict=True) if rows is not None}
     if len(single) == len(others):
@@ -53,7 +53,7 @@ def pair(base: Table, others: Mapping[str, Table], ids: Sequence[str], drop: boo
     return pairing
 
 
-def _by_line(base: Table, other: Table) -> Array:
+def _by_line(base: Table, other: Table) -> Indices:
     if base.frame.height != other.frame.height:
         raise InputError(
             "unequal_lengths",
@@ -64,35 +64,13 @@ def _by_line(base: Table, other: Table) -> Array:
     return np.arange(base.frame.height)
 
 
-def comparable_ids(tables: Sequence[Table], ids: Sequence[str]) -> list[pl.DataFrame]:
-    """Each table's ids, with one name and type for each part of them."""
-    parts = []
-    for position, name in enumerate(ids):
-        columns = [Column.of(table.frame, name, "/id") for table in tables]
-        for column, table in zip(columns, tables, strict=True):
-            if column.series.has_nulls():
-                problem = f"is no id. Give every row of {table.name!r} one."
-                column.refuse(column.series.is_null().to_numpy(), "missing_id", problem)
-        series = [column.series.alias(str(position)) for column in columns]
-        if len({each.dtype for each in series}) > 1:
-            whole = [
-                s.dtype.is_float() and (s == s.cast(pl.Int64, strict=False)).fill_null(False).all()
-                for s in series
-            ]
-            series = [
-                (s.cast(pl.Int64) if w else s).cast(pl.String) for s, w in zip(series, whole, strict=True)
-            ]
-        parts.append(series)
-    return [pl.DataFrame(own) for own in zip(*parts, strict=True)]
-
-
-def _matches(ours: pl.DataFrame, theirs: pl.DataFrame) -> Array | None:
+def _matches(ours: pl.DataFrame, theirs: pl.DataFrame) -> Indices | None:
     """For each of our rows, theirs with its id or -1. None where an id or its hash repeats."""
     rows = one_to_one(*(ids.hash_rows().to_numpy() for ids in (ours, theirs)))
     if rows is None:
         return None
-    found = rows >= 0
-    same = theirs.rechunk()[rows[found]].equals(ours if found.all() else ours.filter(found))
+    matched = rows >= 0
+    same = theirs.rechunk()[rows[matched]].equals(ours if matched.all() else ours.filter(matched))
     return rows if same else None
 
 
@@ -107,14 +85,14 @@ def _item_by_item(keys: Sequence[pl.DataFrame], names: Sequence[str], scored: bo
     """
     stacked = pl.concat(keys).with_row_index("row")
     first = stacked.select(pl.col("row").min().over(keys[0].columns)).to_series().to_numpy().astype(np.int64)
-    items = np.split(first, np.cumsum([own.height for own in keys[:-1]]))
+    items = np.split(first, np.cumsum([of_table.height for of_table in keys[:-1]]))
     size = keys[0].height  # an item is numbered by its first row in the base table
-    counts = [np.bincount(own[own < size], minlength=size) for own in items]
-    orders = [np.argsort(own, kind="stable") for own in items]
+    counts = [np.bincount(of_table[of_table < size], minlength=size) for of_table in items]
+    orders = [np.argsort(of_table, kind="stable") for of_table in items]
     offsets = [np.cumsum(count) - count for count in counts]
     pieces = []
-    for own, count, order, offset in zip(items, counts, orders, offsets, strict=True):
-        item = own[order][: count.sum()]
+    for of_table, count, order, offset in zip(items, counts, orders, offsets, strict=True):
+        item = of_table[order][: count.sum()]
         pieces.append(
             pl.DataFrame({"item": item, "start": (np.arange(len(item)) - offset[item]) / count[item]})
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from booteval.arrays import Array, Ints
+from booteval.arrays import Indices, Ints
 from booteval.errors import InputError, quote_all
 from booteval.jobs.predictions.arrangement import Arrangement
 from booteval.metrics.metric import Metric
@@ -23,7 +23,7 @@ def with_trials(
     metrics: Sequence[Metric],
     slices: Sequence[Ints],
 ) -> tuple[Sampling, list[Sample]]:
-    """The design and the samples that the metrics of repeats need, if there are any."""
+    """The design and the samples where items have several trials: a log's weights, and the counts for pass@k."""
     by_item = arranged.weighted_by_item
     if {TOOL, "epoch"} <= set(arranged.base.columns) and (by_item or not arranged.request.weight):
         sampling, by_item = _items_weigh_alike(arranged, sampling), True
@@ -45,7 +45,11 @@ def with_trials(
     if arranged.request.independent and size.max() > 1:
         detail = f"An item's trials are not independent in {most.name}. Leave independent out."
         raise InputError("invalid_request", detail, "/independent")
-    parts = [("/cluster", sampling.cluster), ("/block", sampling.time), *(("/slices", own) for own in slices)]
+    parts = [
+        ("/cluster", sampling.cluster),
+        ("/block", sampling.time),
+        *(("/slices", sliced) for sliced in slices),
+    ]
     for pointer, group in parts:
         if group is not None and (apart := group != group[first][item]).any():
             problem = f"has trials in several groups of {pointer[1:]}, but {most.name} needs them together."
@@ -54,7 +58,7 @@ def with_trials(
         sampling = sampling.clustered(item, "Rows with the same id")
     share = np.ones(len(item)) if by_item and sampling.weight is not None else 1 / size[item]
 
-    found = []
+    with_counts = []
     for run, sample in zip(arranged.roles.runs, samples, strict=True):
         role, value = run.outputs["value"], sample["value"]
         whole = arranged.column(role, role.names()[0])
@@ -63,15 +67,15 @@ def with_trials(
         column = Column(whole.series if kept is None else whole.series.gather(kept), role.pointer, rows)
         problem = f"is not 0 or 1, but {most.name} counts the trials that pass."
         column.refuse((value != 0) & (value != 1), "out_of_range", problem)
-        once: Array | slice = slice(None)
+        once: Indices | slice = slice(None)
         if whole.rows is not None:  # pairing may repeat a row
             once = np.unique(rows * np.int64(len(size)) + item, return_index=True)[1]
         trials, passed = (np.bincount(item[once], amount[once])[item] for amount in (count, count * value))
         if (few := trials < most.arguments["k"]).any():
             problem = f"has {trials[few][0]:g} trials, too few for {most.key}. Lower k, or add trials."
             raise InputError("too_few_trials", _about(ids, int(few.argmax()), problem), "/metrics")
-        found.append(sample.with_columns(**{TRIALS: np.column_stack([share, trials, passed])}))
-    return sampling, found
+        with_counts.append(sample.with_columns(**{TRIALS: np.column_stack([share, trials, passed])}))
+    return sampling, with_counts
 
 
 def _items_weigh_alike(arranged: Arrangement, sampling: Sampling) -> Sampling:

@@ -31,7 +31,7 @@ from booteval.metrics.scorer import Scorer
 from booteval.schema.breakdown import Curve
 from booteval.schema.predictions import Estimate, PredictionsResult
 from booteval.schema.result import Analytic, Provenance
-from booteval.tables.meanwhile import meanwhile
+from booteval.tables.background import in_background
 
 
 def build_outcome(
@@ -40,7 +40,9 @@ def build_outcome(
     """The result of a predictions job."""
     request, data, subsets = inferences.request, inferences.data, inferences.units.subsets
     truth, ids, in_passes = data.samples[0].truth, data.ids, data.samples[0].is_pilot
-    test_set = meanwhile(partial(digest_of_test_set, truth[:0] if in_passes else truth, ids), truth.nbytes)
+    test_set = in_background(
+        partial(digest_of_test_set, truth[:0] if in_passes else truth, ids), truth.nbytes
+    )
     models, notices = list(data.runs), Notices()
     notices.extend(data.notices.collected())
     check_job(inferences, notices)

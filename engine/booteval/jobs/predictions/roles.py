@@ -21,8 +21,8 @@ from booteval.schema.predictions import Columns, ModelColumns, PredictionsReques
 from booteval.tables.columns import absent_column, bare, find, look_up
 from booteval.tables.options import ONLY_COLUMN, numbered
 from booteval.tables.table import INLINE
-from booteval.tasks.reading import Role, RunRoles
 from booteval.tasks.registry import TASKS, possible_tasks
+from booteval.tasks.roles import Role, RunRoles
 from booteval.tasks.task import Task
 
 Names = Mapping[str, Sequence[str]]
@@ -34,8 +34,8 @@ _SHARED = tuple(dict.fromkeys(field for task in TASKS.values() for field in task
 
 
 @dataclass(frozen=True)
-class _Offer:
-    """What one trained model has to offer, before the task and the metrics choose from it."""
+class _Candidates:
+    """The columns that may hold one trained model's outputs, before the task and the metrics choose among them."""
 
     model: str
     table: str
@@ -43,7 +43,7 @@ class _Offer:
     threshold: float | None
     run: Run
     stated: dict[str, Role]
-    found: dict[str, Role]
+    outputs: dict[str, Role]
     """The stated outputs, and those that go by their fields' names."""
 
 
@@ -72,7 +72,7 @@ class Roles:
                 pointer = f"{at}/runs/{index}" if model.runs else at
                 offers.append(self._offer(name, run, model.dataset or self.base, pointer, threshold))
         self.tasks = self._tasks(offers)
-        """Those that the request and the names leave possible. They have the same shared columns."""
+        """The tasks that the request and the names leave possible. All have the same shared columns."""
         self.runs = list(map(self._chosen, offers))
         self.shared = {field: self._required(field) for field in self.tasks[0].shared}
         self.slices = list(
@@ -80,7 +80,7 @@ class Roles:
         )
         self.paired = sorted({role.table for role in self.all()} - {self.base})
         self.id_columns = self._id_columns()
-        """Several tables without any are paired by line."""
+        """The columns that pair the tables. Without any, they pair by line."""
 
     def _id_columns(self) -> list[str]:
         stated, tables = self._request.id, [self._names[table] for table in (self.base, *self.paired)]
@@ -111,8 +111,8 @@ class Roles:
         for table in self.paired:
             outputs = {name for role in self.all() if role.table == table for name in role.names()}
             for name in truth + hashes:
-                if (own := look_up(self._names[table], name)) and own not in outputs:
-                    yield table, name, own
+                if (theirs := look_up(self._names[table], name)) and theirs not in outputs:
+                    yield table, name, theirs
 
     def ids(self) -> list[str]:
         """Where no design is stated: the columns of the base table that may group its rows."""
@@ -132,7 +132,11 @@ class Roles:
     def columns(self) -> dict[str, list[str]]:
         """Every column that the job needs, by table."""
         used: dict[str, list[str]] = {table: [] for table in self._names}
-        for role in (*self.all(), *self._consulted, *(run.witness for run in self.runs if run.witness)):
+        for role in (
+            *self.all(),
+            *self._consulted,
+            *(run.unread_labels for run in self.runs if run.unread_labels),
+        ):
             used[role.table] += role.names()
         used[self.base] += self.slices
         if self._request.average_over:
@@ -165,8 +169,8 @@ class Roles:
             if not stated:
                 raise InputError("unknown_column", f"{field} must map each label to a column.", pointer)
             return Role(table, {label: find(names, name, pointer) for label, name in stated.items()}, pointer)
-        if found := look_up(names, stated or field):
-            return Role(table, found, pointer)
+        if single := look_up(names, stated or field):
+            return Role(table, single, pointer)
         if not stated and not any("." in name for name in names):
             return None
         # The readers spread an array or an object over columns such as y_score.0 or y_score.cat.
@@ -194,7 +198,7 @@ class Roles:
         role = role or self._unnamed(self.base, "").get(field)
         return role or Role(self.base, find(self._names[self.base], field, f"/{field}"), f"/{field}")
 
-    def _offer(self, model: str, run: Run, table: str, at: str, threshold: float | None) -> _Offer:
+    def _offer(self, model: str, run: Run, table: str, at: str, threshold: float | None) -> _Candidates:
         named = {field: columns for field in _OUTPUTS if (columns := getattr(run, field)) is not None}
         for (
             field,
@@ -211,9 +215,9 @@ class Roles:
         usual = usual or (
             {} if stated else {f: role for f, role in self._unnamed(table, at).items() if f in _OUTPUTS}
         )
-        return _Offer(model, table, at, threshold, run, stated, stated if replaced else usual | stated)
+        return _Candidates(model, table, at, threshold, run, stated, stated if replaced else usual | stated)
 
-    def _tasks(self, offers: Sequence[_Offer]) -> list[Task]:
+    def _tasks(self, offers: Sequence[_Candidates]) -> list[Task]:
         tasks = possible_tasks(self._request, self._stated)
         stated = [(field, role.pointer) for offer in offers for field, role in offer.stated.items()]
         stated += [(field, f"/{field}") for field in _SHARED if getattr(self._request, field) is not None]
@@ -226,19 +230,19 @@ class Roles:
                     "unused_field", f"{detail} Leave it out, or change the task or the metrics.", pointer
                 )
             tasks = using
-        first = next((task for task in tasks if offers[0].found.keys() & task.outputs), tasks[0])
+        first = next((task for task in tasks if offers[0].outputs.keys() & task.outputs), tasks[0])
         return [task for task in tasks if task.shared == first.shared]
 
-    def _chosen(self, offer: _Offer) -> RunRoles:
+    def _chosen(self, offer: _Candidates) -> RunRoles:
         request, needs = self._request, {metric.reads.output for metric in self.metrics}
         fields = [field for task in self.tasks for field in task.outputs]
-        found = {field: role for field, role in offer.found.items() if field in fields}
+        offered = {field: role for field, role in offer.outputs.items() if field in fields}
         wants_score = bool(needs & {"y_score", "probabilities"}) or request.tunes_threshold
-        if (fields and not found) or (wants_score and "y_score" not in found):
+        if (fields and not offered) or (wants_score and "y_score" not in offered):
             raise self._absent("y_score" if wants_score else fields[0], offer)
-        if offer.threshold is not None and "y_score" in found and "y_pred" not in offer.stated:
+        if offer.threshold is not None and "y_score" in offered and "y_pred" not in offer.stated:
             unread = "y_pred"
-        elif not request.metrics or "y_pred" not in found:
+        elif not request.metrics or "y_pred" not in offered:
             unread = ""
         elif not wants_score:
             unread = "y_score"
@@ -254,36 +258,36 @@ class Roles:
             detail = f"No formula reads {quote(unused[0])}. Leave it out of columns."
             raise InputError("unused_field", detail, f"{offer.at}/columns")
         if gold := offer.run.gold or request.gold:
-            if "value" not in found:
+            if "value" not in offered:
                 raise InputError(
                     "unused_field", "gold corrects the judge in value, so it needs one.", "/gold"
                 )
-            further[GOLD] = self._own_or_shared(offer, gold, f"{offer.at}/gold")
+            further[GOLD] = self._in_model_or_base(offer, gold, f"{offer.at}/gold")
         if any(metric.name == "perplexity" and metric.family == "text" for metric in self.metrics):
             further |= self._token_counts(offer)
-        witness = found.get("y_pred") if unread == "y_pred" else None
-        outputs = {field: role for field, role in found.items() if field != unread}
-        return RunRoles(offer.model, offer.table, outputs, offer.threshold, further, witness)
+        labels = offered.get("y_pred") if unread == "y_pred" else None
+        outputs = {field: role for field, role in offered.items() if field != unread}
+        return RunRoles(offer.model, offer.table, outputs, offer.threshold, further, labels)
 
-    def _token_counts(self, offer: _Offer) -> dict[str, Role]:
+    def _token_counts(self, offer: _Candidates) -> dict[str, Role]:
         """The column that says how many tokens a row's log-likelihood is of, where there is one."""
         design = list(design_columns(self._request).values())
         columns = [name for table in (offer.table, self.base) for name in self._names[table]]
         usual = (name for name in columns if TOKEN_COUNTS.fullmatch(bare(name)) and not look_up(design, name))
         name = (self._request.columns | offer.run.columns).get(TOKENS) or next(usual, None)
-        return {TOKENS: self._own_or_shared(offer, name, f"{offer.at}/columns")} if name else {}
+        return {TOKENS: self._in_model_or_base(offer, name, f"{offer.at}/columns")} if name else {}
 
-    def _further(self, offer: _Offer, name: str) -> Role:
+    def _further(self, offer: _Candidates, name: str) -> Role:
         """A column that a metric reads: under the name that the model gives it, or in the role of that name."""
         if renamed := (self._request.columns | offer.run.columns).get(name):
-            return self._own_or_shared(offer, renamed, f"{offer.at}/columns{pointer_step(name)}")
+            return self._in_model_or_base(offer, renamed, f"{offer.at}/columns{pointer_step(name)}")
         if name in _SHARED:
             return self._required(name)
-        if name in _OUTPUTS and name not in offer.found:
+        if name in _OUTPUTS and name not in offer.outputs:
             raise self._absent(name, offer)
-        return offer.found.get(name) or self._own_or_shared(offer, name, "/metrics")
+        return offer.outputs.get(name) or self._in_model_or_base(offer, name, "/metrics")
 
-    def _own_or_shared(self, offer: _Offer, name: str, pointer: str) -> Role:
+    def _in_model_or_base(self, offer: _Candidates, name: str, pointer: str) -> Role:
         table = offer.table if look_up(self._names[offer.table], name) else self.base
         return Role(table, find(self._names[table], name, pointer), pointer)
 
@@ -298,12 +302,12 @@ class Roles:
             return {}
         fields = ["y_true", "y_pred"]
         if len(names) == 1:
-            has_own = any(model.dataset == table for model in (self._request.models or {}).values())
+            is_a_models = any(model.dataset == table for model in (self._request.models or {}).values())
             alone = len(self._names) == 1 or (self._request.dataset is None and INLINE not in self._names)
-            fields = ["value"] if alone else ["y_pred"] if has_own else ["y_true"]
+            fields = ["value"] if alone else ["y_pred"] if is_a_models else ["y_true"]
         return {field: Role(table, name, f"{at}/{field}") for field, name in zip(fields, names, strict=True)}
 
-    def _absent(self, field: str, offer: _Offer) -> InputError:
+    def _absent(self, field: str, offer: _Candidates) -> InputError:
         table, at = offer.table, offer.at
         cause = f"No column is called {field}."
         if field in self._usual(table, at):
@@ -320,10 +324,10 @@ def _is_one_value(names: Sequence[str]) -> bool:
 
 def holders(names: Names, column: str, pointer: str) -> list[str]:
     """The tables that have a column, which at least one must."""
-    found = [table for table, own in names.items() if look_up(own, column)]
-    if not found:
-        find(list(dict.fromkeys(name for own in names.values() for name in own)), column, pointer)
-    return found
+    tables = [table for table, columns in names.items() if look_up(columns, column)]
+    if not tables:
+        find(list(dict.fromkeys(name for columns in names.values() for name in columns)), column, pointer)
+    return tables
 
 
 def check_request(request: PredictionsRequest, roles: Roles, limits: Limits) -> None:

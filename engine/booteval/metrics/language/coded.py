@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Bools
+from booteval.arrays import Bools, Indices
 from booteval.kernels.compiler import kernel
 
 _LAST_SPACE, _LAST_CHARACTER = 0x3000, 0x10FFFF
@@ -17,10 +17,10 @@ _LAST_SPACE, _LAST_CHARACTER = 0x3000, 0x10FFFF
 class Coded:
     """Several columns of texts."""
 
-    tokens: Array
-    starts: Array
+    tokens: Indices
+    starts: Indices
     """`[columns, segments]`."""
-    lengths: Array
+    lengths: Indices
 
     def sequences(self) -> list[list[Sequence[object]]]:
         """Each column's segments for RapidFuzz, which is fastest on text with a character for each token."""
@@ -39,7 +39,7 @@ def _is_space() -> Bools:
     return np.array([chr(code).isspace() for code in range(_LAST_SPACE + 2)])
 
 
-def _characters(columns: Sequence[pl.Series]) -> tuple[Array, Array, Array]:
+def _characters(columns: Sequence[pl.Series]) -> tuple[Indices, Indices, Indices]:
     """All texts' characters, and `[columns, segments]` where each starts and ends."""
     texts = pl.concat([column.alias("") for column in columns])
     sizes = texts.str.len_chars().to_numpy().astype(np.int64).reshape(len(columns), -1)
@@ -69,14 +69,20 @@ def coded_words(columns: Sequence[pl.Series]) -> Coded:
 
 @kernel
 def _number_words(
-    text: Array, starts: Array, ends: Array, is_space: Bools, tokens: Array, firsts: Array, lengths: Array
+    text: Indices,
+    starts: Indices,
+    ends: Indices,
+    is_space: Bools,
+    tokens: Indices,
+    firsts: Indices,
+    lengths: Indices,
 ) -> int:
     """A segment has a hash table of its own, which stays in the cache. Gives the number of tokens."""
     columns, count, highest = len(starts), 0, len(is_space) - 1
     most = (ends - starts).sum(axis=0).max() // 2 + columns
     slots, spans = np.empty(4 * most, np.int64), np.empty((most, 2), np.int64)
     for segment in range(starts.shape[1]):
-        characters, size, found = 2 * columns, 2, 0
+        characters, size, different = 2 * columns, 2, 0
         for column in range(columns):
             characters += ends[column, segment] - starts[column, segment]
         while size < characters - 1:
@@ -102,8 +108,8 @@ def _number_words(
                         break
                     slot = slot + 1 & size - 1
                 if slots[slot] < 0:
-                    slots[slot], spans[found, 0], spans[found, 1] = found, start, length
-                    found += 1
+                    slots[slot], spans[different, 0], spans[different, 1] = different, start, length
+                    different += 1
                 tokens[count], count = slots[slot], count + 1
             lengths[column, segment] = count - firsts[column, segment]
     return count

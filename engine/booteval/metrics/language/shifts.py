@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from booteval.arrays import Array
+from booteval.arrays import Indices
 from booteval.kernels.compiler import kernel
 
 _LONGEST_PHRASE, _FARTHEST_MOVE, _BEAM, MOST_TRIES = 10, 50, 25, 1000
@@ -15,12 +15,12 @@ _FAR = 1 << 30
 
 
 @kernel
-def _cost(table: Array, bands: Array, row: int, column: int) -> int:
+def _cost(table: Indices, bands: Indices, row: int, column: int) -> int:
     return table[row, column - bands[row, 0]] if bands[row, 0] <= column < bands[row, 1] else _FAR
 
 
 @kernel
-def _fill(output: Array, reference: Array, table: Array, bands: Array, first: int) -> int:
+def _fill(output: Indices, reference: Indices, table: Indices, bands: Indices, first: int) -> int:
     """The edit distance within a band around the diagonal. The rows up to `first` are filled already."""
     for row in range(first + 1, len(output) + 1):
         left = _FAR
@@ -34,7 +34,9 @@ def _fill(output: Array, reference: Array, table: Array, bands: Array, first: in
 
 
 @kernel
-def _align(output: Array, reference: Array, table: Array, bands: Array) -> tuple[Array, Array, Array]:
+def _align(
+    output: Indices, reference: Indices, table: Indices, bands: Indices
+) -> tuple[Indices, Indices, Indices]:
     """For each word of the reference, the output's place after its partner; and the wrong words of both."""
     after = np.zeros(len(reference), np.int64)
     ours, theirs = np.ones(len(output), np.int64), np.ones(len(reference), np.int64)
@@ -53,7 +55,7 @@ def _align(output: Array, reference: Array, table: Array, bands: Array) -> tuple
 
 
 @kernel
-def _move(words: Array, start: int, length: int, target: int, moved: Array) -> None:
+def _move(words: Indices, start: int, length: int, target: int, moved: Indices) -> None:
     landing = min(target - length if target > start + length else target, len(words) - length)
     for place in range(len(words)):
         if landing <= place < landing + length:
@@ -64,7 +66,7 @@ def _move(words: Array, start: int, length: int, target: int, moved: Array) -> N
 
 
 @kernel
-def _edits(output: Array, reference: Array) -> int:
+def _edits(output: Indices, reference: Indices) -> int:
     rows, columns = len(output), len(reference)
     if not rows or not columns:
         return rows + columns
@@ -114,7 +116,9 @@ def _edits(output: Array, reference: Array) -> int:
 
 
 @kernel
-def edits_with_moves(tokens: Array, starts: Array, lengths: Array, output: int, reference: int) -> Array:
+def edits_with_moves(
+    tokens: Indices, starts: Indices, lengths: Indices, output: int, reference: int
+) -> Indices:
     """For each segment, between two columns of a `Coded`."""
     edits = np.empty(lengths.shape[1])
     for i in range(len(edits)):

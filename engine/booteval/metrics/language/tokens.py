@@ -75,7 +75,7 @@ def library_tokenizer(name: str) -> Any:
         raise InputError("invalid_parameter", detail, "/metrics") from None
 
 
-_OWN: dict[str, Callable[[pl.Series], pl.Series]] = {
+_ON_COLUMNS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "none": lambda texts: texts,
     "13a": _as_13a,
     "char": lambda texts: texts.str.replace_all(r"\S", "${0} "),
@@ -90,7 +90,7 @@ _OWN: dict[str, Callable[[pl.Series], pl.Series]] = {
 
 def spaced(texts: pl.Series, tokenizer: str) -> pl.Series:
     """The texts with spaces between their tokens."""
-    if tokenizer in _OWN:
-        return _OWN[tokenizer](texts)
+    if tokenizer in _ON_COLUMNS:
+        return _ON_COLUMNS[tokenizer](texts)
     tokenize = library_tokenizer(tokenizer)
     return pl.Series([tokenize(text.rstrip()) for text in texts], dtype=pl.String)

@@ -58,17 +58,17 @@ def read_row_groups(
     metadata = pq.read_metadata(source)
     names = metadata.schema.to_arrow_schema().names
     spelled = spellings([column_name(name, position) for position, name in enumerate(names)], wanted)
-    kept = [name for name, own in zip(names, spelled, strict=True) if own in wanted] or names[:1]
+    kept = [name for name, together in zip(names, spelled, strict=True) if together in wanted] or names[:1]
     buffering = {"pre_buffer": at_once, "buffer_size": 0 if at_once else _BUFFER_BYTES}
     batches = _batches(source, metadata, kept, rows or _batch_rows(kept), groups, **buffering)
     limits = limits.model_copy(update={"max_rows": rows or limits.max_rows})
-    for own in ([batch] for batch in batches) if rows else [list(batches)]:
+    for together in ([batch] for batch in batches) if rows else [list(batches)]:
         try:
-            yield _collect(kept, own, limits, [])
+            yield _collect(kept, together, limits, [])
         except InputError as error:
             if error.code != "empty_data":
                 raise
-            yield pl.DataFrame(height=sum(batch.num_rows for batch in own))
+            yield pl.DataFrame(height=sum(batch.num_rows for batch in together))
 
 
 def _batch_rows(columns: list[str]) -> int:

@@ -22,8 +22,8 @@ import polars as pl
 
 from booteval.errors import InputError, quote, quote_all
 from booteval.limits import MIB, Limits
+from booteval.tables.background import in_background
 from booteval.tables.frames import FEWER_COLUMNS, not_a_table, require_bytes
-from booteval.tables.meanwhile import meanwhile
 from booteval.tables.options import USUAL, ReadOptions
 from booteval.tables.paths import PARQUET_MARK, open_file
 from booteval.tables.readers.conll_files import is_conll, read_conll
@@ -73,7 +73,7 @@ def read_file(path: str | PathLike[str], limits: Limits, options: ReadOptions = 
         with file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    sha256 = meanwhile(digest, path.stat().st_size)
+    sha256 = in_background(digest, path.stat().st_size)
     return Table(_read(path, limits, replace(options, path=path.absolute()), layers=2), sha256())
 
 

@@ -13,11 +13,11 @@ import polars as pl
 
 from booteval.errors import InputError, quote, quote_all
 from booteval.limits import Limits
+from booteval.tables.background import in_background
 from booteval.tables.columns import bare
 from booteval.tables.frames import assemble, column_name, no_rows, require_shape
-from booteval.tables.meanwhile import meanwhile
 from booteval.tables.options import ALWAYS_READ, ReadOptions, numbered
-from booteval.tables.spelling import plain_numbers, settle
+from booteval.tables.spelling import numbers_if_safe, settle
 from booteval.tables.texts import stripped
 
 SAMPLE_ROWS = 200
@@ -169,7 +169,9 @@ def _converted(
 
 
 def _converting(text: pl.Series, as_text: bool) -> Callable[[], pl.Series]:
-    return (lambda: text) if as_text else meanwhile(partial(plain_numbers, text), _CELL_WORK * len(text))
+    return (
+        (lambda: text) if as_text else in_background(partial(numbers_if_safe, text), _CELL_WORK * len(text))
+    )
 
 
 def stripped_cells(cells: pl.DataFrame) -> pl.DataFrame:

@@ -21,7 +21,7 @@ from booteval.tables.readers.grid import is_number
 from booteval.tables.readers.trec_files import trec_layout
 from booteval.tables.readers.utterances import with_utterance_ids
 from booteval.tables.selection import without_blank_ends
-from booteval.tables.spelling import plain_numbers
+from booteval.tables.spelling import numbers_if_safe
 from booteval.tables.table import Table
 from booteval.tables.texts import stripped
 
@@ -68,7 +68,7 @@ def read_lines_or_table(source: Lines, read_table: Callable[[], Table], limits: 
     if file.header:
         lines = _without_header(lines, is_delimited)
     *ids, values = with_utterance_ids(lines, source.has_ids, whole=not file.header)
-    frame = assemble([*ids, values if file.as_text else plain_numbers(values)], limits)
+    frame = assemble([*ids, values if file.as_text else numbers_if_safe(values)], limits)
     return Table(frame, hashlib.sha256(content).hexdigest(), str(path))
 
 

@@ -11,7 +11,7 @@ def standard_lines(lines: Iterable[str], separator: str) -> Iterator[str]:
     """
     end = f" *?(?=[{separator}]|$)"
     quoted = re.compile(
-        f'(?:^|(?<=[{separator}]))( *)"(?:(?P<plain>(?:[^"]|"")*+)"{end}'
+        f'(?:^|(?<=[{separator}]))( *)"(?:(?P<standard>(?:[^"]|"")*+)"{end}'
         rf'|(?P<escaped>(?:\\"|[^"])*+)"{end}|(?P<open>(?:[^"]|"")*+)\Z)'
     )
     inside = False
@@ -20,7 +20,7 @@ def standard_lines(lines: Iterable[str], separator: str) -> Iterator[str]:
         nonlocal inside
         if inside := cell["open"] is not None:
             return cell[0]
-        text = cell["plain"] if cell["escaped"] is None else cell["escaped"].replace('\\"', '""')
+        text = cell["standard"] if cell["escaped"] is None else cell["escaped"].replace('\\"', '""')
         return f'{cell[1]}"{text}"'
 
     for line in lines:

@@ -90,7 +90,7 @@ def _cells_spanned(blocks: Iterator[bytes]) -> int:
 
 def _tables(workbook: fastexcel.ExcelReader, has_header: bool) -> Iterator[_Sheet]:
     headerless = None
-    found = False
+    has_table = False
     for name in workbook.sheet_names:
         sheet = workbook.load_sheet(name, header_row=None, dtypes="string")
         if sheet.visible != "visible" or sheet.height < 2:
@@ -107,9 +107,9 @@ def _tables(workbook: fastexcel.ExcelReader, has_header: bool) -> Iterator[_Shee
         except InputError as error:
             headerless = error
         else:
-            found = True
+            has_table = True
             yield _Sheet(name, rows[position], cells.slice(position + 1))
-    if headerless and not found:
+    if headerless and not has_table:
         raise headerless
 
 

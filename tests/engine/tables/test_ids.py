@@ -1,6 +1,6 @@
 import numpy as np
 
-from booteval.tables.repeats import all_differ, one_to_one
+from booteval.tables.ids import all_differ, one_to_one
 
 
 def test_hashes_that_crowd_one_slot_are_still_told_apart():
