@@ -34,22 +34,16 @@ __all__ = [
     "sample_size",
 ]
 
-_HOMES = {
-    "Client": "api.client",
-    "File": "tables.paths",
-    "InputError": "errors",
-    "Limits": "limits",
-    "OutOfBagResult": "api.results",
-    "PredictionsResult": "api.results",
-    "ServiceError": "api.client",
-    "evaluate": "api.local",
-    "preferences": "api.local",
-    "metric": "api.own_metrics",
-    "PreferencesResult": "api.results",
-    "log_predictions": "api.mlflow",
-    "out_of_bag": "api.local",
-    "proportion": "api.calculators",
-    "sample_size": "api.calculators",
+_NAMES_BY_MODULE = {
+    "api.calculators": ("proportion", "sample_size"),
+    "api.client": ("Client", "ServiceError"),
+    "api.local": ("evaluate", "out_of_bag", "preferences"),
+    "api.mlflow": ("log_predictions",),
+    "api.own_metrics": ("metric",),
+    "api.results": ("OutOfBagResult", "PredictionsResult", "PreferencesResult"),
+    "errors": ("InputError",),
+    "limits": ("Limits",),
+    "tables.paths": ("File",),
 }
 
 
@@ -57,10 +51,10 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that a client loads no numerical library."""
     if name == "client":
         return import_module("booteval.client")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'booteval' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"booteval.{_HOMES[name]}"), name)
-    return globals()[name]
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"booteval.{module}"), name))
+    raise AttributeError(f"module 'booteval' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -47,7 +47,7 @@ class DataFile(NamedTuple):
 
 @dataclass
 class TableFiles:
-    """A table's files in the order of their names, and the version of each log that was read, by its table."""
+    """A table's files in the order of their names or of its log, and the version of each log that was read."""
 
     files: list[DataFile] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)
@@ -63,9 +63,8 @@ def is_one_file(path: str | os.PathLike[str]) -> bool:
     storage = Disk(os.fspath(path), str(Path(path).absolute()), None)
     if not (entry := storage.entry(storage.path)):
         return is_url(path) or not _is_pattern(storage.name)
-    return not entry.is_folder and not _table_around(
-        storage, entry._replace(path=storage.resolve(entry.path))
-    )
+    target = entry._replace(path=storage.resolve(entry.path))
+    return not target.is_folder and not _table_around(storage, target)
 
 
 class _Walk:
@@ -76,6 +75,7 @@ class _Walk:
         self._files: dict[PurePosixPath, DataFile] = {}
         self._empty: list[DataFile] = []
         self._finished: set[Steps] = set()
+        self._written: dict[str, Steps] = {}
         self._versions: dict[str, str] = {}
         self._visited: set[tuple[PurePosixPath, Patterns]] = set()
         self._links: deque[tuple[Entry, Steps, Patterns]] = deque()
@@ -97,7 +97,7 @@ class _Walk:
                 raise InputError("unreadable_file", detail)
             if target.path not in self._files:
                 self._enter(target, steps, patterns, link.path)
-        files = sorted(self._files.values(), key=lambda file: file.steps)
+        files = sorted(self._files.values(), key=lambda file: self._written.get(file.path, file.steps))
         if any(_is_evaluation_log(file.steps) for file in files):  # beside which the tools keep summaries
             files = [
                 f for f in files if _is_evaluation_log(f.steps) or _suffix(f) not in _BESIDE_EVALUATION_LOGS
@@ -113,12 +113,8 @@ class _Walk:
         if table := _table_around(self._storage, entry):
             whole = ICEBERG_METADATA.fullmatch(entry.path.name)
             if not self._add_logged(*table, table[0] if whole else entry.path, steps, patterns):
-                raise refusal(
-                    self._storage.name,
-                    LOGS[table[1]],
-                    "whose current version has no file there",
-                    "Name the whole table.",
-                )
+                cause = "whose current version has no file there"
+                raise refusal(self._storage.name, LOGS[table[1]], cause, "Name the whole table.")
         elif entry.is_folder:
             self._entries = self._storage.entries_below(entry.path)
             self._add_folder(entry.path, steps, patterns)
@@ -162,12 +158,13 @@ class _Walk:
     ) -> bool:
         """The current files of the table at `root` that lie at `place`. Says whether there are any."""
         snapshot, is_any = self._read_log(root, log), False
-        for path, partition in snapshot.files.items():
+        for order, (path, partition) in enumerate(snapshot.files.items()):
             below = PurePosixPath(posixpath.relpath(f"/{path}", f"/{place}")).parts
             if (place == root or below[:1] != ("..",)) and _is_matched(reduce(_after, below, patterns)):
                 file = self._data_file(path, (*steps, *below))
                 above = file.partition if not snapshot.columns else partition_of(steps)
                 self._keep(file._replace(partition=above | partition, columns=snapshot.columns))
+                self._written[file.path] = (*steps, f"{order:012}")  # their names are random
                 is_any = True
         if is_any:
             self._versions[self._shown(steps)] = snapshot.version

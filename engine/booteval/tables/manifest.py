@@ -59,7 +59,7 @@ class PinnedFile(NamedTuple):
 
 @dataclass(frozen=True)
 class Manifest:
-    """The files in the order of their names. Their row groups are numbered through, and so are their rows."""
+    """The files in the order of their listing. Their row groups are numbered through, and so are their rows."""
 
     storage: Storage
     parts: Sequence[PinnedFile]

@@ -15,6 +15,7 @@ from pyiceberg.types import LongType
 
 from booteval.limits import Limits
 from booteval.tables.listing import list_files
+from booteval.tables.sources import read_source
 from booteval.tables.storage import storage_at
 
 MAPPED = {"delta.columnMapping.mode": "name"}  # which also puts the files in folders such as 09/
@@ -172,3 +173,14 @@ def test_the_missing_extra_is_named(tmp_path, monkeypatch):
     write_deltalake(tmp_path, rows(1))
     monkeypatch.setitem(sys.modules, "booteval.tables.commit_logs.delta", None)
     assert "extra lakehouse" in refusal(rows_found, tmp_path).detail
+
+
+def test_appended_rows_keep_their_order(catalog, tmp_path):
+    table = catalog.create_table("db.t", rows(0).schema)
+    for value in range(6):
+        table.append(rows(value))
+        write_deltalake(tmp_path / "delta", rows(value), mode="append")
+    for name in ("db/t", "delta"):
+        assert read_source(tmp_path / name, Limits()).frame["value"].rle().struct["value"].to_list() == [
+            *range(6)
+        ]

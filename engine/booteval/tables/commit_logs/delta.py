@@ -39,7 +39,10 @@ def read_snapshot(storage: Storage, root: PurePosixPath) -> Snapshot:
         remedy = "Apply them with REORG TABLE … APPLY (PURGE), or export the table as plain Parquet."
         raise refusal(storage.name, _KIND, "with deletion vectors, which are not read", remedy)
     files = {}
-    for action in actions.select({"path", "partition"}.intersection(actions.column_names)).to_pylist():
+    needed = actions.select({"modification_time", "path", "partition"}.intersection(actions.column_names))
+    for action in sorted(
+        needed.to_pylist(), key=lambda action: (action["modification_time"], action["path"])
+    ):
         url = unquote(action["path"])
         if not (path := storage.locate(url) if ":/" in url or url.startswith("/") else root / url):
             raise refusal(storage.name, _KIND, "whose files lie on another storage")

@@ -69,17 +69,22 @@ def read_snapshot(storage: Storage, root: PurePosixPath) -> Snapshot:
         (gzip.decompress(content) if ".gz" in path.suffixes else content).decode()
     )
     table, snapshot, files = _TableFiles(storage, root, metadata.location), metadata.current_snapshot(), {}
-    for manifest in snapshot.manifests(table) if snapshot else ():
-        for entry in manifest.fetch_manifest_entry(table):
-            file = entry.data_file
-            if file.content != DataFileContent.DATA:
-                remedy = "Rewrite its data files, or export the table as plain Parquet."
-                raise refusal(
-                    storage.name, _KIND, "with delete files or deletion vectors, which are not read", remedy
-                )
-            if file.file_format != FileFormat.PARQUET:
-                raise refusal(storage.name, _KIND, f"of {file.file_format.value} files, which are not read")
-            files[table.path(file.file_path)] = _partition(file, manifest.partition_spec_id, metadata)
+    manifests = snapshot.manifests(table) if snapshot else []
+    entries = [
+        (entry, manifest)
+        for manifest in reversed(manifests)
+        for entry in manifest.fetch_manifest_entry(table)
+    ]
+    for entry, manifest in sorted(entries, key=lambda pair: pair[0].sequence_number or 0):
+        file = entry.data_file
+        if file.content != DataFileContent.DATA:
+            remedy = "Rewrite its data files, or export the table as plain Parquet."
+            raise refusal(
+                storage.name, _KIND, "with delete files or deletion vectors, which are not read", remedy
+            )
+        if file.file_format != FileFormat.PARQUET:
+            raise refusal(storage.name, _KIND, f"of {file.file_format.value} files, which are not read")
+        files[table.path(file.file_path)] = _partition(file, manifest.partition_spec_id, metadata)
     return Snapshot(f"Iceberg snapshot {metadata.current_snapshot_id}", files, _columns(metadata))
 
 

@@ -29,7 +29,7 @@ class StoredColumns:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The files of one version, each with its values of the partition columns."""
+    """The files of one version in the order in which they were written, each with its partition."""
 
     version: str
     """Such as `Delta version 3`."""
