@@ -50,7 +50,8 @@ def coded_tokens(texts: Segments, metric: Metric) -> Coded:
 
 
 def _ngram_totals(lengths: Indices, orders: int) -> Indices:
-    return np.maximum(lengths[..., None] - np.arange(orders), 0)
+    totals: Indices = np.maximum(lengths[..., None] - np.arange(orders), 0)
+    return totals
 
 
 def _bleu_counts(texts: Segments, metric: Metric) -> Floats:

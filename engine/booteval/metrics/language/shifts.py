@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from booteval.arrays import Indices
+from booteval.arrays import Floats, Indices
 from booteval.kernels.compiler import kernel
 
 _LONGEST_PHRASE, _FARTHEST_MOVE, _BEAM, MOST_TRIES = 10, 50, 25, 1000
@@ -118,7 +118,7 @@ def _edits(output: Indices, reference: Indices) -> int:
 @kernel
 def edits_with_moves(
     tokens: Indices, starts: Indices, lengths: Indices, output: int, reference: int
-) -> Indices:
+) -> Floats:
     """For each segment, between two columns of a `Coded`."""
     edits = np.empty(lengths.shape[1])
     for i in range(len(edits)):
