@@ -6,13 +6,14 @@ from typing import Literal
 
 import numpy as np
 
-from booteval.arrays import Floats
+from booteval.arrays import Floats, Indices
 from booteval.intervals.replicates import Replicates
 from booteval.jobs.out_of_bag.estimators.inputs import Inputs
 from booteval.jobs.out_of_bag.learner import Fit
 from booteval.jobs.out_of_bag.scoring import score_rows
 from booteval.jobs.out_of_bag.setup import Setup
 from booteval.jobs.out_of_bag.splits import SHUFFLES, Splits
+from booteval.jobs.out_of_bag.target import Predicted, Target
 from booteval.metrics.metric import Metric
 from booteval.schema.out_of_bag import FeatureImportance
 
@@ -34,24 +35,54 @@ class Importances:
         self.values = np.full((len(splits), len(KINDS), 2, len(inputs.features.columns)), np.nan)
 
     def __call__(self, place: int, fit: Fit) -> None:
-        if own := fit.own_importance():
-            self.values[place, KINDS.index(own.kind)] = own.values, own.sizes
         rows, metric = np.flatnonzero(self.splits.test[place]), permuted_metric(self.setup)
-        if metric is None or len(rows) < 2:
+        if len(rows) < 2:
             return
         rng = np.random.default_rng([self.setup.splitter.seed, SHUFFLES, self.numbers[place]])
-        donors, features = rng.permutation(rows), self.values.shape[-1]
-        width = int(self.inputs.features.widths.sum()) + len(self.setup.target.labels)
+        donors, features, target = rng.permutation(rows), self.values.shape[-1], self.setup.target
+        width = int(self.inputs.features.widths.sum()) + len(target.labels)
         run = max(1, _CELLS // (len(rows) * width))
-        scores = []
-        for first in range(-1, features, run):  # -1 shuffles nothing
+        intact = fit.predict(self.inputs.take(rows))
+        scores, confirmed = [], []
+        for first in range(0, features, run):
             shuffled = range(first, min(first + run, features))
             predicted = fit.predict(self.inputs.shuffled(rows, donors, shuffled)).cut(len(shuffled))
-            scores.append(score_rows(self.setup.target, [metric], predicted, rows)[0])
-        intact, *worse = np.concatenate(scores)
-        self.values[place, 0] = (
-            intact - np.array(worse) if metric.scale.direction == "higher" else np.array(worse) - intact
-        )
+            confirmed.append(_confirmed_shares(target, rows, intact, predicted))
+            if metric:
+                scores.append(score_rows(target, [metric], predicted, rows)[0])
+        if metric:
+            change = np.concatenate(scores) - score_rows(target, [metric], intact, rows)[0]
+            self.values[place, 0] = -change if metric.scale.direction == "higher" else change
+        if stated := fit.own_importance():
+            share = np.where(stated.signed, 1, np.concatenate(confirmed))
+            self.values[place, KINDS.index(stated.kind)] = share * stated.values, share * stated.sizes
+
+
+def _confirmed_shares(target: Target, rows: Indices, intact: Predicted, shuffled: Predicted) -> Floats:
+    """For each shuffled feature, the share of its effect on the predictions that the left-out `rows` bear out.
+
+    Shuffling moves the predictions by d. If the fitted effect is the true one, the mean squared error rises by the
+    mean of d², and if the feature is noise, by nothing. The share is the ratio of the two, kept from −1 to 1.
+    """
+    truth, before, after = (
+        _numbers(target, each) for each in (Predicted(target.values[None, rows]), intact, shuffled)
+    )
+    axes = tuple(range(1, after.ndim))
+    rise = ((after - truth) ** 2 - (before - truth) ** 2).sum(axis=axes)
+    moved = ((after - before) ** 2).sum(axis=axes)
+    shares: Floats = np.divide(rise, moved, out=np.zeros(len(moved)), where=moved > 0)
+    return shares.clip(-1, 1)
+
+
+def _numbers(target: Target, predicted: Predicted) -> Floats:
+    """The predicted numbers, or each class's chance. A label gives 0 or 1, and a margin runs from −1 to 1."""
+    if target.classes and (scores := predicted.scores) is not None:
+        return scores if 0 <= scores.min() <= scores.max() <= 1 else np.clip((scores + 1) / 2, 0, 1)
+    assert predicted.values is not None
+    if not target.classes:
+        return predicted.values
+    one_hot: Floats = np.eye(len(target.labels))[predicted.values]
+    return one_hot[..., target.scored_class] if target.one_score else one_hot
 
 
 def summarize(setup: Setup, model: str, values: Floats) -> Iterator[FeatureImportance]:
@@ -64,21 +95,21 @@ def summarize(setup: Setup, model: str, values: Floats) -> Iterator[FeatureImpor
         setup.request.top_k,
         permuted_metric(setup),
     )
-    for kind, own in zip(KINDS, values.transpose(1, 0, 2, 3), strict=True):
-        own = own[~np.isnan(own).any(axis=(1, 2))]
-        if not len(own):
+    for kind, fits in zip(KINDS, values.transpose(1, 0, 2, 3), strict=True):
+        fits = fits[~np.isnan(fits).any(axis=(1, 2))]
+        if not len(fits):
             continue
         # Features that tie share the places at stake, so a run of zeros does not fill the top.
-        best, worst = (rankdata(-own[:, 1], method, axis=1) for method in ("min", "max"))
+        best, worst = (rankdata(-fits[:, 1], method, axis=1) for method in ("min", "max"))
         in_top = np.clip((top_k + 1 - best) / (worst + 1 - best), 0, 1).mean(axis=0)
-        for j in np.argsort(-own[:, 1].mean(axis=0), kind="stable"):
+        for j in np.argsort(-fits[:, 1].mean(axis=0), kind="stable"):
             yield FeatureImportance(
                 model=model,
                 feature=setup.features.columns[j].series.name,
                 kind=kind,
                 metric=metric.key if metric and kind == "permutation" else None,
-                importance=Replicates(own[:, 0, j]).describe(alpha),
-                standardized=Replicates(np.copysign(own[:, 1, j], own[:, 0, j])).describe(alpha)
+                importance=Replicates(fits[:, 0, j]).describe(alpha),
+                standardized=Replicates(np.copysign(fits[:, 1, j], fits[:, 0, j])).describe(alpha)
                 if kind == "coefficient"
                 else None,
                 rank_median=float(np.median(best[:, j] + worst[:, j])) / 2,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from booteval.arrays import Floats
+from booteval.arrays import Bools, Floats
 from booteval.jobs.out_of_bag.splits import Splits
 from booteval.jobs.out_of_bag.target import Predicted
 from booteval.schema.catalogue import Need
@@ -25,11 +25,16 @@ class OwnImportance:
     kind: Literal["coefficient", "importance"]
     values: Floats
     sizes: Floats
+    signed: Bools
+    """Which values are one coefficient with its sign. The others are never negative, so noise only adds to them."""
 
 
 @dataclass(frozen=True)
 class Fit:
-    """One fitted model. It has no own importance if its columns cannot be traced to the features."""
+    """One fitted model, which predicts scores if it can.
+
+    It has no own importance if its columns cannot be traced to the features.
+    """
 
     predict: Callable[[Any], Predicted]
     own_importance: Callable[[], OwnImportance | None]

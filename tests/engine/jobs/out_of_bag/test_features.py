@@ -211,3 +211,32 @@ def test_folds_without_a_value_are_counted(binary):
     fields = {"estimator": LogisticRegression(), "n_resamples": 10, "metrics": ["roc_auc"]}
     result = out_of_bag(x[:20], target=y[:20], cross_validation=20, **fields)
     assert "20 of 20 folds" in next(w.message for w in result.warnings if w.code == "undefined_splits")
+
+
+@pytest.mark.parametrize(
+    ("estimator", "classes", "metric"),
+    [
+        ({"type": "LogisticRegression"}, 2, "accuracy"),
+        ({"type": "LogisticRegression"}, 3, "log_loss"),
+        ({"type": "LinearRegression"}, 0, "rmse"),
+        ({"type": "RidgeClassifier"}, 2, "accuracy"),
+        ({"type": "DecisionTreeClassifier", "params": {"max_depth": 4}}, 2, "roc_auc"),
+    ],
+)
+def test_a_text_column_of_noise_has_no_importance(estimator, classes, metric):
+    rng, rows = np.random.default_rng(5), 1000
+    real, kind = rng.normal(size=rows), rng.integers(0, 4, rows)
+    y = 0.6 * real + 0.7 * (kind - 1.5) + rng.logistic(size=rows)
+    table = {
+        "real": real,
+        "kind": [f"k{k}" for k in kind],
+        "noise": [f"n{n}" for n in rng.integers(0, 20, rows)],
+    }
+    target = np.digitize(y, np.quantile(y, np.arange(1, classes) / classes)) if classes else y
+    fields = {"estimator": estimator, "metrics": [metric], "feature_importance": True, "top_k": 1}
+    result = out_of_bag(table, target=target, n_resamples=40, **fields)
+    stated = {each.feature: each for each in result.features if each.kind != "permutation"}
+    noise, strongest = ((stated[name].standardized or stated[name].importance) for name in ("noise", "kind"))
+    assert noise.low < 0 < noise.high
+    assert abs(noise.mean) < strongest.mean / 3
+    assert stated["noise"].top_k_share < 0.2

@@ -141,7 +141,7 @@ class EstimatorFit:
         features = len(inputs.features.columns)
         if hasattr(model, "feature_importances_"):
             shares = np.bincount(np.array(owners), model.feature_importances_, features).astype(float)
-            return OwnImportance("importance", shares, shares)
+            return OwnImportance("importance", shares, shares, np.zeros(features, np.bool_))
         if not hasattr(model, "coef_"):
             return None
         seen = self.prepare(inputs.take(self.rows))
@@ -164,11 +164,11 @@ def from_coefficients(coefficients: Floats, spreads: Floats, owners: Array, inpu
     """
     features = len(inputs.features.columns)
     squares = (coefficients**2).sum(axis=0)
-    values = np.sqrt(np.bincount(owners, squares, features))
-    if len(coefficients) == 1:
-        single = (np.bincount(owners, minlength=features) == 1) & (inputs.features.categories == 0)
-        values = np.where(single, np.bincount(owners, coefficients[0], features), values)
-    return OwnImportance("coefficient", values, np.sqrt(np.bincount(owners, squares * spreads**2, features)))
+    lengths, sizes = (np.sqrt(np.bincount(owners, squares * scale, features)) for scale in (1, spreads**2))
+    signed = (len(coefficients) == 1) & (np.bincount(owners, minlength=features) == 1)
+    signed &= inputs.features.categories == 0
+    values = np.where(signed, np.bincount(owners, coefficients[0], features), lengths)
+    return OwnImportance("coefficient", values, sizes, signed)
 
 
 def _finite(output: Any) -> Floats:

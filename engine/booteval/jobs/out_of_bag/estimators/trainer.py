@@ -140,7 +140,8 @@ class Trainer:
             batch, left = Batch(self._from_linear(solver, solution.coefficients, scores)), ~solution.solved
             for place in np.flatnonzero(solution.solved).tolist() if visit else ():
                 assert visit is not None
-                predict = partial(self._from_linear, solver, solution.coefficients[place, None], scores)
+                coefficients = solution.coefficients[place, None]
+                predict = partial(self._from_linear, solver, coefficients, "y_score" in self.outputs)
                 visit(place, Fit(predict, partial(self._coefficients, solver, solution, splits.train, place)))
         wanted = {place: (splits.train[place], numbers[place]) for place in np.flatnonzero(left).tolist()}
         if wanted:
@@ -161,13 +162,15 @@ class Trainer:
                 try:
                     fit = self.template.fit(np.repeat(every_row, counts.astype(np.intp)), int(seed))
 
-                    def predict(table: Any, fit: Any = fit) -> Predicted:
+                    def predict(table: Any, fit: Any = fit, scores: bool = scores) -> Predicted:
                         own = fit.predict(table, scores or self.threshold is not None)
                         return self._at_threshold(own, scores)
 
                     batch.predicted.put(place, predict(self.inputs.table))
                     if visit:
-                        visit(place, Fit(predict, fit.own_importance))
+                        visit(
+                            place, Fit(partial(predict, scores="y_score" in self.outputs), fit.own_importance)
+                        )
                 except MemoryError:
                     raise
                 except Exception as error:  # an estimator may raise anything
