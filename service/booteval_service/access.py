@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import ipaddress
+import re
 import secrets
 import time
 from functools import lru_cache
@@ -20,6 +21,8 @@ MLFLOW_EVENTS = "/v1/integrations/mlflow/events"
 """Its route checks a signature in place of a key."""
 DOCS_ASSETS = "/docs/assets"
 OPEN_PATHS = frozenset({"/", "/sign-in", "/sign-out", "/docs", "/openapi.json"})
+FORM_PATHS = re.compile(r"/new|/v1/datasets|/v1/jobs/\w+/cancel")
+"""All that a session may post to, and only where the browser vouches that the page is one of ours."""
 
 
 def identify(request: HTTPConnection, settings: Settings) -> str | None:
@@ -39,8 +42,9 @@ def identify(request: HTTPConnection, settings: Settings) -> str | None:
         owner = key and key[0]
     else:
         _refuse_other_sites(request)
-        # A session only reads, so no page can change anything through a signed-in browser.
-        owner = _session_owner(request.cookies.get(COOKIE, ""), settings) if method == "GET" else None
+        from_our_page = "sec-fetch-site" in request.headers or "origin" in request.headers
+        allowed = method == "GET" or (method == "POST" and from_our_page and FORM_PATHS.fullmatch(path))
+        owner = _session_owner(request.cookies.get(COOKIE, ""), settings) if allowed else None
     if not owner:
         require_open_path(path, settings)
     return owner

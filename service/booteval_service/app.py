@@ -18,7 +18,7 @@ from booteval.jobs.kinds import job_request
 from booteval_service import access, openapi, problems
 from booteval_service.backend import Backend
 from booteval_service.gateway import Gateway
-from booteval_service.routes import datasets, health, history, jobs, mlflow, pages, results, tools
+from booteval_service.routes import datasets, health, history, jobs, mlflow, new_job, pages, results, tools
 from booteval_service.sending import Sender
 from booteval_workers import submission, warmup
 from booteval_workers.runtime.release import RELEASE
@@ -57,7 +57,7 @@ def create_app(settings: Settings) -> FastAPI:
             HTTPException: problems.unrouted,
         },
     )
-    for module in (jobs, datasets, results, history, tools, mlflow, health, pages):
+    for module in (jobs, datasets, results, history, tools, mlflow, health, pages, new_job):
         app.include_router(module.router)
         _require_apart(settings.path_prefix, [getattr(route, "path", "") for route in module.router.routes])
     _require_apart(settings.path_prefix, [access.DOCS_ASSETS, *access.OPEN_PATHS])

@@ -12,12 +12,18 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader
 from starlette.requests import HTTPConnection
 
+from booteval.report.wording import title_of
 from booteval_workers.runtime.settings import ANONYMOUS
 
-_SCRIPT = (files("booteval_service") / "templates" / "refresh.js").read_text()
-_SCRIPT_HASH = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
+_SCRIPTS = {
+    name: (files("booteval_service") / "templates" / f"{name}.js").read_text() for name in ("refresh", "new")
+}
+_HASHES = " ".join(
+    f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
+    for script in _SCRIPTS.values()
+)
 POLICY = (
-    f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{_SCRIPT_HASH}'; connect-src 'self'; "
+    f"default-src 'none'; style-src 'unsafe-inline'; script-src {_HASHES}; connect-src 'self'; "
     "img-src data:; form-action 'self'; frame-ancestors 'none'"
 )
 
@@ -58,7 +64,8 @@ def problem_page(request: HTTPConnection, document: bytes) -> HTMLResponse:
 def _templates() -> Environment:
     environment = Environment(loader=PackageLoader("booteval_service"), autoescape=True, trim_blocks=True)
     environment.globals |= {
-        "script": _SCRIPT,
+        "scripts": _SCRIPTS,
+        "title_of": title_of,
         "address": lambda path, **query: f"{path}?{urlencode({k: v for k, v in query.items() if v}, True)}",
     }
     return environment

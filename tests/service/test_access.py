@@ -178,7 +178,7 @@ def test_the_log_is_json_with_ids_and_without_secrets_or_values(keyed, as_):
     assert "s3cret" not in log
 
 
-def test_a_session_only_reads_and_cannot_be_altered(as_):
+def test_a_session_is_no_key_and_cannot_be_altered(as_):
     browser = as_(None)
     assert browser.post("/sign-in", data={"key": SECRETS["bob"]}).status_code == 303
     cookie = browser.cookies["booteval_session"]

@@ -22,6 +22,7 @@ import booteval_cli
 from booteval.client import ServiceError
 from booteval_workers.broker.application import celery_app
 from booteval_workers.runtime.settings import Settings
+from browser import chromium
 from harness import (
     Caller,
     accepts,
@@ -248,6 +249,22 @@ def test_every_address_holds_behind_a_proxy(site, proxy):
 
     with booteval.Client(base, "s3cret", headers={"X-Team": "ml"}, ca_file=site.folder / "ca.pem") as client:
         assert client.evaluate(**small_job()["data"]).estimates[0].estimate == 0.8
+
+
+@pytest.mark.parametrize("proxy", ["stripping", "keeping"])
+def test_a_file_becomes_a_report_in_a_browser_behind_the_proxy(site, proxy):
+    with chromium() as browser:
+        page = browser.new_page(ignore_https_errors=True, extra_http_headers={"X-Team": "ml"})
+        page.goto(f"https://127.0.0.1:{site.ports[proxy]}/team/eval/new")
+        page.get_by_label("API key").fill("s3cret")
+        page.keyboard.press("Enter")
+        page.set_input_files("#dataset", ROOT / "examples" / "predictions.csv")
+        page.get_by_label("Model name").fill("behind")
+        page.keyboard.press("Enter")
+        page.get_by_role("navigation", name="Service").get_by_role("link", name="History").click()
+        page.locator("svg a").first.click()
+        page.get_by_role("link", name="Run again with changes").click()
+        assert page.get_by_label("Model name").input_value() == "behind"
 
 
 def test_the_client_and_the_commands_take_headers_and_an_authority(site, monkeypatch):

@@ -29,7 +29,7 @@ from harness import (
 
 pytestmark = pytest.mark.slow
 
-ROWS, RESAMPLES = 200_000, 25_000
+ROWS, RESAMPLES = 200_000, 5_000
 ENDLESS_FIT = {
     "type": "MLPRegressor",
     "params": {"hidden_layer_sizes": [500, 500], "max_iter": 2000, "n_iter_no_change": 1000},
@@ -52,7 +52,7 @@ def api(served):
 @pytest.fixture(scope="module")
 def undisturbed(api):
     """A job of at least two seconds, however fast the engine is, and its result."""
-    body = rmse_job(api.upload(scores(ROWS)), RESAMPLES)
+    body = rmse_job(api.upload(scores(ROWS)), RESAMPLES, bundles=False)
     while True:
         started = time.monotonic()
         result = api.result(body)

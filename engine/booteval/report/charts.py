@@ -1,6 +1,7 @@
 """The two kinds of panel: rows on a shared axis, and curves."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -9,13 +10,16 @@ from typing import NamedTuple
 
 from booteval.digits import Bounds, figures, number
 from booteval.report.drawing import (
+    AMBER,
     GRID,
     INK,
     MUTED,
+    RED,
     WIDTH,
     Area,
     Dot,
     Line,
+    Link,
     Panel,
     Point,
     Shape,
@@ -24,6 +28,7 @@ from booteval.report.drawing import (
     wrap,
 )
 from booteval.report.priority import ORDINARY, Rank
+from booteval.schema.base import Verdict
 from booteval.schema.breakdown import Curve
 from booteval.schema.result import Distribution
 
@@ -32,6 +37,7 @@ _PAGE_HEIGHT = 640
 _LINE_HEIGHT = 15
 _INSET = 8
 _TRACK = "#f1f3f7"
+_TONES = {"fail": RED, "inconclusive": AMBER}
 
 Scale = Callable[[float], float]
 
@@ -46,6 +52,8 @@ class Row:
     draw: Callable[[Scale, float], Iterable[Shape]]
     height: float = 14
     rank: Rank = ORDINARY
+    reference: float | None = None
+    """Takes the place of the chart's own reference line in this row."""
 
     @cached_property
     def lines(self) -> list[str]:
@@ -60,6 +68,7 @@ class Chart:
 
     draw: Callable[[], Panel]
     rank: Rank = ORDINARY
+    has_bounds: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,6 +88,18 @@ class TrendPoint(NamedTuple):
     value: float | None
     low: float | None
     high: float | None
+    verdict: Verdict | None = None
+    joined: bool = True
+    """Whether the line passes through it."""
+    tooltip: str = ""
+    address: str | None = None
+
+
+class Bound(NamedTuple):
+    """A value that a rule of the gate sets, and the rule in words."""
+
+    value: float
+    words: str
 
 
 def error_bar(
@@ -153,13 +174,18 @@ def box(label: str, color: str, spread: Distribution) -> Row:
 
 
 def row_charts(
-    title: str, rows: Sequence[Row], reference: float | None = None, axis: Iterable[float | None] = ()
+    title: str,
+    rows: Sequence[Row],
+    reference: float | None = None,
+    axis: Iterable[float | None] = (),
+    bounds: Sequence[Bound] = (),
 ) -> Iterator[Chart]:
     """Rows over one axis, in order of rank and a printed page's worth at a time.
 
-    A line marks `reference`. Charts that are given the same `axis` values share a scale.
+    A line marks `reference`, and a dashed one each of the `bounds`. Charts with the same `axis` values share a scale.
     """
-    values = [v for v in chain([reference], axis, *(row.extent for row in rows)) if v is not None]
+    marked = [reference, *(row.reference for row in rows), *(bound.value for bound in bounds)]
+    values = [v for v in chain(marked, axis, *(row.extent for row in rows)) if v is not None]
     pages: list[list[Row]] = []
     used = math.inf
     for row in sorted(rows, key=lambda row: row.rank):
@@ -171,7 +197,7 @@ def row_charts(
         used += height
     for index, page in enumerate(pages, 1):
         name = title + f" ({index} of {len(pages)})" * (len(pages) > 1)
-        yield Chart(partial(_rows_panel, name, page, reference, values), page[0].rank)
+        yield Chart(partial(_rows_panel, name, page, reference, bounds, values), page[0].rank, bool(bounds))
 
 
 def _heading(title: str) -> tuple[list[Shape], float]:
@@ -182,7 +208,9 @@ def _heading(title: str) -> tuple[list[Shape], float]:
     )
 
 
-def _rows_panel(title: str, rows: Sequence[Row], reference: float | None, values: Sequence[float]) -> Panel:
+def _rows_panel(
+    title: str, rows: Sequence[Row], reference: float | None, bounds: Sequence[Bound], values: Sequence[float]
+) -> Panel:
     low, high = _domain(values)
 
     def x(value: float) -> float:
@@ -197,8 +225,11 @@ def _rows_panel(title: str, rows: Sequence[Row], reference: float | None, values
         middle, bottom = top + row.height / 2, top + row.height
         shapes.append(Area([(0, top), (WIDTH, top), (WIDTH, bottom), (0, bottom)], _TRACK, 1))
         shapes += [Line([(x(tick), top), (x(tick), bottom)], "#ffffff", 1.5) for tick, _ in ticks]
-        if reference is not None:
-            shapes.append(Line([(x(reference), top), (x(reference), bottom)], MUTED, 1.2))
+        if (line := reference if row.reference is None else row.reference) is not None:
+            shapes.append(Line([(x(line), top), (x(line), bottom)], MUTED, 1.2))
+        shapes += [
+            Line([(x(b.value), top - 1), (x(b.value), bottom + 2)], INK, 2, dashed=True) for b in bounds
+        ]
         shapes += row.draw(x, middle)
         top = bottom + 6
     top -= 8
@@ -206,7 +237,14 @@ def _rows_panel(title: str, rows: Sequence[Row], reference: float | None, values
         half = text_width(name, 11) / 2
         shapes.append(Line([(x(tick), top + 2), (x(tick), top + 6)], "#b9c0cb"))
         shapes.append(Text((min(max(x(tick), half), WIDTH - half), top + 19), name, MUTED, 11, "middle"))
-    return Panel(title, top + 24, shapes)
+    top += 24
+    for words in dict.fromkeys(bound.words for bound in bounds):
+        shapes += [
+            Line([(2, top + 3), (2, top + 14)], INK, 2, dashed=True),
+            Text((10, top + 12), words, INK, 11),
+        ]
+        top += _LINE_HEIGHT + 1
+    return Panel(title, top, shapes)
 
 
 def curve_panel(title: str, style: CurveStyle, curves: Sequence[tuple[str, str, Curve]]) -> Panel:
@@ -294,7 +332,7 @@ def trend_panel(
 ) -> Panel:
     """Estimates and intervals over named steps, such as versions or weeks. A line has a label and a colour."""
     shapes, top = _heading(title)
-    low, high = _domain([v for *_, points in lines for point in points for v in point[1:] if v is not None])
+    low, high = _domain([v for *_, points in lines for point in points for v in point[1:4] if v is not None])
     ticks, height = _ticks(low, high), 170
     left = max((text_width(name, 11) for _, name in ticks), default=0) + 8
     pitch, top = (WIDTH - left) / len(steps), top + 6
@@ -305,19 +343,39 @@ def trend_panel(
     for tick, name in ticks:
         y = at(0, tick)[1]
         shapes += [Line([(left, y), (WIDTH, y)], GRID), Text((left - 7, y + 4), name, MUTED, 11, "end")]
+    links: list[Shape] = []
     for place, (_, color, points) in enumerate(lines):
         shift = (place - (len(lines) - 1) / 2) * min(0.6 / len(lines), 8 / pitch)
         known = [(point, point.value) for point in points if point.value is not None]
-        if known:
-            shapes.append(Line([at(point.step + shift, value) for point, value in known], color, 0.8))
+        if path := [at(point.step + shift, value) for point, value in known if point.joined]:
+            shapes.append(Line(path, color, 0.8))
+        # Points of one line that share a step stand side by side, with the one on the line at the step itself.
+        aside: Counter[int] = Counter()
         for point, value in known:
-            x = point.step + shift
+            aside[point.step] += not point.joined and sum(other.step == point.step for other, _ in known) > 1
+            x = (
+                point.step
+                + shift
+                + (0 if point.joined else min(aside[point.step] * min(0.2, 8 / pitch), 0.45))
+            )
+            tone = _TONES.get(point.verdict or "", color)
             ends = [
                 at(x, low if point.low is None else point.low),
                 at(x, high if point.high is None else point.high),
             ]
-            shapes.append(Line(ends, color, min(2.5, pitch / 3), dashed=None in (point.low, point.high)))
-            shapes.append(Dot(at(x, value), color, min(3, pitch / 3)))
+            shapes.append(Line(ends, tone, min(2.5, pitch / 3), dashed=None in (point.low, point.high)))
+            (across, down), radius = at(x, value), min(3, pitch / 3)
+            if point.verdict == "fail":
+                shapes += _cross((across, down))
+            else:
+                shapes.append(Dot((across, down), tone, radius, hollow=point.verdict == "inconclusive"))
+            if point.tooltip:
+                half = min(pitch / 2, 12) / (len(lines) if len(lines) > 1 or aside[point.step] else 1)
+                corners = (
+                    (across - half, min(ends[1][1], down - 12)),
+                    (across + half, max(ends[0][1], down + 12)),
+                )
+                links.append(Link(corners, point.tooltip, point.address))
     free: float = WIDTH + 8
     for step in reversed(range(len(steps))):  # the latest is always named, and the others where they fit
         name = steps[step] if len(steps[step]) <= 14 else f"…{steps[step][-13:]}"
@@ -326,7 +384,13 @@ def trend_panel(
         if middle + half + 8 <= free:
             shapes.append(Text((middle, top + height + 20), name, MUTED, 11, "middle"))
             free = middle - half
-    return Panel(title, _legend(shapes, lines, top + height + 28), shapes)
+    return Panel(title, _legend(shapes, lines, top + height + 28), shapes + links)
+
+
+def _cross(centre: Point) -> list[Shape]:
+    """The mark of a failure, which stands out without its colour too."""
+    x, y = centre
+    return [Line([(x - 4.5, y - side), (x + 4.5, y + side)], RED, 2.4) for side in (4.5, -4.5)]
 
 
 def _legend(shapes: list[Shape], entries: Iterable[tuple[str, str, object]], top: float) -> float:

@@ -16,6 +16,7 @@ from booteval.report.wording import printable
 
 WIDTH = 350
 INK, MUTED, GRID = "#1c2430", "#5d6878", "#e6e9ee"
+RED, AMBER = "#b4232f", "#b97a00"
 PALETTE = (
     "#2563c9", "#d9631a", "#148a6a", "#9347b8", "#c93660",
     "#1591b3", "#8a6a12", "#5a5fd6", "#5c8a16", "#64707f",
@@ -69,7 +70,16 @@ class Text:
     bold: bool = False
 
 
-Shape = Line | Area | Dot | Text
+@dataclass(frozen=True, slots=True)
+class Link:
+    """An unseen rectangle, from corner to corner, that has a tooltip and may lead somewhere. A PNG lacks it."""
+
+    corners: tuple[Point, Point]
+    tooltip: str
+    address: str | None
+
+
+Shape = Line | Area | Dot | Text | Link
 
 
 @dataclass
@@ -149,10 +159,11 @@ def to_svg(picture: Picture) -> str:
         for (x, y), panel in picture.placed
     )
     title = escape(printable("; ".join(panel.title for _, panel in picture.placed)))
+    role = "group" if "<a " in groups else "img"  # a screen reader skips the links of an image
     size = f'width="{picture.width:g}" height="{picture.height:g}"'
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} viewBox="0 0 {picture.width:g} {picture.height:g}" '
-        f'role="img" aria-label="{title}" font-family="{_FONTS}" stroke-linecap="round" '
+        f'role="{role}" aria-label="{title}" font-family="{_FONTS}" stroke-linecap="round" '
         f'stroke-linejoin="round"><rect {size} fill="#fff"/>{groups}</svg>'
     )
 
@@ -170,6 +181,10 @@ def _element(shape: Shape) -> str:
         case Text((x, y), text, color, size, anchor, bold):
             style = f'fill="{color}" font-size="{size}" text-anchor="{anchor}"' + ' font-weight="600"' * bold
             return f'<text x="{x:.1f}" y="{y:.1f}" {style}>{escape(text)}</text>'
+        case Link(((left, top), (right, bottom)), tooltip, address):
+            box = f'x="{left:.1f}" y="{top:.1f}" width="{right - left:.1f}" height="{bottom - top:.1f}"'
+            target = f'<rect {box} fill-opacity="0"><title>{escape(printable(tooltip))}</title></rect>'
+            return f'<a href="{escape(address)}">{target}</a>' if address else target
 
 
 def _path(points: Sequence[Point]) -> str:

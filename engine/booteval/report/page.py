@@ -29,11 +29,17 @@ _SECTIONS = {
         "Leaderboard",
         "From the best down. In brackets are the ranks that the data leave possible.",
     ),
+    "differences": (
+        "Differences",
+        "Each model minus its baseline. The thick bar is the {level} interval, and "
+        "the thin one allows for the number of comparisons. A hollow dot could be chance. Judge a difference "
+        "here: two models' own intervals can overlap although one is clearly better.",
+    ),
     "thresholds": ("Thresholds", "Each metric when a score at or above the threshold counts as positive."),
     "trend": ("Over time", "Each period's estimate and its {level} interval. A week goes by its Monday."),
     "slices": (
         "Slices",
-        "Slices that decide the verdict or differ from the rest come first. The upright line is the estimate "
+        "Slices that decide the verdict or differ from the rest come first. The upright line is the model's estimate "
         "on all rows. A hollow dot marks a slice too small to judge.",
     ),
     "gaps": (
@@ -41,12 +47,6 @@ _SECTIONS = {
         "The highest slice minus the lowest. Chance alone makes some gap, so only an interval above 0 shows one.",
     ),
     "classes": ("Classes", "Each class against the rest."),
-    "differences": (
-        "Differences",
-        "Each model minus its baseline. The thick bar is the {level} interval, and "
-        "the thin one allows for the number of comparisons. A hollow dot could be chance. Judge a difference "
-        "here: two models' own intervals can overlap although one is clearly better.",
-    ),
     "out_of_bag": (
         "Out-of-bag estimates",
         "The .632+ value is the one to quote. The apparent score is measured on the training rows, so it "
@@ -71,7 +71,8 @@ _SECTIONS = {
         "Feature importance",
         "The dot is the mean over the resamples, and the bar holds the middle {level}. A coefficient is "
         "multiplied by its feature's standard deviation, so that features in any unit compare: it is how far "
-        "the model's output moves, in log-odds for a logistic model, when the feature rises by that much.",
+        "the model's output moves, in log-odds for a logistic model, when the feature rises by that much. "
+        "For categories and for trees, only the part that the left-out rows bear out counts.",
     ),
     "curves": ("Curves", "The band is a {level} interval at each point, not for the curve as a whole."),
 }
@@ -90,19 +91,23 @@ class _Section:
 
 
 def render_report(
-    result: JobResult, metadata: Mapping[str, str] | None = None, job: tuple[str, datetime] | None = None
+    result: JobResult,
+    metadata: Mapping[str, str] | None = None,
+    job: tuple[str, datetime] | None = None,
+    links: Mapping[str, str] | None = None,
 ) -> str:
-    """The page. The `metadata` is listed, and its `title` heads the page. `job` is an id and its date."""
+    """The page, headed by the title in `metadata`. `job` is an id and its date, and `links` maps words to addresses."""
     metadata = metadata or {}
     tables, plotter = listings(result), Plotter(result)
-    names = [name for name in _SECTIONS | tables if name != "gate"]
+    names = [name for name in dict.fromkeys([*_SECTIONS, *tables]) if name != "gate"]
     sections = (_section(plotter, name, tables.get(name)) for name in names)
     day = f"{job[1].astimezone(UTC):%Y-%m-%d %H:%M} UTC" if job else f"{datetime.now():%Y-%m-%d}"
     origin = [("Job", job[0]), ("Date", day)] if job else [("Date of this report", day)]
     return _render(
         "report.html",
         result,
-        title=metadata.get("title", "Evaluation report"),
+        title=wording.title_of(metadata),
+        links=links or {},
         origin=" · ".join(value for _, value in origin),
         gate=by_verdict(result.gate),
         sections=[section for section in sections if section.images or section.table],

@@ -63,10 +63,10 @@ class Plotter:
 
     def charts(self, *plots: str) -> tuple[list[Chart], int]:
         """The charts of some plots in the order to show them, and how many more are left out."""
-        found = [chart for name in plots if name in _PLOTS for chart in _PLOTS[name](self)]
-        found.sort(key=lambda chart: chart.rank.tier)
-        count = shown([chart.rank for chart in found], MAX_PANELS)
-        return found[:count], len(found) - count
+        charts = [chart for name in plots if name in _PLOTS for chart in _PLOTS[name](self)]
+        charts.sort(key=lambda chart: (chart.rank.tier, not chart.has_bounds))
+        count = shown([chart.rank for chart in charts], MAX_PANELS)
+        return charts[:count], len(charts) - count
 
     def named(self, model: str, *parts: str) -> str:
         """A title."""
@@ -91,7 +91,7 @@ def render_plot(result: JobResult, name: str, format: PlotFormat = "svg") -> byt
     charts, omitted = Plotter(result).charts(name)
     if not charts:
         detail = f"This result has no plot called {quote(name)}. It has {quote_all(plot_names(result))}."
-        raise InputError("not_found", detail, status=404)
+        raise InputError("not_charts", detail, status=404)
     panels = [chart.draw() for chart in charts]
     if omitted:
         note = f"{omitted:,} more charts are left out."
@@ -136,9 +136,15 @@ def _slices(p: Plotter) -> Iterator[Chart]:
     for metric, group in grouped(sliced, lambda each: each.metric):
         values = [v for each in group for v in (each.estimate, each.low, each.high) if v is not None]
         axes[metric] = min(values, default=None), max(values, default=None)
-    for (model, metric), group in grouped(sliced, lambda each: (each.model, each.metric)):
-        rows = [p.bar(slice_name(slice_of(each)), each) for each in group]
-        yield from row_charts(p.named(model, metric), rows, whole.get((metric, model)), axes[metric])
+    together = len(p.color) <= len(PALETTE)  # more could not be told apart by colour
+    for (model, metric), group in grouped(sliced, lambda each: ("" if together else each.model, each.metric)):
+        rows = []
+        for name, models in grouped(group, lambda each: slice_name(slice_of(each))):
+            rank = min(map(p.rank, models))
+            for each in models:
+                bar = p.bar(p.named(each.model * together, name), each)
+                rows.append(replace(bar, rank=rank, reference=whole.get((metric, each.model))))
+        yield from row_charts(p.named(model, metric), rows, None, axes[metric])
 
 
 def _dated(p: Plotter) -> Iterator[tuple[str, list[AnyEstimate]]]:
@@ -158,9 +164,9 @@ def _trend(p: Plotter) -> Iterator[Chart]:
             (
                 p.named(model),
                 p.color[model],
-                [TrendPoint(steps.index(at), e.estimate, e.low, e.high) for at, e in own],
+                [TrendPoint(steps.index(at), e.estimate, e.low, e.high) for at, e in pairs],
             )
-            for model, own in grouped(zip(periods, group, strict=True), lambda pair: pair[1].model)
+            for model, pairs in grouped(zip(periods, group, strict=True), lambda pair: pair[1].model)
         ]
         yield Chart(partial(trend_panel, title, steps, lines), min(map(p.rank, group)))
 
@@ -187,20 +193,26 @@ def _differences(p: Plotter) -> Iterator[Chart]:
     one_baseline = len({each.baseline for each in whole}) == 1
     for metric, group in grouped(whole, lambda each: each.metric):
         title = f"{metric} · against {group[0].baseline}" if one_baseline else metric
-        yield from row_charts(title, [bar(e.model if one_baseline else _versus(e), e) for e in group], 0)
+        yield from row_charts(
+            title,
+            [bar(e.model if one_baseline else _versus(e), e) for e in group],
+            0,
+        )
     sliced = [each for each in p.result.comparisons if each.slice]
     for title, group in grouped(sliced, lambda each: f"{each.metric} · {_versus(each)}"):
         yield from row_charts(title, [bar(slice_name(each.slice), each) for each in group], 0)
 
 
 def _histograms(p: Plotter) -> Iterator[Chart]:
-    own = [(each.metric, each.model, each.model, _spread(each)) for each in untabulated(p.result)]
+    single = [(each.metric, each.model, each.model, _spread(each)) for each in untabulated(p.result)]
     paired = [
         (f"Difference in {each.metric}", _versus(each), each.model, each.bootstrap)
         for each in p.result.comparisons
         if each.bootstrap and not each.slice
     ]
-    for title, group in grouped((item for item in own + paired if item[3].histogram), lambda item: item[0]):
+    for title, group in grouped(
+        (item for item in single + paired if item[3].histogram), lambda item: item[0]
+    ):
         height = max(110 // len(group), 32)
         rows = [histogram(label, p.color[model], spread, height) for _, label, model, spread in group]
         yield from row_charts(title, rows)

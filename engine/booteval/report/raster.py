@@ -15,7 +15,7 @@ from matplotlib.patches import Circle, Polygon
 from matplotlib.text import Text as Label
 from matplotlib.transforms import Affine2D
 
-from booteval.report.drawing import Area, Dot, Line, Picture, Shape, Text
+from booteval.report.drawing import Area, Dot, Line, Link, Picture, Text
 
 _MAX_PIXELS = 16e6
 _ALIGNMENTS = {"start": "left", "middle": "center", "end": "right"}
@@ -41,7 +41,7 @@ def to_png(picture: Picture) -> bytes:
         figure.patch.draw(renderer)
         for corner, panel in picture.placed:
             transform = Affine2D().translate(*corner).scale(zoom, -zoom).translate(0, height)
-            for artist in map(_artist, panel.shapes):
+            for artist in (_artist(shape) for shape in panel.shapes if not isinstance(shape, Link)):
                 artist.set_figure(figure)
                 artist.set_transform(transform)
                 artist.draw(renderer)
@@ -56,7 +56,7 @@ def _families() -> list[str]:
     return ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed)]
 
 
-def _artist(shape: Shape) -> Artist:
+def _artist(shape: Line | Area | Dot | Text) -> Artist:
     match shape:
         case Line(points, color, width, dashed):
             xs, ys = zip(*points, strict=True)

@@ -2,11 +2,13 @@
 
 import math
 import re
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from booteval.digits import UNDEFINED, confidence, figures, number, percent, with_interval
-from booteval.schema.base import Label
+from booteval.errors import InputError
+from booteval.schema.base import Label, Verdict
 from booteval.schema.kinds import JobResult
 from booteval.schema.out_of_bag import OutOfBagEstimate
 from booteval.schema.predictions import Estimate
@@ -18,6 +20,9 @@ AnyEstimate = Estimate | OutOfBagEstimate
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
+_MODEL_KEYS = ("mlflow_model", "model", "model_name")
+_VERSION_KEYS = ("mlflow_version", "version", "model_version")
+_USUAL_THRESHOLD = 0.5
 _MAX_FINDINGS = 6
 _MAX_FEATURES = 100
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -37,6 +42,23 @@ def printable(text: str) -> str:
 def level(result: JobResult) -> str:
     """The confidence level, such as `95%`."""
     return confidence(result.provenance.confidence_level)
+
+
+def series_of(metadata: Mapping[str, str]) -> tuple[str, str] | None:
+    """The pair of a job's metadata under which it has a history: its model or, failing that, its title."""
+    return next(((key, metadata[key]) for key in (*_MODEL_KEYS, "title") if metadata.get(key)), None)
+
+
+def version_of(metadata: Mapping[str, str]) -> str:
+    """The version that a job's metadata names, or nothing."""
+    return next(filter(None, map(metadata.get, _VERSION_KEYS)), "")
+
+
+def title_of(metadata: Mapping[str, str]) -> str:
+    """A job's title, or else its model and version."""
+    model, version = series_of(metadata), version_of(metadata)
+    named = ", ".join(filter(None, [model and model[1], version and f"version {version}"]))
+    return metadata.get("title") or named or "Evaluation report"
 
 
 def label_name(label: Label | None) -> str:
@@ -82,12 +104,14 @@ def choice(result: JobResult) -> str:
 def overall(result: JobResult) -> list[AnyEstimate]:
     """The estimates on all rows and classes. Where models are ranked, the best comes first."""
     ranks = {(each.model, each.metric): each.rank or math.inf for each in result.ranking}
-    found = [each for each in result.estimates if each.label is None and not slice_of(each)]
+    whole = [each for each in result.estimates if each.label is None and not slice_of(each)]
     if not ranks:
-        return found
-    by_metric = grouped(found, lambda each: each.metric)
+        return whole
+    by_metric = grouped(whole, lambda each: each.metric)
     return [
-        each for _, own in by_metric for each in sorted(own, key=lambda e: ranks.get((e.model, e.metric), 0))
+        each
+        for _, group in by_metric
+        for each in sorted(group, key=lambda e: ranks.get((e.model, e.metric), 0))
     ]
 
 
@@ -113,8 +137,8 @@ def by_threshold(result: JobResult) -> list[tuple[str, float, dict[str, AnyEstim
 
 def tabulated(result: JobResult) -> set[str]:
     """The metrics in the table over thresholds that no gate judges."""
-    found = {each.metric for *_, row in by_threshold(result) for each in row.values()}
-    return found - {rule.metric for outcome in result.gate for rule in outcome.rules}
+    in_table = {each.metric for *_, row in by_threshold(result) for each in row.values()}
+    return in_table - {rule.metric for outcome in result.gate for rule in outcome.rules}
 
 
 def untabulated(result: JobResult) -> list[AnyEstimate]:
@@ -151,10 +175,14 @@ def winner(result: JobResult) -> str | None:
 
 def standing(result: JobResult) -> tuple[str, str]:
     """A verdict to colour the result by, and its words. One model that fails does not hide another's pass."""
-    passed = sum(outcome.verdict == "pass" for outcome in result.gate)
-    if 0 < passed < len(result.gate):
-        return "pass", f"{passed} of {len(result.gate)} pass"
-    return result.verdict or "", (result.verdict or "").capitalize()
+    return standing_of(result.verdict, [outcome.verdict for outcome in result.gate])
+
+
+def standing_of(verdict: str | None, of_models: Sequence[Verdict]) -> tuple[str, str]:
+    """As `standing`, from a job's verdict and those of its models."""
+    if 0 < (passed := of_models.count("pass")) < len(of_models):
+        return "pass", f"{passed} of {len(of_models)} pass"
+    return verdict or "", (verdict or "").capitalize()
 
 
 def gate_notes(result: JobResult) -> list[str]:
@@ -186,9 +214,10 @@ def headline(result: JobResult) -> str:
         return f"{_VERDICTS[result.verdict]} {choice(result)}".rstrip()
     if chosen := choice(result):
         return chosen
-    ranked = [
-        each for each in result.ranking if each.metric == result.ranking[0].metric and each.chance_first
-    ]
+    if result.threshold == _USUAL_THRESHOLD:  # which nobody may have asked for
+        estimates.sort(key=lambda each: _takes_the_jobs_threshold(each.metric))
+    order = [each.metric for each in estimates if any(r.metric == each.metric for r in result.ranking)]
+    ranked = [each for each in result.ranking if [each.metric] == order[:1] and each.chance_first]
     if len(models) > 1 and ranked:
         top = max(ranked, key=lambda each: each.chance_first or 0)
         return f"{top.model} has the best {top.metric} in {percent(top.chance_first)} of resamples."
@@ -204,12 +233,29 @@ def headline(result: JobResult) -> str:
     )
 
 
+def _takes_the_jobs_threshold(key: str) -> bool:
+    from booteval.metrics.registry import resolve  # which a client loads only for this
+
+    with suppress(InputError):  # a formula's name
+        return resolve(key).reads.output == "y_pred" and not _THRESHOLD.fullmatch(key)
+    return False
+
+
 def meaning(result: JobResult) -> str:
     """What the intervals say, in plain words."""
+    if result.kind == "preferences":
+        return (
+            "Ratings are on the Elo scale, and average 1,000. A model that leads another by 100 points wins 64% of "
+            f"their votes, and by 400 points 91%. Each {level(result)} interval is the range of ratings that a model "
+            f"could plausibly get from unlimited new votes like these {result.rows:,}."
+        )
     subject = "a model fitted on all rows" if hasattr(result, "resamples") else "a model"
+    events = (
+        f", with {result.events:,} events" if result.task == "survival" and result.events is not None else ""
+    )
     return (
         f"Each {level(result)} interval is the range of scores that {subject} could plausibly get on "
-        f"unlimited new data like these {result.rows:,} rows. Intervals made this way aim to hold the true "
+        f"unlimited new data like these {result.rows:,} rows{events}. Intervals made this way aim to hold the true "
         f"value in {level(result)} of such samples."
     )
 

@@ -24,7 +24,8 @@ class Summary(Output):
 
     verdict: Verdict | None
     verdicts: dict[str, Verdict] = Field(description="Of each model that the gate judged.")
-    challengers: list[str] = Field(description="The models other than a baseline.")
+    challengers: list[str] = Field(description="The models other than a named baseline.")
+    gate_metrics: list[str] = Field(default_factory=list, description="Those that the gate judged.")
     estimates: list[SummaryEstimate]
     rows: int
     confidence_level: float
@@ -32,18 +33,17 @@ class Summary(Output):
     test_set: str | None = Field(description="The same for jobs with the same true values.")
 
     @classmethod
-    def of(cls, result: JobResult) -> Self:
-        """A result's summary."""
+    def of(cls, result: JobResult, baseline: str | None = None) -> Self:
+        """The summary of a result whose request named this `baseline`."""
         whole = [e for e in result.estimates if e.label is None and not getattr(e, "slice", None)]
-        models = (
-            [e.model for e in result.gate]
-            or [e.model for e in result.comparisons]
-            or [e.model for e in whole]
-        )
+        models = [e.model for e in result.gate] or [e.model for e in whole if e.model != baseline]
         return cls(
             verdict=result.verdict,
             verdicts={outcome.model: outcome.verdict for outcome in result.gate},
-            challengers=list(dict.fromkeys(models)),
+            challengers=list(dict.fromkeys(models or (e.model for e in whole))),
+            gate_metrics=list(
+                dict.fromkeys(rule.metric for outcome in result.gate for rule in outcome.rules)
+            ),
             estimates=[SummaryEstimate.model_validate(each, from_attributes=True) for each in whole],
             rows=result.rows,
             confidence_level=result.provenance.confidence_level,

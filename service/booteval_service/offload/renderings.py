@@ -1,6 +1,7 @@
 """A finished job as a download, a report, a plot or an export."""
 
 from typing import Literal
+from urllib.parse import urlencode
 
 import orjson
 
@@ -35,11 +36,17 @@ def download(store: Store, owner: str, job_id: str, name: str, format: FrameForm
 
 
 def report(store: Store, owner: str, job_id: str) -> str:
-    """A job's report."""
+    """A job's report, with links to the service's other pages."""
     from booteval.report.page import render_report
+    from booteval.report.wording import series_of
 
-    (created,) = store.read(f"job:{job_id}", "created")
-    return render_report(*_result(store, owner, job_id), (job_id, moment(created)))
+    (created,), prefix = store.read(f"job:{job_id}", "created"), store.settings.path_prefix
+    result, metadata = _result(store, owner, job_id)
+    links = {"All jobs": f"{prefix}/"}
+    if pair := series_of(metadata):
+        links["History"] = f"{prefix}/history?{urlencode({'metadata': '='.join(pair)})}"
+    links["Run again with changes"] = f"{prefix}/new?job={job_id}"
+    return render_report(result, metadata, (job_id, moment(created)), links)
 
 
 def plot(store: Store, owner: str, job_id: str, name: str, format: PlotFormat) -> bytes:
@@ -61,11 +68,8 @@ def export(
 
 def request(store: Store, owner: str, job_id: str) -> bytes:
     """A job's request, with what it left open taken from its result."""
-    record, (stored,) = jobs.get(store, owner, job_id), store.read(f"job:{job_id}", "request")
-    if stored is None:
-        detail = "This job was accepted by a release that did not keep requests."
-        raise InputError("request_not_stored", detail, status=410)
-    fields = orjson.loads(stored)
+    record = jobs.get(store, owner, job_id)
+    fields = orjson.loads(jobs.stored_request(store, job_id))
     if record.result:
         result = orjson.loads(record.result_json())
         resolved = {name: result.get(name) for name in ("task", "positive_label")} | {

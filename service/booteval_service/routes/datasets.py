@@ -8,7 +8,9 @@ from booteval.schema.job import Dataset, DatasetList
 from booteval_service import bodies, openapi
 from booteval_service.backend import context
 from booteval_service.offload import uploads
-from booteval_workers.store import datasets, jobs
+from booteval_service.pages import wants_page
+from booteval_service.routes.filters import Cursor
+from booteval_workers.store import datasets
 
 router = APIRouter(tags=["datasets"], responses=openapi.errors(401, 403, 503))
 
@@ -43,7 +45,13 @@ async def create_dataset(
         dataset = await backend.subprocesses.run(
             uploads.add_dataset, owner, path, content_type, charset, header
         )
-    response.headers["Location"] = f"{backend.settings.path_prefix}/v1/datasets/{dataset.id}"
+    if wants_page(request):  # a browser without JavaScript
+        response.status_code, response.headers["Location"] = (
+            303,
+            f"{backend.settings.path_prefix}/new?dataset={dataset.id}",
+        )
+    else:
+        response.headers["Location"] = f"{backend.settings.path_prefix}/v1/datasets/{dataset.id}"
     return dataset
 
 
@@ -51,7 +59,7 @@ async def create_dataset(
 async def list_datasets(
     request: Request,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
-    cursor: Annotated[str | None, Query(pattern=jobs.CURSOR, description="A page's `next_cursor`.")] = None,
+    cursor: Cursor = None,
 ) -> DatasetList:
     """Your uploads, newest first."""
     backend, owner = context(request)

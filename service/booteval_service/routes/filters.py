@@ -7,12 +7,12 @@ from fastapi import Query, Request
 from pydantic import Field
 
 from booteval.errors import InputError, quote, quote_all, suggest
-from booteval_workers.store import jobs
+from booteval_workers.store import scan
 
 Metadata = Annotated[
     list[Annotated[str, Field(pattern="=")]] | None, Query(description="`KEY=VALUE`; repeat it for several.")
 ]
-Cursor = Annotated[str | None, Query(pattern=jobs.CURSOR, description="A page's `next_cursor`.")]
+Cursor = Annotated[str | None, Query(pattern=scan.CURSOR, description="A page's `next_cursor`.")]
 
 
 def require_known(request: Request, filters: Sequence[str]) -> None:

@@ -6,11 +6,13 @@ from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import RedirectResponse
 
 from booteval.schema.job import Job, JobList, Status
 from booteval_service import bodies, openapi
 from booteval_service.backend import context
 from booteval_service.offload import uploads
+from booteval_service.pages import wants_page
 from booteval_service.routes.filters import Cursor, Metadata, pairs_of, require_known
 from booteval_workers import submission
 from booteval_workers.store import jobs
@@ -68,12 +70,17 @@ async def create_job(request: Request) -> Response:
 
 
 async def _submit(request: Request, key: str | None, job_id: str) -> submission.Accepted:
-    """Check and store a small job in this process, and any other in a subprocess."""
+    """Check and store the job in a request. A large body goes to a subprocess."""
     backend, owner = context(request)
     if not bodies.is_small(request):
         async with bodies.spool(request) as path:
             return await backend.subprocesses.run(uploads.submit, owner, path, key, job_id)
-    body = await bodies.read(request)
+    return await submit_body(request, await bodies.read(request), key, job_id)
+
+
+async def submit_body(request: Request, body: bytes, key: str | None, job_id: str) -> submission.Accepted:
+    """Check and store the job in a small body: in this process, unless its check may take long."""
+    backend, owner = context(request)
     with suppress(submission.NotQuick):
         return await backend.call(submission.submit, owner, body, key, job_id=job_id, only_if_quick=True)
     with backend.subprocesses.admit(owner):
@@ -117,6 +124,8 @@ async def cancel_job(request: Request, id: str) -> Response:
     """Stop a job. One that has already ended stays as it is."""
     backend, owner = context(request)
     await backend.call(jobs.cancel, owner, id)
+    if wants_page(request):
+        return RedirectResponse(f"{backend.settings.path_prefix}/v1/jobs/{id}/report", 303)
     return _respond(id, await backend.watcher.read(owner, id))
 
 

@@ -1,35 +1,26 @@
 """For browsers: the list of jobs, a model's history, and signing in and out."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import parse_qs
 
-import orjson
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from starlette.concurrency import run_in_threadpool
 
-from booteval_service import access, bodies
+from booteval.report.wording import series_of
+from booteval_service import access, bodies, job_list
 from booteval_service.backend import context
+from booteval_service.job_list import CHOICES, Search
 from booteval_service.pages import page, sign_in_page
-from booteval_service.routes.filters import pairs_of
+from booteval_service.routes.filters import Cursor, pairs_of
 from booteval_service.routes.history import metric_key
-from booteval_workers.store import history, jobs, sessions
-from booteval_workers.store.record import Record
+from booteval_workers.store import history, sessions
+from booteval_workers.store.connection import Store
 
 router = APIRouter(include_in_schema=False)
 
-PAGE_SIZE = 50
 HISTORY_SIZE = 200
-CHOICES = {
-    "": "All",
-    "pass": "Passed",
-    "fail": "Failed the gate",
-    "inconclusive": "Inconclusive",
-    "unfinished": "Unfinished",
-    "failed": "Ended in an error",
-    "canceled": "Canceled",
-}
 OWN_ADDRESS = re.compile(r"/(?![/\\])[!-\[\]-~]*")
 
 
@@ -38,34 +29,22 @@ async def recent_jobs(
     request: Request,
     q: Annotated[str, Query(max_length=1024)] = "",
     show: str = "",
-    cursor: Annotated[str | None, Query(pattern=jobs.CURSOR)] = None,
+    cursor: Cursor = None,
+    apart: bool = False,
 ) -> Response:
+    """The search looks for its words together, and only if that finds nothing for each word `apart`."""
     backend, owner = context(request)
     if not owner:
         return sign_in_page(request, 200)
-
-    verdicts = {}
-
-    def matches(job_id: str, record: Record) -> bool:
-        verdicts[job_id] = (record.verdict or b"").decode()
-        states = (record.verdict, record.status, None if record.finished else b"unfinished")
-        pairs = (f"{name}={value}" for name, value in orjson.loads(record.metadata).items())
-        text = " ".join([job_id, record.kind.decode(), *pairs]).casefold()
-        return (not show or show.encode() in states) and all(word in text for word in q.casefold().split())
-
-    found = await backend.call(jobs.page, owner, PAGE_SIZE, cursor, where=matches)
-    listed = orjson.loads(jobs.dump(found))
+    rows, older = await backend.call(job_list.rows, owner, Search(q, not apart), show, cursor)
+    if not (rows or cursor or apart) and len(q.split()) > 1:
+        apart = True
+        rows, older = await backend.call(job_list.rows, owner, Search(q, False), show, cursor)
+    scheme = request.headers.get("x-forwarded-proto", request.url.scheme)
+    origin = f"{scheme}://{request.headers.get('x-forwarded-host', request.url.netloc)}"
+    query: dict[str, Any] = {"q": q, "show": show, "apart": apart}
     return page(
-        request,
-        "jobs.html",
-        jobs=[job | {"verdict": verdicts[job["id"]]} for job in listed["items"]],
-        older=listed["next_cursor"],
-        paged=cursor,
-        q=q,
-        show=show,
-        choices=CHOICES,
-        origin=f"{request.headers.get('x-forwarded-proto', request.url.scheme)}://"
-        + request.headers.get("x-forwarded-host", request.url.netloc),
+        request, "jobs.html", jobs=rows, older=older, paged=cursor, choices=CHOICES, origin=origin, **query
     )
 
 
@@ -73,19 +52,33 @@ async def recent_jobs(
 async def model_history(
     request: Request, metadata: Annotated[list[str] | None, Query()] = None, metric: str = ""
 ) -> Response:
+    """The versions of the model that the `metadata` names or, without any, the list of models."""
     from booteval.report.trend import history_view
 
     backend, owner = context(request)
-    given = [pair for pair in metadata or () if pair]
-    found = await backend.call(
+    if not (given := [pair for pair in metadata or () if pair]):
+        return page(request, "models.html", models=await backend.call(_models, owner), metric=metric)
+    summaries = await backend.call(
         history.page, owner, pairs_of(given), metric_key(metric), HISTORY_SIZE, latest=True
     )
 
     def render() -> Response:
-        view = history_view(found, plotted=bool(given))
-        return page(request, "history.html", metadata=given, metric=metric, more=found.next_cursor, **view)
+        view = history_view(
+            summaries, lambda job_id: f"{backend.settings.path_prefix}/v1/jobs/{job_id}/report"
+        )
+        return page(
+            request, "history.html", metadata=given, metric=metric, more=summaries.next_cursor, **view
+        )
 
     return await run_in_threadpool(render)
+
+
+def _models(store: Store, owner: str) -> dict[tuple[str, str] | None, dict[str, Any]]:
+    """By the pair that names a model, or None: how many jobs it has, and the date of the last."""
+    models: dict[tuple[str, str] | None, dict[str, Any]] = {}
+    for created, metadata in history.recent_metadata(store, owner):
+        models.setdefault(series_of(metadata), {"jobs": 0, "date": created})["jobs"] += 1
+    return models
 
 
 @router.get("/sign-in")

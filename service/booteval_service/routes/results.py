@@ -12,6 +12,7 @@ from booteval.errors import InputError
 from booteval.schema.result import ExportFormat, PlotFormat
 from booteval_service import openapi
 from booteval_service.backend import context
+from booteval_service.job_list import badge
 from booteval_service.offload import renderings
 from booteval_service.offload.renderings import FrameFormat
 from booteval_service.openapi import BINARY, TEXT
@@ -59,7 +60,8 @@ async def get_report(request: Request, id: str) -> Response:
     """One self-contained page. A browser that comes early is shown the job's progress, or its failure."""
     backend, owner = context(request)
     if wants_page(request) and (record := await backend.watcher.read(owner, id)).status != b"succeeded":
-        return page(request, "no_report.html", 409, job=orjson.loads(jobs.dump(record.view(id))))
+        job = orjson.loads(jobs.dump(record.view(id))) | {"badge": await backend.call(badge, id, record)}
+        return page(request, "no_report.html", 409, job=job)
     return Response(await _render(request, renderings.report, id), headers=INERT, media_type="text/html")
 
 

@@ -10,7 +10,7 @@ function swap(fresh) {
   rows.forEach((row, i) => live().children[i] === row || live().insertBefore(row, live().children[i] ?? null));
   live().dataset.seconds = fresh.dataset.seconds;
   if (place && !focused.isConnected) {
-    const links = [...(document.getElementById(place[0])?.querySelectorAll("a") ?? [])];
+    const links = [...(document.getElementById(place[0])?.querySelectorAll("a, button") ?? [])];
     links.find(link => link.getAttribute("href") === place[1])?.focus({ preventScroll: true });
   }
 }

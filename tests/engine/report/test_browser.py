@@ -146,3 +146,20 @@ def test_coefficients_share_a_scale_and_one_figure(show, tmp_path):
         assert float(figure) == pytest.approx(effect, rel=0.03)
         assert figure in page.locator("#features tr", has_text=name).first.inner_text()
     assert "LinearRegression()" in page.inner_text("#provenance")
+
+
+def test_thresholds_fit_the_screen_and_print_keeps_words_whole(show, ten_models, pytestconfig):
+    file = pytestconfig.rootpath / "examples" / "predictions.csv"
+    page = show(booteval.evaluate(file, y_score="champion", thresholds=[0.1, 0.2], n_resamples=200))
+    assert page.inner_text("h1").startswith("roc_auc is")
+    page.set_viewport_size({"width": 1280, "height": 800})
+    assert page.locator("#thresholds .scroll").evaluate("box => box.scrollWidth <= box.clientWidth")
+    page = show(ten_models)
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 700, "height": 1000})
+    lines = """cell => {
+      const range = document.createRange();
+      range.selectNodeContents(cell);
+      return range.getClientRects().length;
+    }"""
+    assert page.locator("#differences th", has_text="Baseline").evaluate(lines) == 1

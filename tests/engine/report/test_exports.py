@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import pickle
+import re
 
 import numpy as np
 import polars as pl
@@ -181,7 +182,7 @@ def test_a_slices_gap_is_in_every_form(fifty_slices):
     for form in ("markdown", "junit"):
         assert f"{point} ({interval})" in fifty_slices.export(form)
     for text in (str(fifty_slices), fifty_slices.report(), fifty_slices._repr_html_()):
-        assert f"{point} ({interval})" in text
+        assert f"{point} ({interval})" in re.sub("</?span>", "", text)
     for form in ("csv", "flat", "huggingface", "sagemaker"):
         assert repr(worst.low) in fifty_slices.export(form)
     assert worst.high in fifty_slices.to_polars()["versus_rest_high"]

@@ -41,6 +41,7 @@ class _Planned:
 
     plan: Step
     table_bytes: float
+    baseline: str | None
     passes: int = 0
     """How many passes over a large table came before this step."""
     digest: int = 0
@@ -61,7 +62,9 @@ class _Planned:
 
     def after(self, step: Step, findings: bytes) -> "_Planned":
         """The step that follows this pass."""
-        return _Planned(step, KEPT_TABLE_BYTES / 2, self.passes + 1, zlib.crc32(findings, self.digest))
+        return _Planned(
+            step, KEPT_TABLE_BYTES / 2, self.baseline, self.passes + 1, zlib.crc32(findings, self.digest)
+        )
 
 
 class Runner:
@@ -128,7 +131,7 @@ class Runner:
         if unit.name == "files":
             del self._plans[unit.job]
             return _files(planned.outcome)
-        return _result(planned.outcome.result, progress_of(plan)[1], self._store)
+        return _result(planned.outcome.result, progress_of(plan)[1], planned.baseline, self._store)
 
     def _planned(self, unit: Unit) -> _Planned:
         """The unit's step or, if this process would not come to that very one, the job's first."""
@@ -168,13 +171,13 @@ class Runner:
         for key in columns.keys() - places.keys() - {INLINE}:
             tables[key] = self._loader.table(key, columns[key], kinds.label_columns(request, len(columns)))
         tables = {key: tables[key] for key in columns if key not in places}
-        request.data = None
+        request.data, baseline = None, getattr(request, "baseline", None)
         size = sum(table.frame.estimated_size() for table in tables.values())
         if places:
             from booteval.jobs.large.listing import Listing  # which loads PyArrow
 
-            return _Planned(Listing(request, places, tables, settings), size)
-        return _Planned(kinds.plan(request, tables, settings), size)
+            return _Planned(Listing(request, places, tables, settings), size, baseline)
+        return _Planned(kinds.plan(request, tables, settings), size, baseline)
 
     def _check_again(
         self, unit: Unit, request: JobRequest, inline: Tables, listed: Mapping[str, list[str] | None]
@@ -211,13 +214,13 @@ def _chunk(plan: Step, index: int) -> Commit:
     return Commit("chunk", arguments, {f"sum{index}": sums, f"part{index}": rest})
 
 
-def _result(result: JobResult, resamples: int, store: Store) -> Commit:
+def _result(result: JobResult, resamples: int, baseline: str | None, store: Store) -> Commit:
     packed = pack_result(result.model_dump_json().encode())
     if len(packed) > MAX_RESULT_BYTES:
         raise InputError(
             "result_too_large", "The result is too large to store. Use fewer models, slices or metrics."
         )
-    summary = history.summary_of(result, store.settings)
+    summary = history.summary_of(result, store.settings, baseline)
     return Commit(
         "result", {"total": resamples, "bytes": len(packed), "summary": summary}, {"result": packed}
     )

@@ -1,5 +1,6 @@
 """Uploads, stored by column so that a job reads only what it needs."""
 
+import math
 import secrets
 from collections import OrderedDict
 from collections.abc import Collection, Sequence
@@ -18,10 +19,14 @@ from booteval.tables.texts import coded
 from booteval_workers.store import blobs
 from booteval_workers.store.connection import PREFIX, Store, milliseconds, refusal, require_format
 from booteval_workers.store.record import moment
+from booteval_workers.store.scan import Scan
 
 CACHE_BYTES = 128 * MIB
 CACHE_COLUMNS = 2_000
 PAGE_COLUMNS = 20_000
+SAMPLE_COLUMNS, SAMPLE_ROWS, FIRST_ROWS = 200, 1_000, 10
+WHOLE_SAMPLE_BYTES = 4 * MIB
+"""A larger table's sample is stored beside it, so that a preview need not read it."""
 
 
 def add(store: Store, owner: str, table: Table) -> Dataset:
@@ -29,6 +34,8 @@ def add(store: Store, owner: str, table: Table) -> Dataset:
     dataset_id = f"ds_{secrets.token_hex(12)}"
     described = summarize(table)
     about = [("summary", described.model_dump_json().encode()), ("sha256", table.sha256.encode())]
+    if table.frame.estimated_size() > WHOLE_SAMPLE_BYTES:
+        about.append(("sample", blobs.pack_frame(_sampled(table.frame))))
     columns = ((_blob(column.name), blobs.pack_frame(column.to_frame())) for column in table.frame)
     arguments = {"id": dataset_id, "owner": owner, "ttl": milliseconds(store.settings.dataset_ttl_seconds)}
     expires = blobs.admit(
@@ -52,20 +59,33 @@ def summary(store: Store, dataset_id: str) -> TableSummary:
     return TableSummary.model_validate_json(*blobs.read(store, f"dataset:{dataset_id}", ["summary"]))
 
 
+def sample(store: Store, owner: str, dataset_id: str) -> tuple[Dataset, pl.DataFrame]:
+    """One of the owner's datasets, with some of its rows and columns to show and to guess its task from."""
+    dataset, key = get(store, owner, dataset_id), f"dataset:{dataset_id}"
+    if store.read(key, "sample") != [None]:
+        return dataset, blobs.unpack_frame(*blobs.read(store, key, ["sample"]))
+    names = [column.name for column in dataset.columns[:SAMPLE_COLUMNS]]
+    return dataset, _sampled(Loader(store).table(dataset_id, names).frame)
+
+
+def _sampled(frame: pl.DataFrame) -> pl.DataFrame:
+    """The first rows, and then some from all over the table, which may be sorted by its classes."""
+    frame = frame[:, :SAMPLE_COLUMNS]
+    step = math.ceil(max(frame.height / SAMPLE_ROWS, frame.estimated_size() / MIB, 1))
+    return pl.concat([frame.head(FIRST_ROWS), frame.gather_every(step, FIRST_ROWS)])
+
+
 def page(store: Store, owner: str, limit: int, cursor: str | None = None) -> DatasetList:
     """The owner's datasets, newest first. A page of very wide tables ends early."""
-    before, items, columns = f"({cursor}" if cursor else "+inf", list[Dataset](), 0
-    entries = store.redis.zrevrangebyscore(
-        f"{PREFIX}datasets:{owner}", before, 0, 0, limit + 1, withscores=True
-    )
-    for place, (dataset_id, arrival) in enumerate(entries):
-        if place == limit or columns > PAGE_COLUMNS:
-            return DatasetList(items=items, next_cursor=cursor)
-        with suppress(InputError):  # deleted meanwhile
-            items.append(get(store, owner, dataset_id.decode()))
+    items, columns = list[Dataset](), 0
+    scan = Scan(store, f"{PREFIX}datasets:{owner}", "dataset", ["owner"], cursor)
+    for dataset_id, _ in scan:
+        if len(items) == limit or columns > PAGE_COLUMNS:
+            break
+        with suppress(InputError):  # it has just been deleted
+            items.append(get(store, owner, dataset_id))
             columns += len(items[-1].columns)
-        cursor = str(int(arrival))
-    return DatasetList(items=items, next_cursor=None)
+    return DatasetList(items=items, next_cursor=scan.cursor)
 
 
 def delete(store: Store, owner: str, dataset_id: str) -> None:

@@ -1,26 +1,29 @@
 """The summaries that outlive jobs: making one, and listing them."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime
 
 import orjson
 from pydantic import TypeAdapter
 
 from booteval.errors import InputError
+from booteval.schema.base import Verdict
 from booteval.schema.history import History, HistoryItem, Summary
 from booteval.schema.kinds import JobResult
 from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import jobs
 from booteval_workers.store.connection import PREFIX, Store, milliseconds
 from booteval_workers.store.record import moment
+from booteval_workers.store.scan import Scan
 
 PAGE_BYTES = 4_000_000
 
 
-def summary_of(result: JobResult, settings: Settings) -> dict[str, object]:
+def summary_of(result: JobResult, settings: Settings, baseline: str | None = None) -> dict[str, object]:
     """A summary as the scripts take it. A challenger that is run again on the same data is the same try."""
-    summary = Summary.of(result)
+    summary = Summary.of(result, baseline)
     tried = []
     for model in summary.challengers if summary.test_set else ():
         tried.append(hashlib.sha256(f"{summary.data_sha256} {model}".encode()).hexdigest()[:16])
@@ -59,41 +62,39 @@ def page(
     whole = f"{PREFIX}history:{owner}"
     indexes = [f"{whole}:{hashlib.sha1('='.join(pair).encode()).hexdigest()}" for pair in metadata]
     index = min(indexes or [whole], key=store.redis.zcard)
-    scan = store.redis.zrevrangebyscore if latest else store.redis.zrangebyscore
-    start, stop = ("+inf", "-inf") if latest else ("-inf", "+inf")
     items: list[HistoryItem] = []
     size = 0
-
-    def answer(more: str | None) -> History:
-        return History(items=items[::-1] if latest else items, next_cursor=more)
-
     tried: dict[str | None, int | None] = {None: None}
-    for _ in range(jobs.SCAN_LIMIT // jobs.SCAN_BATCH):
-        entries = scan(index, f"({cursor}" if cursor else start, stop, 0, jobs.SCAN_BATCH, withscores=True)
-        reads = store.redis.pipeline(transaction=False)
-        for job_id, _serial in entries:
-            reads.hmget(f"{PREFIX}summary:{job_id.decode()}", "created", "metadata", "body")
-            reads.exists(f"{PREFIX}job:{job_id.decode()}")
-        answers = reads.execute()
-        for (job_id, serial), (created, pairs, body), stored in zip(
-            entries, answers[::2], answers[1::2], strict=True
-        ):
-            if body and set(metadata) <= (pairs := orjson.loads(pairs)).items():
-                fields = orjson.loads(body)
-                fields["estimates"] = [
-                    e for e in fields["estimates"] if not metrics or e["metric"] in metrics
-                ]
-                if fields["estimates"]:
-                    if len(items) == limit or size > PAGE_BYTES:
-                        return answer(cursor)
-                    if (test_set := fields["test_set"]) not in tried:
-                        tried[test_set] = store.redis.hlen(f"{PREFIX}tried:{owner}:{test_set}")
-                    about = {"id": job_id.decode(), "created_at": moment(created), "metadata": pairs}
-                    items.append(
-                        HistoryItem(**fields, **about, job_stored=stored, challengers_tried=tried[test_set])
-                    )
-                    size += len(body)
-            cursor = str(int(serial))
-        if len(entries) < jobs.SCAN_BATCH:
-            return answer(None)
-    return answer(cursor)
+    scan = Scan(store, index, "summary", ("created", "metadata", "body"), cursor, newest_first=latest)
+    for job_id, (created, pairs, body) in scan:
+        if not set(metadata) <= (pairs := orjson.loads(pairs)).items():
+            continue
+        fields = orjson.loads(body)
+        fields["estimates"] = [e for e in fields["estimates"] if not metrics or e["metric"] in metrics]
+        if not fields["estimates"]:
+            continue
+        if len(items) == limit or size > PAGE_BYTES:
+            break
+        if (test_set := fields["test_set"]) not in tried:
+            tried[test_set] = store.redis.hlen(f"{PREFIX}tried:{owner}:{test_set}")
+        about = {"id": job_id, "created_at": moment(created), "metadata": pairs, "job_stored": False}
+        items.append(HistoryItem(**fields, **about, challengers_tried=tried[test_set]))
+        size += len(body)
+    reads = store.redis.pipeline(transaction=False)
+    for item in items:
+        reads.exists(f"{PREFIX}job:{item.id}")
+    for item, stored in zip(items, reads.execute(), strict=True):
+        item.job_stored = bool(stored)
+    return History(items=items[::-1] if latest else items, next_cursor=scan.cursor)
+
+
+def recent_metadata(store: Store, owner: str) -> Iterator[tuple[datetime, dict[str, str]]]:
+    """The date and the metadata of the owner's latest summaries, newest first."""
+    for _, (created, pairs) in Scan(store, f"{PREFIX}history:{owner}", "summary", ("created", "metadata")):
+        yield moment(created), orjson.loads(pairs)
+
+
+def verdicts(store: Store, job_id: str) -> list[Verdict]:
+    """The verdict on each model that a job's gate judged."""
+    (body,) = store.read(f"summary:{job_id}", "body")
+    return list(orjson.loads(body)["verdicts"].values()) if body else []

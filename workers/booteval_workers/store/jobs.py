@@ -5,12 +5,10 @@ from typing import Any
 
 import orjson
 
+from booteval.errors import InputError
 from booteval_workers.store.connection import PREFIX, Store, refusal, require_format
 from booteval_workers.store.record import FIELDS, Record
-
-CURSOR = "^[0-9]{1,15}$"
-SCAN_BATCH = 200
-SCAN_LIMIT = 5_000
+from booteval_workers.store.scan import Scan
 
 
 def dump(view: object) -> bytes:
@@ -30,6 +28,15 @@ def owned(values: Sequence[Any], owner: str) -> Record:
 def get(store: Store, owner: str, job_id: str) -> Record:
     """One of the owner's jobs."""
     return owned(store.read(f"job:{job_id}", *FIELDS), owner)
+
+
+def stored_request(store: Store, job_id: str) -> bytes:
+    """A job's request as JSON, without its inline data, whoever owns it."""
+    stored: bytes | None = store.read(f"job:{job_id}", "request")[0]
+    if stored is None:
+        detail = "This job was accepted by a release that did not keep requests."
+        raise InputError("request_not_stored", detail, status=410)
+    return stored
 
 
 def cancel(store: Store, owner: str, job_id: str) -> None:
@@ -53,27 +60,15 @@ def page(
 ) -> dict[str, Any]:
     """The fields of `schema.job.JobList`. A filter that matches rarely may give a short page and a cursor."""
     items: list[dict[str, Any]] = []
-    batch = SCAN_BATCH if status or metadata or where else limit + 1
-    for _ in range(max(1, SCAN_LIMIT // batch)):
-        before = f"({cursor}" if cursor else "+inf"
-        entries = store.redis.zrevrangebyscore(f"{PREFIX}jobs:{owner}", before, 0, 0, batch, withscores=True)
-        reads = store.redis.pipeline(transaction=False)
-        for job_id, _serial in entries:
-            reads.hmget(f"{PREFIX}job:{job_id.decode()}", FIELDS[:-1])
-        for (job_id, serial), values in zip(entries, reads.execute(), strict=True):
-            record = Record(*values)
-            wanted = record.owner is not None and _matches(record, status, metadata)
-            if wanted and (where is None or where(job_id.decode(), record)):
-                if len(items) == limit:
-                    return {"items": items, "next_cursor": cursor}
-                items.append(record.view(job_id.decode()))
-            cursor = str(int(serial))
-        if len(entries) < batch:
-            return {"items": items, "next_cursor": None}
-    return {"items": items, "next_cursor": cursor}
-
-
-def _matches(record: Record, status: str | None, metadata: Sequence[tuple[str, str]]) -> bool:
-    if status and record.status.decode() != status:
-        return False
-    return not metadata or set(metadata) <= orjson.loads(record.metadata).items()
+    scan = Scan(store, f"{PREFIX}jobs:{owner}", "job", FIELDS[:-1], cursor)
+    for job_id, values in scan:
+        record = Record(*values)
+        wanted = (
+            status in (None, record.status.decode())
+            and set(metadata) <= orjson.loads(record.metadata).items()
+        )
+        if wanted and (where is None or where(job_id, record)):
+            if len(items) == limit:
+                break
+            items.append(record.view(job_id))
+    return {"items": items, "next_cursor": scan.cursor}

@@ -53,6 +53,11 @@ class Batch:
         return Column.of(self.table.base, name, pointer, self.sampling.kept)
 
 
+def task_of(table: Arrangement) -> Task:
+    """The task that a table shows, without scoring any row."""
+    return recognise(table.roles.tasks, _reading(table, table.roles.metrics))
+
+
 class Encoding(BaseModel, frozen=True):
     """What a job makes of its columns. It is plain data, and can be stored as JSON."""
 
