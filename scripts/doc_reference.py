@@ -34,6 +34,7 @@ FAMILIES = {
     "probabilities": "Probabilities",
     "regression": "Regression",
     "per-row scores": "Ready scores",
+    "suites": "Suites of tasks",
 }
 """The first headings of the metrics' page. Any other family follows under its own name."""
 AVERAGES = ("_macro", "_weighted", "_micro")

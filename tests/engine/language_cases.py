@@ -2,14 +2,18 @@
 
 from itertools import combinations
 
+import field_cases
 import ir_measures
 import jiwer
 import numpy as np
 import sacrebleu
 from rouge_score.rouge_scorer import RougeScorer
 from seqeval.metrics import f1_score
+from sklearn.metrics import roc_auc_score
 
 from booteval.api.arguments import call
+from booteval.jobs.predictions.arrangement import Arrangement
+from booteval.jobs.predictions.conventions import with_conventions
 from booteval.jobs.predictions.data import JobData
 from booteval.limits import Limits
 from booteval.tables.sources import read_source
@@ -57,6 +61,8 @@ def make(case, rows, rng):
 
 def request(case, columns, fields):
     """The fields of `evaluate`. An item of repeats or of a ranking becomes several rows."""
+    if case in field_cases.CASES:
+        return field_cases.request(case, columns, fields)
     if case not in ("repeats", "ranking"):
         return {**columns, "task": "scores" if case == "likelihoods" else case, **fields}
     fields, items = dict(fields), np.arange(len(next(iter(columns.values()))))
@@ -74,10 +80,10 @@ def request(case, columns, fields):
 
 def sample(case, columns, spec):
     """What the metric reads, a row per item."""
-    job, sources = call("predictions", None, request(case, columns, {"metrics": [spec]}))
-    (found,) = JobData(
-        job, {key: read_source(own, Limits()) for key, own in sources.items()}, Limits()
-    ).samples
+    fields = request(case, columns, {"metrics": [spec]})
+    job, sources = call("predictions", fields.pop("data", None), fields)
+    tables = {key: read_source(source, Limits()) for key, source in sources.items()}
+    found = JobData(Arrangement(*with_conventions(job, tables, Limits()), Limits())).samples[0]
     if case != "repeats":
         return found
     found = found.take(np.cumsum([len(cell) for cell in columns["value"]]) - 1)
@@ -114,6 +120,13 @@ def _trec(measure):
     return score
 
 
+def _group_auc(grades, scores):
+    both = [
+        (grade >= 2, score) for grade, score in zip(grades, scores, strict=True) if len(set(grade >= 2)) > 1
+    ]
+    return np.average([roc_auc_score(*each) for each in both], weights=[len(score) for _, score in both])
+
+
 def _weighted(function):
     def score(*columns, sample_weight):
         times = 1 if sample_weight is None else sample_weight.astype(int)
@@ -137,7 +150,9 @@ _UNWEIGHTED = {
     "pass_all": _trials(all),
     "ndcg": _trec(ir_measures.nDCG @ 2),
     "mrr": _trec(ir_measures.RR(rel=2) @ 2),
-    "map": _trec(ir_measures.AP(rel=2)),
+    "map": _trec(ir_measures.AP(rel=2) @ 2),
+    "hit_rate": _trec(ir_measures.Success(rel=2) @ 2),
+    "gauc": _group_auc,
     "precision_at": _trec(ir_measures.P(rel=2) @ 2),
     "recall_at": _trec(ir_measures.R(rel=2) @ 2),
 }

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import field_cases
 import language_cases
 import numpy as np
 import statsmodels.api as sm
@@ -22,7 +23,7 @@ ARGUMENTS = {
     "share": 0.2,
     "horizon": 9,
 }
-ARGUMENTS |= language_cases.ARGUMENTS
+ARGUMENTS |= language_cases.ARGUMENTS | field_cases.ARGUMENTS
 
 
 def make(task, rows=90, seed=0):
@@ -30,6 +31,8 @@ def make(task, rows=90, seed=0):
     rng = np.random.default_rng(seed)
     if task in language_cases.CASES:
         return language_cases.make(task, rows, rng)
+    if task in field_cases.CASES:
+        return field_cases.make(task, rows, rng)
     if task == "scores":
         return {"value": rng.gamma(2, size=rows).round(1)}
     if task == "likelihoods":
@@ -62,6 +65,12 @@ def _negatives(denominator):
         return np.average(values, weights=tables[:, 1].sum(axis=1) if average == "weighted" else None)
 
     return score
+
+
+def _equal_error_rate(y, s, sample_weight):
+    matched, accepted, _ = sk.roc_curve(y, s, sample_weight=sample_weight, drop_intermediate=False)
+    gap, errors = (1 - accepted - matched).round(12), (1 - accepted + matched) / 2
+    return errors[gap == 0][0] if (gap == 0).any() else min(errors[gap > 0][-1], errors[gap < 0][0])
 
 
 def _ece(y, s, sample_weight):
@@ -182,6 +191,7 @@ ORACLES = {
     "smape": _repeated(lambda y, p: np.mean(abs(y - p) / ((abs(y) + abs(p)) / 2))),
     "msle": sk.mean_squared_log_error,
     **{name: _survival(name) for name in ("c_index", "c_index_uno", "auc_at", "brier_at")},
+    "eer": _equal_error_rate,
     "hamming_loss": sk.hamming_loss,
     "roc_auc": sk.roc_auc_score,
     "roc_auc_ovr": partial(sk.roc_auc_score, multi_class="ovr"),
@@ -224,6 +234,8 @@ def spec(metric):
 
 def oracle(metric, columns, rows=slice(None), weight=None):
     """The independent value on some rows."""
+    if metric.family in ("vision", "forecasts", "suites"):
+        return field_cases.oracle(metric.name, columns, rows, weight)
     fields = {"value": ["value"], "y_pred": ["y_true", "y_pred"]}.get(
         metric.reads.output, ["y_true", "y_score"]
     )

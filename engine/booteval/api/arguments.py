@@ -26,6 +26,7 @@ Sources = dict[str, Any]
 OUTPUT_ROLES = Run.column_fields()
 TEXT_METRIC = re.compile(r"(?i)\s*(bleu|chrf|[twc]er|exact_match|rouge[-_ ]?\w)\b")
 """By name, since a client does not load the metrics."""
+_HISTORY = "the history"
 _MOST_NAMES = 10
 _MAY_BE_ARRAYS = {"positive_label", "labels", "thresholds"}
 
@@ -108,11 +109,16 @@ def call(
     if isinstance(models := fields.get("models"), Mapping):
         fields["models"] = {name: arrays.of_model(model, f"{name} ") for name, model in models.items()}
         sources = _take_datasets(fields["models"])
+    history = fields.get("history")
+    if history is not None and not _is_upload(history):
+        fields["history"] = _HISTORY
     request = job_request({"kind": kind} | _as_in_json(fields))
     if (main := arrays.source()) is not None:
         sources = {INLINE: main, **sources}
     if isinstance(request, PredictionsRequest):
         sources = {key: _described(source, request, len(sources) > 1) for key, source in sources.items()}
+    if fields.get("history") == _HISTORY:
+        sources[_HISTORY] = as_file(history) or history
     return request, sources
 
 

@@ -213,6 +213,8 @@ class Client:
                         upload = io.BytesIO(content), {}
                     dataset_id = self._upload(*upload).id
                     uploads.callback(self._discard, dataset_id)
+                if body.get("history") == key:
+                    body["history"] = dataset_id
                 for holder in (body, *(body.get("models") or {}).values()):
                     if holder.get("dataset") == key or (holder is body and key == INLINE):
                         holder["dataset"] = dataset_id

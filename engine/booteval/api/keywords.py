@@ -185,6 +185,10 @@ class PredictionsKeywords(ModelColumns, Breakdown, TaskFields, total=False):
     """1 where the time in `y_true` is an event, and 0 if censored."""
     query: Column
     """Groups the rows of a ranking; `y_true` is the relevance."""
+    history: str | None
+    """For forecasts: a table of the series' past, which scales the errors."""
+    season: int | None
+    """The steps in a season of `history`. Default: 1."""
     missing: Literal["error", "drop"]
     """What to do with a row that has no prediction. Default: 'error'."""
     models: Mapping[str, ModelColumns | Mapping[str, Any]] | None

@@ -27,7 +27,7 @@ class Needs:
             return True
         stems = {bare(name), bare(name.partition(".")[0])}
         return (
-            name in self.further
+            name.partition(".")[0] in {further.partition(".")[0] for further in self.further}
             or _NAMES_ITEMS.search(name) is not None
             or not stems.isdisjoint(self._stems)
             or any(fnmatchcase(name, word) for word in self._words if "*" in word)

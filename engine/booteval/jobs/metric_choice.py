@@ -11,6 +11,7 @@ from booteval.metrics.sample import Sample
 from booteval.schema.breakdown import Breakdown
 from booteval.schema.catalogue import Need
 from booteval.schema.request import TaskFields
+from booteval.tasks.classification import Classification
 from booteval.tasks.task import Task
 
 _USUAL_PER_CLASS = ("precision", "recall", "f1")
@@ -46,7 +47,7 @@ def choose_metrics(
         bases = [
             at_threshold(b, b.arguments["threshold"]) if "threshold" in b.arguments else b for b in bases
         ]
-        if "y_pred" in available and not (bases and request.metrics):
+        if "y_pred" in available and isinstance(task, Classification) and not (bases and request.metrics):
             bases = [*(REGISTRY[name] for name in _USUAL_PER_CLASS), *bases]
         by_class = [
             replace(m, label=k, reads=replace(m.reads, positive_class=False))
@@ -63,7 +64,7 @@ def choose_metrics(
     chosen = [metric for metric in metrics if metric.suits(task.name)] + by_class
     if not chosen:
         raise InputError("metric_unsuited", "No metric suits all the models. Name one.", "/metrics")
-    return [metric.adapt(metric, samples) for metric in chosen]
+    return [task.adapt(metric, samples) for metric in chosen]
 
 
 def _require_ordered_classes(request: TaskFields, metrics: Sequence[Metric], sample: Sample) -> None:

@@ -34,7 +34,7 @@ CODES = {
     "scores_reread": "A model's own labels show another order or meaning of its scores, which was followed.",
     "empty_text": "Some outputs or references are empty. They were scored as empty texts.",
     "unranked_queries": "A run lacks some judged queries, which score 0.",
-    "rows_not_scored": "A log's other splits, perturbed copies or unsubmitted instances were left out.",
+    "rows_not_scored": "A log's other splits or unsubmitted instances, or detections in other images, were left out.",
     "missing_truth": "Rows without a true value were left out.",
     "dropped_rows": "Rows without a prediction were left out for all models. The model passes no gate.",
     "row_number_ignored": "Out-of-bag: A column of row numbers or unique ids was not used as a feature.",

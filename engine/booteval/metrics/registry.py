@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from booteval.discovery import declared_in
 from booteval.errors import InputError, quote, quote_all
-from booteval.metrics.aliases import own_name
+from booteval.metrics.aliases import ALIASES, own_name
 from booteval.metrics.decisions import TABULATED, THRESHOLD, at_threshold, takes_threshold
 from booteval.metrics.metric import (
     Metric,
@@ -22,6 +22,15 @@ from booteval.schema.request import JobFields, MetricSpec, ValueFields, ends_of
 
 REGISTRY: dict[str, Metric] = {metric.name: metric for metric in declared_in("booteval.metrics", "METRICS")}
 _KEY = re.compile(r"(\w+)\((.*)\)|(\w+)@(\d+)")
+
+
+_SHARED_NAMES = {"dice": ("segmentation",), "hit_rate": ("ranking", "recommendation")}
+"""Metrics of these tasks, whose names are elsewhere aliases of a metric of labels."""
+
+
+def _is_meant(name: str, request: JobFields, arguments: str) -> bool:
+    is_ranked = bool(getattr(request, "query", None) or re.search(r"\bk\b|^\d+ ", arguments))
+    return getattr(request, "task", None) in _SHARED_NAMES[name] or (name == "hit_rate" and is_ranked)
 
 
 def catalogue() -> list[MetricInfo]:
@@ -55,6 +64,8 @@ def resolve(spec: str | MetricSpec, pointer: str = "/metrics", request: JobField
         name, written = (match[1], match[2]) if match[1] else (match[3], f"k={match[4]}")
         name = f"{name}_at" if match[3] and f"{name}_at" in REGISTRY else name  # as in pass@2
     name = own_name(name, REGISTRY, pointer)
+    if name in _SHARED_NAMES and request is not None and not _is_meant(name, request, f"{written} {stated}"):
+        name = ALIASES[name]
     metric = REGISTRY[name] if request is None else as_requested(REGISTRY[name], request)
     stated = {**_written_arguments(written, metric), **stated}
     threshold = stated.pop("threshold", None) if takes_threshold(metric) else None
@@ -139,8 +150,9 @@ def _own(spec: str | MetricSpec, pointer: str, request: JobFields | None) -> Met
 
 
 def as_requested(metric: Metric, request: JobFields) -> Metric:
-    """A metric of ready scores takes its direction and its range from the request."""
-    if metric.reads.output != "value" or not isinstance(request, ValueFields):
+    """A summary of ready scores takes its direction and its range from the request, unless it has its own."""
+    has_own = metric.scale.direction != "neither" and metric.family != "repeats"
+    if metric.reads.output != "value" or has_own or not isinstance(request, ValueFields):
         return metric
     low, high = ends_of(request.range) if request.range else (metric.scale.low, metric.scale.high)
     return replace(metric, scale=Scale(request.better or metric.scale.direction, low, high))

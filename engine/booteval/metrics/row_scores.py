@@ -35,7 +35,7 @@ def _as_proportion(metric: Metric, samples: Sequence[Sample]) -> Metric:
 _metric = partial(
     Metric,
     family="per-row scores",
-    reads=Reads(("scores",), "value"),
+    reads=Reads(("scores", "per_case"), "value"),
     scale=UNBOUNDED,
 )
 

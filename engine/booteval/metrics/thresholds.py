@@ -148,7 +148,7 @@ def _up_to(counts: Counts, order: Order, positive: Bools, share: float, of_all: 
             start = end
 
 
-def _down_the_scores(sweep: Callable[..., None], cost: float, *flags: bool, swapped: bool = False) -> Sweeps:
+def down_the_scores(sweep: Callable[..., None], cost: float, *flags: bool, swapped: bool = False) -> Sweeps:
     """A statistic whose kernel passes each class's rows from the highest score to the lowest.
 
     The kernel takes the metric's one argument, or NaN. `swapped`, the negative class plays the positive's part.
@@ -226,7 +226,7 @@ class _Precisions(Sweeps):
 
 
 _PRECISIONS = _Precisions(
-    _down_the_scores(_precision_sum, 3).build, score_keys, cost=3, bundles=True, ranking=_Precision()
+    down_the_scores(_precision_sum, 3).build, score_keys, cost=3, bundles=True, ranking=_Precision()
 )
 
 
@@ -275,14 +275,14 @@ METRICS = [
         "Kolmogorov-Smirnov distance",
         "The largest gap between the two classes' distributions of the score.",
         interval=IntervalFamily("maximum"),
-        computation=Computation(_down_the_scores(_best_threshold, cost=5), _value),
+        computation=Computation(down_the_scores(_best_threshold, cost=5), _value),
     ),
     of_scores(
         "recall_at_specificity",
         "Recall at a specificity",
         "The best recall among the thresholds that reach `specificity`.",
         parameters={"specificity": Parameter(0.9, 0, 1)},
-        computation=Computation(_down_the_scores(_best_threshold, cost=4), _value),
+        computation=Computation(down_the_scores(_best_threshold, cost=4), _value),
     ),
     of_scores(
         "specificity_at_recall",
@@ -290,7 +290,7 @@ METRICS = [
         "The best specificity among the thresholds that reach `recall`.",
         parameters={"recall": Parameter(0.9, 0, 1)},
         interval=IntervalFamily("at_recall"),
-        computation=Computation(_down_the_scores(_best_threshold, cost=4, swapped=True), _value),
+        computation=Computation(down_the_scores(_best_threshold, cost=4, swapped=True), _value),
     ),
     of_scores(
         "precision_at_recall",
@@ -298,14 +298,14 @@ METRICS = [
         "The best precision among the thresholds that reach `recall`.",
         parameters={"recall": Parameter(0.9, 0, 1)},
         interval=IntervalFamily("at_recall"),
-        computation=Computation(_down_the_scores(_best_precision, cost=5), _value),
+        computation=Computation(down_the_scores(_best_precision, cost=5), _value),
     ),
     of_scores(
         "partial_auc",
         "Partial AUC",
         "The area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5.",
         parameters={"max_fpr": Parameter(0.1, 0, 1)},
-        computation=Computation(_down_the_scores(_up_to, 7, False), _standardised),
+        computation=Computation(down_the_scores(_up_to, 7, False), _standardised),
         interval=IntervalFamily("ranked", trials=_positives),
         adapt=_from_no_area,
     ),
@@ -314,7 +314,7 @@ METRICS = [
         "Lift",
         "How many times as common positives are in the top `share` of the scores as in all rows.",
         parameters={"share": Parameter(0.1, 0, 1)},
-        computation=Computation(_down_the_scores(_up_to, 7, True), _lift),
+        computation=Computation(down_the_scores(_up_to, 7, True), _lift),
         scale=Scale(high=math.inf),
         interval=IntervalFamily("ranked", trials=_positives),
         adapt=lambda metric, _: metric.with_range(high=1 / metric.arguments["share"]),

@@ -79,6 +79,12 @@ class TruthFields(FieldGroup):
         None, description="1 where the time in `y_true` is an event, and 0 if censored."
     )
     query: ColumnName = Field(None, description="Groups the rows of a ranking; `y_true` is the relevance.")
+    history: Source | None = Field(
+        None, description="For forecasts: a table of the series' past, which scales the errors."
+    )
+    season: int | None = Field(
+        None, ge=1, le=10**6, description="The steps in a season of `history`. Default: 1."
+    )
     missing: Literal["error", "drop"] = Field(
         "error", description="What to do with a row that has no prediction."
     )
@@ -129,6 +135,12 @@ class PredictionsRequest(TaskFields, ValueFields, Breakdown, PairingFields, Trut
             )
         return self
 
+    @model_validator(mode="after")
+    def _history_is_used(self) -> Self:
+        if (self.season and not self.history) or (self.history and not self.paired):
+            raise ValueError("season goes with history, and history with paired models.")
+        return self
+
     @property
     def tunes_threshold(self) -> bool:
         """Whether the job chooses each model's threshold."""
@@ -141,7 +153,7 @@ class PredictionsRequest(TaskFields, ValueFields, Breakdown, PairingFields, Trut
         return self
 
     def dataset_ids(self) -> list[str]:
-        named = [self.dataset, *(model.dataset for model in (self.models or {}).values())]
+        named = [self.dataset, self.history, *(model.dataset for model in (self.models or {}).values())]
         return [dataset for dataset in dict.fromkeys(named) if dataset]
 
 

@@ -188,10 +188,12 @@ class Column:
                 code, position, f"{'an empty cell' if value is None else quote(value)} {problem}"
             )
 
-    def numbers(self, words: dict[str, int] = BOOLEANS) -> Floats:
-        """Finite numbers, with NaN for a missing one."""
+    def numbers(self, words: dict[str, int] = BOOLEANS, infinite: bool = False) -> Floats:
+        """Finite numbers, with NaN for a missing one. Where they may be `infinite`, the largest number stands in."""
         if len(self.stored) > FIRST_ROWS and isinstance(self.stored.dtype, pl.String | pl.Enum):
-            self.head(FIRST_ROWS).numbers(words)  # other words fail here, and spare the pass over all rows
+            self.head(FIRST_ROWS).numbers(
+                words, infinite
+            )  # other words fail here, sparing a pass over all rows
         series = self.series
         if series.dtype.is_temporal():
             self.refuse(series.is_not_null().to_numpy(), "not_a_number", "is a date, not a number.")
@@ -214,8 +216,12 @@ class Column:
             .to_numpy()
             .astype(np.float64, copy=False)
         )
+        if infinite:
+            return values.clip(-LARGEST_NUMBER, LARGEST_NUMBER)
         if not -LARGEST_NUMBER <= values.min(initial=0) <= values.max(initial=0) <= LARGEST_NUMBER:  # or NaN
-            problem = "is infinite or too large. Correct the value."
+            problem = (
+                "is infinite or too large. Correct the value or, for ready scores, ask only for the median."
+            )
             self.refuse(np.abs(values) > LARGEST_NUMBER, "not_finite", problem)
         return values
 

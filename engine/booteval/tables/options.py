@@ -32,8 +32,8 @@ class ReadOptions:
         return any(fnmatchcase(name.casefold(), each.casefold().replace("[", "[[]")) for each in self.as_text)
 
     def positions(self, names: Sequence[object], always: int = 0) -> list[int]:
-        """Those of the columns to read. A narrow table is read whole."""
-        if self.wanted is None or len(names) <= ALWAYS_READ:
+        """The columns to read. A narrow table is read whole, as are forecasts, whose columns are their models."""
+        if self.wanted is None or len(names) <= ALWAYS_READ or ("unique_id" in names and "ds" in names):
             return list(range(len(names)))
         return [i for i, name in enumerate(names) if i < always or self.wanted(str(name))] or [0]
 

@@ -28,8 +28,9 @@ def read_source(source: Any, limits: Limits, options: ReadOptions = USUAL) -> Ta
         return read_lines_or_table(source, lambda: read_source(source.file, limits, options), limits)
     if (file := as_file(source)) is None:
         from booteval.tables.inline import from_python
+        from booteval.tables.readers.coco_files import is_coco, read_coco
 
-        return from_python(source, limits, options)
+        return from_python(read_coco(source, limits) if is_coco(source) else source, limits, options)
 
     from booteval.tables.listing import is_one_file
     from booteval.tables.readers.files import read_file
@@ -46,8 +47,11 @@ def read_source(source: Any, limits: Limits, options: ReadOptions = USUAL) -> Ta
 def _read_listed(path: str | PathLike[str], limits: Limits, options: ReadOptions) -> Table:
     from booteval.tables.listing import list_files
     from booteval.tables.readers.parts import read_parts
+    from booteval.tables.readers.yolo_files import read_yolo, yolo_files
     from booteval.tables.storage import storage_at
 
+    if options.header and (labels := yolo_files(Path(path))):
+        return read_yolo(labels, limits)
     storage = storage_at(fspath(path))
     listed = list_files(storage, limits)
     if any(file.columns for file in listed.files):

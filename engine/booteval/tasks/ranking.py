@@ -66,16 +66,14 @@ class RankingTask(Tallied):
                     f"{quote(run.model)} ranks nothing for {absent:,} of the judged queries. They score 0."
                 )
                 reading.notices.append(("unranked_queries", message))
-            samples.append(scored(hits, ideal, self.metrics(reading), "y_score"))
+            samples.append(scored(hits, ideal, self.metrics(reading)))
         return samples
 
 
-def scored(hits: Hits, ideal: Hits, metrics: Sequence[Metric], output: str) -> Sample:
+def scored(hits: Hits, ideal: Hits, metrics: Sequence[Metric]) -> Sample:
     """A row for each query, with each metric's value."""
-    columns = {
-        "y_true": ideal.per_query(ideal.grade),
-        output: hits.per_query(hits.grade / np.sqrt(hits.rank)),
-    }
+    output = hits.per_query(hits.grade / np.sqrt(hits.rank))
+    columns = {"y_true": ideal.per_query(ideal.grade), "y_pred": output, "y_score": output}
     values = {tally_column(m.name, m.arguments): BY_QUERY[m.name](hits, ideal, m.arguments) for m in metrics}
     return Sample(columns | values)
 
@@ -163,7 +161,10 @@ def _ranked(queries: int, query: Indices, score: Floats, grade: Floats, names: p
     rank = places_within(np.cumsum(np.append(False, ~same))[: len(rows)])
     hits = np.flatnonzero(grade[rows] > 0)
     hits = hits[np.argsort(query[rows[hits]], kind="stable")]
-    return Hits(retrieved, query[rows[hits]], rank[hits], grade[rows[hits]])
+    starts = np.append(np.flatnonzero(~tied), len(rows))
+    equal = starts.searchsorted(hits, "right")
+    mean_rank = rank[starts[equal - 1]] + (starts[equal] - starts[equal - 1] - 1) / 2
+    return Hits(retrieved, query[rows[hits]], rank[hits], mean_rank, grade[rows[hits]])
 
 
 TASKS = [RankingTask()]

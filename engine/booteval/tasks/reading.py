@@ -64,6 +64,11 @@ class Reading:
         return self.request.range if isinstance(self.request, ValueFields) else None
 
     @property
+    def drops_missing(self) -> bool:
+        """Whether rows that some model lacks are to be left out."""
+        return getattr(self.request, "missing", None) == "drop"
+
+    @property
     def truth(self) -> Role:
         return self.shared["y_true"]
 

@@ -1,12 +1,59 @@
 """A ready score per row."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
 from booteval.arrays import Floats
+from booteval.errors import InputError
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample
+from booteval.metrics.statistics.tallies import tally_column
+from booteval.metrics.suites import AGAINST_BASELINE, ALL_RUNS
 from booteval.schema.request import ends_of
 from booteval.tables.columns import OUTCOMES
 from booteval.tasks.reading import Reading
+from booteval.tasks.roles import RunRoles
 from booteval.tasks.task import Task
+
+_DOMAINS = {
+    "perplexity": (
+        np.greater,
+        "is no log-likelihood, which is 0 or less. Send minus the loss times the tokens.",
+    ),
+    "geometric_mean": (np.less_equal, "is not above 0, as a geometric mean needs. Choose iqm or median."),
+    "skill_score": (np.less, "is below 0, so it has no ratio to the baseline's. Choose win_rate."),
+}
+"""By metric: how a score that it cannot take compares with 0, and the problem."""
+
+
+def _values(reading: Reading, run: RunRoles, names: set[str]) -> Floats:
+    column, (low, high) = reading.one(run.outputs["value"]), ends_of(reading.value_range)
+    if reading.metrics and all(metric.computation.ranked for metric in reading.metrics):
+        values = reading.noted(run.model, column, column.numbers(OUTCOMES, infinite=True))
+    else:
+        values = reading.numbers(run.model, run.outputs["value"], words=OUTCOMES)
+    if reading.value_range:
+        problem = f"is outside the range from {low:g} to {high:g}. Correct the value, or range."
+        column.refuse((values < low) | (values > high), "out_of_range", problem)
+    for is_wrong, problem in (_DOMAINS[name] for name in sorted(names & _DOMAINS.keys())):
+        column.refuse(is_wrong(values, 0), "out_of_range", problem)
+    return values
+
+
+def _against_baseline(reading: Reading, name: str, runs: Floats, baseline: Floats) -> Floats:
+    """`[runs, rows]`, whose mean over the runs is that over all pairs of a run and one of the baseline's.
+
+    Each run also takes on how far one of the baseline's runs lies from their mean, so that both spreads count.
+    """
+    better = getattr(reading.request, "better", None) or ("lower" if name == "skill_score" else None)
+    if better is None:
+        raise InputError("better_required", f'{name} needs better, which is "higher" or "lower".', "/better")
+    pairs = AGAINST_BASELINE[name](runs[:, None], baseline, 1 if better == "higher" else -1)
+    theirs = pairs.mean(axis=0)[np.arange(len(runs)) % len(baseline)]
+    values: Floats = pairs.mean(axis=1) + theirs - theirs.mean(axis=0)
+    return values
 
 
 class ScoresTask(Task):
@@ -23,20 +70,32 @@ class ScoresTask(Task):
         return True
 
     def read(self, reading: Reading) -> list[Sample]:
-        low, high = ends_of(reading.value_range)
-        samples = [
-            Sample({"value": reading.numbers(run.model, run.outputs["value"], words=OUTCOMES)})
-            for run in reading.runs
-        ]
-        for run, sample in zip(reading.runs, samples, strict=True) if reading.value_range else ():
-            outside = (sample["value"] < low) | (sample["value"] > high)
-            problem = f"is outside the range from {low:g} to {high:g}. Correct the value, or range."
-            reading.one(run.outputs["value"]).refuse(outside, "out_of_range", problem)
-        for run, sample in zip(reading.runs, samples, strict=True):
-            if any(metric.name == "perplexity" and metric.family == "text" for metric in reading.metrics):
-                problem = "is no log-likelihood, which is 0 or less. Send minus the loss times the tokens."
-                reading.one(run.outputs["value"]).refuse(sample["value"] > 0, "out_of_range", problem)
+        names = {metric.name for metric in reading.metrics if metric.family != "own"}
+        values: dict[str, list[Floats]] = {}
+        for run in reading.runs:
+            values.setdefault(run.model, []).append(_values(reading, run, names))
+        baseline, samples = values.get(reading.request.baseline or "", next(iter(values.values()))), []
+        for runs in values.values():
+            columns = [{"value": run} for run in runs]
+            for name in sorted(names & AGAINST_BASELINE.keys()):
+                if len(values) < 2:
+                    raise InputError(
+                        "invalid_models", f"{name} needs several models, one of them the baseline.", "/models"
+                    )
+                for of_run, each in zip(
+                    columns, _against_baseline(reading, name, np.array(runs), np.array(baseline)), strict=True
+                ):
+                    of_run[tally_column(name, {})] = each
+            pooled = {ALL_RUNS: np.column_stack(runs)} if "iqm" in names and runs[1:] else {}
+            samples += [Sample(of_run | pooled) for of_run in columns]
         return samples
+
+    def ensemble(self, runs: Sequence[Sample], threshold: float | None) -> Sample:
+        names = [name for name in runs[0].columns if name == "value" or name.startswith("\0")]
+        means = {name: np.mean([run[name] for run in runs], axis=0) for name in names}
+        return replace(
+            runs[0], columns={n: c for n, c in {**runs[0].columns, **means}.items() if n != ALL_RUNS}
+        )
 
     def errors(self, sample: Sample, metric: Metric) -> Floats:
         return sample["value"]

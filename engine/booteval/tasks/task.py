@@ -50,6 +50,10 @@ class Task(ABC):
     def read(self, reading: Reading) -> list[Sample]:
         """A sample for each run, on all rows and with missing values still in."""
 
+    def adapt(self, metric: Metric, samples: Sequence[Sample]) -> Metric:
+        """The metric as it is on a job's data."""
+        return metric.adapt(metric, samples)
+
     def target(self, reading: Reading) -> Sample:
         """The true values alone, for an estimator to learn."""
         return Sample({"y_true": reading.numbers(None, reading.truth)})

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import field_cases
 import language_cases
 import numpy as np
 import pytest
@@ -17,11 +18,13 @@ from booteval.schema.request import MetricSpec
 from booteval.tasks.registry import TASKS
 
 _DATA = {"pass_at": ["repeats"], "pass_all": ["repeats"], "perplexity": ["likelihoods"]}
+_DATA |= {name: [m.family] for name, m in REGISTRY.items() if m.family in ("forecasts", "suites")}
+_READ_ALIKE = ("per_case", "recommendation")  # which give their metrics what scores and ranking do
 CASES = [
     pytest.param(metric, task, id=f"{name}-{task}")
     for name, metric in REGISTRY.items()
     for task in _DATA.get(name, metric.reads.tasks)
-    if task in (*TASKS, "repeats", "likelihoods")
+    if (task in TASKS or name in _DATA) and task not in _READ_ALIKE
 ]
 every_metric = pytest.mark.parametrize(("metric", "task"), CASES)
 ROWS = np.arange(90)
@@ -38,7 +41,8 @@ DESIGNS = {
 
 def estimates(metric, task, columns, **fields):
     fields = {"metrics": [spec(metric)], "n_resamples": 200} | fields
-    return booteval.evaluate(**language_cases.request(task, columns, fields)).estimates
+    result = booteval.evaluate(**language_cases.request(task, columns, fields))
+    return [each for each in result.estimates if each.model == "model"]
 
 
 @every_metric
@@ -59,7 +63,7 @@ def test_counts_equal_repeated_rows_in_each_slice_and_its_rest(metric, task):
     if task == "multilabel":
         given |= {field: given[field].astype(bool) for field in ("y_true", "y_pred")}
     sample = Sample(given, n_classes={"binary": 2, "multiclass": 4, "multilabel": 3}.get(task, 0))
-    if task in language_cases.CASES:
+    if task in (*language_cases.CASES, *field_cases.CASES):
         sample = language_cases.sample(task, columns, spec(metric))
     counts = np.random.default_rng(1).poisson(1.0, (240, 70)).astype(np.uint8)
     values = Scorer(sample, [resolve(MetricSpec(**spec(metric)))], group, with_rest=True)(counts)[0]

@@ -96,3 +96,11 @@ def test_words_have_no_order_until_labels_gives_one():
     ordered = booteval.evaluate(**fields, metrics=["qwk"], labels=["low", "mid", "high"])
     numbered = booteval.evaluate(y_true=[0, 1, 2, 0], y_pred=[0, 2, 2, 1], metrics=["qwk"])
     assert ordered.estimates[0].estimate == numbered.estimates[0].estimate
+
+
+def test_the_equal_error_rate_of_fingerprints_is_pyeers(reference_dir):
+    """For a false match rate of 0.01, pyeer takes the nearest one: 50 of the 4,950 impostors."""
+    result = booteval.evaluate(
+        reference_dir / "fingerprints.csv", metrics=["eer", "recall_at_specificity(0.9898)"], n_resamples=64
+    )
+    assert [each.estimate for each in result.estimates] == pytest.approx([0.080862, 1 - 0.128536], abs=6e-7)

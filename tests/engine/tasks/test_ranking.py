@@ -110,3 +110,34 @@ def test_a_broken_line_of_a_run_is_named(tmp_path):
     (tmp_path / "run").write_text("".join(f"1 Q0 d{n} {n} 0.5 x\n" for n in range(30)) + "1 Q0 d 31\n")
     with pytest.raises(booteval.InputError, match="Line 31"):
         scores(tmp_path / "run", truth=TABLE)
+
+
+@pytest.mark.parametrize(
+    "spell", [list, repr, np.array, lambda ids: str(np.array(ids)), lambda ids: " ".join(map(str, ids))]
+)
+@pytest.mark.parametrize("item", [int, "item{}".format])
+def test_lists_of_items_for_each_user(spell, item):
+    rng = np.random.default_rng(0)
+    true, listed = (
+        [[item(n) for n in rng.choice(12, size(), replace=False)] for _ in range(30)]
+        for size in (lambda: rng.integers(1, 5), lambda: 6)
+    )
+    measures = MEASURES | {"map(3)": ir_measures.AP @ 3, "hit_rate@2": ir_measures.Success @ 2}
+    del measures["recall_at(5, 2)"]
+    expected = ir_measures.calc_aggregate(
+        measures.values(),
+        {str(user): dict.fromkeys(map(str, ids), 1) for user, ids in enumerate(true)},
+        {str(user): {str(n): -float(rank) for rank, n in enumerate(ids)} for user, ids in enumerate(listed)},
+    )
+    table = {"y_true": [*map(spell, true), None], "y_pred": list(map(spell, [*listed, listed[0]]))}
+    assert scores(table, metrics=list(measures)) == pytest.approx(
+        [expected[each] for each in measures.values()]
+    )
+
+
+def test_one_held_out_item_and_an_item_that_is_listed_twice():
+    table = {"y_true": ["Toy Story", "Up", "Up"], "y_pred": [["Heat", "Toy Story"], ["Up", "Up", "Heat"], []]}
+    assert scores(table, metrics=["hit_rate(1)", "precision@2", "mrr"]) == pytest.approx([1 / 3, 1 / 3, 0.5])
+    assert booteval.evaluate(y_true=[1, 0], y_pred=[1, 1], metrics="hit_rate").estimates[0].metric == "recall"
+    with pytest.raises(booteval.InputError, match="y_score"):
+        scores(TABLE.rename({"y_score": "y_pred"}), metrics="ndcg")

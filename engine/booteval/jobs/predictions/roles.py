@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from booteval.comparison.gate import check_gate
 from booteval.errors import InputError, pointer_step, quote, quote_all
 from booteval.intervals.methods import require_method
+from booteval.jobs.predictions.optional_columns import optional_columns
 from booteval.limits import Limits
 from booteval.metrics.curves import CURVES
 from booteval.metrics.decisions import takes_threshold
 from booteval.metrics.own.corrected import GOLD
 from booteval.metrics.own.formulas import RAW
-from booteval.metrics.perplexity import TOKEN_COUNTS, TOKENS
 from booteval.metrics.registry import resolve, stated_metrics
 from booteval.resampling.dependence import names_an_id
 from booteval.resampling.sampling import design_columns
 from booteval.schema.datasets import TableSummary
 from booteval.schema.predictions import Columns, ModelColumns, PredictionsRequest, Run
-from booteval.tables.columns import absent_column, bare, find, look_up
+from booteval.tables.columns import absent_column, find, look_up
 from booteval.tables.options import ONLY_COLUMN, numbered
 from booteval.tables.table import INLINE
 from booteval.tasks.registry import TASKS, possible_tasks
@@ -238,6 +238,11 @@ class Roles:
         fields = [field for task in self.tasks for field in task.outputs]
         offered = {field: role for field, role in offer.outputs.items() if field in fields}
         wants_score = bool(needs & {"y_score", "probabilities"}) or request.tunes_threshold
+        wants_score &= (
+            "y_score" in fields
+            or not fields
+            or not all(metric.suits("recommendation") for metric in self.metrics)
+        )
         if (fields and not offered) or (wants_score and "y_score" not in offered):
             raise self._absent("y_score" if wants_score else fields[0], offer)
         if offer.threshold is not None and "y_score" in offered and "y_pred" not in offer.stated:
@@ -254,7 +259,12 @@ class Roles:
             for name in m.reads.columns
         }
         renamed = request.columns | offer.run.columns
-        if unused := [name for name in renamed if not {name, RAW + name} & {*further, TOKENS}]:
+        optional = self._optional(offer, offered, renamed)
+        further |= {
+            name: self._in_model_or_base(offer, column, "/metrics") for name, column in optional.items()
+        }
+        unused = [name for name in renamed if not {name, RAW + name} & further.keys()]
+        if unused := [name for name in unused if renamed[name] not in optional.values()]:
             detail = f"No formula reads {quote(unused[0])}. Leave it out of columns."
             raise InputError("unused_field", detail, f"{offer.at}/columns")
         if gold := offer.run.gold or request.gold:
@@ -263,19 +273,24 @@ class Roles:
                     "unused_field", "gold corrects the judge in value, so it needs one.", "/gold"
                 )
             further[GOLD] = self._in_model_or_base(offer, gold, f"{offer.at}/gold")
-        if any(metric.name == "perplexity" and metric.family == "text" for metric in self.metrics):
-            further |= self._token_counts(offer)
         labels = offered.get("y_pred") if unread == "y_pred" else None
         outputs = {field: role for field, role in offered.items() if field != unread}
         return RunRoles(offer.model, offer.table, outputs, offer.threshold, further, labels)
 
-    def _token_counts(self, offer: _Candidates) -> dict[str, Role]:
-        """The column that says how many tokens a row's log-likelihood is of, where there is one."""
-        design = list(design_columns(self._request).values())
-        columns = [name for table in (offer.table, self.base) for name in self._names[table]]
-        usual = (name for name in columns if TOKEN_COUNTS.fullmatch(bare(name)) and not look_up(design, name))
-        name = (self._request.columns | offer.run.columns).get(TOKENS) or next(usual, None)
-        return {TOKENS: self._in_model_or_base(offer, name, f"{offer.at}/columns")} if name else {}
+    def _optional(
+        self, offer: _Candidates, outputs: Mapping[str, Role], renamed: Mapping[str, str]
+    ) -> dict[str, str]:
+        """The columns that the metrics find by their names. A model's own table comes before the base."""
+        design = set(design_columns(self._request).values())
+        names = {
+            name: name
+            for table in (self.base, offer.table)
+            for name in self._names[table]
+            if name not in design
+        }
+        output = outputs["y_pred"].names()[0] if "y_pred" in outputs else ""
+        each = (optional_columns(metric, output, names | dict(renamed)) for metric in self.metrics)
+        return {name: column for columns in each for name, column in columns.items()}
 
     def _further(self, offer: _Candidates, name: str) -> Role:
         """A column that a metric reads: under the name that the model gives it, or in the role of that name."""

@@ -53,3 +53,10 @@ def of_totals(counts: RowValues, score: Callable[[Floats], Any], cost: float = 1
         lambda *given: Terms(list(counts(*given).T)), keys=lambda *given: [counts(*given)], cost=cost
     )
     return Computation(statistic, formula, moves_with=moves_with)
+
+
+def mean_where(loss: RowValues, counted: RowValues) -> Computation:
+    """The mean of a loss over the rows where `counted` is 1. The loss must be 0 on the others."""
+    return of_totals(
+        lambda *given: np.column_stack([loss(*given), counted(*given)]), lambda sums: sums[0] / sums[1]
+    )

@@ -14,10 +14,12 @@ from booteval.limits import Limits
 from booteval.tables.frames import no_rows, require_bytes, require_shape, too_sparse
 from booteval.tables.inline import to_frame, transpose
 from booteval.tables.options import USUAL, ReadOptions
+from booteval.tables.readers.coco_files import is_coco, read_boxes, read_coco
 from booteval.tables.readers.deepeval_logs import deepeval_cases, read_deepeval
 from booteval.tables.readers.harness_logs import is_harness_row, read_harness
 from booteval.tables.readers.helm_logs import is_helm_log, read_helm
 from booteval.tables.readers.inspect_logs import is_inspect_log, read_inspect
+from booteval.tables.readers.nnunet_files import nnunet_cases, read_nnunet
 from booteval.tables.readers.promptfoo_logs import is_promptfoo_row, promptfoo_rows, read_promptfoo
 from booteval.tables.readers.swebench_logs import is_swebench_report, read_swebench
 from booteval.tables.readers.trec_files import is_ranx, read_ranx
@@ -44,7 +46,11 @@ def read_json(open_text: Callable[[], TextIO], limits: Limits, options: ReadOpti
             return to_frame((pair for pair in columns if pair[1]), limits, (name for name, _ in columns))
     del first
     with open_text() as file:
-        document = next(_parsed([(1, file.read())], limits))
+        text = file.read()
+    if (boxes := read_boxes(text, limits)) is not None:
+        return boxes
+    document = next(_parsed([(1, text)], limits))
+    del text
     if is_harness_row(document):
         return read_harness([document], options.path.name, limits)
     if is_inspect_log(document):
@@ -55,6 +61,10 @@ def read_json(open_text: Callable[[], TextIO], limits: Limits, options: ReadOpti
         return read_helm(document, options.path.parent.name, limits)
     if (cases := deepeval_cases(document)) is not None:
         return read_deepeval(cases, limits)
+    if is_coco(document):
+        return read_coco(document, limits)
+    if cases := nnunet_cases(document):
+        return read_nnunet(cases, limits)
     if is_swebench_report(document):
         return read_swebench(document, limits)
     if isinstance(document, dict) and is_ranx(document):
@@ -73,14 +83,14 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _quickly(text: str) -> Any:
     """An object or a list of objects, by a faster parser that would not notice a key that is there twice.
 
-    None is, where there are as many keys as colons, or the row is one that the harness wrote.
+    None is, where there are as many keys as colons, or where a known tool wrote the text.
     """
     try:
         value = from_json(text)
         keys = len(value) if type(value) is dict else sum(map(dict.__len__, value))
     except (ValueError, TypeError):
         return None
-    return value if is_harness_row(value) or keys == text.count(":") else None
+    return value if is_harness_row(value) or is_coco(value) or keys == text.count(":") else None
 
 
 def _parsed(texts: Iterable[tuple[int, str]], limits: Limits) -> Iterator[Any]:

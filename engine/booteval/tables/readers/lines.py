@@ -51,7 +51,7 @@ def read_lines_or_table(source: Lines, read_table: Callable[[], Table], limits: 
         table = read_table()
         if _names_any(table.frame.columns, source) or (is_delimited and table.frame.width > 1):
             return table
-        if "doc_id" in table.frame.schema:  # a tool's own format
+        if {"doc_id", "category_id", "structure"} & set(table.frame.columns):  # a tool's own format
             return table
     except InputError as error:
         first_line = start.partition("\n")[0].lstrip("\ufeff")

@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from booteval.jobs.predictions.conventions import logs, named_columns, search
+from booteval.jobs.predictions.conventions import (
+    cases,
+    detection,
+    forecasts,
+    logs,
+    named_columns,
+    pixels,
+    search,
+)
 from booteval.jobs.predictions.roles import Names, check_predictions
 from booteval.limits import Limits
 from booteval.schema.datasets import TableSummary
@@ -23,7 +31,7 @@ class Convention(Protocol):
         """The request with what it leaves open filled in, and the tables that go with that."""
 
 
-_CONVENTIONS: tuple[Convention, ...] = (logs, search, named_columns)
+_CONVENTIONS: tuple[Convention, ...] = (forecasts, logs, detection, cases, pixels, search, named_columns)
 
 
 def check_with_conventions(

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from booteval.errors import InputError, quote, quote_all, rows_in_words
+from booteval.jobs.predictions.conventions.changes import for_models, metric_names, models_of, with_metrics
 from booteval.jobs.predictions.conventions.log_scores import (
     HELM_BOOKKEEPING,
     USUAL_SCORES,
@@ -17,8 +18,7 @@ from booteval.jobs.predictions.conventions.log_scores import (
 from booteval.jobs.predictions.roles import Names
 from booteval.limits import Limits
 from booteval.metrics.registry import stated_metrics
-from booteval.schema.predictions import ModelColumns, PredictionsRequest
-from booteval.schema.request import MetricSpec
+from booteval.schema.predictions import PredictionsRequest
 from booteval.tables.columns import look_up
 from booteval.tables.logs import ITEM, TOOL, score_columns
 from booteval.tables.selection import matching, take
@@ -56,12 +56,11 @@ def apply(request: PredictionsRequest, tables: Tables, limits: Limits) -> tuple[
 def _with_score(request: PredictionsRequest, tables: Tables) -> tuple[PredictionsRequest, Tables, list[str]]:
     """The request with its score and that score's meaning. Also gives the columns that hold the score."""
     first = next(iter(tables.values())).frame
-    models = list((request.models or {"": request}).values())
+    models = models_of(request)
     scores = [run.value for model in models for run in model.runs or [model] if run.value]
     unstated = [model for model in models if not (model.value or model.y_pred or model.y_score or model.runs)]
-    specs = [*(request.metrics or ()), *(rule.metric for rule in request.gate)]
     if unstated and not scores:
-        scores = [spec for spec in specs if isinstance(spec, str) and _parts(first, spec)]
+        scores = [name for name in metric_names(request) if _parts(first, name)]
     if unstated and not scores:
         if request.metrics and not any(metric.reads.output == "value" for metric in stated_metrics(request)):
             return request, tables, []
@@ -69,7 +68,7 @@ def _with_score(request: PredictionsRequest, tables: Tables) -> tuple[Prediction
     if scores and (parts := _parts(first, scores[0])):
         return _with_parts(request, list(dict.fromkeys(scores)), first), tables, list(parts.values())
     if unstated:
-        request = _for_models(request, unstated, {"value": scores[0]})
+        request = for_models(request, {"value": scores[0]}, unstated)
     named = scores[1:] if scores[:1] == [_MERGED] and scores[1:] else scores
     directions = {direction_of(first[TOOL][0], look_up(first.columns, name) or name) for name in named}
     better = request.better or (directions.pop() if len(directions) == 1 else None)
@@ -95,28 +94,9 @@ def _with_parts(request: PredictionsRequest, scores: list[str], frame: pl.DataFr
         raise InputError("metric_unsuited", detail, "/metrics")
     metrics = {score: from_parts(score, list(parts[score]))[0] for score in scores}
     fields = from_parts(scores[0], list(parts[scores[0]]))[1]
-    metrics["mean"] = metrics[scores[0]]
-
-    def meant(spec: str | MetricSpec) -> str | MetricSpec:
-        return metrics.get(spec, spec) if isinstance(spec, str) else spec
-
-    changes: dict[str, Any] = {"metrics": list(map(meant, request.metrics or ["mean"])), "better": None}
-    changes["gate"] = [rule.model_copy(update={"metric": meant(rule.metric)}) for rule in request.gate]
-    if request.select:
-        changes["select"] = request.select.model_copy(update={"metric": meant(request.select.metric)})
-    if "y_true" in fields:
-        changes["y_true"] = fields.pop("y_true")
-    models = list((request.models or {"": request}).values())
-    return _for_models(request, models, {"value": None} | fields).model_copy(update=changes)
-
-
-def _for_models(
-    request: PredictionsRequest, models: Sequence[ModelColumns], fields: dict[str, Any]
-) -> PredictionsRequest:
-    if not request.models:
-        return request.model_copy(update=fields)
-    changed = {name: m.model_copy(update=fields) if m in models else m for name, m in request.models.items()}
-    return request.model_copy(update={"models": changed})
+    changes = {"metrics": request.metrics or ["mean"], "better": None, "y_true": fields.pop("y_true", None)}
+    request = for_models(request.model_copy(update=changes), {"value": None} | fields)
+    return with_metrics(request, metrics | {"mean": metrics[scores[0]]})
 
 
 def _usual_rows(request: PredictionsRequest, table: Table) -> Table:

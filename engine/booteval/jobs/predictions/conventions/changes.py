@@ -1,0 +1,55 @@
+"""The changes to a request that several conventions make."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from booteval.schema.predictions import ModelColumns, PredictionsRequest
+from booteval.schema.request import MetricSpec
+
+
+def models_of(request: PredictionsRequest) -> list[ModelColumns]:
+    """A request without `models` is its own model."""
+    return list((request.models or {"": request}).values())
+
+
+def metric_names(request: PredictionsRequest) -> list[str]:
+    """The catalogue's metrics that a request names anywhere, as it spells them but in lower case."""
+    specs = [*(request.metrics or ()), *(rule.metric for rule in request.gate)]
+    specs += [request.select.metric] if request.select else []
+    return [
+        (s if isinstance(s, str) else s.name).strip().lower()
+        for s in specs
+        if not getattr(s, "is_own", False)
+    ]
+
+
+def with_metrics(request: PredictionsRequest, meant: Mapping[str, str | MetricSpec]) -> PredictionsRequest:
+    """The request with other metrics in place of those of some names, in its gate and its selection too."""
+
+    def replaced(spec: str | MetricSpec) -> str | MetricSpec:
+        return meant.get(spec.strip().lower(), spec) if isinstance(spec, str) else spec
+
+    changes: dict[str, Any] = {"metrics": request.metrics and list(map(replaced, request.metrics))}
+    changes["gate"] = [rule.model_copy(update={"metric": replaced(rule.metric)}) for rule in request.gate]
+    if request.select:
+        changes["select"] = request.select.model_copy(update={"metric": replaced(request.select.metric)})
+    return request.model_copy(update=changes)
+
+
+def for_models(
+    request: PredictionsRequest, fields: Mapping[str, Any], models: Sequence[ModelColumns] | None = None
+) -> PredictionsRequest:
+    """The request with these fields set for some of its models, by default all, or for each of their runs."""
+
+    def changed(model: ModelColumns) -> Any:
+        if models is not None and model not in models:
+            return model
+        runs = [run.model_copy(update=fields) for run in model.runs or ()]
+        return model.model_copy(update={"runs": runs} if runs else fields)
+
+    if not request.models:
+        result: PredictionsRequest = changed(request)
+        return result
+    return request.model_copy(
+        update={"models": {name: changed(model) for name, model in request.models.items()}}
+    )

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import booteval
+
+SCORES = np.random.default_rng(0).lognormal(size=(2, 3, 41)).round(1) + 0.1  # models, runs, tasks
+
+
+def values(*data, **fields):
+    return {
+        (e.model, e.metric): e.estimate for e in booteval.evaluate(*data, n_resamples=200, **fields).estimates
+    }
+
+
+def test_skill_and_wins_are_fevs(reference_dir):
+    fields = {"model_column": "model_name", "id": "task_name", "value": "SQL", "better": "lower"}
+    skill = values(
+        reference_dir / "fev_bench.csv", baseline="Seasonal Naive", metrics="skill_score", **fields
+    )
+    wins = values(reference_dir / "fev_bench.csv", baseline="TiRex", metrics="win_rate", **fields)
+    assert (skill["Chronos-2", "skill_score"], wins["Chronos-2", "win_rate"]) == pytest.approx(
+        (0.472806, 0.72), abs=6e-7
+    )
+
+
+def test_the_interquartile_mean_is_rliables(reference_dir):
+    fields = {"model_column": "Agent", "id": ["game", "seed"], "strata": "game", "value": "score"}
+    found = values(reference_dir / "atari_runs.csv", metrics="iqm", **fields)
+    assert (found["IQN", "iqm"], found["DQN", "iqm"]) == pytest.approx((0.714359, 0.092208), abs=6e-7)
+
+
+def test_runs_are_pooled_and_each_meets_each_of_the_baselines():
+    models = {
+        name: {"runs": [{"value": run} for run in runs]} for name, runs in zip("ab", SCORES, strict=True)
+    }
+    found = values(
+        models=models, baseline="a", better="higher", metrics=["iqm", "win_rate", "geometric_mean"]
+    )
+    assert found["b", "iqm"] == pytest.approx(stats.trim_mean(SCORES[1], 0.25, axis=None))
+    assert found["b", "win_rate"] == pytest.approx(
+        stats.mannwhitneyu(SCORES[1], SCORES[0]).statistic.mean() / 9
+    )
+    assert found["b", "geometric_mean"] == pytest.approx(stats.gmean(SCORES[1], axis=1).mean())
+
+
+def test_a_win_rate_is_better_when_higher_whichever_way_the_scores_are():
+    models = {"a": {"value": SCORES[0, 0]}, "b": {"value": SCORES[1, 0] / 9}}
+    gate = [{"metric": name, "versus_baseline": "better"} for name in ("win_rate", "skill_score")]
+    assert booteval.evaluate(models=models, baseline="a", better="lower", gate=gate).verdict == "pass"
+    for fields, words in [
+        ({"models": models, "metrics": "win_rate"}, "better"),
+        ({"value": [0, 1], "metrics": "geometric_mean"}, "above 0"),
+    ]:
+        with pytest.raises(booteval.InputError, match=words):
+            values(**fields)
