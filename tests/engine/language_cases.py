@@ -121,6 +121,7 @@ def _trec(measure):
 
 
 def _group_auc(grades, scores):
+    grades = list(map(np.array, grades))
     both = [
         (grade >= 2, score) for grade, score in zip(grades, scores, strict=True) if len(set(grade >= 2)) > 1
     ]
