@@ -7,7 +7,7 @@ import time
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from booteval_service import access, pages, problems
+from booteval_service import access, problems
 from booteval_workers.runtime import logs, tracing
 from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import sessions
@@ -15,7 +15,6 @@ from booteval_workers.store import sessions
 REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 JOB_ID = re.compile(r"job_[0-9a-f]{24}")
 HEADERS = [(b"x-content-type-options", b"nosniff")]
-PROBLEM = (b"content-type", problems.MEDIA_TYPE.encode())
 
 
 class Gateway:
@@ -56,8 +55,6 @@ class Gateway:
                 ]
             await send(message)
 
-        answer = _problems_as_pages(request, send_tagged) if pages.wants_page(request) else send_tagged
-
         try:
             scope["owner"] = access.identify(request, self._settings)
             if cookie := access.session_of(request):
@@ -65,11 +62,11 @@ class Gateway:
                 if not await scope["app"].state.backend.call(sessions.is_open, cookie):
                     scope["owner"] = None
                     access.require_open_path(scope["unprefixed_path"], self._settings)
-            await self._app(scope, receive, answer)
+            await self._app(scope, receive, send_tagged)
         except Exception as error:
-            response = problems.respond(error, request_id)
+            response = problems.respond(request, error, request_id)
             if status is None:
-                await response(scope, receive, answer)
+                await response(scope, receive, send_tagged)
         if scope["unprefixed_path"] not in access.PROBES:
             # The route's pattern, since a path or a query could hold anything.
             job = JOB_ID.search(scope.get("job_id") or scope["path"])
@@ -83,27 +80,3 @@ class Gateway:
                 job_id=job and job[0],
                 milliseconds=round((time.perf_counter() - started) * 1000, 2),
             )
-
-
-def _problems_as_pages(request: HTTPConnection, send: Send) -> Send:
-    """A `send` that holds a problem document back, and sends its page with the same status and advice."""
-    held: list[tuple[bytes, bytes]] = []
-
-    async def send_page(message: Message) -> None:
-        if message["type"] == "http.response.start" and PROBLEM in message["headers"]:
-            held.extend(message["headers"])
-        elif held:
-            page = pages.problem_page(request, message["body"])
-            advice = [header for header in held if not header[0].startswith(b"content-")]
-            await send(
-                {
-                    "type": "http.response.start",
-                    "status": page.status_code,
-                    "headers": page.raw_headers + advice,
-                }
-            )
-            await send({"type": "http.response.body", "body": page.body})
-        else:
-            await send(message)
-
-    return send_page

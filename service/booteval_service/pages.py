@@ -7,7 +7,6 @@ from importlib.resources import files
 from typing import Any
 from urllib.parse import quote, urlencode
 
-import orjson
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader
 from starlette.requests import HTTPConnection
@@ -50,14 +49,6 @@ def sign_in_page(request: HTTPConnection, status: int = 401) -> HTMLResponse:
     query = request.scope["query_string"].decode("latin-1")
     wanted = quote(request.scope["unprefixed_path"]) + f"?{query}" * bool(query)
     return page(request, "sign_in.html", status, then=wanted if request.scope["method"] == "GET" else "/")
-
-
-def problem_page(request: HTTPConnection, document: bytes) -> HTMLResponse:
-    """A problem document as a page with a way on."""
-    problem = orjson.loads(document)
-    if problem["status"] == 401:
-        return sign_in_page(request)
-    return page(request, "problem.html", problem["status"], problem=problem)
 
 
 @cache

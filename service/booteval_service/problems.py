@@ -6,11 +6,13 @@ from http import HTTPStatus
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
 from starlette.routing import Match
 
 from booteval.errors import InputError
 from booteval.schema.job import Problem
 from booteval.schema.validation import invalid
+from booteval_service import pages
 from booteval_workers.runtime import logs
 from booteval_workers.store.connection import is_outage, refusal
 
@@ -24,21 +26,31 @@ HEADERS: dict[int, Mapping[str, str]] = {
 METHODS = ("GET", "POST", "DELETE")
 
 
-def respond(error: Exception, request_id: str = "") -> Response:
-    """The answer to an exception that is being handled."""
+def respond(request: HTTPConnection, error: Exception, request_id: str = "") -> Response:
+    """The answer to an exception that is being handled. A browser gets it as a page."""
     if is_outage(error):
         error = refusal("storage_unavailable")
     if not isinstance(error, InputError):
         logs.failure("request failed", request_id=request_id)
         detail = f"booteval failed on this request. The log has the cause, under the request id {request_id}."
         error = InputError("internal_error", detail, status=500)
-    return Response(Problem.of(error).model_dump_json(), error.status, HEADERS.get(error.status), MEDIA_TYPE)
+    problem = Problem.of(error)
+    if not pages.wants_page(request):
+        return Response(problem.model_dump_json(), error.status, HEADERS.get(error.status), MEDIA_TYPE)
+    signed_out = error.status == HTTPStatus.UNAUTHORIZED
+    page = (
+        pages.sign_in_page(request)
+        if signed_out
+        else pages.page(request, "problem.html", error.status, problem=problem)
+    )
+    page.headers.update(HEADERS.get(error.status, {}))
+    return page
 
 
 async def invalid_parameters(request: Request, error: RequestValidationError) -> Response:
     """A fault in the path or the query."""
     given = {**request.query_params, **request.path_params}
-    return respond(invalid(error.errors(), given))
+    return respond(request, invalid(error.errors(), given))
 
 
 async def unrouted(request: Request, error: HTTPException) -> Response:
@@ -46,7 +58,7 @@ async def unrouted(request: Request, error: HTTPException) -> Response:
     phrase = HTTPStatus(error.status_code).phrase
     code = phrase.lower().replace(" ", "_")
     detail = f"{phrase}. {request.app.state.backend.settings.path_prefix}/docs lists the calls."
-    response = respond(InputError(code, detail, status=error.status_code))
+    response = respond(request, InputError(code, detail, status=error.status_code))
     if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
         response.headers["Allow"] = ", ".join(
             method

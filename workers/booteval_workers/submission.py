@@ -23,7 +23,7 @@ from booteval.tables.addresses import is_url
 from booteval.tables.inline import from_python
 from booteval.tables.summary import summarize
 from booteval.tables.table import INLINE
-from booteval_workers import destinations, parsing, places
+from booteval_workers import allowed, parsing
 from booteval_workers.broker import messages
 from booteval_workers.runtime import tracing
 from booteval_workers.store import blobs, datasets
@@ -88,7 +88,10 @@ def submit(
         identity["digest"] = _digest(_canonical(document))
     try:
         request = job_request(document)
-        calls = {**(on_end or {}), **destinations.calls_for(request.webhook, owner, settings)}
+        calls = dict(on_end or {})
+        if request.webhook is not None:
+            allowed.webhook_url(request.webhook, settings)
+            calls["webhook"] = orjson.dumps({"url": request.webhook, "owner": owner}).decode()
         columns, cells = check(store, owner, request, only_if_quick)
     except InputError:
         # A retry gets its first job, even if the dataset has been deleted since.
@@ -135,7 +138,7 @@ def check(
         # Only a worker reads them, so it checks the columns. In their place it gets the allowed prefixes.
         stated_metrics(request)
         columns = {key: [column.name for column in summary.columns] for key, summary in summaries.items()}
-        return columns | {url: places.require_listed(url, owner, settings) for url in urls}, math.inf
+        return columns | {url: allowed.source_prefixes(url, owner, settings) for url in urls}, math.inf
     columns = kinds.check(request, summaries, settings)
     if columns.keys() == inline.keys():
         fields = request.model_dump_json(exclude={"data", "metadata"}, exclude_unset=True)

@@ -6,7 +6,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from booteval.errors import InputError
-from booteval_workers.destinations import require_allowed
+from booteval_workers.allowed import webhook_url
 from booteval_workers.runtime.settings import Settings
 from harness import Caller, problem, receiving, serve, small_job, wait_for
 
@@ -96,6 +96,6 @@ def test_another_receiver_is_never_called(setup):
 def test_what_only_resembles_an_allowed_destination_is_refused(address):
     """Only text is compared here; nothing is connected to."""
     settings = Settings(webhook_urls="https://ci.invalid/hooks/", webhook_secret=SECRET)
-    assert require_allowed("https://CI.invalid:443/hooks?run=1", settings)
+    assert webhook_url("https://CI.invalid:443/hooks?run=1", settings)
     with pytest.raises(InputError):
-        require_allowed(address, settings)
+        webhook_url(address, settings)

@@ -7,7 +7,7 @@ import orjson
 from standardwebhooks import Webhook
 
 from booteval.errors import InputError
-from booteval_workers.destinations import require_allowed
+from booteval_workers.allowed import webhook_url
 from booteval_workers.runtime import tracing
 from booteval_workers.store import jobs
 from booteval_workers.store.calls import Call, GiveUp, TryAgain
@@ -20,7 +20,7 @@ def deliver(store: Store, call: Call) -> None:
     """Post the job, as `GET /v1/jobs/{id}` would show it."""
     payload = orjson.loads(call.payload)
     try:
-        url = require_allowed(payload["url"], store.settings)
+        url = webhook_url(payload["url"], store.settings)
         body = jobs.dump(jobs.get(store, payload["owner"], call.job).view(call.job))
     except InputError as error:
         raise GiveUp(error.detail) from None

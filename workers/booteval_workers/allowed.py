@@ -1,19 +1,19 @@
-"""Which addresses a caller may name as a job's webhook."""
+"""Which addresses the operator lets a caller name, as a job's webhook or as its dataset."""
 
 import re
 from contextlib import suppress
 
 import httpx
-import orjson
 
 from booteval.errors import InputError
+from booteval.tables.addresses import Address
 from booteval_workers.runtime.settings import Settings
 
 # What a receiver might decode into a step out of the allowed path.
 DISGUISED_STEP = re.compile(rb"%(2e|2f|5c|25)|\\|\.\.", re.IGNORECASE)
 
 
-def require_allowed(address: str, settings: Settings) -> httpx.URL:
+def webhook_url(address: str, settings: Settings) -> httpx.URL:
     """The URL, if it has the scheme, host and port of an allowed one, and lies at or below its path."""
     with suppress(httpx.InvalidURL, UnicodeError):
         url = httpx.URL(address)
@@ -26,9 +26,11 @@ def require_allowed(address: str, settings: Settings) -> httpx.URL:
     raise InputError("webhook_not_allowed", detail, "/webhook")
 
 
-def calls_for(address: str | None, owner: str, settings: Settings) -> dict[str, str]:
-    """The call that a job's `webhook` asks for, if any, as `submit` takes it."""
-    if address is None:
-        return {}
-    require_allowed(address, settings)
-    return {"webhook": orjson.dumps({"url": address, "owner": owner}).decode()}
+def source_prefixes(url: str, owner: str, settings: Settings) -> list[str]:
+    """The prefixes that the operator has given the `owner`, if one of them holds the URL."""
+    prefixes = [prefix for name, prefix in settings.source_prefixes if name in (None, owner)]
+    address = Address.of(url)
+    if not any(Address.of(prefix).holds(address) for prefix in prefixes):
+        detail = "This place may not be read. The operator lists the allowed ones in BOOTEVAL_SOURCES."
+        raise InputError("source_not_allowed", detail, "/dataset")
+    return prefixes
