@@ -1,9 +1,8 @@
 """How often a gate that is set just beyond the truth passes, on samples of real predictions.
 
-    python -m benchmarks.wrong_passes FOLDER [--samples 2000] [--only NAME,NAME] [--seed 0]
+    python -m benchmarks.wrong_passes FOLDER [--samples 1000] [--only NAME,NAME] [--seed 0]
 
-FOLDER holds a Parquet file per population and `cases.jsonl`. A full run writes results/wrong_passes.csv.
-Finished cases are kept in benchmarks/.work/wrong_passes. Delete that folder after changing the engine.
+FOLDER holds `populations/`, with its `cases.jsonl`, and `retrained/`. A full run writes results/wrong_passes.csv.
 """
 
 import argparse
@@ -18,79 +17,119 @@ import numpy as np
 import polars as pl
 
 import booteval
+from benchmarks.populations import FRESH, draw, load, versus
 from booteval.metrics.registry import resolve
 
-TUNED_ON = {"diamonds", "games", "judge", "ratings", "species", "turnaround", "wages"}
 RESAMPLES = 1000
-WORK = Path(__file__).parent / ".work/wrong_passes"
+SCORE = {"better": "higher", "range": [0, 1]}
+NUMBERS, CLASSES = {"task": "regression"}, {"task": "multiclass"}
+AT_SPECIFICITY = " ".join(f"recall_at_specificity(specificity={s})" for s in (0.99, 0.999, 0.999999))
+HEAVY = {"rmse"}
+"""Of the metrics below, those that rare rows decide."""
+
+MORE_CASES = [
+    ("exams", "rows", [100, 300], "mean", SCORE | versus("value", "broken")),
+    ("exams", "rows", [100], "mean", SCORE | versus("value")),
+    ("exams", "group", [10], "mean", SCORE | {"cluster": "group"}),
+    ("exams", "group", [10], "mean", SCORE | {"cluster": "group"} | versus("value", "broken")),
+    ("deliveries", "rows", [100, 500], "mae rmse", NUMBERS | versus("y_pred", "broken")),
+    ("deliveries", "rows", [50, 500], "mae rmse", NUMBERS | versus("y_pred")),
+    ("insurance", "rows", [100], "brier roc_auc f1 log_loss", versus("y_score", "broken")),
+    ("insurance", "rows", [200], "log_loss roc_auc accuracy mcc", versus("y_score")),
+    ("loans", "rows", [1000], "brier log_loss roc_auc", versus("y_score", "close")),
+    ("loans", "rows", [1000], "roc_auc average_precision", versus("y_score")),
+    ("loans", "controls", [200], "average_precision roc_auc brier", {"weight": "w"}),
+    ("destinations", "rows", [500, 2000], "f1_macro", CLASSES),
+    ("fatalities", "rows", [500], "roc_auc f1 average_precision", versus("y_score")),
+    ("fatalities", "rows", [3000], AT_SPECIFICITY, {}),
+    ("part_time", "rows", [300], "roc_auc brier f1", versus("y_score")),
+    ("churn", "rows", [200], "roc_auc recall log_loss", versus("y_score")),
+    ("doctor_visits", "rows", [100], "mae rmse spearman", NUMBERS),
+    ("doctor_visits", "rows", [100, 1000], "mae rmse", NUMBERS | versus("y_pred", "broken")),
+    ("affairs", "rows", [60], "roc_auc mcc average_precision log_loss", {}),
+    ("affairs", "rows", [150], "roc_auc f1 brier accuracy", versus("y_score", "broken")),
+    ("parties", "rows", [100], "f1_macro cohen_kappa", CLASSES),
+    ("parties", "rows", [200], "f1_macro accuracy", CLASSES | versus("y_pred")),
+    ("digits", "rows", [100], "f1_macro mcc", CLASSES),
+    ("digits", "rows", [150], "balanced_accuracy accuracy", CLASSES | versus("y_pred", "broken")),
+    ("diabetes", "rows", [40], "mae r2 pearson", NUMBERS),
+    ("diabetes", "rows", [100], "mae rmse", NUMBERS | versus("y_pred", "broken")),
+]
 
 
-def draw(population, case, rng):
-    """One sample's columns."""
-    rows, size = len(next(iter(population.values()))), case["size"]
-    if case["draw"] in ("rows", "window"):
-        chosen = (
-            rng.integers(rows, size=size)
-            if case["draw"] == "rows"
-            else (rng.integers(rows) + np.arange(size)) % rows
-        )
-        return {name: column[chosen] for name, column in population.items()}
-    cluster = population[case["draw"]]
-    members = [np.flatnonzero(cluster == drawn) for drawn in rng.choice(np.unique(cluster), size)]
-    order = rng.permutation(sum(map(len, members)))
-    sample = {name: column[np.concatenate(members)[order]] for name, column in population.items()}
-    return sample | {case["draw"]: np.repeat(np.arange(size), list(map(len, members)))[order]}
+def all_cases(folder):
+    """Those of `cases.jsonl`, and then `MORE_CASES`, whose truth is left to be worked out."""
+    listed = map(json.loads, (folder / "populations/cases.jsonl").read_text().splitlines())
+    return [
+        *listed,
+        *(
+            {
+                "population": name,
+                "draw": how,
+                "size": size,
+                "metric": metric,
+                "fields": fields,
+                "heavy": metric in HEAVY,
+            }
+            for name, how, sizes, metrics, fields in MORE_CASES
+            for size in sizes
+            for metric in metrics.split()
+        ),
+    ]
 
 
-def rule_for(case):
+def truth_of(population, metric, fields):
+    """The metric, or the difference in it, on all of a population's rows."""
+    fields = {key: value for key, value in fields.items() if key not in ("weight", "cluster")}
+    whole = booteval.evaluate(population, metrics=[metric], n_resamples=2, independent=True, **fields)
+    return whole.comparisons[0].difference if whole.comparisons else whole.estimates[0].estimate
+
+
+def rule_for(case, truth):
     """The rule that the population itself just fails."""
-    truth, higher = case["truth"], case["fields"].get("better", resolve(case["metric"]).direction) == "higher"
+    higher = case["fields"].get("better", resolve(case["metric"]).scale.direction) == "higher"
     step = 1e-9 * abs(truth)
     if "models" in case["fields"]:
-        return {"metric": case["metric"], "versus_baseline": "not_worse", "margin": abs(truth) - step}
+        gain = (truth if higher else -truth) + step
+        return {
+            "metric": case["metric"],
+            "versus_baseline": "better" if gain > 0 else "not_worse",
+            "margin": abs(gain),
+        }
     return {"metric": case["metric"], **({"at_least": truth + step} if higher else {"at_most": truth - step})}
-
-
-def kept(folder, samples, seed, case):
-    """A case's row, which is kept on disk so that a stopped run resumes."""
-    path = WORK / f"{zlib.crc32(json.dumps([case, samples, seed]).encode()):08x}.json"
-    if not path.exists():
-        path.write_text(json.dumps(study(folder, samples, seed, case)))
-    return json.loads(path.read_text())
 
 
 def study(folder, samples, seed, case):
     """The shares of samples that pass wrongly, and that fail wrongly."""
-    population = {c.name: c.to_numpy() for c in pl.read_parquet(folder / f"{case['population']}.parquet")}
+    population, fields, metric = load(folder, case["population"]), case["fields"], case["metric"]
     rng, verdicts = np.random.default_rng([seed, zlib.crc32(json.dumps(case).encode())]), []
-    fields = case["fields"] | {
-        "metrics": [case["metric"]],
-        "gate": [rule_for(case)],
-        "n_resamples": RESAMPLES,
-    }
+    rule = rule_for(case, case["truth"] if "truth" in case else truth_of(population, metric, fields))
     for number in range(samples):
+        sample = draw(population, case["draw"], case["size"], rng)
         try:
-            verdicts.append(booteval.evaluate(draw(population, case, rng), seed=number, **fields).verdict)
+            result = booteval.evaluate(
+                sample, metrics=[metric], gate=[rule], n_resamples=RESAMPLES, seed=number, **fields
+            )
+            verdicts.append(result.verdict)
         except booteval.InputError:
             verdicts.append("refused")
-    stated = [name for name in ("cluster", "block", "weight", "range", "models") if name in case["fields"]]
+    stated = [name for name in ("cluster", "block", "weight", "range") if name in fields]
+    challenger = list(fields["models"]["new"].values()) if "models" in fields else []
     return {
         **{key: case[key] for key in ("population", "size", "metric", "heavy")},
-        "stated": " ".join(stated),
-        "tuned_on": case["population"] in TUNED_ON,
-        "before": case["wrong_pass_before"],
+        "stated": " ".join(stated + challenger),
+        "fresh": case["population"] in FRESH,
+        "samples": samples,
         **{name: verdicts.count(name) / samples for name in ("pass", "fail", "refused")},
     }
 
 
 def summarize(table):
-    """A line for the cases that the default was tuned on, and for the others."""
+    """A line for the populations that the default was developed on, and for the fresh ones."""
     rows = []
-    for (tuned, heavy), cases in table.sort("tuned_on", "heavy").group_by(
-        "tuned_on", "heavy", maintain_order=True
-    ):
+    for (fresh, heavy), cases in table.sort("fresh", "heavy").group_by("fresh", "heavy", maintain_order=True):
         figures = (cases["pass"].mean(), cases["pass"].max(), cases["fail"].mean(), cases["fail"].max())
-        names = ["tuned on" if tuned else "held out", "heavy" if heavy else "ordinary", len(cases)]
+        names = ["fresh" if fresh else "developed on", "heavy" if heavy else "ordinary", len(cases)]
         rows.append([*names, *(f"{figure:.1%}" for figure in figures)])
     return ["Populations", "Loss", "Cases", "Wrong pass, mean", "Worst", "Wrong fail, mean", "Worst"], rows
 
@@ -98,16 +137,18 @@ def summarize(table):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--samples", type=int, default=2000)
+    parser.add_argument("--samples", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--processes", type=int)
     parser.add_argument("--only", type=lambda names: names.split(","))
     arguments, rows = parser.parse_args(), []
-    WORK.mkdir(parents=True, exist_ok=True)
-    cases = map(json.loads, (arguments.folder / "cases.jsonl").read_text().splitlines())
-    cases = [case for case in cases if not arguments.only or case["population"] in arguments.only]
+    cases = [
+        case
+        for case in all_cases(arguments.folder)
+        if not arguments.only or case["population"] in arguments.only
+    ]
     with ProcessPoolExecutor(arguments.processes, multiprocessing.get_context("spawn")) as pool:
-        for row in pool.map(partial(kept, arguments.folder, arguments.samples, arguments.seed), cases):
+        for row in pool.map(partial(study, arguments.folder, arguments.samples, arguments.seed), cases):
             rows.append(row)
             print(*row.values(), flush=True)
     table = pl.DataFrame(rows)

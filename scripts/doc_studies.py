@@ -9,14 +9,14 @@ from scripts.doc_markdown import results, table
 
 
 def headlines():
-    passes = results("wrong_passes").filter(~pl.col("tuned_on"))
+    passes = results("wrong_passes")
     usual, heavy = (passes.filter(heavy=heavy)["pass"] for heavy in (False, True))
     covered = results("coverage").filter("ordinary", kind="single")
     ratios, faults = (
         pl.concat(map(results, ("speed_defaults", "speed_targets")), how="diagonal_relaxed"),
         dict(results("faults").iter_rows()),
     )
-    wrong = "[Wrong passes](docs/coverage.md#wrong-passes-on-real-data) on real data, mostly not tuned on (aim: 2.5%)"
+    wrong = "[Wrong passes](docs/coverage.md#wrong-passes-on-real-data) on real data (aim: 2.5%)"
     held = "[Coverage](docs/coverage.md#simulated-data) of a 95% interval, in the scenarios it was tuned on"
     rows = [
         [f"{wrong}: the mean of {len(usual)} cases", f"{usual.mean():.1%}"],
@@ -85,6 +85,15 @@ def out_of_bag_coverage():
 
 def wrong_passes():
     return table(*summarize_passes(results("wrong_passes")))
+
+
+def price():
+    usual = {"t": "Student's t", "bca": "BCa", "delong": "DeLong"}
+    rows = [
+        [f"`{name}`, {size}", f"`{metric}`", stated or "", usual[method], f"{wrong:.1%}", f"{times:.1f}×"]
+        for name, size, metric, stated, method, wrong, times in results("price").iter_rows()
+    ]
+    return table(["Sample", "Metric", "With", "Usual method", "Its wrong passes", "Rows needed"], rows)
 
 
 def bundles():

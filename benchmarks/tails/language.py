@@ -15,7 +15,7 @@ ROLES = {"y_pred": {"cluster": "item"}, "value": {"id": "item"}, "y_score": {"qu
 
 
 def scenario(name, make, items, metrics, compared=False):
-    role, metrics = resolve(metrics.split()[0]).needs, metrics.split()
+    role, metrics = resolve(metrics.split()[0]).reads.output, metrics.split()
 
     @cache
     def population():
@@ -38,7 +38,7 @@ def scenario(name, make, items, metrics, compared=False):
         whole = run(population()[0], 2)
         return [each.difference for each in whole.comparisons] or [each.estimate for each in whole.estimates]
 
-    return Scenario(name, evaluate, truths, tuple(resolve(metric).direction for metric in metrics))
+    return Scenario(name, evaluate, truths, tuple(resolve(metric).scale.direction for metric in metrics))
 
 
 SCENARIOS = [

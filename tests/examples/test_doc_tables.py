@@ -16,7 +16,7 @@ PAGES = pytest.mark.parametrize("page", pages(), ids=lambda page: page.relative_
 SOURCE = [
     path for folder in ("engine", "workers", "service", "cli") for path in (ROOT / folder).rglob("*.py")
 ]
-RAISERS = {"InputError", "NoPredictions", "refusal", "stored_problem", "refuse", "error"}
+RAISERS = {"RowError", "InputError", "NoPredictions", "refusal", "stored_problem", "refuse", "error"}
 
 
 def prose(page):

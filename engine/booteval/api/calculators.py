@@ -9,7 +9,6 @@ from scipy import special
 
 from booteval.api.signatures import takes
 from booteval.errors import InputError
-from booteval.intervals.auc import newcombe_variance
 from booteval.intervals.interval import Interval, critical
 from booteval.intervals.proportion import NAMED, corrected_wilson, wilson
 from booteval.schema.calculators import (
@@ -139,3 +138,10 @@ def _tango_power(n: int, disagreement: float, delta: float, z: float) -> float:
     chance = np.diff(special.bdtr(discordant, n, min(disagreement, 1)), prepend=0)
     too_few_gains = np.minimum(np.floor((discordant + z * np.sqrt(discordant)) / 2), discordant)
     return float(chance @ special.bdtrc(too_few_gains, discordant, min((1 + delta / disagreement) / 2, 1)))
+
+
+def newcombe_variance(auc: float, positives: float, negatives: float) -> float:
+    """The variance of an AUC as a function of its true value (Newcombe 2006, method 5)."""
+    pairs_per_row = max((positives + negatives) / 2 - 1, 0.0)
+    shared = (1 - auc) / (2 - auc) + auc / (1 + auc)
+    return auc * (1 - auc) * (1 + pairs_per_row * shared) / (positives * negatives)

@@ -199,6 +199,8 @@ class PredictionsKeywords(ModelColumns, Breakdown, TaskFields, total=False):
     """In a long table, the column that names each row's model."""
     paired: bool
     """If false, each model's dataset is its own sample, with its own truth. Default: True."""
+    max_change: float | None
+    """The most by which two models' losses, or values, can differ on one row."""
     select: str | Select | Mapping[str, Any] | None
     """Pick the best model or threshold, and allow for the choice."""
     better: Literal["higher", "lower"] | None

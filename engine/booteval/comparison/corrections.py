@@ -61,6 +61,7 @@ def differences(family: Sequence[Interval], alpha: float, correction: Correction
                 simultaneous_low=finite(wide_low),
                 simultaneous_high=finite(wide_high),
                 method=interval.method,
+                limited_by=interval.limited_by(alpha),
             )
         )
     return results

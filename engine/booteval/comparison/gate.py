@@ -15,6 +15,7 @@ from booteval.schema.request import JobFields, Rule
 from booteval.schema.result import GateOutcome, RuleOutcome, Slice
 
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
+_UNSEEN = {"unseen_row": "one bad row", "unseen_cluster": "one bad cluster", "unseen_class": "a rare class"}
 
 
 @dataclass(frozen=True)
@@ -174,30 +175,54 @@ class _Check:
         if high < self.at_least or low > self.at_most:
             alpha /= n_checks
             low, high = interval.at(alpha)
-        touches = self.strict and (low == self.at_least > -math.inf or high == self.at_most < math.inf)
         verdict: Verdict = "inconclusive"
-        needed, evidence = None, f"is {self._figures(low, high, alpha, usual)}"
+        needed, reason, evidence = None, "", f"is {self._figures(low, high, alpha, usual)}"
         if high < self.at_least or low > self.at_most:
             verdict, verb = "fail", "is not"
-        elif self.at_least <= low and high <= self.at_most and not touches:
+        elif self._holds(low, high):
             verdict, verb = "pass", "is"
         else:
-            needed, verb = self._rows_needed(low, high), "may or may not be"
+            needed, verb = self._rows_needed(alpha), "may or may not be"
             evidence += (
                 f"; about {needed:,} rows would settle it"
                 if needed
                 else "; more rows alone may not settle it"
             )
+            reason = self._held_back(alpha, usual)
         return RuleOutcome(
             metric=self.metric,
             verdict=verdict,
-            message=self._sentence(verb, evidence),
+            message=self._sentence(verb, evidence) + reason,
             slice=self.claim.slice,
             estimate=interval.estimate,
             low=finite(low),
             high=finite(high),
+            limited_by=interval.limited_by(alpha),
             rows_needed=needed,
             confidence_level=1 - alpha,
+        )
+
+    def _holds(self, low: float, high: float) -> bool:
+        touches = self.strict and (low == self.at_least > -math.inf or high == self.at_most < math.inf)
+        return self.at_least <= low and high <= self.at_most and not touches
+
+    def _held_back(self, alpha: float, usual: float) -> str:
+        """Where the guard alone keeps the rule from passing: what the rows seen show, and what could undo that."""
+        interval, seen = self.claim.interval, self.claim.interval.unguarded.at(alpha)
+        side = -1 if interval.at(alpha)[0] <= self.at_least > -math.inf else 1
+        term = interval.guard.furthest(alpha, side)
+        if term is None or not self._holds(*seen):
+            return ""
+        ends = tuple(map(finite, interval.at(usual)))
+        low, high = rounded_like(
+            interval.estimate, (ends[0], ends[1]), *map(finite, seen), signed=self.relative
+        )
+        (reach,) = rounded_like(interval.estimate, (ends[0], ends[1]), finite(term.arm(alpha, side)))
+        what, field = _UNSEEN[term.cause], term.narrowed_by
+        return (
+            f" The rows seen alone would pass ({span(low, high)}), but {what} that they lack could move it by"
+            f" {'any amount' if reach == UNDEFINED else reach}."
+            + (f" To narrow that, state {field}, if you know it." if field else "")
         )
 
     def _sentence(self, verb: str, evidence: str) -> str:
@@ -222,18 +247,27 @@ class _Check:
             f"{point} ({confidence(1 - alpha)} interval {'without limits' if words == UNDEFINED else words})"
         )
 
-    def _rows_needed(self, low: float, high: float) -> int | None:
-        """By the 1/√n law, if the estimate stays where it is; rounded up to two digits."""
-        estimate = self.claim.interval.estimate
+    def _rows_needed(self, alpha: float) -> int | None:
+        """If the estimate stays where it is, rounded up to two digits.
+
+        The arm of the rows seen shrinks as 1/√n, and the guard's as 1/n.
+        """
+        interval, factors = self.claim.interval, []
+        (low, high), estimate = interval.at(alpha), interval.estimate
         crossed = [
             bound for bound in (self.at_least, self.at_most) if low <= bound <= high and math.isfinite(bound)
         ]
         if not crossed or estimate in crossed:
             return None
-        ratio = max(
-            ((high if bound > estimate else low) - estimate) / (bound - estimate) for bound in crossed
-        )
-        rows = self.all_rows * min(ratio, 1e9) ** 2 + 1
+        for bound in crossed:
+            whole, seen = (
+                min(abs((each.at(alpha)[bound > estimate] - estimate) / (bound - estimate)), 1e9) ** 2
+                for each in (interval, interval.unguarded)
+            )
+            factors.append(
+                seen / 2 + math.sqrt(seen**2 / 4 + max(whole - seen, 0)) if whole < 1e18 else math.inf
+            )
+        rows = self.all_rows * max(factors) + 1
         if rows > 1e12:
             return None
         step = int(10 ** max(int(math.log10(rows)) - 1, 0))

@@ -1,17 +1,24 @@
 """The textbook intervals that need no resamples. They take the rows as independent."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from booteval.intervals import auc, order_statistics, proportion
+from booteval.intervals import order_statistics, proportion
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, mapped, symmetric
+from booteval.intervals.interval import Interval, LimitsAt, mapped, symmetric
+
+
+def of_range(e: Evidence, limits: Callable[[float], LimitsAt]) -> LimitsAt:
+    """A proportion's `limits`, for a metric whose range need not be from 0 to 1."""
+    low, width = e.metric.scale.low, e.metric.scale.high - e.metric.scale.low
+    return mapped(limits((e.estimate - low) / width), lambda share: low + width * share)
 
 
 def wilson(e: Evidence) -> Interval:
     """Of a proportion."""
-    return e.interval("wilson", proportion.wilson(e.estimate, e.denominator.kish))
+    return e.interval("wilson", of_range(e, lambda p: proportion.wilson(p, e.denominator.kish)))
 
 
 def wilson_jaccard(e: Evidence) -> Interval:
@@ -22,8 +29,12 @@ def wilson_jaccard(e: Evidence) -> Interval:
 
 def delong(e: Evidence) -> Interval | None:
     """Of an AUC."""
-    limits = auc.delong(e)
-    return limits and e.interval("delong", limits)
+    terms = e.delong_terms
+    return (
+        None
+        if terms is None
+        else e.interval("delong", symmetric(e.estimate, math.sqrt(float(terms @ terms))))
+    )
 
 
 def binomial_ranks(e: Evidence) -> Interval:

@@ -1,4 +1,4 @@
-"""The rules for a difference of two estimates that share their resamples. Each shape names its own."""
+"""The base intervals of a difference of two estimates, and the textbook tests beside them."""
 
 import math
 from collections.abc import Callable
@@ -9,16 +9,15 @@ import numpy as np
 from scipy import special
 
 from booteval.arrays import Floats
-from booteval.intervals.constants import BINNED_ERROR, CLOSE_MODELS, FEW_DF, SPARSE_TAIL
-from booteval.intervals.effective_size import independent_size, unweighted_trials
+from booteval.intervals.constants import BINNED_ERROR
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, LimitsAt, blend, span, symmetric, undefined
+from booteval.intervals.interval import Interval, LimitsAt, mapped, span, symmetric, undefined
 from booteval.intervals.paired_tests import mcnemar, paired_delong, tango
-from booteval.intervals.proportion import wilson
 from booteval.intervals.skew_t import skew_t
-from booteval.intervals.unseen_rows import widen_difference
-from booteval.metrics.metric import IDENTITY
 from booteval.schema.result import DeLong, McNemar
+
+Based = tuple[str, LimitsAt, float]
+"""A method's name, its limits, and its effective size if it is a score interval."""
 
 
 @dataclass(frozen=True)
@@ -27,23 +26,21 @@ class Pair:
 
     first: Evidence
     second: Evidence
-    own: Callable[[], tuple[Interval, Interval]]
+    defaults: Callable[[], tuple[Interval, Interval]]
     """Each one's default interval."""
     correlated: bool = True
     single_runs: bool = True
     counted: tuple[float, float] | None = None
     """`discordant`, where the samples are too few of the rows to show it."""
+    worst_change: tuple[float, float] | None = None
+    """The lowest and highest that the first's loss less the second's can be on one row, where that is known."""
 
     @cached_property
     def e(self) -> Evidence:
         """The evidence about the difference."""
         first, second = self.first, self.second
         width = first.metric.scale.high - first.metric.scale.low
-        metric = replace(
-            first.metric.with_range(low=-width, high=width),
-            computation=replace(first.metric.computation, link=IDENTITY),
-            interval=replace(first.metric.interval, shape="smooth", counted=None),
-        )
+        metric = first.metric.with_range(low=-width, high=width)
         rounding = 1e-14 * (abs(first.estimate) + abs(second.estimate))
         estimate = first.estimate - second.estimate
         estimate = 0.0 if abs(estimate) <= rounding else estimate
@@ -52,20 +49,14 @@ class Pair:
             return np.where(np.abs(differences - estimate) <= rounding, estimate, differences)
 
         return replace(
-            first,
+            min(first, second, key=lambda each: each.worth),
             metric=metric,
             estimate=estimate,
             values=beyond_rounding(first.values - second.values),
             leave_outs=beyond_rounding(first.leave_outs - second.leave_outs),
-            size=min(first.size, second.size, key=lambda size: size.units),
-            plain=first.plain and second.plain,
+            simple_random=first.simple_random and second.simple_random,
             errors=None,
         )
-
-    @property
-    def varies(self) -> bool:
-        """Whether the resamples show any spread of the difference."""
-        return self.e.size.units > 1 and self.e.spread.error > 0
 
     @cached_property
     def correlation(self) -> float:
@@ -94,21 +85,45 @@ class Pair:
         return gains, losses
 
 
-def combined(pair: Pair) -> Interval:
-    """From each estimate's own interval and their correlation (MOVER; Zou and Donner 2008)."""
-    e = pair.e
-    if math.isnan(e.estimate):
-        return undefined()
-    return e.interval("mover", _mover(e.estimate, *pair.own(), pair.correlation))
+def resampled(pair: Pair) -> Based:
+    """From the differences on the shared resamples."""
+    e, limits = pair.e, skew_t(pair.e)
+    if e.metric.family == "scores" and pair.first.in_passes:  # each model has its own bins
+        limits = span(limits, lambda _: (e.estimate - BINNED_ERROR, e.estimate + BINNED_ERROR))
+    return "skew_t", limits, math.inf
 
 
-def apart(first: Interval, second: Interval) -> Interval:
-    """The difference of two independent estimates."""
+def of_proportions(pair: Pair) -> Based:
+    """For a share of all rows, Tango's score interval; at an effective size if need be."""
+    if pair.discordant is None:
+        return resampled(pair)
+    e, (gains, losses), width = pair.e, pair.discordant, pair.e.metric.scale.high
+    size, df, of_one_row = (
+        e.independent_units if not e.spread.variance > 0 else e.worth,
+        math.inf,
+        gains + losses - (gains - losses) ** 2,
+    )
+    if not e.simple_random and e.spread.variance > 0 and of_one_row > 0:
+        size, df = min(of_one_row * width**2 / e.spread.variance, size), e.df_of_design
+    limits = mapped(tango(gains * size, losses * size, size, df), lambda share: share * width)
+    return "tango" if e.simple_random else "tango_effective", limits, size
+
+
+def of_intervals(pair: Pair) -> Based:
+    """From each estimate's own interval and their correlation, for metrics whose resamples are lopsided or biased."""
+    return "mover", _mover(pair.e.estimate, *pair.defaults(), pair.correlation), math.inf
+
+
+def apart(first: Interval, second: Interval, correlation: float = 0.0) -> Interval:
+    """The difference of two estimates on different rows, from their own intervals (MOVER; Zou and Donner 2008)."""
     estimate = first.estimate - second.estimate
     if math.isnan(estimate):
         return undefined()
-    ends = first.floor - second.ceiling, first.ceiling - second.floor
-    return Interval(estimate, "mover", _mover(estimate, first, second, 0.0), *ends)
+    limits, ends = (
+        _mover(estimate, first, second, correlation),
+        (first.floor - second.ceiling, first.ceiling - second.floor),
+    )
+    return Interval(estimate, "mover", limits, *ends, first.guard - second.guard)
 
 
 def _mover(estimate: float, first: Interval, second: Interval, correlation: float) -> LimitsAt:
@@ -118,130 +133,16 @@ def _mover(estimate: float, first: Interval, second: Interval, correlation: floa
         return math.hypot(a - correlation * b, b * math.sqrt(1 - correlation**2))
 
     def limits(alpha: float) -> tuple[float, float]:
-        (low1, high1), (low2, high2) = first.at(alpha), second.at(alpha)
+        (low1, high1), (low2, high2) = first.unguarded.at(alpha), second.unguarded.at(alpha)
         below = arm(first.estimate - low1, high2 - second.estimate)
         return estimate - below, estimate + arm(high1 - first.estimate, second.estimate - low2)
 
     return limits
 
 
-def unseen_discord(estimate: float, size: float, width: float) -> LimitsAt:
-    """Models that agree on `size` rows may differ on unseen ones: Tango's limits for no discord, over the range."""
-
-    def limits(alpha: float) -> tuple[float, float]:
-        arm = wilson(0, size)(alpha)[1] * width
-        return estimate - arm, estimate + arm
-
-    return limits
-
-
-def resampled(pair: Pair) -> Interval:
-    """From the paired resamples, with room for unseen rows on which the models differ."""
-    e, first = pair.e, pair.first
-    by_row = first.metric.computation.loss or first.metric.computation.moves_with
-    if not pair.varies and (e.size.units < 2 or not (by_row or first.metric.scale.bounded)):
-        return combined(pair)
-    limits = skew_t(e) if pair.varies else symmetric(e.estimate, 0)
-    limits = widen_difference(
-        first.metric, first.sample(), pair.second.sample(), limits, e.estimate, e.by_group
-    )
-    return e.interval("skew_t" if pair.varies else "unseen_rows", limits)
-
-
-def of_corrected(pair: Pair) -> Interval:
-    """From the paired resamples, with room for the trusted rows to have missed where the judge errs."""
-    interval, metric = resampled(pair), pair.first.metric
-    if not metric.scale.bounded:
-        return interval
-    size = min(map(unweighted_trials, (pair.first, pair.second)))
-    return replace(
-        interval,
-        limits=span(
-            interval.limits, unseen_discord(pair.e.estimate, size, metric.scale.high - metric.scale.low)
-        ),
-    )
-
-
-def of_quantiles(pair: Pair) -> Interval:
-    """Open where either model's limit is, and no narrower than the two intervals joined where the tail is sparse."""
-    e, q = pair.e, pair.first.metric.arguments.get("q", 0.5)
-    apart, paired = combined(pair), skew_t(e)
-    if not pair.varies or min(q, 1 - q) * min(e.size.kish, e.size.units) < SPARSE_TAIL:
-        paired = span(paired, apart.limits) if pair.varies else apart.limits
-
-    def limits(alpha: float) -> tuple[float, float]:
-        (low, high), (first, second) = paired(alpha), (own.limits(alpha) for own in pair.own())
-        return (
-            low if math.isfinite(first[0] - second[1]) else -math.inf,
-            high if math.isfinite(first[1] - second[0]) else math.inf,
-        )
-
-    return e.interval("skew_t" if pair.varies else "mover", limits)
-
-
-def of_counts(pair: Pair) -> Interval:
-    """Combining two intervals carries their care for small counts over to the difference."""
-    e, metric, interval = pair.e, pair.first.metric, combined(pair)
-    trials = [count for count in map(unweighted_trials, (pair.first, pair.second)) if count > 0]
-    size = min([e.size.kish if pair.varies else independent_size(e, e.size), *trials])
-    return replace(
-        interval,
-        limits=span(interval.limits, unseen_discord(e.estimate, size, metric.scale.high - metric.scale.low)),
-    )
-
-
-def joined(pair: Pair) -> Interval:
-    """The two intervals combined, with room for unseen rows where the models agree."""
-    if not pair.varies:
-        return of_counts(pair)
-    interval, first = combined(pair), pair.first
-    limits = widen_difference(
-        first.metric, first.sample(), pair.second.sample(), interval.limits, pair.e.estimate, pair.e.by_group
-    )
-    return replace(interval, limits=limits)
-
-
-def of_ranks(pair: Pair) -> Interval:
-    """Two intervals' lopsidedness does not cancel, so for close models combining them is needlessly wide.
-
-    Where a few rows of a rare class decide the difference, neither way is safe alone.
-    """
-    if not pair.varies:
-        return joined(pair)
-    close, steady = _passed(pair.correlation, *CLOSE_MODELS), _passed(pair.e.spread.df, *FEW_DF)
-    nearer, further = (resampled, joined) if close > 0.5 else (joined, resampled)
-    interval = nearer(pair)
-    estimate, limits = interval.estimate, interval.limits
-    if 0 < close < 1 or steady < 1:
-        other = further(pair).limits
-        mixed = blend(estimate, limits, other, min(close, 1 - close))
-        limits = blend(estimate, span(limits, other), mixed, steady)
-    if pair.first.sample().is_pilot:  # each model has its own bins, so even equal rankings differ
-        limits = span(limits, lambda _: (estimate - BINNED_ERROR, estimate + BINNED_ERROR))
-    return replace(interval, limits=limits)
-
-
-def _passed(value: float, start: float, stop: float) -> float:
-    """From 0 to 1, by ratios. A rule that switched at one value would let the seed decide a verdict."""
-    return math.log(min(max(start, value), stop) / start) / math.log(stop / start)
-
-
-def of_proportions(pair: Pair) -> Interval:
-    """For a share of all rows, Tango's interval; at an effective size if need be."""
-    if pair.discordant is None:
-        return of_counts(pair)
-    e, (gains, losses) = pair.e, pair.discordant
-    if e.plain:
-        return e.interval("tango", tango(gains * e.size.rows, losses * e.size.rows, e.size.rows))
-    size = independent_size(e, e.size)
-    if e.spread.variance > 0 and gains + losses > (gains - losses) ** 2:
-        size = min((gains + losses - (gains - losses) ** 2) / e.spread.variance, e.size.kish)
-    return e.interval("tango_effective", tango(gains * size, losses * size, size, e.spread.df))
-
-
 def mcnemar_of(pair: Pair) -> McNemar | None:
     """McNemar's tests, for a share of plain rows."""
-    if not pair.e.plain or pair.discordant is None:
+    if not pair.e.simple_random or pair.discordant is None:
         return None
     gains, losses = (round(share * pair.e.size.rows) for share in pair.discordant)
     return mcnemar(losses, gains) if pair.first.metric.scale.direction == "lower" else mcnemar(gains, losses)
@@ -249,7 +150,7 @@ def mcnemar_of(pair: Pair) -> McNemar | None:
 
 def delong_of(pair: Pair, alpha: float) -> DeLong | None:
     """DeLong's test, for AUCs on plain rows."""
-    if not pair.e.plain or math.isnan(pair.e.estimate):
+    if not pair.e.simple_random or math.isnan(pair.e.estimate):
         return None
     ours, theirs = pair.first.delong_terms, pair.second.delong_terms
     return None if ours is None or theirs is None else paired_delong(pair.e.estimate, ours, theirs, alpha)
@@ -258,7 +159,11 @@ def delong_of(pair: Pair, alpha: float) -> DeLong | None:
 def unpaired_delong(first: Evidence, second: Evidence, alpha: float) -> DeLong | None:
     """DeLong's test for AUCs on two samples of plain rows, with Welch's degrees of freedom."""
     difference = first.estimate - second.estimate
-    if first.metric.interval.shape != "auc" or not (first.plain and second.plain) or math.isnan(difference):
+    if (
+        first.metric.interval.shape != "auc"
+        or not (first.simple_random and second.simple_random)
+        or math.isnan(difference)
+    ):
         return None
     ours, theirs = first.delong_terms, second.delong_terms
     if ours is None or theirs is None or not (ours.any() or theirs.any()):

@@ -8,8 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from booteval.arrays import Floats
+from booteval.intervals.guard import Guard, Unseen
 from booteval.intervals.interval import Interval, LimitsAt
 from booteval.intervals.replicates import Replicates
+from booteval.intervals.worst_cases import heaviest_rows
 from booteval.metrics.auc import delong_terms
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample, Size
@@ -33,11 +35,12 @@ class Evidence:
     sample: Callable[[], Sample]
     trials: float = math.nan
     """The weight in a proportion's denominator, or what another metric is worth as one."""
-    plain: bool = True
+    simple_random: bool = True
     """Whether the estimate is one model's, on independent rows of equal weight."""
+    weighted: bool = False
+    in_passes: bool = False
     errors: Floats | None = None
     """For studentizing: the standard error on the data themselves, then on each resample."""
-    seed: int = 0
     distribution: Callable[[], tuple[Floats, Floats]] | None = None
     """Where the sample is a pilot: a quantile's values in order, and the share of the weight up to each."""
 
@@ -50,19 +53,55 @@ class Evidence:
         """The rows that a proportion is a share of."""
         if self.metric.interval.counted is None:
             return self.size
-        if self.plain:
+        if self.simple_random and self.metric.interval.trials:
             return Size(round(self.trials), self.trials, self.trials)
         return self.sample().size_of(self.metric.interval.counted(self.sample(), self.metric))
 
+    @cached_property
+    def worth(self) -> float:
+        """How many equally weighted rows the metric rests on."""
+        return max(self.trials if self.trials > 0 and not self.weighted else self.denominator.kish, 1)
+
+    @cached_property
+    def worst_rows(self) -> float:
+        """One row at an end of the metric's range moves it by at most 1 / this of the way there."""
+        if self.weighted or self.metric.interval.within_classes:
+            return heaviest_rows(self.metric, self.sample(), self.trials)
+        return self.worth
+
+    @cached_property
+    def independent_units(self) -> float:
+        """The size to assume where nothing varies, and so nothing shows how alike a cluster's or block's rows are."""
+        if self.scheme.independent_rows:
+            return self.worth
+        units, sample = self.denominator.units, self.sample()
+        if sample.n_classes and not self.metric.interval.counted and not self.in_passes:
+            sizes = sample.class_sizes()
+            rarest = sample.size_of(sample.members(int(np.where(sizes > 0, sizes, np.inf).argmin())))
+            units = min(units, rarest.units * self.worst_rows / max(rarest.kish, 1))
+        return max(min(self.worth, units / (self.scheme.block_length or 1)), 1)
+
     @property
-    def mostly_defined(self) -> bool:
-        """Whether enough resamples have a value for their distribution to mean something."""
-        return 2 * self.replicates.n_valid >= max(len(self.values), 4)
+    def df_of_design(self) -> float:
+        """How well the variance is known, where it rests on few clusters or blocks. Otherwise infinite."""
+        if self.scheme.independent_rows:
+            return math.inf
+        return min(self.spread.df, max(self.denominator.units - 1, 1))
+
+    @property
+    def df(self) -> float:
+        """How well the variance is known, from the rows and from the design."""
+        return max(min(self.worth - 1, self.spread.df), 1)
+
+    @property
+    def defined_share(self) -> float:
+        """The share of the resamples that have a value, if they are enough to show a skewness."""
+        return self.replicates.n_valid / len(self.values) if self.replicates.n_valid > 2 else 0.0
 
     @property
     def bias(self) -> float:
-        """How far the resamples lie above the estimate on average."""
-        return self.replicates.mean - self.estimate if self.mostly_defined else 0.0
+        """How far the resamples lie above the estimate on average. One without a value counts as on it."""
+        return self.defined_share and self.defined_share * (self.replicates.mean - self.estimate)
 
     @cached_property
     def influence(self) -> Floats:
@@ -75,10 +114,16 @@ class Evidence:
         flat = np.abs(deviations).max() <= 1e-14 * abs(self.estimate)
         return deviations * (0 if flat else (groups - 1) / groups)
 
-    def by_group(self) -> tuple[Floats, float]:
-        """The pull of each jackknife group that holds any of the rows, as if one cluster had it; and the clusters."""
+    @property
+    def cluster_deviations(self) -> Floats:
+        """How far the value of each cluster that holds any of the rows lies from the estimate (Tukey's pseudo-values).
+
+        Where the jackknife leaves out groups of clusters, a group's pull counts as that of one cluster.
+        """
         moved = np.abs(np.nan_to_num(self.leave_outs - self.estimate))
-        return self.influence[moved >= 1e-9 * moved.max()] * self.size.units, self.size.units
+        influence = self.influence[moved >= 1e-9 * moved.max()]
+        deviations: Floats = influence * self.size.units
+        return deviations
 
     @cached_property
     def acceleration(self) -> float:
@@ -91,15 +136,16 @@ class Evidence:
     @cached_property
     def _unit(self) -> float:
         """A power of two near the estimate's error. In that unit no square or cube underflows."""
-        size = max(float(np.abs(self.influence).max()), self.replicates.std if self.mostly_defined else 0)
+        size = max(float(np.abs(self.influence).max()), self.replicates.std if self.defined_share else 0)
         return math.ldexp(1, math.frexp(size)[1])
 
     @cached_property
     def spread(self) -> Spread:
-        """The estimate's error under the scheme. Where most resamples are undefined, the jackknife's."""
-        influence, variance = self.influence / self._unit, (self.replicates.std / self._unit) ** 2
-        if not self.mostly_defined:
-            variance = self.scheme.jackknife_variance(influence)
+        """The estimate's error under the scheme. The jackknife stands in for the resamples that have no value."""
+        influence, defined = self.influence / self._unit, self.defined_share
+        variance = defined and defined * (self.replicates.std / self._unit) ** 2
+        if defined < 1:
+            variance += (1 - defined) * self.scheme.jackknife_variance(influence)
         return replace(self.scheme.spread(variance, influence, self.size.units), unit=self._unit)
 
     @cached_property
@@ -107,9 +153,15 @@ class Evidence:
         """Of an AUC."""
         return delong_terms(self.sample(), self.metric.label or 0)
 
-    def interval(self, method: str, limits: LimitsAt) -> Interval:
-        """These limits around the estimate, kept in the metric's range."""
-        return Interval(self.estimate, method, limits, self.metric.scale.low, self.metric.scale.high)
+    def interval(self, method: str, limits: LimitsAt, *unseen: Unseen) -> Interval:
+        """These limits around the estimate, kept in the metric's range, and guarded against what may be `unseen`."""
+        return Interval(
+            self.estimate, method, limits, self.metric.scale.low, self.metric.scale.high, Guard(unseen)
+        )
+
+    def winsorized(self) -> "Evidence":
+        """With the resamples beyond the middle 99% moved in to its ends."""
+        return replace(self, values=self.values.clip(*self.replicates.percentiles(0.01)))
 
     def on_scale(self, function: Callable[[Floats], Floats]) -> "Evidence":
         """The same evidence about a function of the metric."""

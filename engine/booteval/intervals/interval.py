@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from scipy import special
+
+from booteval.intervals.guard import Guard, Unseen
+from booteval.schema.result import LimitedBy
 
 LimitsAt = Callable[[float], tuple[float, float]]
 """From alpha, which is 1 − the confidence level, to the lower and upper limit."""
@@ -29,20 +32,56 @@ def finite(value: float | None) -> float | None:
 
 @dataclass(frozen=True)
 class Interval:
-    """An estimate, the method of its limits, and the range that they stay in."""
+    """An estimate, the limits that the rows seen give it, the range that they stay in, and the guard."""
 
     estimate: float
     method: str
     limits: LimitsAt
     floor: float = -math.inf
     ceiling: float = math.inf
+    guard: Guard = field(default_factory=Guard)
+    """What the sample may lack. It is applied here and nowhere else."""
+
+    @property
+    def unguarded(self) -> "Interval":
+        """What the rows seen show by themselves."""
+        return replace(self, guard=Guard())
+
+    def guarded(self, *unseen: Unseen) -> "Interval":
+        """With these terms added to its guard."""
+        return replace(self, guard=Guard((*self.guard.terms, *unseen)))
 
     def at(self, alpha: float) -> tuple[float, float]:
         """The limits at one level; NaN where the estimate is undefined."""
         if math.isnan(self.estimate):
             return math.nan, math.nan
-        low, high = self.limits(alpha)
-        return min(max(low, self.floor), self.ceiling), min(max(high, self.floor), self.ceiling)
+        low, high = map(self._in_range, self.limits(alpha))
+        if not self.guard.terms:
+            return low, high
+        below, above = (
+            self.guard.lengthen(abs(limit - self.estimate), alpha, side)
+            for side, limit in ((-1, low), (1, high))
+        )
+        return self._in_range(self.estimate - below), self._in_range(self.estimate + above)
+
+    def limited_by(self, alpha: float) -> LimitedBy | None:
+        """For each limit, the part of the guard that reaches further than the rows seen do, if any."""
+        if math.isnan(self.estimate) or not self.guard.terms:
+            return None
+        low, high = (
+            self.guard.cause(abs(limit - self.estimate), alpha, side) if limit != end else None
+            for side, limit, end in zip(
+                (-1, 1), map(self._in_range, self.limits(alpha)), (self.floor, self.ceiling), strict=True
+            )
+        )
+        return LimitedBy(low=low, high=high) if low or high else None
+
+    def __neg__(self) -> "Interval":
+        limits = mapped(self.limits, lambda limit: -limit)
+        return Interval(-self.estimate, self.method, limits, -self.ceiling, -self.floor, Guard() - self.guard)
+
+    def _in_range(self, limit: float) -> float:
+        return min(max(limit, self.floor), self.ceiling)
 
     def p_value(self, null: float = 0.0, alpha: float = 0.05) -> float:
         """The alpha from which the interval excludes `null`, never 0. It is searched for from this `alpha`."""
@@ -78,20 +117,6 @@ def span(*parts: LimitsAt) -> LimitsAt:
         return min(lows), max(highs)
 
     return limits
-
-
-def blend(estimate: float, first: LimitsAt, second: LimitsAt, share: float) -> LimitsAt:
-    """Each arm is the geometric mean of two, with this `share` of the weight on the second."""
-
-    def limits(alpha: float) -> tuple[float, float]:
-        below, above = (
-            max(side * (one - estimate), 1e-300) ** (1 - share)
-            * max(side * (other - estimate), 1e-300) ** share
-            for side, one, other in zip((-1, 1), first(alpha), second(alpha), strict=True)
-        )
-        return estimate - below, estimate + above
-
-    return first if share == 0 else second if share == 1 else limits
 
 
 def mapped(limits: LimitsAt, function: Callable[[float], float]) -> LimitsAt:

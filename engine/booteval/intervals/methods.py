@@ -1,4 +1,4 @@
-"""From the name of a method to an interval, of an estimate or of a difference."""
+"""The named methods, which are the textbook ones and have no guard."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -6,11 +6,9 @@ from dataclasses import replace
 
 from booteval.errors import InputError, quote, quote_all, suggest
 from booteval.intervals import bootstrap
-from booteval.intervals.differences import Pair
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, span, undefined
+from booteval.intervals.interval import Interval
 from booteval.intervals.shapes import SHAPES, Method
-from booteval.intervals.unseen_rows import unseen_cluster, unseen_weight
 from booteval.metrics.metric import Metric
 
 _FROM_RESAMPLES: dict[str, Method] = {
@@ -57,30 +55,6 @@ def named_difference(e: Evidence, method: str) -> Interval | None:
     limits, smallest = interval.limits, 2 / (e.replicates.n_valid + 1)
     return replace(
         interval, limits=lambda alpha: limits(alpha) if alpha >= smallest else (-math.inf, math.inf)
-    )
-
-
-def default(e: Evidence) -> Interval:
-    """The interval of `auto`, which always holds the estimate."""
-    if math.isnan(e.estimate):
-        return undefined()
-    chosen = SHAPES[e.metric.interval.shape].default(e)
-
-    parts = [
-        chosen.limits if e.plain else unseen_weight(chosen.limits, e.metric, e.sample()),
-        lambda _: (e.estimate, e.estimate),
-    ]
-    if not (e.scheme.independent_rows or e.scheme.block_length):
-        parts.append(unseen_cluster(e.estimate, e.metric, e.size.units))
-    return replace(chosen, limits=span(*parts))
-
-
-def default_difference(pair: Pair) -> Interval:
-    """The interval of `auto` for two models on the same rows."""
-    return (
-        undefined()
-        if math.isnan(pair.e.estimate)
-        else SHAPES[pair.first.metric.interval.shape].difference(pair)
     )
 
 

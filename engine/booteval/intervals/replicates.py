@@ -16,20 +16,23 @@ class Replicates:
     """The values on all resamples, with NaN for the undefined ones, which are left out and counted."""
 
     def __init__(self, values: Floats) -> None:
-        self.values = values
-        ordered = np.sort(values)
-        self.sorted = ordered[: ordered.searchsorted(np.inf)]
-        self.n_valid = len(self.sorted)
+        self.values, defined = values, values < np.inf
+        self._valid = values if defined.all() else values[defined]
+        self.n_valid = len(self._valid)
+
+    @cached_property
+    def sorted(self) -> Floats:
+        return np.sort(self._valid)
 
     @cached_property
     def _moments(self) -> tuple[float, float, float]:
         if not self.n_valid:
             return math.nan, math.nan, math.nan
-        low, high = float(self.sorted[0]), float(self.sorted[-1])
+        low, high = float(self._valid.min()), float(self._valid.max())
         if high - low <= 1e-14 * max(-low, high):  # only rounding varies
             return self.quantile(0.5), 0.0, 0.0
-        mean = float(self.sorted.sum()) / self.n_valid
-        scaled = (self.sorted - mean) / (high - low)
+        mean = float(self._valid.sum()) / self.n_valid
+        scaled = (self._valid - mean) / (high - low)
         squares = scaled * scaled
         second, third = float(squares.sum()), float(np.multiply(squares, scaled, out=scaled).sum())
         std = (high - low) * math.sqrt(second / (self.n_valid - 1))

@@ -22,7 +22,7 @@ class Contrast:
     """One model minus another: the interval, and the other fields of its `Comparison`."""
 
     interval: Interval
-    details: dict[str, Any]
+    details: Callable[[], dict[str, Any]] = dict
 
 
 class Scoreboard(Protocol):
@@ -90,7 +90,7 @@ def conclude(
                 request.correction,
             )
             for (model, baseline, _, part), difference in zip(family, found, strict=True):
-                details = vars(difference) | contrast(model, baseline, metric, part).details
+                details = vars(difference) | contrast(model, baseline, metric, part).details()
                 comparisons.append(
                     Comparison(model=model, baseline=baseline, metric=key, slice=parts[part][0], **details)
                 )
@@ -121,8 +121,7 @@ def conclude(
     ranks, alpha = [], 1 - request.confidence_level
     for metric in whole.values() if pairs else ():
         if board.metrics[metric].scale.direction != "neither":
-            own = [board.decisive(model, metric, 0) for model in board.models]
-            ranks += ranking(board.metrics[metric], board.models, board.resampled(metric), own, alpha)
+            ranks += _ranking(board, metric, contrast, set(pairs), alpha)
     return {
         "comparisons": comparisons,
         "ranking": ranks,
@@ -135,6 +134,23 @@ def conclude(
         "gate": gate,
         "verdict": worst(o.verdict for o in gate),
     }
+
+
+def _ranking(
+    board: Scoreboard,
+    metric: int,
+    contrast: Callable[[str, str, int, int], Contrast],
+    compared: Collection[tuple[str, str]],
+    alpha: float,
+) -> list[Ranking]:
+    def difference(model: str, other: str) -> Interval:
+        """A pair that is not `compared` is not kept either, since there may be thousands."""
+        if (other, model) in compared:
+            return -contrast(other, model, metric, 0).interval
+        return (contrast if (model, other) in compared else board.contrast)(model, other, metric, 0).interval
+
+    intervals = {model: board.decisive(model, metric, 0) for model in board.models}
+    return ranking(board.metrics[metric], intervals, board.resampled(metric), difference, compared, alpha)
 
 
 def _gaps(

@@ -8,9 +8,9 @@ import numpy as np
 
 from booteval.arrays import Floats
 from booteval.errors import InputError
+from booteval.intervals.guard import unseen_share
 from booteval.intervals.interval import LimitsAt, finite, span
 from booteval.intervals.proportion import wilson
-from booteval.intervals.unseen_rows import unseen_share
 from booteval.metrics.curves import CURVES, CurveMetric
 from booteval.metrics.sample import Sample
 from booteval.schema.base import Label

@@ -10,7 +10,7 @@ import numpy as np
 from booteval.arrays import Array, Bools, Counts, Floats, Ints, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import AHEAD, LANES, filled, fused, load, prefetch, store
-from booteval.metrics.labels import ABSENT_CLASS, true_classes
+from booteval.metrics.labels import ABSENT_CLASS, mean_of_classes_trials, true_classes
 from booteval.metrics.metric import (
     CORRELATION,
     Arguments,
@@ -316,16 +316,29 @@ def score_keys(sample: Sample, _: Arguments) -> list[Array]:
 
 
 BINARY_SCORES = Reads(("binary",), "y_score")
+
+
+def rarer_class(sample: Sample, metric: Metric) -> Bools:
+    """The positive rows or the negative ones, whichever are fewer. One of them moves a metric of scores most."""
+    positive = sample.members(metric.label)
+    return positive if np.average(positive, weights=sample.count) <= 0.5 else ~positive
+
+
+def _rarer_rows(summary: Summary) -> Floats:
+    rarer: Floats = summary.values[:, summary.metric.label or 0, 1:].min(axis=1)
+    return rarer
+
+
 of_scores = partial(
     Metric,
     family="scores",
     reads=BINARY_SCORES,
-    interval=IntervalFamily("ranked"),
+    interval=IntervalFamily("bounded"),
     undefined_since=ABSENT_CLASS,
 )
 _PAIRS = _Pairs(_one_versus_rest, score_keys, cost=1.5, bundles=True, ranking=_Area())
 _PAIRS_BY_CLASS = Sweeps(_one_versus_one, score_keys, cost=4, by_pair=True)
-_MACRO = IntervalFamily("ranked", averaged=true_classes)
+_macro = partial(IntervalFamily, "bounded", averaged=true_classes, within_classes=True)
 _binary = partial(of_scores, reads=replace(BINARY_SCORES, symmetric=True))
 _by_class = partial(of_scores, reads=Reads(("multiclass", "multilabel"), "y_score"), per_class="roc_auc")
 _by_pair = partial(of_scores, reads=Reads(("multiclass",), "y_score"))
@@ -336,7 +349,7 @@ METRICS = [
         "ROC AUC",
         "The chance that a positive row scores above a negative one; ties count half.",
         computation=Computation(_PAIRS, _auc, each_class=_areas),
-        interval=IntervalFamily("auc"),
+        interval=IntervalFamily("auc", trials=_rarer_rows, counted=rarer_class),
         per_class="roc_auc",
     ),
     _binary(
@@ -345,14 +358,14 @@ METRICS = [
         "2 · `roc_auc` − 1; also called the accuracy ratio, or Somers' D.",
         computation=Computation(_PAIRS, lambda summary: 2 * _auc(summary) - 1),
         scale=CORRELATION,
-        interval=IntervalFamily("gini"),
+        interval=IntervalFamily("gini", trials=_rarer_rows, counted=rarer_class),
     ),
     _by_class(
         "roc_auc_ovr",
         "ROC AUC, one vs rest",
         "The mean AUC of each class against the others.",
         computation=Computation(_PAIRS, _auc),
-        interval=_MACRO,
+        interval=_macro(trials=lambda summary: mean_of_classes_trials(summary.values[:, :, 1])),
     ),
     _by_class(
         "roc_auc_ovr_weighted",
@@ -365,7 +378,9 @@ METRICS = [
         "ROC AUC, one vs one",
         "The mean AUC of each pair of classes (Hand and Till).",
         computation=Computation(_PAIRS_BY_CLASS, _hand_till),
-        interval=_MACRO,
+        interval=_macro(
+            trials=lambda summary: mean_of_classes_trials(np.einsum("gkkr->gkr", summary.values))
+        ),
     ),
     _by_pair(
         "roc_auc_ovo_weighted",

@@ -11,6 +11,7 @@ import numpy as np
 from booteval.arrays import Array, Bools, Floats, Reducer
 from booteval.metrics.labels import (
     ABSENT_CLASS,
+    BEYOND_CHANCE,
     CONFUSION,
     POSITIVE_LABELS,
     Confusion,
@@ -184,7 +185,7 @@ METRICS = [
         computation=Computation(
             CONFUSION, lambda s: 1 - _rate(_false_negatives, s) - _rate(_false_positives, s)
         ),
-        interval=IntervalFamily("table"),
+        interval=replace(BEYOND_CHANCE, within_classes=True),
         scale=CORRELATION,
         reads=Reads(("binary",), "y_pred"),
     ),

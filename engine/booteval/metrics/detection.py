@@ -174,7 +174,7 @@ _metric = partial(
     Metric,
     family="vision",
     reads=Reads(("detection",), "y_pred"),
-    interval=IntervalFamily("ranked"),
+    interval=IntervalFamily("bounded"),
     undefined_since="there is no object of that class and size",
 )
 

@@ -130,8 +130,14 @@ def true_or_predicted(sample: Sample) -> Bools:
 
 
 def _macro_trials(fraction: Fraction, summary: Summary) -> Floats:
-    """A mean of K proportions is worth K² / Σ (1 / trials)."""
-    _, below = fraction(Confusion.of(summary.values, summary.sample), summary.metric.arguments)
+    """One error is a false positive of one class and a false negative of another, and both may count."""
+    arguments, one_error = summary.metric.arguments, Confusion(*np.array([[0.0], [1], [1], [2]]))
+    _, below = fraction(Confusion.of(summary.values, summary.sample), arguments)
+    return mean_of_classes_trials(below / fraction(one_error, arguments)[1])
+
+
+def mean_of_classes_trials(below: Floats) -> Floats:
+    """A mean of K proportions is worth K² / Σ (1 / trials), given `[groups, classes, resamples]` of denominators."""
     inverse = np.divide(1, below, where=below > 0, out=np.zeros(below.shape))
     trials: Floats = (below > 0).sum(axis=1) ** 2 / np.maximum(inverse.sum(axis=1), 1e-300)
     return trials
@@ -174,7 +180,12 @@ def _with_averages(
             f"{title}, {kind}",
             f"`{name}` {how}.",
             computation=Computation(CONFUSION, partial(average, fraction)),
-            interval=IntervalFamily("table", trials=trials, averaged=true_or_predicted if trials else None),
+            interval=IntervalFamily(
+                "bounded",
+                trials=trials,
+                averaged=true_or_predicted if trials else None,
+                within_classes=bool(trials) and fraction is _recall,
+            ),
         )
 
     single = common(
@@ -214,6 +225,22 @@ def _agreement(summary: Summary) -> tuple[Floats, Floats, Floats, Floats]:
     return (o.tp / o.total).sum(axis=1), (true * predicted).sum(1), (true**2).sum(1), (predicted**2).sum(1)
 
 
+def chance_corrected_trials(true: Floats) -> Floats:
+    """From `[groups, classes, resamples]` of true rows. One error costs 1 / (n − Σ nₖ² / n), of a range of 2."""
+    rows = true.sum(axis=1)
+    trials: Floats = 2 * (rows - (true * true).sum(axis=1) / np.maximum(rows, 1e-300))
+    return trials
+
+
+def _agreement_trials(summary: Summary) -> Floats:
+    o = Confusion.of(summary.values, summary.sample)
+    return chance_corrected_trials(o.tp + o.fn)
+
+
+BEYOND_CHANCE = IntervalFamily("bounded", trials=_agreement_trials)
+"""Of a measure of agreement on the `CONFUSION` statistic, which is 0 for chance."""
+
+
 def _mcc(summary: Summary) -> Floats:
     correct, chance, true, predicted = _agreement(summary)
     value = np.where(predicted < 1, (correct - chance) / np.sqrt((1 - true) * (1 - predicted)), 0)
@@ -239,7 +266,7 @@ def _recall(o: Confusion, _: Arguments) -> tuple[Floats, Floats]:
     return o.tp, o.tp + o.fn
 
 
-_of_table = partial(_metric, reads=Reads(CLASSIFICATION, "y_pred"), interval=IntervalFamily("table"))
+_of_table = partial(_metric, reads=Reads(CLASSIFICATION, "y_pred"), interval=BEYOND_CHANCE)
 
 METRICS = [
     _metric(
@@ -262,7 +289,9 @@ METRICS = [
         "Balanced accuracy",
         "The mean recall of the classes that occur in the truth.",
         computation=Computation(CONFUSION, partial(_macro, _recall, predicted_too=False)),
-        interval=IntervalFamily("table", trials=partial(_macro_trials, _recall), averaged=true_classes),
+        interval=IntervalFamily(
+            "bounded", trials=partial(_macro_trials, _recall), averaged=true_classes, within_classes=True
+        ),
         per_class="recall",
     ),
     *proportions("precision", "Precision", "TP / (TP + FP).", lambda o, _: (o.tp, o.tp + o.fp)),
@@ -278,7 +307,8 @@ METRICS = [
         "F-beta",
         "F1 with recall `beta` times as important as precision.",
         _fbeta,
-        shape="table",
+        shape="bounded",
+        proportion=_jaccard,
         parameters={"beta": Parameter(1, 0, 1000)},
     ),
     *proportions("jaccard", "Jaccard", "TP / (TP + FP + FN).", _jaccard),
@@ -301,7 +331,7 @@ METRICS = [
         "Hamming loss",
         "The share of labels predicted wrongly.",
         scale=Scale("lower"),
-        interval=IntervalFamily("label_share"),
+        interval=IntervalFamily("bounded"),
         computation=mean_of(_wrong_share),
     ),
 ]

@@ -186,15 +186,15 @@ class IntervalFamily:
     """How its estimates are distributed: a key of `intervals.shapes.SHAPES`."""
     _: KW_ONLY
     trials: Formula | None = None
-    """A proportion's denominator; for another bounded metric, the trials that it is worth at most."""
+    """A proportion's denominator; for another metric, the weight of the rows that it rests on."""
     counted: Callable[[Sample, "Metric"], Bools] | None = None
-    """The rows in a proportion's denominator, where they are not all rows."""
+    """The rows in that denominator, where they are not all rows."""
     averaged: Callable[[Sample], Bools] | None = None
     """For a plain mean over classes: those that a sample has a value for."""
+    within_classes: bool = False
+    """Whether it is a mean of the true classes' own shares, so that a weight per class leaves it as it is."""
     capped: bool = False
     """Whether the far end of the range only comes from clipping, so that the values are as good as unbounded."""
-    terms: Callable[[Sample, Arguments], Sequence[Floats]] | None = None
-    """The per-row amounts that `moves_with` combines, where it is a formula on their sums."""
     unseen_excess: Callable[[Sample, Arguments], float] | None = None
     """Without an upper end: how far above that mean a row may lie, however light the sample's tail."""
 

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from booteval.arrays import Floats
-from booteval.metrics.labels import ABSENT_CLASS
+from booteval.metrics.labels import ABSENT_CLASS, chance_corrected_trials
 from booteval.metrics.metric import (
     CLASSIFICATION,
     CORRELATION,
@@ -44,12 +44,18 @@ def _kappa(power: int, summary: Summary) -> Floats:
 
 
 _MARGINS = Sums(_margin_terms, keys=lambda sample, _: [sample.truth, sample.prediction], cost=4)
+
+
+def _trials(summary: Summary) -> Floats:
+    return chance_corrected_trials(summary.values[:, : summary.sample.n_classes, 0])
+
+
 _metric = partial(
     Metric,
     family="labels",
     reads=Reads(CLASSIFICATION, "y_pred", class_order=True),
     scale=CORRELATION,
-    interval=IntervalFamily("label_share"),
+    interval=IntervalFamily("bounded", trials=_trials),
     undefined_since=ABSENT_CLASS,
 )
 

@@ -228,6 +228,7 @@ METRICS = [
         "calibration_slope",
         "Calibration slope",
         "The slope of a logistic regression of the outcome on the logit; 1 is ideal. Exact 0s and 1s are left out.",
+        interval=IntervalFamily("slope"),
         computation=Computation(
             _recalibration(free_slope=True), lambda summary: summary.values[:, 1], left_out=certain
         ),

@@ -26,6 +26,7 @@ from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.quantiles import QUANTILE, quantile_of
 from booteval.metrics.statistics.sums import Sums, Terms, mean_of
 from booteval.metrics.statistics.sweeps import Order, Sweeps, run_kernel, sort_rows
+from booteval.metrics.statistics.tallies import of_totals
 
 
 def _error(sample: Sample, _: Arguments) -> Floats:
@@ -58,14 +59,8 @@ def _squared_log(sample: Sample, _: Arguments) -> Floats:
     return squares
 
 
-def _wape_terms(sample: Sample, arguments: Arguments) -> Terms:
-    return Terms([_absolute(sample, arguments), np.abs(sample.truth)])
-
-
-def _wape(summary: Summary) -> Floats:
-    error, size = np.moveaxis(summary.values[:, 0], 1, 0)
-    ratio: Floats = error / np.where(size > 0, size, np.nan)
-    return ratio
+def _wape_terms(sample: Sample, arguments: Arguments) -> Floats:
+    return np.column_stack([_absolute(sample, arguments), np.abs(sample.truth)])
 
 
 def _pinball(sample: Sample, arguments: Arguments) -> Floats:
@@ -195,7 +190,7 @@ METRICS = [
         "wape",
         "Weighted absolute percentage error",
         "The sum of the errors' sizes over the sum of the true values' sizes.",
-        computation=Computation(Sums(_wape_terms), _wape),
+        computation=of_totals(_wape_terms, lambda totals: totals[0] / totals[1]),
         undefined_since="every true value is 0",
     ),
     _loss(
@@ -232,7 +227,6 @@ METRICS = [
         "Spearman correlation",
         "The correlation of their ranks.",
         computation=Computation(Sweeps(_ranks, cost=15, scratch_bytes=8 * WIDTH), _correlation),
-        interval=IntervalFamily("correlation"),
         scale=CORRELATION,
     ),
     _loss(

@@ -23,12 +23,17 @@ def _value(sample: Sample, _: Arguments) -> Floats:
 
 
 def _as_proportion(metric: Metric, samples: Sequence[Sample]) -> Metric:
-    """Without a range, nothing but zeros may as well be costs."""
-    pass_or_fail = all(((s["value"] == 0) | (s["value"] == 1)).all() for s in samples)
-    unstated = (metric.scale.low, metric.scale.high) == (-math.inf, math.inf)
-    shown = metric.scale.direction == "higher" or any(s["value"].any() for s in samples)
-    if pass_or_fail and ((metric.scale.low, metric.scale.high) == (0, 1) or (unstated and shown)):
-        return replace(metric.with_range(low=0, high=1), interval=SHARE)
+    """Where every value is at an end of the range. Without one, 0 and 1, or 0 and 100, are taken as its ends.
+
+    Nothing but zeros may as well be costs, unless higher is better.
+    """
+    scale = metric.scale
+    unstated = (scale.low, scale.high) == (-math.inf, math.inf)
+    if unstated and scale.direction != "higher" and not any(s["value"].any() for s in samples):
+        return metric
+    for low, high in [(0, 1), (0, 100)] if unstated else [(scale.low, scale.high)] * scale.bounded:
+        if all(((s["value"] == low) | (s["value"] == high)).all() for s in samples):
+            return replace(metric.with_range(low=low, high=high), interval=SHARE)
     return metric
 
 
@@ -43,7 +48,7 @@ METRICS = [
     _metric(
         "mean",
         "Mean",
-        "The mean score; a proportion where every score is 0 or 1.",
+        "The mean score; a proportion where every score is at an end of the range, as 0 and 1 are.",
         adapt=_as_proportion,
         computation=mean_of(_value),
     ),

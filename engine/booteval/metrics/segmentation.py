@@ -50,7 +50,7 @@ _metric = partial(
     Metric,
     family="vision",
     reads=Reads(("segmentation",), "y_pred"),
-    interval=IntervalFamily("ranked"),
+    interval=IntervalFamily("bounded"),
     undefined_since="no pixel has that class",
 )
 

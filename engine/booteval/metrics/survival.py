@@ -189,7 +189,7 @@ METRICS = [
         "The mean squared error of the risk of an event by `horizon`.",
         reads=Reads(("survival",), "probabilities"),
         computation=Computation(_in_time(1, None), _brier),
-        interval=IntervalFamily("ranked"),
+        interval=IntervalFamily("bounded"),
         scale=Scale("lower"),
         parameters=_HORIZON,
         undefined_since="no row is followed past the horizon",

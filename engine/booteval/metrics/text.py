@@ -284,7 +284,7 @@ METRICS = [
         "Entity F1",
         "The F1 of whole entities, whose type, start and end must all be right.",
         reads=Reads(("tags",), "y_pred"),
-        interval=IntervalFamily("label_share", trials=_sentences_worth),
+        interval=IntervalFamily("bounded", trials=_sentences_worth),
         undefined_since="neither the truth nor the predictions hold an entity",
         computation=of_totals(tallied("entity_f1"), lambda totals: 2 * totals[0] / totals[1]),
     ),

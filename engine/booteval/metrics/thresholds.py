@@ -8,7 +8,7 @@ import numpy as np
 from booteval.arrays import Array, Bools, Counts, Floats, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import AHEAD, LANES, filled, fused, if_at_most, load, prefetch, store
-from booteval.metrics.auc import of_scores, over_classes, score_keys
+from booteval.metrics.auc import of_scores, over_classes, rarer_class, score_keys
 from booteval.metrics.labels import true_classes
 from booteval.metrics.metric import (
     WITH_LABELS,
@@ -260,6 +260,8 @@ def _in_top_k(sample: Sample, arguments: Arguments) -> Array:
     return hit
 
 
+_OF_POSITIVES = IntervalFamily("operating_point", counted=lambda sample, _: sample.members())
+
 METRICS = [
     of_scores(
         "average_precision",
@@ -267,14 +269,14 @@ METRICS = [
         "The precision at each positive row's score, averaged; with several classes, their mean.",
         reads=Reads(WITH_LABELS, "y_score"),
         computation=Computation(_PRECISIONS, _value, each_class=lambda summary: summary.values[:, :, 0]),
-        interval=IntervalFamily("average_precision", trials=_positives, averaged=true_classes),
+        interval=IntervalFamily("bounded", trials=_positives, averaged=true_classes),
         per_class="average_precision",
     ),
     of_scores(
         "ks",
         "Kolmogorov-Smirnov distance",
         "The largest gap between the two classes' distributions of the score.",
-        interval=IntervalFamily("maximum"),
+        interval=IntervalFamily("maximum", counted=rarer_class),
         computation=Computation(down_the_scores(_best_threshold, cost=5), _value),
     ),
     of_scores(
@@ -282,6 +284,7 @@ METRICS = [
         "Recall at a specificity",
         "The best recall among the thresholds that reach `specificity`.",
         parameters={"specificity": Parameter(0.9, 0, 1)},
+        interval=_OF_POSITIVES,
         computation=Computation(down_the_scores(_best_threshold, cost=4), _value),
     ),
     of_scores(
@@ -289,7 +292,7 @@ METRICS = [
         "Specificity at a recall",
         "The best specificity among the thresholds that reach `recall`.",
         parameters={"recall": Parameter(0.9, 0, 1)},
-        interval=IntervalFamily("at_recall"),
+        interval=IntervalFamily("operating_point", counted=lambda sample, _: ~sample.members()),
         computation=Computation(down_the_scores(_best_threshold, cost=4, swapped=True), _value),
     ),
     of_scores(
@@ -297,7 +300,7 @@ METRICS = [
         "Precision at a recall",
         "The best precision among the thresholds that reach `recall`.",
         parameters={"recall": Parameter(0.9, 0, 1)},
-        interval=IntervalFamily("at_recall"),
+        interval=_OF_POSITIVES,
         computation=Computation(down_the_scores(_best_precision, cost=5), _value),
     ),
     of_scores(
@@ -306,7 +309,7 @@ METRICS = [
         "The area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5.",
         parameters={"max_fpr": Parameter(0.1, 0, 1)},
         computation=Computation(down_the_scores(_up_to, 7, False), _standardised),
-        interval=IntervalFamily("ranked", trials=_positives),
+        interval=IntervalFamily("bounded", trials=_positives),
         adapt=_from_no_area,
     ),
     of_scores(
@@ -316,7 +319,7 @@ METRICS = [
         parameters={"share": Parameter(0.1, 0, 1)},
         computation=Computation(down_the_scores(_up_to, 7, True), _lift),
         scale=Scale(high=math.inf),
-        interval=IntervalFamily("ranked", trials=_positives),
+        interval=IntervalFamily("bounded", trials=_positives),
         adapt=lambda metric, _: metric.with_range(high=1 / metric.arguments["share"]),
     ),
     of_scores(

@@ -60,6 +60,6 @@ METRICS = [
             down_the_scores(_equal_errors, cost=6), lambda s: np.clip(s.values[:, 0, 0], 0, 1)
         ),
         scale=Scale("lower"),
-        interval=IntervalFamily("ranked", trials=lambda summary: summary.values[:, 0, 1]),
+        interval=IntervalFamily("bounded", trials=lambda summary: summary.values[:, 0, 1]),
     )
 ]

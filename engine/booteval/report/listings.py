@@ -93,7 +93,7 @@ def listings(result: JobResult) -> dict[str, Listing]:
     def ranked(each: AnyEstimate) -> Cells:
         return _estimate(each) | {
             "Rank": places.get((each.model, each.metric), ""),
-            "Best in": chances.get((each.model, each.metric), ""),
+            "Chance best": chances.get((each.model, each.metric), ""),
             "Method": each.method,
         }
 

@@ -220,7 +220,7 @@ def headline(result: JobResult) -> str:
     ranked = [each for each in result.ranking if [each.metric] == order[:1] and each.chance_first]
     if len(models) > 1 and ranked:
         top = max(ranked, key=lambda each: each.chance_first or 0)
-        return f"{top.model} has the best {top.metric} in {percent(top.chance_first)} of resamples."
+        return f"{top.model} has the best {top.metric}, with {percent(top.chance_first)} confidence."
     if len(models) > 1 or not estimates:
         rows = "the same" if getattr(result, "paired", True) else "separate samples, with a total of"
         return f"{len(models)} model{'s' * (len(models) > 1)} on {rows} {result.rows:,} rows."

@@ -82,9 +82,7 @@ class Blocks(Scheme):
         df = max(1, min(max(round(_COSINES_PER_BLOCK * blocks), _MIN_COSINES), groups // 2))
         waves = np.cos(np.outer(np.arange(1, df + 1), np.arange(groups) + 0.5) * (np.pi / groups))
         long_run = 2 * float(np.mean((waves @ influence) ** 2))
-        return Spread(
-            max(variance, long_run), min(df, Rows(self.units).spread(variance, influence, units).df)
-        )
+        return Spread(max(variance, long_run), min(df, max(units - 1, 1)))
 
 
 class BlocksOrRows(Blocks):

@@ -70,11 +70,13 @@ class Cells(Rows):
         return counts if width == resamples else np.ascontiguousarray(counts[:, :resamples])
 
     def jackknife(self, rng: np.random.Generator) -> Iterator[Counts]:
-        if self.units <= JACKKNIFE_GROUPS:
-            yield self.frequency[:, None] - np.eye(self.units)
-            return
-        even = np.full(JACKKNIFE_GROUPS, 1 / JACKKNIFE_GROUPS)
-        yield self.frequency[:, None] - rng.multinomial(self.frequency.astype(np.int64), even)
+        groups, frequency = min(self.units, self.jackknife_groups), self.frequency[:, None]
+        if self.units == groups:
+            left_out = np.eye(groups, dtype=np.int64)
+        else:
+            left_out = rng.multinomial(self.frequency.astype(np.int64), np.full(groups, 1 / groups))
+        for first in range(0, groups, JACKKNIFE_GROUPS):
+            yield frequency - left_out[:, first : first + JACKKNIFE_GROUPS]
 
 
 class Clusters(Rows):
@@ -96,7 +98,7 @@ class Clusters(Rows):
     def spread(self, variance: float, influence: Floats, units: float) -> Spread:
         """The bootstrap understates the variance when clusters differ in size; the jackknife does not."""
         spread = super().spread(variance, influence, units)
-        if self.units > JACKKNIFE_GROUPS or self.n_strata > 1:
+        if self.units > self.jackknife_groups or self.n_strata > 1:
             return spread
         jackknife = float(influence @ influence) * self.units / max(self.units - 1, 1)
         return Spread(max(spread.scaled, jackknife), spread.df)

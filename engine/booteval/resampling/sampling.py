@@ -68,7 +68,9 @@ class Sampling:
         return cls(
             rows=frame.height if kept is None else len(kept),
             kept=kept,
-            weight=None if weight is None else weight / np.average(weight, weights=count),
+            weight=None
+            if weight is None or not np.ptp(weight)
+            else weight / np.average(weight, weights=count),
             count=count,
             cluster=combinations([c.groups() for at, c in columns.items() if at.startswith("/cluster")])
             if design.cluster

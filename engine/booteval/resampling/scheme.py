@@ -53,7 +53,7 @@ class Scheme(ABC):
     unit_length = 1
     """The points in time that a unit spans."""
     jackknife_groups = JACKKNIFE_GROUPS
-    """Raised to `units` where each must be left out alone."""
+    """Raised where a result rests on the jackknife, so that random groups add no noise to it."""
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, resamples: int) -> Counts:
@@ -102,7 +102,7 @@ class Scheme(ABC):
     @cached_property
     def jackknife_weights(self) -> Floats:
         """How many equal leave-outs each column of the jackknife stands for."""
-        if self.frequency is not None and self.units <= JACKKNIFE_GROUPS:
+        if self.frequency is not None and self.units <= self.jackknife_groups:
             return self.frequency
         return np.ones(min(self.units, self.jackknife_groups))
 
@@ -113,14 +113,14 @@ class Scheme(ABC):
     def spread(self, variance: float, influence: Floats, units: float) -> Spread:
         """Correct a bootstrap variance over so many `units` for its small-sample bias.
 
-        `influence` is each jackknife group's part in the estimate's error. Satterthwaite's degrees of
-        freedom fall as a few groups come to dominate.
+        `influence` is each jackknife group's part in the estimate's error. The degrees of freedom of clusters are
+        Satterthwaite's, which fall as a few of them come to dominate.
         """
         free = max(min(units - 1, units * (1 - self.n_strata / self.size) + 1e-9), 1)
         weights, squares = self.jackknife_weights, influence * influence
-        total, groups = float(weights @ squares), float(weights.sum())
-        if total == 0:
+        if self.independent_rows or not (total := float(weights @ squares)):
             return Spread(variance * units / free, free)
+        groups = float(weights.sum())
         excess = float(weights @ (squares / total) ** 2) - 3 * (groups - 1) / (groups * (groups + 1))
         df = 2 / (max(excess, 0) + 2 / max(self.size - self.n_strata, 1))
         return Spread(variance * units / free, min(df, free))

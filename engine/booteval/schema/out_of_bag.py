@@ -16,7 +16,7 @@ from pydantic import (
 from booteval.schema.base import COLUMN, FieldGroup, Input, Label, Name, Output
 from booteval.schema.breakdown import Breakdown, Curve
 from booteval.schema.request import Design, TaskFields
-from booteval.schema.result import Difference, Distribution, ResultFields, Slice
+from booteval.schema.result import Difference, Distribution, LimitedBy, ResultFields, Slice
 
 MAX_STEPS = 10
 
@@ -172,6 +172,7 @@ class OutOfBagEstimate(Output):
     high: float | None
     standard_error: float | None
     method: str
+    limited_by: LimitedBy | None = Field(None, description="Null where the rows seen set both limits.")
     out_of_bag: Distribution = Field(description="The spread of the per-resample scores.")
     apparent: float | None = Field(description="Of the model fitted on all rows, on those rows.")
     leave_one_out: float | None

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from booteval.schema.base import COLUMN, ColumnName, FieldGroup, Label, Name, Output, Source
 from booteval.schema.breakdown import Breakdown, Curve
 from booteval.schema.request import ColumnNames, TaskFields, ValueFields
-from booteval.schema.result import Analytic, Difference, Distribution, ResultFields, Slice
+from booteval.schema.result import Analytic, Difference, Distribution, LimitedBy, ResultFields, Slice
 from booteval.schema.selection import Select, Selection
 
 Columns = Name | dict[Name, Name]
@@ -107,6 +107,9 @@ class PairingFields(FieldGroup):
     paired: bool = Field(
         True, description="If false, each model's dataset is its own sample, with its own truth."
     )
+    max_change: float | None = Field(
+        None, gt=0, description="The most by which two models' losses, or values, can differ on one row."
+    )
     select: Select | None = Field(
         None, description="Pick the best model or threshold, and allow for the choice."
     )
@@ -180,6 +183,7 @@ class Estimate(Output):
     high: float | None
     standard_error: float | None
     method: str
+    limited_by: LimitedBy | None = Field(None, description="Null where the rows seen set both limits.")
     bootstrap: Distribution
     analytic: Analytic | None = None
     rows_to_halve_width: int | None = Field(None, description="Rows in all; null if rows alone cannot.")

@@ -9,6 +9,7 @@ from booteval.schema.base import Label, Output, Verdict
 Slice = dict[str, str]
 Part = Literal["estimates", "comparisons", "ranking", "gaps", "features"]
 ExportFormat = Literal["markdown", "csv", "flat", "huggingface", "sagemaker", "junit"]
+Cause = Literal["unseen_row", "unseen_cluster", "unseen_class"]
 PlotFormat = Literal["svg", "png"]
 
 
@@ -37,6 +38,13 @@ class Distribution(Output):
     n_valid: int = Field(description="The resamples on which the value is defined.")
     quartiles: list[float] | None = None
     histogram: Histogram | None = None
+
+
+class LimitedBy(Output):
+    """For each limit: what the sample may lack that set it, or null where the rows seen did."""
+
+    low: Cause | None
+    high: Cause | None
 
 
 class Analytic(Output):
@@ -82,6 +90,7 @@ class Difference(Output):
     simultaneous_low: float | None = Field(description="The interval that agrees with `p_adjusted`.")
     simultaneous_high: float | None
     method: str
+    limited_by: LimitedBy | None = Field(None, description="Null where the rows seen set both limits.")
     delong: DeLong | None = None
 
 
@@ -102,7 +111,9 @@ class Ranking(Output):
 
     model: str
     metric: str
-    chance_first: float | None = Field(description="The share of resamples on which it is the best.")
+    chance_first: float | None = Field(
+        description="The confidence that it is the best. Of two models, the leader has 1 − p / 2."
+    )
     rank: int | None = None
     rank_low: int | None = Field(None, description="The best rank that the data leave possible.")
     rank_high: int | None = None
@@ -131,6 +142,7 @@ class RuleOutcome(Output):
     estimate: float | None = None
     low: float | None = None
     high: float | None = None
+    limited_by: LimitedBy | None = None
     rows_needed: int | None = Field(None, description="About how many rows in all would settle it.")
     confidence_level: float | None = Field(
         None, description="Of `low` and `high`. Above the job's where several models or checks were tried."

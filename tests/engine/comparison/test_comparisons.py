@@ -211,3 +211,23 @@ def test_rows_for_a_paired_mean_match_statsmodels():
 def test_an_impossible_study_is_refused(fields):
     with pytest.raises(InputError):
         booteval.sample_size(**fields)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_ranks_and_the_chance_of_being_first_follow_from_the_comparison(seed):
+    rng = np.random.default_rng(seed)
+    item = rng.uniform(0.3, 0.7, 60)
+
+    def runs(gain):
+        return {
+            "runs": [{"value": item + gain + rng.normal(0, 0.03) + rng.normal(0, 0.02, 60)} for _ in range(3)]
+        }
+
+    result = evaluate(
+        models={"a": runs(0), "b": runs(0.02 * seed)}, better="higher", range=[0, 1], n_resamples=500
+    )
+    (difference,), (first, second) = result.comparisons, result.ranking
+    assert (first.chance_first, second.chance_first) == pytest.approx(
+        (1 - difference.p_value / 2, difference.p_value / 2)
+    )
+    assert (first.rank_high == 1) == (second.rank_low == 2) == (difference.p_value < 0.05)

@@ -3,6 +3,7 @@
 import httpx
 import numpy as np
 import pytest
+from scipy import stats
 
 import booteval
 from booteval import InputError
@@ -56,7 +57,11 @@ def test_identical_models_get_the_same_room_in_both_kinds():
     (fitted,) = booteval.out_of_bag(
         X, target=Y, models={"a": twins, "b": twins}, metrics=["mcc"], n_resamples=20
     ).comparisons
-    assert fitted.high == pytest.approx(given.high) == pytest.approx(2 * 1.96**2 / (120 + 1.96**2), rel=1e-3)
+    assert (
+        fitted.high
+        == pytest.approx(given.high)
+        == pytest.approx(2 * stats.beta.isf(0.025, 0.5, 480 * Y.var()))
+    )
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from language_cases import WORDS, garbled
 from rouge_score.rouge_scorer import RougeScorer
 from sacrebleu.metrics import BLEU, CHRF, TER
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
+from scipy import stats
 from seqeval.metrics import f1_score
 
 import booteval
@@ -187,7 +188,8 @@ def test_a_runaway_output_that_the_sample_lacks_gets_room():
     true = ["a b c d"] * 199 + ["a b c d " * 4]
     written = ["a b c x"] * 20 + true[20:]
     (found,) = booteval.evaluate(y_true=true, y_pred=written, metrics="wer", independent=True).estimates
-    assert found.high == pytest.approx(20 / 812 + (1 - 0.025 ** (1 / 200)) * 16 / 4.06)
+    runaway = stats.beta.isf(0.025, 0.5, 200) * 16 / 4.06
+    assert runaway < found.high - 20 / 812 < np.hypot(runaway, 3 * found.standard_error)
 
 
 def test_a_rare_runaway_output_gets_room():

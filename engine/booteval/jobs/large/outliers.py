@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from booteval.arrays import Array, Floats, Ints
-from booteval.intervals.unseen_rows import tail_rows
+from booteval.intervals.worst_cases import tail_rows
 from booteval.jobs.large.pilot import Pilot
 from booteval.jobs.predictions.encoding import Batch
 from booteval.jobs.steps import Chunk

@@ -14,6 +14,7 @@ from booteval.jobs.large.table import LargeTable
 from booteval.jobs.large.thinning import CHANCE, counts_of
 from booteval.jobs.predictions.data import JobData
 from booteval.jobs.predictions.encoding import Batch
+from booteval.jobs.predictions.max_change import check_max_change
 from booteval.tables.columns import find
 from booteval.tables.readers.parts import stacked
 from booteval.tables.selection import matching, may_match
@@ -48,7 +49,9 @@ class Pilot:
             return None
         types = {name: dtype for name, dtype in self._schema.items() if frame.schema[name] != dtype}
         table = self.table.arranged((frame.cast(pl.Schema(types)) if types else frame).rechunk())
-        return self._beside_pilot(self.data.encoding.encode(table, [*self.data.metrics, *self.curves]))
+        batch = self.data.encoding.encode(table, [*self.data.metrics, *self.curves])
+        check_max_change(batch, self.data.metrics)
+        return self._beside_pilot(batch)
 
     def head(self) -> Batch | None:
         """The table's first rows, which show whether neighbours are alike."""

@@ -1,20 +1,28 @@
 """The .632 and .632+ estimates, and the interval for performance on new data."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from booteval.arrays import Floats
 from booteval.intervals.constants import OUT_OF_BAG_NOISE, OUT_OF_BAG_ROWS
-from booteval.intervals.differences import unseen_discord
-from booteval.intervals.interval import Interval, LimitsAt, mapped, span, symmetric
-from booteval.intervals.proportion import wilson
+from booteval.intervals.guard import Guard
+from booteval.intervals.interval import Interval, LimitsAt, span, symmetric
 from booteval.intervals.replicates import Replicates
+from booteval.intervals.score import at_variance
 from booteval.intervals.shapes import SHAPES
-from booteval.intervals.unseen_rows import Values, unseen_cluster, widen_difference
+from booteval.intervals.skew_t import Link
+from booteval.intervals.worst_cases import (
+    heaviest_rows,
+    row_values,
+    rows_of_difference,
+    worst_cluster,
+    worst_row,
+)
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample
+from booteval.metrics.scorer import Scorer
 
 METHODS = ("percentile", "normal")
 
@@ -84,58 +92,52 @@ class Scores:
         return max(1, min(self.units, self.replicates.n_valid) - 1)
 
 
-def score_interval(metric: Metric, e: Scores, method: str, smallest: float, rows: Sample) -> Interval:
+def score_interval(metric: Metric, e: Scores, method: str, rows: Sample) -> Interval:
     """From the limits around the .632+ estimate to those around the leave-one-out one, which is pessimistic.
 
-    `smallest` is the number of trials to assume where no resample differs from another. `rows` holds each
-    row's averaged out-of-bag prediction, which shows how bad an unseen row may be.
+    `rows` holds each row's averaged out-of-bag prediction, which shows how bad an unseen row may be.
     """
-    low, high, error = metric.scale.low, metric.scale.high, e.standard_error
+    low, high, error, level = metric.scale.low, metric.scale.high, e.standard_error, e.replicates.mean
 
-    def around(centre: float) -> LimitsAt:
-        if metric.scale.bounded:
-            width = high - low
-            p, middle = (min(max((value - low) / width, 0), 1) for value in (centre, e.replicates.mean))
-            size = middle * (1 - middle) * (width / error) ** 2 if error > 0 else smallest
-            return mapped(wilson(p, size, e.df), lambda share: low + width * share)
-        bound = low if math.isfinite(low) else high
-        if not math.isfinite(bound) or bound in (centre, e.replicates.mean):
-            return symmetric(centre, error, e.df)
-        ratio = symmetric(0, error / abs(e.replicates.mean - bound), e.df)
-        return mapped(ratio, lambda log: bound + (centre - bound) * math.exp(min(log, 100)))
+    def around(centre: float) -> tuple[LimitsAt, float]:
+        if metric.scale.bounded and not metric.interval.capped:
+            return at_variance(centre, level, error, e.df, low, high)
+        link = Link(centre, low, high)
+        return link.around(error * link.pace(Link(level, low, high)), e.df), math.inf
 
-    limits = span(around(e.estimate), around(e.leave_one_out))
-    if SHAPES[metric.interval.shape].of_rows and (values := Values.of(metric, rows)):
-        of_mean = values.widen(
-            mapped(limits, lambda limit: float(metric.computation.link.back(np.array(limit)))),
-            float(metric.computation.link.back(np.array(e.estimate))),
-        )
-        limits = mapped(of_mean, metric.from_mean)
-    if rows.cluster is not None and not rows.in_time:
-        limits = span(limits, unseen_cluster(e.estimate, metric, e.units))
-    if SHAPES[metric.interval.shape].only_biased_up:
-        limits = span(limits, lambda _: (low, low))
-    return _named(e, method, limits, low, high)
+    (first, size), (second, _) = around(e.estimate), around(e.leave_one_out)
+    limits = span(first, second, *[lambda _: (low, low)] * SHAPES[metric.interval.shape].noise_adds)
+    trials = (
+        metric.interval.trials(Scorer(rows, [metric]).summary(metric)).item() if metric.interval.trials else 0
+    )
+    row = replace(
+        worst_row(metric, e.estimate, error, heaviest_rows(metric, rows, trials), lambda: rows),
+        allowed_for=size,
+    )
+    interval = Interval(e.estimate, "corrected_resampled", limits, low, high, Guard((row,)))
+    if rows.cluster is not None and not rows.in_time and (values := row_values(metric, rows)) is not None:
+        sizes = np.bincount(rows.cluster)
+        means = np.bincount(rows.cluster, values)[sizes > 0] / sizes[sizes > 0]
+        deviations = metric.computation.link.forward(means) - metric.computation.link.forward(values.mean())
+        interval = interval.guarded(worst_cluster(deviations, e.units, row.move))
+    return _by_method(e, method, interval)
 
 
-def difference_interval(metric: Metric, e: Scores, method: str, rows: tuple[Sample, Sample]) -> Interval:
-    """As `score_interval`, on paired scores. It is at least Tango's for labels that never differ."""
+def difference_interval(
+    metric: Metric, e: Scores, method: str, first: Interval, second: Interval
+) -> Interval:
+    """As `score_interval`, on the paired scores of two models, which have these intervals."""
     width = metric.scale.high - metric.scale.low
-    counted = metric.scale.bounded and (
-        metric.reads.output == "y_pred" or metric.family == "labels" or e.standard_error == 0
+    around = (symmetric(centre, e.standard_error, e.df) for centre in (e.estimate, e.leave_one_out))
+    guard = Guard(tuple(rows_of_difference(metric, first.guard, second.guard)))
+    return _by_method(
+        e, method, Interval(e.estimate, "corrected_resampled", span(*around), -width, width, guard)
     )
 
-    around = (symmetric(centre, e.standard_error, e.df) for centre in (e.estimate, e.leave_one_out))
-    limits = span(*around, unseen_discord(e.estimate, e.units, width if counted else 0))
-    if SHAPES[metric.interval.shape].of_rows and len(rows[0]) == len(rows[1]):
-        limits = widen_difference(metric, *rows, limits, e.estimate)
-    return _named(e, method, limits, -width, width)
 
-
-def _named(e: Scores, method: str, default: LimitsAt, low: float, high: float) -> Interval:
+def _by_method(e: Scores, method: str, default: Interval) -> Interval:
     estimate = math.nan if math.isnan(e.standard_error) else e.estimate
-    if method == "percentile":
-        return Interval(estimate, method, e.replicates.percentiles, low, high)
-    if method == "normal":
-        return Interval(estimate, method, symmetric(estimate, e.standard_error), low, high)
-    return Interval(estimate, "corrected_resampled", default, low, high)
+    if method == "auto":
+        return replace(default, estimate=estimate)
+    limits = e.replicates.percentiles if method == "percentile" else symmetric(estimate, e.standard_error)
+    return Interval(estimate, method, limits, default.floor, default.ceiling)

@@ -12,7 +12,7 @@ from booteval.comparison.corrections import differences
 from booteval.intervals.differences import apart
 from booteval.intervals.interval import Interval, finite, undefined
 from booteval.intervals.replicates import Replicates
-from booteval.intervals.unseen_classes import with_unseen_classes
+from booteval.intervals.worst_cases import averages_classes, worst_classes
 from booteval.jobs.conclusions import Contrast, conclude
 from booteval.jobs.metric_choice import threshold_used
 from booteval.jobs.out_of_bag import importance
@@ -93,16 +93,13 @@ class _Model:
         if not self.scored or (baseline and not baseline.scored):
             return undefined()
         if baseline:
-            return difference_interval(metric, scores, method, (self.rows, baseline.rows))
-        trials, target = scores.units, self.target
-        if target.classes and not metric.is_mean:
-            members = np.bincount(target.values)
-            trials = min(trials, members[members > 0].min())
-        interval = score_interval(metric, scores, method, float(trials), self.rows)
-        if method != "auto":
+            return difference_interval(metric, scores, method, self.interval(m), baseline.interval(m))
+        interval = score_interval(metric, scores, method, self.rows)
+        if method != "auto" or not averages_classes(metric, lambda: self.rows):
             return interval
-        return with_unseen_classes(
-            interval, metric, self.rows, listed=bool(self.setup.request.labels), whole=not self.part.tag
+        listed = bool(self.setup.request.labels) or self.target.positive is not None
+        return interval.guarded(
+            worst_classes(metric, interval.estimate, self.rows, listed, not self.part.tag)
         )
 
     def estimates(self, name: str) -> Iterator[OutOfBagEstimate]:
@@ -128,6 +125,7 @@ class _Model:
                 high=finite(high),
                 standard_error=finite(self.scores_of(m).standard_error),
                 method=interval.method,
+                limited_by=interval.limited_by(alpha),
                 out_of_bag=self.replicates[m].describe(alpha),
                 apparent=finite(self.apparent[m]),
                 leave_one_out=finite(self.leave_one_out[m]),
@@ -177,7 +175,7 @@ class _Board:
             "standard_error": finite(scores.standard_error),
             "bootstrap": scores.replicates.describe(self._alpha),
         }
-        return Contrast(first.interval(metric, second), details)
+        return Contrast(first.interval(metric, second), lambda: details)
 
 
 def _estimates(setup: Setup, name: str, by_part: dict[str, _Model]) -> Iterator[OutOfBagEstimate]:

@@ -43,7 +43,7 @@ class Chosen:
     def contrast(self, model: str, baseline: str, metric: int, part: int) -> Contrast:
         ours, theirs = self._drawn["left_out"][:, metric, self._plain.shown[part]]
         own = self._plain.as_given(model, baseline, metric, part).interval
-        return Contrast(after_choice(own, ours - theirs, self.metrics[metric].scale.direction), {})
+        return Contrast(after_choice(own, ours - theirs, self.metrics[metric].scale.direction))
 
     def resampled(self, metric: int) -> Floats:
         return self._drawn["left_out"][:, metric, 0]

@@ -10,6 +10,7 @@ from booteval.jobs.notices import Notices
 from booteval.jobs.predictions.arrangement import Arrangement
 from booteval.jobs.predictions.design import assume_design
 from booteval.jobs.predictions.encoding import NO_TRUTH, Batch, Encoding, Gaps
+from booteval.jobs.predictions.max_change import check_max_change
 from booteval.jobs.predictions.repeats import with_trials
 from booteval.jobs.predictions.roles import Roles
 from booteval.jobs.slicing import empty_slices
@@ -53,6 +54,7 @@ class JobData:
         if request.average_over:
             self.metrics = list(map(averaged, self.metrics))
             self.sampling = self.sampling.within(self.samples[0][GROUP])
+        check_max_change(batch, self.metrics)
         self.empty_slices = empty_slices(request, table.base, self.sampling.kept, self.notices)
 
     def _note_reading(self, batch: Batch) -> None:

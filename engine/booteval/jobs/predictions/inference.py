@@ -4,20 +4,23 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
+from typing import Any
 
 from booteval.arrays import Floats
 from booteval.intervals.after_choice import after_choice
+from booteval.intervals.default import default, default_difference
 from booteval.intervals.differences import Pair
 from booteval.intervals.evidence import Evidence
+from booteval.intervals.guard import Unseen
 from booteval.intervals.interval import Interval, finite, symmetric
-from booteval.intervals.methods import default, default_difference, named, named_difference
+from booteval.intervals.methods import named, named_difference
 from booteval.intervals.shapes import SHAPES
-from booteval.intervals.unseen_classes import with_unseen_classes
+from booteval.intervals.worst_cases import averages_classes, worst_classes
 from booteval.jobs.conclusions import Contrast
 from booteval.jobs.predictions.data import JobData
 from booteval.jobs.predictions.runs import run_variance, with_run_variance
 from booteval.jobs.predictions.scoring import Scoring, Units
-from booteval.metrics.metric import Metric
+from booteval.metrics.metric import IntervalFamily, Metric
 from booteval.metrics.sample import Sample
 from booteval.schema.predictions import PredictionsRequest
 
@@ -29,8 +32,8 @@ class Inference:
     evidence: Evidence
     runs: Floats
     method: str
-    classes: Callable[[Interval, Metric, Sample], Interval]
-    """Makes room for unseen classes. In a difference they would only dilute the gap, so there they get none."""
+    classes: Callable[[Metric, float, Sample], Unseen]
+    """The guard's term for unseen classes. In a difference they would only dilute the gap, so that has none."""
     left_out: Floats | None = None
     """Where these rows chose the threshold: the score of each resample's choice on the rows that it left out."""
 
@@ -45,9 +48,9 @@ class Inference:
         e = self.evidence
         if chosen := named(e, self.method):
             return chosen
-        return (
-            self.classes(self.default, e.metric, e.sample()) if e.metric.interval.averaged else self.default
-        )
+        if not averages_classes(e.metric, e.sample):
+            return self.default
+        return self.default.guarded(self.classes(e.metric, e.estimate, e.sample()))
 
     @cached_property
     def as_given(self) -> Interval:
@@ -131,15 +134,25 @@ class Inferences:
             self.units.subsets[self.shown[part]],
         )
         counted = self.units.discordant(next(runs), next(runs), self.metrics[metric], subset)
-        pair, method = replace(first.minus(second), counted=counted), self.request.method
-        e, tests = pair.e, SHAPES[first.evidence.metric.interval.shape].tests(pair, self.alpha)
-        if test := tests.get(method):  # the named method is a test of its own
+        most, method = self.request.max_change, self.request.method
+        known = (-most, most) if most and self.metrics[metric].is_mean else None
+        pair = replace(first.minus(second), counted=counted, worst_change=known)
+        e, tests = (
+            pair.e,
+            cache(partial(SHAPES[first.evidence.metric.interval.shape].tests, pair, self.alpha)),
+        )
+        if method != "auto" and (test := tests().get(method)):  # the named method is a test of its own
             interval = e.interval(method, symmetric(e.estimate, test.standard_error))
         else:
             interval = named_difference(e, method) or default_difference(pair)
-        error = math.hypot(e.replicates.std, math.sqrt(run_variance(first.runs) + run_variance(second.runs)))
-        details = {"standard_error": finite(error), "bootstrap": e.replicates.describe(self.alpha)}
-        return Contrast(with_run_variance(interval, first.runs, second.runs), details | tests)
+
+        def details() -> dict[str, Any]:
+            error = math.hypot(
+                e.replicates.std, math.sqrt(run_variance(first.runs) + run_variance(second.runs))
+            )
+            return {"standard_error": finite(error), "bootstrap": e.replicates.describe(self.alpha)} | tests()
+
+        return Contrast(with_run_variance(interval, first.runs, second.runs), details)
 
     def _find(self, model: str, metric_index: int, subset_index: int) -> Inference:
         runs, metric, subset = (
@@ -155,9 +168,12 @@ class Inferences:
             trials = sum(
                 float(metric.interval.trials(summary)[subset.group, 0]) for summary in summaries
             ) / len(runs)
-        if len(runs) > 1 and (shape := SHAPES[metric.interval.shape].of_runs):
-            metric = replace(metric, interval=replace(metric.interval, shape=shape))
-        alike = scheme.independent_rows and scheme.n_strata == 1 and sample.weight is None
+        if len(runs) > 1 and metric.computation.ranked:  # a mean of quantiles is no quantile
+            metric = replace(
+                metric, interval=IntervalFamily(), computation=replace(metric.computation, ranked=None)
+            )
+        weighted = sample.weight is not None or subset.size.kish < subset.size.rows
+        alike = scheme.independent_rows and scheme.n_strata == 1 and not weighted
         evidence = Evidence(
             metric=metric,
             estimate=float(by_run.sum() / len(runs)),
@@ -168,13 +184,19 @@ class Inferences:
             statistic=summaries[0].observed[subset.group, ..., 0],
             sample=cache(lambda: subset.select(sample)),
             trials=trials,
-            plain=alike and len(runs) == 1,
+            simple_random=alike and len(runs) == 1,
+            weighted=weighted,
+            in_passes=sample.is_pilot,
             errors=self._drawn["errors"][where] if "errors" in self._drawn else None,
-            seed=self.request.seed,
             distribution=self.units.distribution(runs[0], metric, subset),
         )
-        listed = bool(self.request.labels) or sample.score.ndim == 2 or sample.truth.ndim == 2
-        classes = partial(with_unseen_classes, listed=listed, whole=not subset_index)
+        listed = (
+            bool(self.request.labels)
+            or self.data.positive is not None
+            or sample.score.ndim == 2
+            or sample.truth.ndim == 2
+        )
+        classes = partial(worst_classes, listed=listed, whole=not subset_index)
         left_out = None
         if metric_index in self._tuned:
             left_out = self._drawn["tuned"][where[0], self._tuned.index(metric_index), subset_index]

@@ -26,11 +26,13 @@ from booteval.kernels.lanes import WIDTH, padded_width
 from booteval.limits import Limits
 from booteval.metrics.curves import MOST_POINTS
 from booteval.metrics.metric import Metric
+from booteval.resampling.independent import Rows
 from booteval.schema.predictions import PredictionsRequest, PredictionsResult
 from booteval.schema.result import Provenance
 from booteval.tables.table import Table, Tables
 
 MANY_ROWS = 100_000
+_MOST_RESAMPLES = 10_000
 _BATCH_BYTES = 1 << 19  # about half of an L2 cache
 _BATCH_SECONDS = 0.005
 _ENTRY_BYTES = 6000  # an estimate or a comparison, as objects and as JSON (benchmarks/memory.py)
@@ -41,7 +43,14 @@ _USUAL_PROCESSOR = 2  # the parts state their times with AVX-512, and without it
 
 def usual_resamples(rows: int) -> int:
     """For a request that states none."""
-    return 10_000 if rows <= MANY_ROWS else 2_000
+    return _MOST_RESAMPLES if rows <= MANY_ROWS else 2_000
+
+
+def _has_rare_class(data: JobData) -> bool:
+    """Whether one resample in a hundred lacks a class, so that the jackknife may have to stand in for it."""
+    sample = data.samples[0]
+    sizes = sample.class_sizes() if sample.n_classes > 2 else np.empty(0)
+    return bool(np.exp(-1.0 * sizes[sizes > 0]).sum() > 0.01)
 
 
 class Resampling:
@@ -69,6 +78,10 @@ class Resampling:
         )
         self._studentizer = Studentizer(units, data.metrics) if studentize else None
         self._n_resamples = request.n_resamples or usual_resamples(data.sampling.rows)
+        if isinstance(units.scheme, Rows) and (not units.scheme.independent_rows or _has_rare_class(data)):
+            units.scheme.jackknife_groups = max(
+                units.scheme.jackknife_groups, min(self._n_resamples, _MOST_RESAMPLES) // 8
+            )
         self._sources = {key: Table(_NO_ROWS, table.digest) for key, table in tables.items()}
 
         parts: list[Scoring | Studentizer] = [self._scoring, *filter(None, [self._studentizer])]

@@ -80,7 +80,7 @@ def _estimates(inferences: Inferences, model: str, notices: Notices) -> list[Est
         for position, subset in enumerate(inferences.shown):
             inference = inferences.at(model, index, subset)
             e, (low, high) = inference.evidence, inference.interval.at(inferences.alpha)
-            error = e.spread.error if inference.method == "auto" and not e.plain else e.replicates.std
+            error = e.spread.error if inference.method == "auto" and not e.simple_random else e.replicates.std
             analytic = closed_form(e) if ensemble is None and inference.left_out is None else None
             analytic_low, analytic_high = analytic.at(inferences.alpha) if analytic else (0, 0)
             estimate = Estimate(
@@ -94,6 +94,7 @@ def _estimates(inferences: Inferences, model: str, notices: Notices) -> list[Est
                 high=finite(high),
                 standard_error=finite(math.hypot(error, math.sqrt(run_variance(inference.runs)))),
                 method=inference.interval.method,
+                limited_by=inference.interval.limited_by(inferences.alpha),
                 bootstrap=e.replicates.describe(inferences.alpha),
                 analytic=analytic
                 and Analytic(method=analytic.method, low=finite(analytic_low), high=finite(analytic_high)),

@@ -34,7 +34,11 @@ def with_run_variance(interval: Interval, *models: Floats) -> Interval:
         return interval
 
     def limits(alpha: float) -> tuple[float, float]:
-        (low, high), margin, centre = interval.at(alpha), run_margin(alpha, *models), interval.estimate
+        (low, high), margin, centre = (
+            interval.unguarded.at(alpha),
+            run_margin(alpha, *models),
+            interval.estimate,
+        )
         return centre - math.hypot(centre - low, margin), centre + math.hypot(high - centre, margin)
 
     return replace(interval, limits=limits, method=f"{interval.method}+runs")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -243,12 +243,15 @@ class _Apart:
 
     def contrast(self, model: str, baseline: str, metric: int, part: int) -> Contrast:
         if not self.holds(baseline, part):
-            return Contrast(undefined(), {})
+            return Contrast(undefined())
         first, second = (self._at(name, metric, part) for name in (model, baseline))
-        spread = Replicates(first.evidence.values - second.evidence.values)
-        details = {
-            "standard_error": finite(spread.std),
-            "bootstrap": spread.describe(self._alpha),
-            "delong": unpaired_delong(first.evidence, second.evidence, self._alpha),
-        }
+
+        def details() -> dict[str, Any]:
+            spread = Replicates(first.evidence.values - second.evidence.values)
+            return {
+                "standard_error": finite(spread.std),
+                "bootstrap": spread.describe(self._alpha),
+                "delong": unpaired_delong(first.evidence, second.evidence, self._alpha),
+            }
+
         return Contrast(apart(first.interval, second.interval), details)

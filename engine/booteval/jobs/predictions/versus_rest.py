@@ -1,7 +1,7 @@
 """Each slice against the remaining rows."""
 
 from booteval.comparison.corrections import differences
-from booteval.intervals.differences import combined, unpaired_delong
+from booteval.intervals.differences import apart, unpaired_delong
 from booteval.intervals.methods import named_difference
 from booteval.jobs.predictions.inference import Inferences
 from booteval.jobs.predictions.runs import with_run_variance
@@ -16,7 +16,9 @@ def compare_slices(inferences: Inferences, model: str, metric: int) -> dict[int,
             continue
         inside, rest = inferences.at(model, metric, index), inferences.at(model, metric, subset.rest)
         pair = inside.minus(rest, correlated=not inferences.units.scheme.independent_rows)
-        interval = named_difference(pair.e, inside.method) or combined(pair)
+        interval = named_difference(pair.e, inside.method) or apart(
+            inside.default, rest.default, pair.correlation
+        )
         family[index] = with_run_variance(interval, inside.runs - rest.runs)
         if inside.method == "delong" or subset.rest - index == 2:  # many slices would each sort all the rows
             tests[index] = unpaired_delong(inside.evidence, rest.evidence, inferences.alpha)

@@ -8,11 +8,12 @@ from functools import cache, partial
 import numpy as np
 
 from booteval.arrays import Floats
-from booteval.intervals.constants import FEW_VOTES
+from booteval.intervals.default import default, default_difference
 from booteval.intervals.differences import Pair
 from booteval.intervals.evidence import Evidence
-from booteval.intervals.interval import Interval, LimitsAt, finite, span, symmetric
-from booteval.intervals.methods import default, default_difference, named, named_difference
+from booteval.intervals.guard import Guard, Unseen
+from booteval.intervals.interval import Interval, finite, span
+from booteval.intervals.methods import named, named_difference
 from booteval.jobs.conclusions import Contrast, conclude
 from booteval.jobs.notices import subject_of
 from booteval.jobs.predictions.result import replicates_table
@@ -49,7 +50,7 @@ class Leaderboard:
         self.models, self.metrics = list(self._index), [RATING]
         self.parts = [(subset.slice, subset.size.rows) for subset in subsets]
         self._evidence, self._default = cache(self._evidence_of), cache(self._default_of)
-        self._few = [_fewer_of_wins_and_losses(tournament) < FEW_VOTES for tournament in tournaments]
+        self._outcomes = list(map(_wins_and_losses, tournaments))
 
     def _evidence_of(self, model: str, part: int) -> Evidence:
         k = self._index[model]
@@ -60,26 +61,31 @@ class Leaderboard:
         )
 
     def _default_of(self, model: str, part: int) -> Interval:
-        return self._guarded(default(self._evidence(model, part)), part, self._index[model])
+        """Half an unseen vote adds to the rarer of a model's wins and losses. Its rating goes by their log odds."""
+        k, interval = self._index[model], default(self._evidence(model, part))
+        outcomes = self._outcomes[part][:, k]
+        rarer, commoner = np.sort(outcomes + 0.25).tolist()  # with the half tie that keeps ratings finite
 
-    def _guarded(self, interval: Interval, part: int, first: int, second: int | None = None) -> Interval:
-        """Resamples of a few wins or losses vary too little, so there the model's own variance is the least.
+        def move(share: float, _: int) -> float:
+            return (
+                SCALE * math.log((rarer + share * commoner) / (rarer * (1 - share)))
+                if share < 1
+                else math.inf
+            )
 
-        A model that never lost may be any amount better, and one that never won any amount worse.
-        """
+        vote = Unseen.among("unseen_row", float(outcomes.sum()), move)
+        others = (term for term in interval.guard.terms if term.cause != "unseen_row")
+        return self._opened(replace(interval, guard=Guard((vote, *others))), part, k)
+
+    def _opened(self, interval: Interval, part: int, first: int, second: int | None = None) -> Interval:
+        """A model that never lost may be any amount better, and one that never won any amount worse."""
         if math.isnan(interval.estimate):
             return interval
-        tournament, both = self._tournaments[part], [first] if second is None else [first, second]
-        limits: LimitsAt = interval.limits
-        if self._few[part][both].any():
-            signs = np.array([1, -1][: len(both)])
-            error = SCALE * math.sqrt(signs @ tournament.smoothed[1][np.ix_(both, both)] @ signs)
-            limits = span(limits, symmetric(interval.estimate, error))
-        below, above = tournament.bounded
+        below, above = self._tournaments[part].bounded
         low = below[first] and (second is None or above[second])
         high = above[first] and (second is None or below[second])
         ends = interval.estimate if low else -math.inf, interval.estimate if high else math.inf
-        return replace(interval, limits=span(limits, lambda _: ends))
+        return replace(interval, limits=span(interval.limits, lambda _: ends))
 
     def decisive(self, model: str, metric: int, part: int) -> Interval:
         return named(self._evidence(model, part), self._request.method) or self._default(model, part)
@@ -93,12 +99,13 @@ class Leaderboard:
             self._evidence(baseline, part),
             lambda: (self._default(model, part), self._default(baseline, part)),
         )
-        interval = named_difference(pair.e, self._request.method) or self._guarded(
+        interval = named_difference(pair.e, self._request.method) or self._opened(
             default_difference(pair), part, self._index[model], self._index[baseline]
         )
         spread = pair.e.replicates
         return Contrast(
-            interval, {"standard_error": finite(spread.std), "bootstrap": spread.describe(self._alpha)}
+            interval,
+            lambda: {"standard_error": finite(spread.std), "bootstrap": spread.describe(self._alpha)},
         )
 
     def _estimate(self, model: str, part: int) -> Estimate:
@@ -119,6 +126,7 @@ class Leaderboard:
             high=finite(high),
             standard_error=finite(e.replicates.std),
             method=interval.method,
+            limited_by=interval.limited_by(self._alpha),
             bootstrap=e.replicates.describe(self._alpha),
             small_slice=part > 0 and votes < SMALL_SLICE,
         )
@@ -143,8 +151,9 @@ class Leaderboard:
         return Outcome(result, partial(replicates_table, estimates, values, list(parts)))
 
 
-def _fewer_of_wins_and_losses(tournament: Tournament) -> Floats:
+def _wins_and_losses(tournament: Tournament) -> Floats:
+    """`[2, models]`, where a tie is half of each."""
     lost = tournament.votes - tournament.points
-    return np.minimum(
-        tournament.by_model(tournament.points, lost), tournament.by_model(lost, tournament.points)
+    return np.array(
+        [tournament.by_model(tournament.points, lost), tournament.by_model(lost, tournament.points)]
     )

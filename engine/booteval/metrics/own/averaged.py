@@ -87,9 +87,10 @@ def averaged(metric: Metric) -> Metric:
     )
     interval = replace(
         metric.interval,
-        shape="label_share" if share and trials_of else "ranked" if share and not by_row else "smooth",
-        trials=(lambda summary: summary.values[:, 1]) if trials_of else None,
+        shape="bounded" if share and (trials_of or not by_row) else "smooth",
+        trials=lambda summary: summary.values[:, 1],
         counted=None,
+        within_classes=False,
         averaged=None,
     )
     return replace(metric, computation=computation, interval=interval)

@@ -77,7 +77,7 @@ def corrected(metrics: Sequence[Metric], mean: Metric, samples: Sequence[Sample]
             moves_with=_moves_with,
         ),
         scale=Scale(plain.scale.direction, low, high),
-        interval=IntervalFamily("corrected", trials=lambda summary: _totals(summary)[0]),
+        interval=IntervalFamily(trials=lambda summary: _totals(summary)[0]),
         undefined_since="no row has a trusted score",
     )
     bias = replace(

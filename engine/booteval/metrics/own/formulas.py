@@ -1,6 +1,5 @@
 """A formula over sums and means of columns, as a metric."""
 
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -81,6 +80,6 @@ def formula_metric(
         reads=Reads((TASK,), "columns", tuple(RAW + c for c in parsed.columns), words, any_task=True),
         computation=computation,
         scale=Scale(better) if parsed.is_share else Scale(better, *ends),
-        interval=replace(SHARE if parsed.is_share else IntervalFamily(), terms=terms),
+        interval=SHARE if parsed.is_share else IntervalFamily(),
         undefined_since="it divides by 0, or takes the logarithm or the root of a number that has none",
     )

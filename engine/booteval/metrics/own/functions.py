@@ -116,6 +116,6 @@ def function_metric(
             _calls(name, function, needs, pointer), lambda summary: summary.values, on_rows_only=True
         ),
         scale=Scale(better, *ends),
-        interval=IntervalFamily("ranked" if math.isfinite(ends[1] - ends[0]) else "smooth"),
+        interval=IntervalFamily("bounded" if math.isfinite(ends[1] - ends[0]) else "smooth"),
         undefined_since="the function gives none",
     )

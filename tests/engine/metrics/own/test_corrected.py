@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from booteval import InputError, evaluate
 
@@ -44,7 +45,7 @@ def test_a_judge_that_favours_the_worse_model_does_not_pass_it():
 def test_a_few_trusted_rows_that_all_agree_prove_little():
     value = RNG.random(5000) < 0.9
     found = evaluate(value=value, gold=np.where(np.arange(5000) < 20, value, np.nan)).estimates[0]
-    assert found.low <= 0.025 ** (1 / 20) + 1e-9
+    assert found.low <= stats.beta.ppf(0.025, 20, 0.5) + 1e-9  # half an unseen row
 
 
 def test_it_corrects_only_the_mean_of_a_value():
