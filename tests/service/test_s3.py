@@ -128,13 +128,14 @@ def test_the_service_reads_delta_and_iceberg_tables_in_a_bucket(cloud, tmp_path)
     for file in filter(Path.is_file, tmp_path.rglob("*")):
         s3.upload_file(str(file), "lake", str(file.relative_to(tmp_path)))
     with booteval.Client(service.url) as client:
-        for url, _ in [("delta", "Delta version 1"), ("iceberg/data", "Iceberg snapshot")]:
+        for url, version in [("delta", "Delta version 1"), ("iceberg/data", "Iceberg snapshot")]:
             result = client.evaluate(f"s3://lake/tables/{url}", independent=True)
             assert (result.rows, result.estimates[0].estimate, result.provenance.in_passes) == (
                 3000,
                 0.5,
                 True,
             )
+            assert result.provenance.table_versions[f"s3://lake/tables/{url}"].startswith(version)
 
 
 def test_a_job_outlasts_an_outage_of_the_storage(cloud):

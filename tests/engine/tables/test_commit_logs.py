@@ -13,6 +13,7 @@ from pyiceberg.catalog.memory import InMemoryCatalog
 from pyiceberg.manifest import DataFile, DataFileContent
 from pyiceberg.types import LongType
 
+import booteval
 from booteval.limits import Limits
 from booteval.tables.listing import list_files
 from booteval.tables.sources import read_source
@@ -50,6 +51,9 @@ def test_the_current_version_of_a_delta_table_is_read(configuration, tmp_path):
         rows_found(folder) for folder in {file.parent for file in map(tmp_path.joinpath, live(tmp_path))}
     ]
     assert tuple(map(sum, zip(*parts, strict=True))) == (160, 240)
+    for limits in (None, Limits(max_rows=30)):
+        result = booteval.evaluate(tmp_path, limits=limits, independent=True)
+        assert result.provenance.table_versions == {str(tmp_path): "Delta version 2"}
 
 
 def live(folder):
@@ -107,6 +111,8 @@ def test_the_current_snapshot_of_an_iceberg_table_is_read(properties, catalog, t
     moved = shutil.move(tmp_path / "db/t", tmp_path / "moved")
     assert_rows(moved, (80, 80))
     assert_rows(moved / "data", (40, 40), where={"day": "2026-01-02"})
+    versions = booteval.evaluate(moved, independent=True).provenance.table_versions
+    assert versions == {str(moved): f"Iceberg snapshot {table.current_snapshot().snapshot_id}"}
 
 
 def test_an_iceberg_column_is_known_by_its_id(catalog, tmp_path):

@@ -82,7 +82,9 @@ class Resampling:
             units.scheme.jackknife_groups = max(
                 units.scheme.jackknife_groups, min(self._n_resamples, _MOST_RESAMPLES) // 8
             )
-        self._sources = {key: Table(_NO_ROWS, table.digest) for key, table in tables.items()}
+        self._sources = {
+            key: Table(_NO_ROWS, table.digest, versions=table.versions) for key, table in tables.items()
+        }
 
         parts: list[Scoring | Studentizer] = [self._scoring, *filter(None, [self._studentizer])]
         per_resample = units.scheme.seconds + sum(part.seconds for part in parts)
