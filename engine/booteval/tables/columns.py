@@ -219,9 +219,7 @@ class Column:
         if infinite:
             return values.clip(-LARGEST_NUMBER, LARGEST_NUMBER)
         if not -LARGEST_NUMBER <= values.min(initial=0) <= values.max(initial=0) <= LARGEST_NUMBER:  # or NaN
-            problem = (
-                "is infinite or too large. Correct the value or, for ready scores, ask only for the median."
-            )
+            problem = "is infinite or too large. Correct the value."
             self.refuse(np.abs(values) > LARGEST_NUMBER, "not_finite", problem)
         return values
 

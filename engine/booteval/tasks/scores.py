@@ -33,6 +33,9 @@ def _values(reading: Reading, run: RunRoles, names: set[str]) -> Floats:
     if reading.metrics and all(metric.computation.ranked for metric in reading.metrics):
         values = reading.noted(run.model, column, column.numbers(OUTCOMES, infinite=True))
     else:
+        if column.series.dtype.is_float():
+            problem = "has no mean. Correct the value, or ask only for the median."
+            column.refuse(np.isinf(column.series.to_numpy()), "not_finite", problem)
         values = reading.numbers(run.model, run.outputs["value"], words=OUTCOMES)
     if reading.value_range:
         problem = f"is outside the range from {low:g} to {high:g}. Correct the value, or range."

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from booteval.arrays import Floats
-from booteval.errors import InputError, quote, quote_all
+from booteval.errors import InputError, quote
 from booteval.metrics.ragged import Ragged
 from booteval.metrics.sample import Sample
 from booteval.metrics.segmentation import OVERLAPS
@@ -98,9 +98,7 @@ class Segmentation(ImageTask):
                 c.to_numpy() for c in _overlaps(items, run, true, predicted, classes)
             )
             if not len(image):
-                raise InputError(
-                    "no_rows", f"No pixel is of the classes {quote_all(classes.labels)}.", "/labels"
-                )
+                raise InputError("no_rows", "No pixel has a true class that counts.", "/labels")
             occurs = occurring(len(items), size, image, label)
             rows = {
                 "y_true": occurs,

@@ -113,6 +113,10 @@ def test_what_is_lacking_is_named():
     ]:
         with pytest.raises(booteval.InputError, match=words):
             values(frame, **fields)
+    with pytest.raises(booteval.InputError, match="'failed' is not a number"):
+        values(
+            frame.rename({"unique_id": "Unique ID"}).with_columns(Other=pl.Series(["failed", *["1"] * 143]))
+        )
 
 
 @pytest.mark.slow

@@ -102,6 +102,10 @@ def test_counted_pixels_are_never_taken_as_independent_unasked():
     assert result.provenance.scheme == "clusters"
     with pytest.raises(booteval.InputError, match="not independent"):
         values(confusion("old").drop("image"), metrics="mean_iou")
+    with pytest.raises(booteval.InputError, match="column of classes"):
+        values(
+            {"image": [1, 1], "organ": ["a", "b"], "tp": [1, 2], "fp": [0, 1], "fn": [1, 1]}, metrics="dice"
+        )
 
 
 def test_an_invented_lesion_counts_against_a_model():

@@ -13,6 +13,7 @@ from booteval.jobs.predictions.roles import Names
 from booteval.limits import Limits
 from booteval.metrics.forecasts import NAIVE_MAE, NAIVE_MSE, QUANTILE_COLUMN, WINDOW
 from booteval.metrics.retrieval import places_within
+from booteval.resampling.dependence import names_an_id
 from booteval.resampling.sampling import design_columns
 from booteval.schema.predictions import ModelColumns, PredictionsRequest
 from booteval.schema.request import Block
@@ -20,9 +21,11 @@ from booteval.tables.columns import Column, combinations, look_up
 from booteval.tables.frames import is_row_number
 from booteval.tables.ids import comparable_ids
 from booteval.tables.table import INLINE, Table, Tables
+from booteval.tables.texts import FIRST_ROWS
 from booteval.tables.times import common_order
 
 _KEYS = ["unique_id", "ds", "cutoff"]
+_NO_MODELS = (*_KEYS, "y", "y_true", "horizon", "h", "fold", NAIVE_MAE, NAIVE_MSE)
 
 
 def applies(request: PredictionsRequest, names: Names) -> bool:
@@ -31,33 +34,37 @@ def applies(request: PredictionsRequest, names: Names) -> bool:
         m.value or m.y_score for m in models_of(request)
     )
     return bool(request.history) or (
-        is_ours and all(set(_KEYS[:2]) <= set(columns) for columns in names.values())
+        is_ours
+        and all(look_up(columns, "unique_id") and look_up(columns, "ds") for columns in names.values())
     )
 
 
+def _with_usual_names(table: Table) -> Table:
+    spelled = {column: key for key in _KEYS if (column := look_up(table.frame.columns, key))}
+    return replace(table, frame=table.frame.rename(spelled))
+
+
 def _model_columns(request: PredictionsRequest, frame: pl.DataFrame) -> list[str]:
-    """The columns of numbers that have no other use. Where some have intervals, just those and their like."""
-    used = [
-        *_KEYS,
-        "y",
-        "y_true",
-        "horizon",
-        "h",
-        "fold",
-        NAIVE_MAE,
-        NAIVE_MSE,
-        *request.sliced_columns(),
+    """The columns with numbers that have no other use. One with a stray word among them is still a model's."""
+    named = [
+        request.y_true,
+        request.average_over,
+        request.model_column,
         *request.where,
+        *request.sliced_columns(),
     ]
-    used += [
-        *design_columns(request).values(),
-        *(n for n in (request.y_true, request.average_over) if isinstance(n, str)),
+    used = [
+        name for name in (*_NO_MODELS, *named, *design_columns(request).values()) if isinstance(name, str)
     ]
-    numbers = (column for column in frame if column.dtype.is_numeric() or column.dtype == pl.Null)
     return [
-        c.name
-        for c in numbers
-        if not (look_up(used, c.name) or QUANTILE_COLUMN.fullmatch(c.name) or is_row_number(c))
+        column.name
+        for column in frame
+        if not (
+            look_up(used, column.name) or QUANTILE_COLUMN.fullmatch(column.name) or names_an_id(column.name)
+        )
+        and (column.dtype.is_numeric() or column.dtype == pl.String)
+        and column.head(FIRST_ROWS).cast(pl.Float64, strict=False).count()
+        and not is_row_number(column)
     ]
 
 
@@ -145,7 +152,7 @@ def _with_windows(request: PredictionsRequest, table: Table, history: Table | No
 def apply(request: PredictionsRequest, tables: Tables, limits: Limits) -> tuple[PredictionsRequest, Tables]:
     """The request with its models and its design, and without the history, which has become columns."""
     history = tables[request.history] if request.history else None
-    tables = {key: table for key, table in tables.items() if key != request.history}
+    tables = {key: _with_usual_names(table) for key, table in tables.items() if key != request.history}
     if not tables:
         raise InputError("no_data", "Send the forecasts as data or dataset, beside the history.", "/data")
     base = request.dataset or (INLINE if INLINE in tables else next(iter(tables)))

@@ -42,6 +42,17 @@ def _by_class(frame: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _with_class(frame: pl.DataFrame, keys: list[str | None]) -> pl.DataFrame:
+    """A table without a column of classes counts one class, so it must have one row for each image and model."""
+    if "class" in frame.schema:
+        return frame
+    if pl.DataFrame([Column.of(frame, key, "/id").series for key in keys if key]).is_duplicated().any():
+        raise InputError(
+            "unknown_column", "An image has several rows. Set y_true to the column of classes.", "/y_true"
+        )
+    return frame.with_columns(pl.lit(1, pl.Int64).alias("class"))
+
+
 def _has_class_counts(names: list[str]) -> bool:
     return bool(class_counts(list({name.partition(".")[0] for name in names})))
 
@@ -89,11 +100,10 @@ def apply(request: PredictionsRequest, tables: Tables, limits: Limits) -> tuple[
     for key, table in tables.items():
         frame = table.frame if image else table.frame.with_row_index("image").cast({"image": pl.Int64})
         if by_class:
-            frame = _by_class(frame)
             frame = (
-                frame
-                if label or "class" in frame.schema
-                else frame.with_columns(pl.lit(1, pl.Int64).alias("class"))
+                _by_class(frame)
+                if label
+                else _with_class(_by_class(frame), [changes["id"], request.model_column])
             )
         elif count := request.count or _called(_COUNT, columns):
             frame = frame.with_columns(Column.of(frame, count, "/count").series.alias(PIXELS))
