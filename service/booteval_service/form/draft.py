@@ -1,12 +1,13 @@
 """What has been entered in the form, and the request that it stands for."""
 
-import json
+import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
+import pydantic_core
 
 from booteval.errors import InputError, pointer_step, quote
 from booteval.tables.columns import look_up
@@ -134,8 +135,8 @@ class Draft:
     def more(self) -> dict[str, Any]:
         """The fields that were typed as JSON."""
         try:
-            fields = json.loads(self.values.get("more") or "{}")
-        except (ValueError, RecursionError) as error:
+            fields = pydantic_core.from_json(self.values.get("more") or "{}", allow_inf_nan=False)
+        except ValueError as error:
             raise InputError("invalid_json", f"This is not valid JSON: {error}.", "/more") from None
         if not isinstance(fields, dict):
             raise InputError("invalid_request", 'Write an object, such as {"seed": 1}.', "/more")
@@ -237,7 +238,9 @@ def _rule(rule: Rule, pointer: str) -> dict[str, Any]:
     try:
         number = float(rule.number or ("0" if relative else ""))
     except ValueError:
-        raise InputError("invalid_request", "Enter a number, such as 0.8.", pointer) from None
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError("invalid_request", "Enter a number, such as 0.8.", pointer)
     if not rule.metric:
         raise InputError("invalid_request", "Name the metric, such as accuracy.", pointer)
     condition: dict[str, Any] = {rule.condition: number}

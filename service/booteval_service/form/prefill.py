@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from booteval.errors import InputError
+from booteval.jobs import kinds
 from booteval.jobs.predictions.arrangement import Arrangement
 from booteval.jobs.predictions.encoding import task_of
 from booteval.limits import Limits
@@ -14,6 +15,7 @@ from booteval.schema.predictions import PredictionsRequest
 from booteval.schema.validation import validate
 from booteval.tables.columns import bare, look_up
 from booteval.tables.options import numbered
+from booteval.tables.summary import summarize
 from booteval.tables.table import INLINE, Table
 from booteval_service.form.draft import (
     CONDITIONS,
@@ -31,8 +33,8 @@ from booteval_service.form.draft import (
 
 # A request must name such columns. The form may suggest them, since the user sees its guess.
 _OTHER_NAMES = {
-    "y_true": ("label", "target", "truth", "actual", "groundtruth", "truelabel", "reference", "y"),
-    "y_pred": ("prediction", "predicted", "pred", "predictedlabel", "yhat", "output"),
+    "y_true": ("label", "target", "truth", "actual", "groundtruth", "truelabel", "outcome", "reference", "y"),
+    "y_pred": ("prediction", "predicted", "pred", "predclass", "predictedlabel", "yhat", "output"),
     "y_score": ("probability", "proba", "prob", "score", "risk"),
 }
 
@@ -140,11 +142,19 @@ def guess_roles(draft: Draft, file: File, by_other_names: bool) -> None:
 
 def guess_task(draft: Draft, request: Mapping[str, Any], limits: Limits) -> str | None:
     """The task that the engine recognises in a sample of the rows, from the first model that is beside the truth."""
-    models = request.get("models") or {"": request}
-    with suppress(InputError, AttributeError, StopIteration):
-        model = next(each for each in models.values() if each is request or "dataset" not in each)
-        fields = {name: request[name] for name in ("y_true", "event", "query") if name in request}
-        fields |= {name: model[name] for name in OUTPUTS if name in model}
+    outputs = [model for model, file, _ in draft.outputs() if file is draft.base]
+    models = request.get("models")
+    stated = models.get(outputs[0]) if outputs and isinstance(models, dict) else request
+    fields = {name: request[name] for name in ("y_true", "event", "query") if name in request}
+    fields |= {name: stated[name] for name in OUTPUTS if isinstance(stated, dict) and name in stated}
+    with suppress(InputError):
         tables = {INLINE: Table(draft.base.sample, "")}
         return task_of(Arrangement(validate(PredictionsRequest, fields), tables, limits)).name
     return None
+
+
+def is_understood(file: File, limits: Limits) -> bool:
+    """Whether the engine finds a file's columns by itself, as in another tool's log."""
+    with suppress(InputError):
+        return bool(kinds.check(PredictionsRequest(), {INLINE: summarize(Table(file.sample, ""))}, limits))
+    return False

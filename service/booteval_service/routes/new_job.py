@@ -1,6 +1,7 @@
 """The page that takes a user from files to a report. It sends the same request as `POST /v1/jobs`."""
 
 import hashlib
+import json
 import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -42,7 +43,7 @@ async def new_job(request: Request, job: str = "", dataset: str = "") -> Respons
         faults = await _take_job(request, draft, job)
     elif dataset:
         await _add_file(request, draft, {"id": dataset})
-        prefill.guess_roles(draft, draft.files[0], by_other_names=True)
+        _guess(request, draft, draft.files)
     return await _show(request, draft, faults)
 
 
@@ -64,14 +65,19 @@ async def change_or_run(request: Request) -> Response:
     try:
         if added and len(added) == len(draft.files):
             prefill.take_request(draft, draft.more())
-        for file in added:
-            prefill.guess_roles(draft, file, by_other_names=True)
+        _guess(request, draft, added)
         if action == "run" and not faults:
             return await _run(request, draft, form.get("token", ""))
     except InputError as error:
         faults += error.faults or [("", error.detail)]
     focus = {"add rule": f"rule.{len(draft.rules)}.metric"}.get(action, "")
     return await _show(request, draft, faults, f"role.{added[0].columns[0].key}" if added else focus)
+
+
+def _guess(request: Request, draft: Draft, added: Sequence[File]) -> None:
+    settings = context(request)[0].settings
+    for file in added:
+        prefill.guess_roles(draft, file, by_other_names=not prefill.is_understood(file, settings))
 
 
 async def _add_file(request: Request, draft: Draft, parts: Mapping[str, str]) -> None:
@@ -123,7 +129,7 @@ def _faults(stored: bytes) -> list[tuple[str, str]]:
 async def _run(request: Request, draft: Draft, token: str) -> Response:
     """The form's `token` makes a second click on the button return the first one's job."""
     backend, owner = context(request)
-    body = orjson.dumps(draft.request())
+    body = json.dumps(draft.request()).encode()
     key = f"form {token} {hashlib.sha256(body).hexdigest()}" if token else None
     job_id, record = await submit_body(request, body, key, submission.new_id())
     request.scope["job_id"] = job_id
@@ -143,7 +149,10 @@ async def _show(
     for pointer, detail in faults:
         for file in draft.files:
             detail = detail.replace(file.id, file.name)
-        errors.setdefault(draft.control_at(pointer), []).append(detail)
+        if (control := draft.control_at(pointer)) == "columns" and pointer[1:] in ROLES:
+            role = "of a prediction or a score" if pointer == "/y_pred" else f"“{ROLES[pointer[1:]]}”"
+            detail = f"Give a column the role {role}. {detail}"
+        errors.setdefault(control, []).append(detail)
 
     def render() -> Response:
         derived: dict[str, Any] = {}
