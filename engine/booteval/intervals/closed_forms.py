@@ -29,12 +29,8 @@ def wilson_jaccard(e: Evidence) -> Interval:
 
 def delong(e: Evidence) -> Interval | None:
     """Of an AUC."""
-    terms = e.delong_terms
-    return (
-        None
-        if terms is None
-        else e.interval("delong", symmetric(e.estimate, math.sqrt(float(terms @ terms))))
-    )
+    variance = e.delong_variance
+    return None if variance is None else e.interval("delong", symmetric(e.estimate, math.sqrt(variance)))
 
 
 def binomial_ranks(e: Evidence) -> Interval:

@@ -165,10 +165,9 @@ def unpaired_delong(first: Evidence, second: Evidence, alpha: float) -> DeLong |
         or math.isnan(difference)
     ):
         return None
-    ours, theirs = first.delong_terms, second.delong_terms
-    if ours is None or theirs is None or not (ours.any() or theirs.any()):
+    a, b = first.delong_variance, second.delong_variance
+    if a is None or b is None or not a + b:
         return None
-    a, b = float(ours @ ours), float(theirs @ theirs)
     error, df = (
         math.sqrt(a + b),
         (a + b) ** 2 / (a * a / (first.size.rows - 1) + b * b / (second.size.rows - 1)),

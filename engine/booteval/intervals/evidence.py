@@ -12,7 +12,7 @@ from booteval.intervals.guard import Guard, Unseen
 from booteval.intervals.interval import Interval, LimitsAt
 from booteval.intervals.replicates import Replicates
 from booteval.intervals.worst_cases import heaviest_rows
-from booteval.metrics.auc import delong_terms
+from booteval.metrics.delong import delong_terms
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample, Size
 from booteval.resampling.scheme import Scheme, Spread
@@ -149,8 +149,14 @@ class Evidence:
         return replace(self.scheme.spread(variance, influence, self.size.units), unit=self._unit)
 
     @cached_property
-    def delong_terms(self) -> Floats | None:
+    def delong_variance(self) -> float | None:
         """Of an AUC."""
+        terms = delong_terms(self.sample(), self.metric.label or 0, by_row=False)
+        return None if terms is None else float(terms @ terms)
+
+    @cached_property
+    def delong_terms(self) -> Floats | None:
+        """Of an AUC, row by row, for its covariance with another."""
         return delong_terms(self.sample(), self.metric.label or 0)
 
     def interval(self, method: str, limits: LimitsAt, *unseen: Unseen) -> Interval:

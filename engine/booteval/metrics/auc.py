@@ -1,6 +1,5 @@
 """The area under the ROC curve: the share of pairs of a positive and a negative row that the score orders right."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -21,9 +20,10 @@ from booteval.metrics.metric import (
     Summary,
 )
 from booteval.metrics.sample import Layout, Sample
-from booteval.metrics.statistics.sums import Sums, Terms, sum_of_others
-from booteval.metrics.statistics.sweeps import Sweeps, in_order, run_kernel, sort_rows
-from booteval.metrics.statistics.two_classes import MANY_OF_A_CLASS, OfTwoClasses
+from booteval.metrics.statistics.histograms import OnHistogram
+from booteval.metrics.statistics.roc_functionals import Area
+from booteval.metrics.statistics.sums import sum_of_others
+from booteval.metrics.statistics.sweeps import Sweeps, group_by_group, run_kernel, sorted_scores
 
 
 class _Entries(NamedTuple):
@@ -34,24 +34,43 @@ class _Entries(NamedTuple):
     ends: Ints
 
 
-def _entries(positive: Bools, score: Floats, layout: Layout) -> _Entries:
+def _entries(sample: Sample, label: int, layout: Layout) -> _Entries:
     """The rows by rising score. Where the classes tie, half of each negative goes before and half after."""
-    order = sort_rows(score, layout)
+    order, positive = group_by_group(*sorted_scores(sample, label), layout), sample.against_rest(label)[0]
     entries = _Entries(order.row, order.unit, order.mass, positive[order.row], order.ends)
-    mixed_at = np.flatnonzero((entries.positive[1:] != entries.positive[:-1]) & ~order.closes[:-1])
-    if not len(mixed_at):
-        return entries
-    run: Array = np.cumsum(order.closes) - order.closes
-    mixed = np.zeros(run[-1] + 1, np.bool_)
-    mixed[run[mixed_at]] = True
-    halved = np.flatnonzero(mixed[run] & ~entries.positive)
-    entries.mass[halved] /= 2
-    place = np.argsort(np.concatenate([3 * run + entries.positive, 3 * run[halved] + 2]), kind="stable")
-    source = np.concatenate([np.arange(len(run)), halved])[place]
-    ends = (order.ends + np.searchsorted(halved, order.ends)).astype(np.int32)
-    return _Entries(
-        order.row[source], order.unit[source], entries.mass[source], entries.positive[source], ends
-    )
+    mixed = (entries.positive[1:] != entries.positive[:-1]) & ~order.closes[:-1]
+    return _around_ties(entries, order.closes) if mixed.any() else entries
+
+
+@kernel
+def _around_ties(given: _Entries, closes: Bools) -> _Entries:
+    room = 2 * len(closes) - np.count_nonzero(given.positive)
+    row, unit, ends = np.empty(room, np.int32), np.empty(room, np.int32), np.empty_like(given.ends)
+    mass, positive = np.empty(room), np.empty(room, np.bool_)
+    start = positives = group = to = 0
+    for last in range(len(closes)):
+        positives += given.positive[last]
+        if closes[last]:
+            negatives = last + 1 - start - positives
+            before, between = to, to + negatives
+            again = (
+                negatives + positives if positives and negatives else 0
+            )  # how far on the second halves lie
+            for entry in range(start, last + 1):
+                is_positive = given.positive[entry]
+                at = between if is_positive else before
+                for place in (at, at if is_positive else at + again):
+                    row[place], unit[place], positive[place] = (
+                        given.row[entry],
+                        given.unit[entry],
+                        is_positive,
+                    )
+                    mass[place] = given.mass[entry] * (0.5 if again and not is_positive else 1)
+                between, before = between + is_positive, before + 1 - is_positive
+            start, positives, to = last + 1, 0, between + (negatives if again else 0)
+            if start == given.ends[group]:
+                ends[group], group = to, group + 1
+    return _Entries(row[:to], unit[:to], mass[:to], positive[:to], ends)
 
 
 @kernel
@@ -97,110 +116,42 @@ def _opposites_below(counts: Counts, entries: _Entries, bucket: Ints, out: Float
             start = end
 
 
-def _subsets(layout: Layout, with_rest: bool) -> Iterator[Bools | None]:
-    for inside in (True, False) if with_rest else (True,):
-        for group in range(layout.n_groups):
-            yield None if layout.group is None else (layout.group == group) == inside
-
-
-def _from_placements(sample: Sample, layout: Layout, subsets: Iterable[Bools | None]) -> Reducer:
-    """To first order (Hájek 1968), a resample's AUC is each class's mean placement, added, less the data's AUC.
-
-    What that leaves out is of the order of one over the product of the classes' sizes.
-    """
-    ungrouped, classes = replace(layout, group=None, n_groups=1), range(sample.score[:1].size)
-    reducers = [[_first_order(sample, ungrouped, label, members) for label in classes] for members in subsets]
-    return lambda counts: np.array([[each(counts) for each in own] for own in reducers])
-
-
-def _first_order(sample: Sample, layout: Layout, label: int, members: Bools | None) -> Reducer:
-    """`[(right, positives, negatives), resamples]`. Where both classes are large, their sizes hardly vary."""
-    positive, placement = sample.against_rest(label)[0], _placements(sample, label, members)
-    sides = (positive, ~positive) if members is None else (positive & members, ~positive & members)
-
-    def summed(*terms: Array) -> Reducer:
-        reduce = Sums(lambda *_: Terms(terms)).prepare(sample, layout, {})
-        return lambda counts: reduce(counts)[0, 0]
-
-    if (
-        min(map(np.count_nonzero, sides)) >= MANY_OF_A_CLASS
-        and layout.mass is None
-        and sample.cluster is None
-    ):
-        sizes = list(map(np.count_nonzero, sides))
-        auc = float(placement @ sides[0]) / sizes[0]
-        linear = summed(sides[0], (placement - auc) * (sides[0] / sizes[0] + sides[1] / sizes[1]))
-
-        def reduce(counts: Counts) -> Floats:
-            positives, shift = linear(counts)
-            return np.array([(auc + shift) * positives * sizes[1], positives, np.full(len(shift), sizes[1])])
-
-        return reduce
-
-    totals = summed(*sides, *(np.where(side, placement, 0) for side in sides))
-    positives, _, placed, _ = totals(layout.observed)
-    area = placed / np.where(positives > 0, positives, np.nan)
-
-    def reduce_by_class(counts: Counts) -> Floats:
-        positives, negatives, of_positives, of_negatives = totals(counts)
-        right = of_positives * negatives + of_negatives * positives - area * positives * negatives
-        return np.array([right, positives, negatives])
-
-    return reduce_by_class
+def _entries_by_class(sample: Sample, layout: Layout) -> list[_Entries]:
+    return [_entries(sample, label, layout) for label in range(sample.score[:1].size)]
 
 
 def _one_versus_rest(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
     """`[groups, classes, (right, positives, negatives), resamples]`."""
-    if layout.bundled:
-        return _from_placements(sample, layout, _subsets(layout, with_rest=False))
-    classes = [_entries(positive, score, layout) for positive, score in sample.one_versus_rest()]
+    classes = _entries_by_class(sample, layout)
     shape = (layout.n_groups, 3)
     return lambda counts: np.stack(
         [run_kernel(_pairs, counts, shape, entries) for entries in classes], axis=1
     )
 
 
-class _Pairs(Sweeps):
+class _Pairs(OnHistogram):
     """One more pass gives the rest of every group: all pairs, less those that touch the group."""
 
-    def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
+    def with_rests(self, inside: Reducer, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
         assert layout.group is not None
-        if layout.bundled:
-            return _from_placements(sample, layout, _subsets(layout, with_rest=True))
-        within = self.build(sample, layout, arguments)
-        ungrouped = replace(layout, group=None, n_groups=1)
-        classes = [_entries(positive, score, ungrouped) for positive, score in sample.one_versus_rest()]
+        classes = _entries_by_class(sample, replace(layout, group=None, n_groups=1))
         inputs = [(entries, 2 * layout.group[entries.row] + entries.positive) for entries in classes]
 
         def reduce(counts: Counts) -> Floats:
-            inside = within(counts)
-            right, positives, negatives = np.moveaxis(inside, 2, 0)
+            within = inside(counts)
+            right, positives, negatives = np.moveaxis(within, 2, 0)
             below = np.stack(
                 [run_kernel(_opposites_below, counts, (layout.n_groups, 2), *i) for i in inputs], 1
             )
             with_its_negatives = negatives * positives.sum(axis=0) - below[:, :, 0]
             rest_right = sum_of_others(below[:, :, 1]) - with_its_negatives + right
             rest = np.stack([rest_right, sum_of_others(positives), sum_of_others(negatives)], axis=2)
-            return np.concatenate([inside, rest])
+            return np.concatenate([within, rest])
 
         return reduce
 
     def passes(self, sample: Sample, rests: int) -> float:
         return super().passes(sample, min(rests, 2))
-
-    def bundled_work(self, sample: Sample, bundles: int, rests: int) -> float:
-        return 2 * bundles * (1 + 2 * rests) * sample.score[:1].size
-
-
-class _Area(OfTwoClasses):
-    def measure(self, mass: Floats, tied: Bools | bool) -> tuple[float, Floats]:
-        shares = mass / mass.sum(axis=1, keepdims=True)
-        below = np.cumsum(shares, axis=1) - shares / 2
-        area = float(shares[1] @ below[0])
-        return area, np.array([1 - below[1], below[0]]) - area
-
-    def packed(self, value: Floats, negatives: Floats, positives: Floats) -> list[Floats]:
-        return [value * positives * negatives, positives, negatives]
 
 
 def _areas(summary: Summary) -> Floats:
@@ -230,7 +181,7 @@ def _one_versus_one(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
 
     The diagonal holds each class's weight.
     """
-    classes = [_entries(positive, score, layout) for positive, score in sample.one_versus_rest()]
+    classes = _entries_by_class(sample, layout)
     bucket: Array = sample.truth if layout.group is None else layout.group * sample.n_classes + sample.truth
     buckets = [bucket[entries.row].astype(np.int32) for entries in classes]
 
@@ -252,62 +203,6 @@ def _hand_till(summary: Summary, weighted: bool = False) -> Floats:
     shares = pairs * (weight[:, :, None] + weight[:, None]) if weighted else pairs
     mean: Floats = np.where(pairs, areas * shares, 0).sum(axis=(1, 2)) / shares.sum(axis=(1, 2))
     return mean
-
-
-def delong_terms(sample: Sample, label: int) -> Floats | None:
-    """A term per row, such that the covariance of two AUCs is their dot product (DeLong and others 1988).
-
-    It is the row's placement, the share of the other class on its right side, less the AUC and scaled.
-    There are none for weighted rows or a pilot, or with under two rows in a class.
-    """
-    positive = sample.against_rest(label)[0]
-    count = np.ones(len(positive)) if sample.count is None else sample.count
-    sizes = np.bincount(positive, count, 2)
-    if sample.weight is not None or sample.is_pilot or sizes.min() < 2:
-        return None
-    placement = _placements(sample, label)
-    auc = float((placement * count) @ positive) / sizes[1]
-    scale = 1 / np.sqrt(sizes * (sizes - 1))
-    terms: Floats = (placement - auc) * np.where(positive, scale[1], scale[0])
-    return terms if sample.count is None else terms * np.sqrt(count)
-
-
-def _placements(sample: Sample, label: int, members: Bools | None = None) -> Floats:
-    """Among the `members` or all rows: for each, the share of the other class's weight that is on its right side."""
-    if members is None and ("placements", label) in sample.memo:
-        known: Floats = sample.memo["placements", label]
-        return known
-    positive, score = sample.against_rest(label)
-    if ("order", label) not in sample.memo:
-        sample.memo["order", label] = in_order(score)
-    order, ordered = sample.memo["order", label]
-    if members is not None:
-        inside = members[order]
-        order, ordered = order[inside], ordered[inside]
-    mass = np.ones(1) if sample.mass is None else sample.mass[order]
-    placement = np.zeros(len(score))
-    _place(order, ordered, positive[order], mass, placement)
-    if members is None:
-        sample.memo["placements", label] = placement
-    return placement
-
-
-@kernel
-def _place(order: Array, score: Floats, positive: Bools, mass: Floats, placement: Floats) -> None:
-    """All but the `placement` stand in the `order` of the scores. A single mass is every row's."""
-    step, total = len(mass) > 1, np.zeros(2)  # by class: negatives, positives
-    for row in range(len(score)):
-        total[np.uint8(positive[row])] += mass[row * step]
-    below, tied, share, start = np.zeros(2), np.zeros(2), np.zeros(2), 0
-    for row in range(len(score)):
-        tied[np.uint8(positive[row])] += mass[row * step]
-        if row + 1 == len(score) or score[row + 1] != score[row]:
-            share[0], share[1] = 1 - (below[1] + tied[1] / 2) / total[1], (below[0] + tied[0] / 2) / total[0]
-            for member in range(start, row + 1):
-                placement[np.uint32(order[member])] = share[np.uint8(positive[member])]
-            below[0] += tied[0]
-            below[1] += tied[1]
-            tied[0], tied[1], start = 0, 0, row + 1
 
 
 def score_keys(sample: Sample, _: Arguments) -> list[Array]:
@@ -336,7 +231,7 @@ of_scores = partial(
     interval=IntervalFamily("bounded"),
     undefined_since=ABSENT_CLASS,
 )
-_PAIRS = _Pairs(_one_versus_rest, score_keys, cost=1.5, bundles=True, ranking=_Area())
+_PAIRS = _Pairs(_one_versus_rest, score_keys, cost=1.5, fewest=0, functional=Area())
 _PAIRS_BY_CLASS = Sweeps(_one_versus_one, score_keys, cost=4, by_pair=True)
 _macro = partial(IntervalFamily, "bounded", averaged=true_classes, within_classes=True)
 _binary = partial(of_scores, reads=replace(BINARY_SCORES, symmetric=True))

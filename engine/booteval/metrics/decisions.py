@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Floats, Reducer
+from booteval.arrays import Array, Bools, Floats
 from booteval.metrics.labels import (
     ABSENT_CLASS,
     BEYOND_CHANCE,
@@ -32,9 +32,8 @@ from booteval.metrics.metric import (
     Statistic,
     Summary,
 )
-from booteval.metrics.sample import Layout, Sample
+from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.sums import SHARE, Sums, mean_of
-from booteval.metrics.totals import Tally
 
 THRESHOLD = Parameter(0.5, -math.inf, math.inf)
 TABULATED = ("selection_rate", "recall", "specificity", "precision", "npv")
@@ -52,34 +51,15 @@ def decided(sample: Sample, threshold: float) -> Sample:
     return sample.with_columns(y_pred=(flagged(sample, threshold) == bool(sample.positive)).astype(np.int32))
 
 
-@dataclass(frozen=True)
-class _AtThreshold(Statistic):
-    """A statistic of labels, on those that the argument `threshold` gives."""
-
-    inner: Statistic
-    bundles: bool = True  # those of labels are all sums
-    in_parts: bool = True
-
-    def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
-        return self.inner.prepare(decided(sample, arguments["threshold"]), layout, arguments)
-
-    def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
-        return self.inner.prepare_with_rest(decided(sample, arguments["threshold"]), layout, arguments)
-
-    def tallies(self, pilot: Sample, layout: Layout, arguments: Arguments) -> list[Tally]:
-        inner = self.inner
-        assert isinstance(inner, Sums)
-        own = Sums(lambda sample, _: inner.terms(decided(sample, arguments["threshold"]), arguments))
-        return own.tallies(pilot, layout, arguments)
-
-    def distinguishing(self, sample: Sample, arguments: Arguments) -> Sequence[Array]:
-        return [sample.truth, flagged(sample, arguments["threshold"])]
-
-    def bundled_work(self, sample: Sample, bundles: int, rests: int) -> float:
-        return min(len(sample), 3 * bundles * (1 + rests)) * self.passes(sample, rests)
-
-    def passes(self, sample: Sample, rests: int) -> float:
-        return self.inner.passes(sample, rests)
+@cache
+def _from_scores(statistic: Statistic) -> Sums:
+    """A statistic of labels, on those that the argument `threshold` gives. Metrics that shared it still do."""
+    assert isinstance(statistic, Sums)
+    return replace(
+        statistic,
+        terms=lambda sample, arguments: statistic.terms(decided(sample, arguments["threshold"]), arguments),
+        keys=lambda sample, arguments: [sample.truth, flagged(sample, arguments["threshold"])],
+    )
 
 
 def takes_threshold(metric: Metric) -> bool:
@@ -98,7 +78,7 @@ def at_threshold(metric: Metric, threshold: float) -> Metric:
         metric,
         reads=replace(metric.reads, tasks=("binary",), output="y_score"),
         computation=replace(
-            computation, statistic=_AtThreshold(metric.statistic), loss=on_own_labels(computation.loss)
+            computation, statistic=_from_scores(metric.statistic), loss=on_own_labels(computation.loss)
         ),
         interval=replace(
             interval, counted=on_own_labels(interval.counted), averaged=on_own_labels(interval.averaged)

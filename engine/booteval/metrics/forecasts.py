@@ -143,7 +143,7 @@ METRICS = [
         reads=Reads(("regression",), "y_pred", (NAIVE_MSE, WINDOW)),
         computation=replace(
             _with_scale(_root_of_window, NAIVE_MSE),
-            statistic=_RootSums(lambda *_: Terms([]), in_parts=False),
+            statistic=_RootSums(lambda *_: Terms([]), merges=False),
         ),
         undefined_since=_NO_SCALE,
     ),

@@ -8,8 +8,8 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 import numpy as np
 
 from booteval.arrays import Array, Bools, Floats, Reducer
+from booteval.metrics.accumulator import Accumulator
 from booteval.metrics.sample import Layout, Sample
-from booteval.metrics.totals import Tally
 from booteval.schema.catalogue import Direction, Need
 
 Arguments = Mapping[str, float]
@@ -29,19 +29,23 @@ class Statistic(ABC):
     by_pair: bool = False
     """Whether it has a value for each pair of classes."""
     bundles: bool = False
-    """Whether it has a form whose cost goes by a layout's bundles, and not by its rows."""
-    in_parts: bool = False
-    """Whether it has `tallies`."""
+    """Whether a resample of bundles can cost it bundles, and not rows."""
+    merges: bool = False
+    """Whether it has `accumulators`, so that a table can be read batch by batch."""
     keys: Callable[[Sample, Arguments], Sequence[Array]] | None = None
     """The `distinguishing` columns, where they are not all."""
 
     @abstractmethod
     def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
-        """Do what depends on the rows alone, such as sorting."""
+        """For rows in memory: do what depends on them alone, such as sorting."""
 
-    @abstractmethod
-    def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
-        """As `prepare`; the groups are followed by the rows outside each group."""
+    def accumulators(self, sample: Sample, layout: Layout, arguments: Arguments) -> list[Accumulator]:
+        """What to add up over the batches of a table, given its pilot sample."""
+        raise NotImplementedError
+
+    def combined(self, reducers: Sequence[Reducer], sample: Sample, layout: Layout) -> Reducer:
+        """The statistic, from each accumulator's reducer."""
+        return reducers[0]
 
     def distinguishing(self, sample: Sample, arguments: Arguments) -> Sequence[Array]:
         """Rows that agree in these columns are interchangeable."""
@@ -54,14 +58,6 @@ class Statistic(ABC):
     def bundled_work(self, sample: Sample, bundles: int, rests: int) -> float:
         """The work per resample on bundles."""
         return len(sample) * self.passes(sample, rests)
-
-    def tallies(self, pilot: Sample, layout: Layout, arguments: Arguments) -> list[Tally]:
-        """What to add up over the parts of a table that no process can hold."""
-        raise NotImplementedError
-
-    def of_tallies(self, reducers: Sequence[Reducer]) -> Reducer:
-        """The statistic, from each tally's reducer."""
-        return reducers[0]
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from booteval.arrays import Counts, Floats, Reducer
-from booteval.kernels.compiler import kernel
-from booteval.kernels.lanes import AHEAD, LANES, WIDTH, filled, fused, load, prefetch, store
+from booteval.arrays import Floats
 from booteval.metrics.metric import (
     CORRELATION,
     LOSS,
@@ -22,10 +20,10 @@ from booteval.metrics.metric import (
     Scale,
     Summary,
 )
-from booteval.metrics.sample import Layout, Sample
+from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.quantiles import QUANTILE, quantile_of
+from booteval.metrics.statistics.rank_correlation import RANK_MOMENTS
 from booteval.metrics.statistics.sums import Sums, Terms, mean_of
-from booteval.metrics.statistics.sweeps import Order, Sweeps, run_kernel, sort_rows
 from booteval.metrics.statistics.tallies import of_totals
 
 
@@ -102,50 +100,6 @@ def _correlation(summary: Summary) -> Floats:
         (xy - x * y / weight) / np.sqrt(_scatter(weight, x, xx)) / np.sqrt(_scatter(weight, y, yy)), -1, 1
     )
     return r
-
-
-@kernel
-def _rank_moments(counts: Counts, by_x: Order, by_y: Order, scratch: Floats, out: Floats) -> None:
-    """The sums of `_pearson_terms` on each resample's own mid-ranks."""
-    x_rank = scratch.reshape(-1, LANES)
-    for first in range(0, counts.shape[1], LANES):
-        for second, (row, unit, mass, closes, ends) in enumerate((by_x, by_y)):
-            start = 0
-            for group, end in enumerate(ends):
-                below = tied = ranks = squares = products = tied_x = filled(0)
-                run_start = start
-                for entry in range(start, end):
-                    ahead = min(entry + AHEAD, len(unit) - 1)
-                    prefetch(counts, unit[ahead], first)
-                    for line in range(0, LANES, 8):
-                        prefetch(x_rank, row[ahead], line)
-                    count = mass[entry] * load(counts, unit[entry], first)
-                    tied += count
-                    if second:
-                        tied_x = fused(count, load(x_rank, row[entry], 0), tied_x)
-                    if closes[entry]:
-                        rank = fused(0.5, tied, below)
-                        ranks, squares = fused(tied, rank, ranks), fused(tied * rank, rank, squares)
-                        products = fused(tied_x, rank, products)
-                        if not second:
-                            for member in range(run_start, entry + 1):
-                                store(x_rank, row[member], 0, rank)
-                        below, tied, tied_x, run_start = below + tied, filled(0), filled(0), entry + 1
-                store(out, 6 * group, first, below)
-                store(out, 6 * group + 1 + second, first, ranks)
-                store(out, 6 * group + 3 + second, first, squares)
-                store(out, 6 * group + 5, first, products)
-                start = end
-
-
-def _ranks(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
-    orders = sort_rows(sample.prediction, layout), sort_rows(sample.truth, layout)
-
-    def reduce(counts: Counts) -> Floats:
-        scratch = np.empty((len(sample), WIDTH))  # NumPy asks for huge pages, and Numba does not
-        return run_kernel(_rank_moments, counts, (layout.n_groups, 1, 6), *orders, scratch)
-
-    return reduce
 
 
 _metric = partial(Metric, family="regression", reads=Reads(("regression",), "y_pred"))
@@ -226,7 +180,7 @@ METRICS = [
         "spearman",
         "Spearman correlation",
         "The correlation of their ranks.",
-        computation=Computation(Sweeps(_ranks, cost=15, scratch_bytes=8 * WIDTH), _correlation),
+        computation=Computation(RANK_MOMENTS, _correlation),
         scale=CORRELATION,
     ),
     _loss(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Counts, Floats, Ints
+from booteval.arrays import Array, Bools, Counts, Floats, Indices, Ints
 from booteval.metrics.ragged import Ragged
 from booteval.tables.columns import tally
 
@@ -171,7 +171,11 @@ class Layout:
     mass: Floats | None = None
     group: Ints | None = None
     n_groups: int = 1
+    with_rest: bool = False
+    """Whether the groups are followed by the rows outside each group."""
     bundled: bool = False
+    siblings: int = 1
+    """How many such layouts must share the memory that a statistic may take."""
 
     @cached_property
     def memo(self) -> dict[str, Any]:
@@ -180,11 +184,18 @@ class Layout:
 
     def units_of(self, rows: Array) -> Ints:
         """The row of the count matrix for each of these rows."""
+        if len(self.observed) == 1:
+            return np.zeros(len(rows), np.int32)
         return rows.astype(np.int32, copy=False) if self.unit is None else self.unit[rows]
 
     def mass_of(self, rows: Array) -> Floats:
         """What multiplies each of these rows' counts."""
         return np.ones(len(rows)) if self.mass is None else self.mass[rows]
+
+    def rows_in_groups(self, positive: Bools) -> Indices:
+        """`[groups, (negative, positive)]`."""
+        cell = positive.view(np.uint8) if self.group is None else 2 * self.group + positive
+        return tally(cell, 2 * self.n_groups).reshape(-1, 2)
 
     def by_group(self, rows: Array) -> tuple[Array, Ints]:
         """The rows again, group by group but otherwise in order, and where each group ends."""

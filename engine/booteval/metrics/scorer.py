@@ -23,7 +23,7 @@ def distinct_statistics(metrics: Sequence[Metric]) -> list[Metric]:
     return list({statistic_key(metric): metric for metric in metrics}.values())
 
 
-def layout_of(sample: Sample, scheme: Scheme | None, group: Ints | None) -> Layout:
+def layout_of(sample: Sample, scheme: Scheme | None, group: Ints | None, with_rest: bool = False) -> Layout:
     """How a sample's rows lie among a scheme's units."""
     if scheme is None:
         observed = empty_counts(len(sample), 1)
@@ -35,6 +35,7 @@ def layout_of(sample: Sample, scheme: Scheme | None, group: Ints | None) -> Layo
         unit=scheme.unit_of_row if scheme else None,
         mass=sample.weight if scheme and scheme.frequency is not None else sample.mass,
         group=group,
+        with_rest=with_rest,
         bundled=bool(scheme and scheme.bundled),
         n_groups=1 if group is None else int(group.max()) + 1,
     )
@@ -67,12 +68,11 @@ class Scorer:
         Without a `scheme`, row i is unit i, and counts are multiplied by the sample's weight and count.
         `ready` gives the reducers where they do not come from the sample's rows.
         """
-        layout = layout_of(sample, scheme, group)
+        layout = layout_of(sample, scheme, group, with_rest)
         self._sample, self._metrics = sample, metrics
 
         def prepared(metric: Metric) -> Reducer:
-            prepare = metric.statistic.prepare_with_rest if with_rest else metric.statistic.prepare
-            return prepare(sample, layout, metric.arguments)
+            return metric.statistic.prepare(sample, layout, metric.arguments)
 
         self._reducers = {
             statistic_key(metric): (ready or prepared)(metric) for metric in distinct_statistics(metrics)

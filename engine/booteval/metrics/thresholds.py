@@ -22,9 +22,17 @@ from booteval.metrics.metric import (
     Summary,
 )
 from booteval.metrics.sample import Layout, Sample
+from booteval.metrics.statistics.histograms import Functional, OnHistogram
+from booteval.metrics.statistics.roc_functionals import (
+    AveragePrecision,
+    LargestGap,
+    PartialArea,
+    PrecisionAtRecall,
+    RecallAtShare,
+    RecallAtSpecificity,
+)
 from booteval.metrics.statistics.sums import SHARE, mean_of
-from booteval.metrics.statistics.sweeps import Order, Sweeps, run_kernel, sort_rows
-from booteval.metrics.statistics.two_classes import MANY_OF_A_CLASS, OfTwoClasses
+from booteval.metrics.statistics.sweeps import Order, group_by_group, run_kernel, sorted_scores
 
 _TINY = 1e-300
 
@@ -148,86 +156,32 @@ def _up_to(counts: Counts, order: Order, positive: Bools, share: float, of_all: 
             start = end
 
 
-def down_the_scores(sweep: Callable[..., None], cost: float, *flags: bool, swapped: bool = False) -> Sweeps:
+def down_the_scores(
+    sweep: Callable[..., None], functional: Functional, cost: float, *flags: bool, swapped: bool = False
+) -> OnHistogram:
     """A statistic whose kernel passes each class's rows from the highest score to the lowest.
 
     The kernel takes the metric's one argument, or NaN. `swapped`, the negative class plays the positive's part.
     """
 
     def build(sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
-        argument = next(iter(arguments.values()), math.nan)
-        orders = [(sort_rows(s if swapped else -s, layout), p ^ swapped) for p, s in sample.one_versus_rest()]
-        inputs = [(order, positive[order.row], argument, *flags) for order, positive in orders]
+        argument, way, inputs = next(iter(arguments.values()), math.nan), 1 if swapped else -1, []
+        for label, (positive, _) in enumerate(sample.one_versus_rest()):
+            rows, scores = sorted_scores(sample, label)
+            order = group_by_group(rows[::way], scores[::way], layout)
+            inputs.append((order, positive[order.row] ^ swapped, argument, *flags))
         return lambda counts: np.stack(
             [run_kernel(sweep, counts, (layout.n_groups, 2), *i) for i in inputs], 1
         )
 
-    return Sweeps(build, score_keys, cost)
+    return OnHistogram(build, score_keys, cost, functional=functional)
 
 
 def _value(summary: Summary) -> Floats:
     return over_classes(summary, summary.values[:, :, 0])
 
 
-class _Precision(OfTwoClasses):
-    def measure(self, mass: Floats, tied: Bools | bool) -> tuple[float, Floats]:
-        """In a bin whose rows do not tie, half of the others lie above a positive row on average."""
-        negative, positive = mass
-        fp, tp = np.cumsum(mass[:, ::-1], axis=1)[:, ::-1] - np.where(
-            tied, 0, [negative / 2, np.maximum(positive - 1, 0) / 2]
-        )
-        flagged, shares = tp + fp + _TINY, positive / positive.sum()
-        precision = 1 - fp / flagged
-        value = float(shares @ precision)
-        lost, gained = (
-            np.cumsum(shares / flagged * [precision, 1 - precision], axis=1) * mass.sum(axis=1)[:, None]
-        )
-        return value, np.array([-lost, precision + gained - value])
-
-    def packed(self, value: Floats, negatives: Floats, positives: Floats) -> list[Floats]:
-        return [value, positives]
-
-    def undefined(self, sizes: Floats) -> Floats:
-        return np.array(self.packed(np.where(sizes[1] > 0, 1.0, np.nan), *sizes))
-
-
-class _Precisions(Sweeps):
-    """On bundles it is taken to first order, unless a class is so rare in some group that more than that shows."""
-
-    def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
-        return self._first_order(sample, layout, arguments, False) or super().prepare(
-            sample, layout, arguments
-        )
-
-    def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
-        quick = self._first_order(sample, layout, arguments, True)
-        return quick or super().prepare_with_rest(sample, layout, arguments)
-
-    def bundled_work(self, sample: Sample, bundles: int, rests: int) -> float:
-        if rests or sample.class_sizes().min() < MANY_OF_A_CLASS:
-            return super().bundled_work(sample, bundles, rests)
-        return 2 * bundles * sample.score[:1].size
-
-    def _first_order(
-        self, sample: Sample, layout: Layout, arguments: Arguments, with_rest: bool
-    ) -> Reducer | None:
-        group = 0 if layout.group is None else 2 * layout.group
-        sizes = (np.bincount(group + p, minlength=2 * layout.n_groups) for p, _ in sample.one_versus_rest())
-        if not layout.bundled or min(own.min() for own in sizes) < MANY_OF_A_CLASS:
-            return None
-        reducers = []
-        for tally in self.tallies(sample, layout, arguments):
-            tally.add(sample, layout, totals := tally.empty(len(layout.observed)))
-            reducers.append(tally.reducer(totals))
-        near, inside = self.of_tallies(reducers), slice(None if with_rest else layout.n_groups)
-        exact = (super().prepare_with_rest if with_rest else super().prepare)(sample, layout, arguments)
-        offset = exact(layout.observed) - near(layout.observed)[inside]
-        return lambda counts: near(counts)[inside] + offset
-
-
-_PRECISIONS = _Precisions(
-    down_the_scores(_precision_sum, 3).build, score_keys, cost=3, bundles=True, ranking=_Precision()
-)
+_PRECISIONS = down_the_scores(_precision_sum, AveragePrecision(), cost=3)
 
 
 def _standardised(summary: Summary) -> Floats:
@@ -277,7 +231,7 @@ METRICS = [
         "Kolmogorov-Smirnov distance",
         "The largest gap between the two classes' distributions of the score.",
         interval=IntervalFamily("maximum", counted=rarer_class),
-        computation=Computation(down_the_scores(_best_threshold, cost=5), _value),
+        computation=Computation(down_the_scores(_best_threshold, LargestGap(), cost=5), _value),
     ),
     of_scores(
         "recall_at_specificity",
@@ -285,7 +239,7 @@ METRICS = [
         "The best recall among the thresholds that reach `specificity`.",
         parameters={"specificity": Parameter(0.9, 0, 1)},
         interval=_OF_POSITIVES,
-        computation=Computation(down_the_scores(_best_threshold, cost=4), _value),
+        computation=Computation(down_the_scores(_best_threshold, RecallAtSpecificity(), cost=4), _value),
     ),
     of_scores(
         "specificity_at_recall",
@@ -293,7 +247,9 @@ METRICS = [
         "The best specificity among the thresholds that reach `recall`.",
         parameters={"recall": Parameter(0.9, 0, 1)},
         interval=IntervalFamily("operating_point", counted=lambda sample, _: ~sample.members()),
-        computation=Computation(down_the_scores(_best_threshold, cost=4, swapped=True), _value),
+        computation=Computation(
+            down_the_scores(_best_threshold, RecallAtSpecificity(swapped=True), cost=4, swapped=True), _value
+        ),
     ),
     of_scores(
         "precision_at_recall",
@@ -301,15 +257,15 @@ METRICS = [
         "The best precision among the thresholds that reach `recall`.",
         parameters={"recall": Parameter(0.9, 0, 1)},
         interval=_OF_POSITIVES,
-        computation=Computation(down_the_scores(_best_precision, cost=5), _value),
+        computation=Computation(down_the_scores(_best_precision, PrecisionAtRecall(), cost=5), _value),
     ),
     of_scores(
         "partial_auc",
         "Partial AUC",
         "The area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5.",
         parameters={"max_fpr": Parameter(0.1, 0, 1)},
-        computation=Computation(down_the_scores(_up_to, 7, False), _standardised),
         interval=IntervalFamily("bounded", trials=_positives),
+        computation=Computation(down_the_scores(_up_to, PartialArea(), 7, False), _standardised),
         adapt=_from_no_area,
     ),
     of_scores(
@@ -317,7 +273,7 @@ METRICS = [
         "Lift",
         "How many times as common positives are in the top `share` of the scores as in all rows.",
         parameters={"share": Parameter(0.1, 0, 1)},
-        computation=Computation(down_the_scores(_up_to, 7, True), _lift),
+        computation=Computation(down_the_scores(_up_to, RecallAtShare(), 7, True), _lift),
         scale=Scale(high=math.inf),
         interval=IntervalFamily("bounded", trials=_positives),
         adapt=lambda metric, _: metric.with_range(high=1 / metric.arguments["share"]),

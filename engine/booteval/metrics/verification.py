@@ -7,6 +7,7 @@ from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import AHEAD, LANES, filled, if_at_most, load, prefetch, store
 from booteval.metrics.auc import of_scores
 from booteval.metrics.metric import Computation, IntervalFamily, Scale
+from booteval.metrics.statistics.roc_functionals import EqualErrors
 from booteval.metrics.statistics.sweeps import Order
 from booteval.metrics.thresholds import down_the_scores
 
@@ -57,7 +58,7 @@ METRICS = [
         "Equal error rate",
         "The rate of false matches at the threshold where it equals that of false non-matches.",
         computation=Computation(
-            down_the_scores(_equal_errors, cost=6), lambda s: np.clip(s.values[:, 0, 0], 0, 1)
+            down_the_scores(_equal_errors, EqualErrors(), cost=6), lambda s: np.clip(s.values[:, 0, 0], 0, 1)
         ),
         scale=Scale("lower"),
         interval=IntervalFamily("bounded", trials=lambda summary: summary.values[:, 0, 1]),

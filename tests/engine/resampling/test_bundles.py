@@ -1,8 +1,11 @@
 """Bundles give the estimates of the rows, and about their intervals."""
 
+import copy
+
 import numpy as np
 import pytest
 from metric_cases import make
+from scipy import special
 from sklearn import metrics as sk
 
 import booteval
@@ -56,7 +59,46 @@ def test_a_resample_of_bundles_has_the_value_of_its_rows():
         :, 0, 5
     ]
     assert auc == pytest.approx(sk.roc_auc_score(truth[rows], sample.score[rows]), abs=1e-4)
-    assert tail == pytest.approx(np.quantile(score[rows], 0.99), abs=1e-12)
+    assert tail == pytest.approx(np.quantile(score[rows], 0.99), abs=2e-4)
+
+
+OF_SCORES = (
+    "ks partial_auc lift recall_at_specificity specificity_at_recall precision_at_recall average_precision"
+)
+
+
+@pytest.mark.parametrize("digits", [2, 12])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    "name", [*OF_SCORES.split(), "eer", "calibration_slope", "calibration_intercept", "spearman"]
+)
+def test_the_first_order_follows_the_exact_sweep_on_the_same_resamples(name, weighted, digits):
+    rng = np.random.default_rng(0)
+    truth, noise = rng.random(N) < 0.3, rng.normal(size=N)
+    score = special.expit(noise + 1.5 * truth - 1.2).round(digits)
+    given = {"y_true": truth.astype(np.int32), "y_score": score}
+    given = (
+        {"y_true": (noise + rng.normal(size=N)).round(digits - 2), "y_pred": score}
+        if name == "spearman"
+        else given
+    )
+    sample = Sample(given, 2, weight=rng.uniform(0.5, 1.5, N) if weighted else None)
+    scheme, group = Bundles.dealt(Rows(N), 0), np.searchsorted([0.01, 0.4], rng.random(N)).astype(np.int32)
+    counts, exactly = scheme.draw(rng, 64), copy.copy(scheme)
+    exactly.bundled = False
+    ours, exact = (
+        Scorer(sample, [resolve(name)], group, scheme=s, with_rest=True) for s in (scheme, exactly)
+    )
+    np.testing.assert_allclose(ours.estimates, exact.estimates, atol=1e-10)
+    np.testing.assert_array_equal(
+        ours(counts)[0, 0], exact(counts)[0, 0]
+    )  # too small a group for the first order
+    error, spread = (ours(counts) - exact(counts)).std(axis=-1), exact(counts).std(axis=-1)
+    # Where a value is read off at a threshold, the rows right at it count too, and are not followed one by one.
+    if "_at_" in name or name in ("ks", "lift", "eer"):
+        np.testing.assert_allclose(ours(counts).std(axis=-1), spread, rtol=0.25)
+    else:
+        assert (error / spread).max() < 0.1
 
 
 def test_many_small_slices_draw_rows():
@@ -70,7 +112,9 @@ def test_a_time_series_is_cut_into_runs():
 
 
 def test_a_metric_without_such_a_form_draws_rows():
-    assert evaluate(**columns("binary"), metrics=["roc_auc", "ks"], n_resamples=64).provenance.bundles is None
+    assert not evaluate(
+        **columns("binary"), metrics=["roc_auc", booteval.metric(np.dot, needs="y_score")], n_resamples=64
+    ).provenance.bundles
 
 
 def test_the_order_of_many_values_is_exact_where_they_crowd_or_tie():

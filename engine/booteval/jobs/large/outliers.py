@@ -10,6 +10,7 @@ from booteval.intervals.worst_cases import tail_rows
 from booteval.jobs.large.pilot import Pilot
 from booteval.jobs.predictions.encoding import Batch
 from booteval.jobs.steps import Chunk
+from booteval.metrics.own.averaged import GROUP, MeanOverGroups
 from booteval.metrics.sample import Sample
 from booteval.metrics.scorer import distinct_statistics
 from booteval.metrics.statistics.sums import Sums
@@ -39,9 +40,14 @@ class Outliers:
     def _series(self, batch: Batch) -> Iterator[Floats]:
         """The amounts that the metrics add up, and their negatives where the lower tail is open too."""
         for metric in self._metrics:
-            assert isinstance(metric.statistic, Sums)
+            sums = (
+                metric.statistic.inner.statistic
+                if isinstance(metric.statistic, MeanOverGroups)
+                else metric.statistic
+            )
+            assert isinstance(sums, Sums)
             for sample in batch.samples:
-                for term in metric.statistic.terms(sample, metric.arguments).values:
+                for term in sums.terms(sample, metric.arguments).values:
                     if isinstance(term, np.ndarray):
                         yield from [term] if np.isfinite(metric.scale.low) else [term, -1.0 * term]
 
@@ -80,7 +86,8 @@ class Outliers:
 
 
 def _groups(batch: Batch) -> list[Ints]:
-    return [slicing.group for slicing in batch.slicings] or [np.zeros(1, np.int32)]
+    averaged = [batch.samples[0][GROUP]] if GROUP in batch.samples[0].columns else []
+    return [slicing.group for slicing in batch.slicings] + averaged or [np.zeros(1, np.int32)]
 
 
 def _tail_starts(values: Floats, count: Floats, group: Ints) -> Floats:

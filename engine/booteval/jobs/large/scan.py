@@ -1,4 +1,4 @@
-"""The third pass: add up every statistic by unit. A tally may ask for a fourth."""
+"""The third pass: add up every statistic by unit. An accumulator may ask for a fourth."""
 
 import json
 import math
@@ -18,7 +18,10 @@ from booteval.jobs.large.units import conclude
 from booteval.jobs.predictions.encoding import Gaps
 from booteval.jobs.steps import Chunk, Outcome, Pass, merge
 from booteval.limits import MIB
-from booteval.metrics.totals import Tally, Totals
+from booteval.metrics.accumulator import Accumulator, Totals
+from booteval.metrics.metric import Statistic
+from booteval.metrics.own.averaged import MeanOverGroups
+from booteval.metrics.statistics.histograms import OnHistogram
 from booteval.resampling.bundles import BUNDLES
 
 _SUMMARY_BYTES, _FEWEST_BUNDLES = 64 * MIB, 512
@@ -38,20 +41,32 @@ class _Known:
     """What an earlier scan has found."""
 
     merged: Chunk = field(default_factory=dict)
-    tallies: Mapping[TotalKey, Tally] = field(default_factory=dict)
+    accumulators: Mapping[TotalKey, Accumulator] = field(default_factory=dict)
     totals: Mapping[TotalKey, Totals] = field(default_factory=dict)
+
+
+def _reads_twice(statistic: Statistic) -> bool:
+    if isinstance(statistic, MeanOverGroups):
+        return _reads_twice(statistic.inner.statistic)
+    return isinstance(statistic, OnHistogram) and statistic.functional.is_local
 
 
 class Scan(Pass):
     """Stands for the job's progress from `start` to `stop`."""
 
     def __init__(
-        self, job: _Job, tallies: Mapping[TotalKey, Tally], known: _Known, start: float, stop: float
+        self,
+        job: _Job,
+        accumulators: Mapping[TotalKey, Accumulator],
+        known: _Known,
+        start: float,
+        stop: float,
     ) -> None:
-        self._job, self._tallies, self._known, self._stop = job, tallies, known, stop
+        self._job, self._accumulators, self._known, self._stop = job, accumulators, known, stop
         table = job.pilot.table
         size = 8 * sum(
-            job.assignment.units * math.prod(own.shape) + math.prod(own.overall) for own in tallies.values()
+            job.assignment.units * math.prod(own.shape) + math.prod(own.overall)
+            for own in accumulators.values()
         )
         remedy = "Ask for fewer metrics, models, classes or slices."
         table.limits.require("max_job_memory_bytes", _COPIES * size, "estimated bytes of memory", "", remedy)
@@ -65,38 +80,44 @@ class Scan(Pass):
         totals = JobTotals(pilot)
         bundles = min(max(_SUMMARY_BYTES // (8 * totals.width), _FEWEST_BUNDLES), BUNDLES)
         job = _Job(pilot, totals, assignment_for(pilot, sketches, bundles), Outliers(pilot))
-        twice = any(metric.computation.ranked for metric in pilot.data.metrics)
-        return cls(job, totals.tallies, _Known(), start, (1 + start) / 2 if twice else 1)
+        twice = any(_reads_twice(metric.statistic) for metric in pilot.data.metrics)
+        return cls(job, totals.accumulators, _Known(), start, (1 + start) / 2 if twice else 1)
 
     def run(self, index: int) -> Chunk:
         return self._job.pilot.table.read(self._chunks[index], self._summary)
 
     def _summary(self, batches: Iterator[pl.DataFrame]) -> Chunk:
         job, gaps, outliers = self._job, Gaps(), []
-        totals = {key: tally.empty(job.assignment.units) for key, tally in self._tallies.items()}
+        totals = {
+            key: accumulator.empty(job.assignment.units) for key, accumulator in self._accumulators.items()
+        }
         for batch in filter(None, map(job.pilot.encode, batches)):
             gaps += batch.gaps
             if batch.samples:
                 unit, cluster = job.assignment.units_of(batch)
                 with np.errstate(all="ignore"):
-                    job.totals.add(batch, unit, self._tallies, totals)
+                    job.totals.add(batch, unit, self._accumulators, totals)
                     outliers += [] if self._known.totals else [job.outliers.of(batch, cluster)]
         lines = "".join(f"{json.dumps(each)}\n" for each in gaps.items())
         return {**dict(as_chunk(totals)), **merge(outliers), "gaps": np.frombuffer(lines.encode(), np.uint8)}
 
     def following(self, merged: Chunk) -> Pass | Outcome[Any]:
-        job, found = self._job, from_chunk(merged, self._tallies)
+        job, found = self._job, from_chunk(merged, self._accumulators)
         known = _Known(
             self._known.merged or merged,
-            {**self._known.tallies, **self._tallies},
+            {**self._known.accumulators, **self._accumulators},
             {**self._known.totals, **found},
         )
         with np.errstate(all="ignore"):
-            again = {key: own for key, tally in self._tallies.items() if (own := tally.again(found[key]))}
+            again = {
+                key: own
+                for key, accumulator in self._accumulators.items()
+                if (own := accumulator.refined(found[key]))
+            }
         if again:
             return Scan(job, again, known, self._stop, 1)
         gaps = Gaps()
         for (model, column), rows in map(json.loads, known.merged["gaps"].tobytes().splitlines()):
             gaps[model, column] += rows
         joined = job.outliers.joined(known.merged, job.assignment.units_of(job.pilot.batch)[1])
-        return conclude(job.pilot, job.assignment, known.tallies, known.totals, gaps, *joined)
+        return conclude(job.pilot, job.assignment, known.accumulators, known.totals, gaps, *joined)

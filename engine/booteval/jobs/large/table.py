@@ -25,7 +25,7 @@ from booteval.tables.table import INLINE, Table
 _CHUNK_BYTES = 128 * MIB
 _SECONDS_PER_BYTE = 2e-9
 _MOST_CHUNKS = 1024
-_NEED_ALL_ROWS = ("count", "query", "model_column", "average_over", "select", "gold", "event")
+_NEED_ALL_ROWS = ("count", "query", "model_column", "select", "gold", "event")
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class LargeTable:
     def require_merging(self, metrics: Sequence[Metric]) -> None:
         """Refuse a metric that cannot be merged from batches."""
         for metric in metrics:
-            if not metric.statistic.in_parts or metric.family in ("repeats", "survival"):
+            if not metric.statistic.merges or metric.family in ("repeats", "survival"):
                 raise _needs_memory(self.excess, metric.name, "/metrics")
 
     @cached_property

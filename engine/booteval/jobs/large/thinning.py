@@ -111,7 +111,9 @@ class Thinning:
         truths = [cells(frame, name) for role in roles.shared.values() for name in role.names()]
         classes = [own for own in truths if own is not None]
         by_class = classes[:1] if len(truths) == 1 else []
-        sliced = [[cells(frame, part, labels=False) for part in parts] for parts in request.sliced_by()]
+        groupings = request.sliced_by()
+        groupings += [[request.average_over]] if request.average_over else []
+        sliced = [[cells(frame, part, labels=False) for part in parts] for parts in groupings]
         sampled = [
             combinations([*by_class, *known])
             for own in sliced

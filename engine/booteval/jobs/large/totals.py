@@ -11,15 +11,15 @@ from booteval.comparison.corrections import pairs_of
 from booteval.jobs.large.pilot import Pilot
 from booteval.jobs.predictions.encoding import Batch
 from booteval.jobs.steps import SUM, Chunk
+from booteval.metrics.accumulator import Accumulator, Totals
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.scorer import StatisticKey, distinct_statistics, layout_of, statistic_key
 from booteval.metrics.statistics.sums import Sums, Terms
-from booteval.metrics.totals import Tally, Totals
 
 
 class TotalKey(NamedTuple):
-    """What one tally is of."""
+    """What one accumulator is of."""
 
     what: StatisticKey | str
     sliced: int = 0
@@ -59,10 +59,10 @@ def has_discord(metric: Metric) -> bool:
 
 
 class JobTotals:
-    """The job's tallies, and the sample that each reads of a batch."""
+    """The job's accumulators, and the sample that each reads of a batch."""
 
     def __init__(self, pilot: Pilot) -> None:
-        self.tallies: dict[TotalKey, Tally] = {}
+        self.accumulators: dict[TotalKey, Accumulator] = {}
         self._views: dict[TotalKey, Callable[[Batch], Sample]] = {}
         self._pilot, data, drawn = pilot, pilot.data, pilot.batch
         columns = range(1 + len(data.slicings))
@@ -90,40 +90,46 @@ class JobTotals:
                 )
 
     def _layout(self, sample: Sample, sliced: int) -> Layout:
-        return layout_of(sample, None, self._pilot.batch.slicings[sliced - 1].group if sliced else None)
+        return layout_of(
+            sample, None, self._pilot.batch.slicings[sliced - 1].group if sliced else None, sliced > 0
+        )
 
     def _open(
         self, key: TotalKey, sums: Sums, view: Callable[[Batch], Sample] = lambda batch: batch.samples[0]
     ) -> None:
         sample = view(self._pilot.batch)
-        (self.tallies[key],) = sums.tallies(sample, self._layout(sample, key.sliced), {})
+        (self.accumulators[key],) = sums.accumulators(sample, self._layout(sample, key.sliced), {})
         self._views[key] = view
 
     def _open_metric(self, metric: Metric, run: int, sliced: int) -> None:
         sample = self._pilot.samples[run]
-        for series, tally in enumerate(
-            metric.statistic.tallies(sample, self._layout(sample, sliced), metric.arguments)
+        for series, accumulator in enumerate(
+            metric.statistic.accumulators(sample, self._layout(sample, sliced), metric.arguments)
         ):
             key = TotalKey(statistic_key(metric), sliced, (run,), series)
-            self.tallies[key], self._views[key] = tally, lambda batch: batch.samples[run]
+            self.accumulators[key], self._views[key] = accumulator, lambda batch: batch.samples[run]
 
     @property
     def width(self) -> int:
         """The numbers that one unit takes."""
-        return sum(int(np.prod(tally.shape)) for tally in self.tallies.values())
+        return sum(int(np.prod(accumulator.shape)) for accumulator in self.accumulators.values())
 
     def add(
-        self, batch: Batch, unit: Array, tallies: Mapping[TotalKey, Tally], totals: Mapping[TotalKey, Totals]
+        self,
+        batch: Batch,
+        unit: Array,
+        accumulators: Mapping[TotalKey, Accumulator],
+        totals: Mapping[TotalKey, Totals],
     ) -> None:
-        """Add a batch's rows, each in its `unit`, to some of the tallies' totals."""
+        """Add a batch's rows, each in its `unit`, to some of the accumulators' totals."""
         weight = batch.samples[0].weight
         plain = [
             Layout(np.empty(0), unit, None, group) for group in (None, *(s.group for s in batch.slicings))
         ]
         weighted = plain if weight is None else [replace(own, mass=weight) for own in plain]
-        for key, tally in tallies.items():
+        for key, accumulator in accumulators.items():
             layout = (plain if key.is_census else weighted)[key.sliced]
-            tally.add(self._views[key](batch), layout, totals[key])
+            accumulator.add(self._views[key](batch), layout, totals[key])
 
 
 def _both(metric: Metric, runs: tuple[int, ...]) -> Callable[[Batch], Sample]:
@@ -145,7 +151,7 @@ def as_chunk(totals: Mapping[TotalKey, Totals]) -> Iterator[tuple[str, Array]]:
             yield f"{index} rows", np.concatenate(own.rows)
 
 
-def from_chunk(merged: Chunk, tallies: Mapping[TotalKey, Tally]) -> dict[TotalKey, Totals]:
+def from_chunk(merged: Chunk, accumulators: Mapping[TotalKey, Accumulator]) -> dict[TotalKey, Totals]:
     """The inverse of `as_chunk`."""
     return {
         key: Totals(
@@ -153,5 +159,5 @@ def from_chunk(merged: Chunk, tallies: Mapping[TotalKey, Tally]) -> dict[TotalKe
             merged[f"{SUM}{index} overall"],
             [merged[f"{index} rows"]] if f"{index} rows" in merged else [],
         )
-        for index, key in enumerate(tallies)
+        for index, key in enumerate(accumulators)
     }

@@ -18,10 +18,10 @@ from booteval.jobs.predictions.plan import Resampling
 from booteval.jobs.predictions.scoring import Units
 from booteval.jobs.predictions.subsets import Subset, sizes_of, subsets_of
 from booteval.jobs.steps import Outcome, merge
+from booteval.metrics.accumulator import Accumulator, Totals
 from booteval.metrics.metric import Metric
-from booteval.metrics.sample import Size
+from booteval.metrics.sample import Layout, Size
 from booteval.metrics.scorer import Scorer, statistic_key
-from booteval.metrics.totals import Tally, Totals
 from booteval.resampling.independent import Rows, spans_strata
 from booteval.resampling.scheme import Scheme
 from booteval.schema.predictions import PredictionsResult
@@ -29,14 +29,14 @@ from booteval.tables.columns import distinct
 from booteval.tables.table import INLINE
 
 
-class TalliedUnits(Units):
+class MergedUnits(Units):
     """The units that have rows, stratum by stratum, with weights that average 1. The samples are pilots."""
 
     def __init__(
         self,
         pilot: Pilot,
         assignment: Assignment,
-        tallies: Mapping[TotalKey, Tally],
+        accumulators: Mapping[TotalKey, Accumulator],
         totals: Mapping[TotalKey, Totals],
         batch: Batch,
         count: Floats,
@@ -45,7 +45,7 @@ class TalliedUnits(Units):
         data, census = pilot.data, totals[TotalKey(ROWS)].by_unit[0, 0]
         order, stratum = _in_order(census[0], totals.get(TotalKey(STRATA)))
         scale = census[0].sum() / census[min(1, len(census) - 1)].sum()
-        self._tallies = tallies
+        self._accumulators = accumulators
         self._totals = {key: own.on(order, 1 if key.is_census else scale) for key, own in totals.items()}
         if classes := totals.get(TotalKey(CLASSES)):
             truth, exact = batch.samples[0].truth, classes.by_unit.sum(axis=(0, 2, 3))
@@ -83,7 +83,7 @@ class TalliedUnits(Units):
         self, run: int, metric: Metric, subset: Subset
     ) -> Callable[[], tuple[Floats, Floats]] | None:
         key = TotalKey(statistic_key(metric), subset.scorer, (run,))
-        return cache(lambda: self._tallies[key].distribution(self._totals[key], subset.group))
+        return cache(lambda: self._accumulators[key].distribution(self._totals[key], subset.group))
 
     def discordant(
         self, first: int, second: int, metric: Metric, subset: Subset
@@ -97,9 +97,10 @@ class TalliedUnits(Units):
         return float(gains), float(losses)
 
     def _new_reducer(self, run: int, sliced: int, metric: Metric) -> Reducer:
-        own = [key for key in self._tallies if key[:3] == (statistic_key(metric), sliced, (run,))]
+        own = [key for key in self._accumulators if key[:3] == (statistic_key(metric), sliced, (run,))]
         with np.errstate(all="ignore"):
-            return metric.statistic.of_tallies([self._tallies[key].reducer(self._totals[key]) for key in own])
+            reducers = [self._accumulators[key].reducer(self._totals[key]) for key in own]
+            return metric.statistic.combined(reducers, self.samples[run], Layout(self.scheme.observed))
 
     def _effects(self, metrics: Sequence[Metric]) -> Iterator[Floats]:
         """For each run and metric, how leaving out each unit moves it."""
@@ -142,13 +143,13 @@ def _units_in(rows: Floats, scheme: Scheme) -> Floats:
 def conclude(
     pilot: Pilot,
     assignment: Assignment,
-    tallies: Mapping[TotalKey, Tally],
+    accumulators: Mapping[TotalKey, Accumulator],
     totals: Mapping[TotalKey, Totals],
     gaps: Gaps,
     *joined: Any,
 ) -> Outcome[PredictionsResult]:
     """Resample the units. That takes no longer for a billion rows than for a few thousand."""
-    table, units = pilot.table, TalliedUnits(pilot, assignment, tallies, totals, *joined)
+    table, units = pilot.table, MergedUnits(pilot, assignment, accumulators, totals, *joined)
     data = copy.copy(pilot.data)
     data.samples, data.slicings, data.notices = units.samples, units.slicings, copy.deepcopy(data.notices)
     data.sampling = replace(data.sampling, rows=units.subsets[0].size.rows, assumed=assignment.assumed)

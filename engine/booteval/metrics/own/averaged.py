@@ -1,12 +1,14 @@
 """A metric as the plain mean of its values in several groups of rows, such as the tasks of a benchmark."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from booteval.arrays import Counts, Floats, Reducer
+from booteval.arrays import Counts, Floats, Indices, Reducer
+from booteval.metrics.accumulator import Accumulator, Totals
 from booteval.metrics.metric import IDENTITY, Arguments, Metric, Summary
-from booteval.metrics.sample import Layout, Sample
+from booteval.metrics.sample import Layout, Sample, sort_by_slot
 from booteval.metrics.statistics.sums import Sums, Terms
 from booteval.metrics.statistics.sweeps import Sweeps
 from booteval.tables.columns import distinct
@@ -16,38 +18,103 @@ GROUP = "average_over"
 _WEIGHT = Sums(lambda *_: Terms([1.0]))
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MeanOverGroups(Sweeps):
+    """`[groups of the layout, (the mean, the trials that it is worth), resamples]`."""
+
+    inner: Metric
+
+    def accumulators(self, sample: Sample, layout: Layout, arguments: Arguments) -> list[Accumulator]:
+        """Group by group: one for its weight, and then the inner statistic's."""
+        groups = range(int(sample[GROUP].max()) + 1)
+        layout = replace(layout, siblings=layout.siblings * len(groups))
+        return [
+            _OfGroup(accumulator, group)
+            for group in groups
+            for statistic in (_WEIGHT, self.inner.statistic)
+            for accumulator in statistic.accumulators(*_of_group(sample, layout, group), arguments)
+        ]
+
+    def combined(self, reducers: Sequence[Reducer], sample: Sample, layout: Layout) -> Reducer:
+        each = len(reducers) // (groups := int(sample[GROUP].max()) + 1)
+        by_group = [reducers[first : first + each] for first in range(0, len(reducers), each)]
+        inner = [self.inner.statistic.combined(others, sample, layout) for _, *others in by_group]
+
+        def by_cell(parts: Sequence[Reducer]) -> Reducer:
+            return lambda counts: np.concatenate(np.stack([reduce(counts) for reduce in parts], axis=1))
+
+        weight = by_cell([first for first, *_ in by_group])
+        starts = np.arange(0, len(weight(layout.observed)), groups)
+        return _mean(self.inner, sample, layout, by_cell(inner), weight, starts)
+
+
+def _of_group(sample: Sample, layout: Layout, group: int) -> tuple[Sample, Layout]:
+    if GROUP not in sample.memo:
+        order, ends = sort_by_slot(sample[GROUP], int(sample[GROUP].max()) + 1)
+        sample.memo[GROUP] = dict(enumerate(np.split(order, ends[:-1])))
+    rows = sample.memo[GROUP].get(group, np.empty(0, np.intp))
+    by_row = {
+        name: column[rows]
+        for name in ("unit", "mass", "group")
+        if (column := getattr(layout, name)) is not None
+    }
+    return sample.take(rows), replace(layout, **by_row)
+
+
+class _OfGroup(Accumulator):
+    """Adds only one group's rows."""
+
+    def __init__(self, inner: Accumulator, group: int) -> None:
+        self._inner, self._group, self.shape, self.overall = inner, group, inner.shape, inner.overall
+
+    def add(self, batch: Sample, layout: Layout, totals: Totals) -> None:
+        batch, layout = _of_group(batch, layout, self._group)
+        if len(batch):
+            self._inner.add(batch, layout, totals)
+
+    def refined(self, totals: Totals) -> Accumulator | None:
+        better = self._inner.refined(totals)
+        return better and _OfGroup(better, self._group)
+
+    def reducer(self, totals: Totals) -> Reducer:
+        return self._inner.reducer(totals)
+
+
+def _mean(
+    metric: Metric, sample: Sample, layout: Layout, statistic: Reducer, weight: Reducer, starts: Indices
+) -> Reducer:
+    """From the statistic and the weight in each cell, to the mean over each run of cells that begins at `starts`."""
+    with np.errstate(all="ignore"):
+        observed = statistic(layout.observed)
+
+    def reduce(counts: Counts) -> Floats:
+        summary, rows = Summary(statistic(counts), observed, sample, metric), weight(counts)[:, 0, 0]
+        trials = metric.interval.trials(summary) if metric.interval.trials else rows
+        parts = [metric.computation.formula(summary), 1 / trials, rows > 0]
+        if not parts[2].all():
+            parts = [np.where(parts[2], part, 0) for part in parts]
+        total, inverses, present = (
+            np.add.reduceat(part, starts, dtype=float) if len(starts) > 1 else part.sum(axis=0, keepdims=True)
+            for part in parts
+        )
+        return np.stack([total / present, present**2 / inverses], axis=1)
+
+    return reduce
+
+
 def averaged(metric: Metric) -> Metric:
     """A group that a slice or a resample has no row of takes no part there."""
 
     def build(sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
         groups = int(sample[GROUP].max()) + 1
-        cell, found = distinct(
+        cell, present = distinct(
             sample[GROUP] + (0 if layout.group is None else layout.group.astype(np.int64) * groups)
         )
-        cells, starts = (
-            replace(layout, group=cell, n_groups=len(found)),
-            np.unique(found // groups, return_index=True)[1],
-        )
+        cells = replace(layout, group=cell, n_groups=len(present))
         statistic, weight = (each.prepare(sample, cells, arguments) for each in (metric.statistic, _WEIGHT))
-        with np.errstate(all="ignore"):
-            observed = statistic(layout.observed)
-
-        def reduce(counts: Counts) -> Floats:
-            """`[groups of the layout, (the mean, the trials that it is worth), resamples]`."""
-            summary, rows = Summary(statistic(counts), observed, sample, metric), weight(counts)[:, 0, 0]
-            trials = metric.interval.trials(summary) if metric.interval.trials else rows
-            parts = [metric.computation.formula(summary), 1 / trials, rows > 0]
-            if not parts[2].all():
-                parts = [np.where(parts[2], part, 0) for part in parts]
-            total, inverses, present = (
-                np.add.reduceat(part, starts, dtype=float)
-                if len(starts) > 1
-                else part.sum(axis=0, keepdims=True)
-                for part in parts
-            )
-            return np.stack([total / present, present**2 / inverses], axis=1)
-
-        return reduce
+        return _mean(
+            metric, sample, layout, statistic, weight, np.unique(present // groups, return_index=True)[1]
+        )
 
     def moves_with(sample: Sample, arguments: Arguments) -> Floats:
         assert by_row is not None
@@ -68,12 +135,14 @@ def averaged(metric: Metric) -> Metric:
 
     by_row, trials_of = metric.computation.loss or metric.computation.moves_with, metric.interval.trials
     share = metric.scale.bounded and not metric.interval.capped
-    statistic = Sweeps(
+    statistic = MeanOverGroups(
         build,
         lambda sample, arguments: [*metric.statistic.distinguishing(sample, arguments), sample[GROUP]],
         cost=4,
         scratch_bytes=metric.statistic.scratch_bytes,
         by_pair=metric.statistic.by_pair,
+        merges=metric.statistic.merges,
+        inner=metric,
     )
     computation = replace(
         metric.computation,

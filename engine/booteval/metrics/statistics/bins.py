@@ -1,30 +1,30 @@
 """Fine bins that follow a sample's values. Each knot is a bin of its own, so frequent values keep their ties."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Floats, Ints
+from booteval.arrays import Bools, Floats, Indices, Ints
 from booteval.kernels.compiler import kernel
+from booteval.tables.columns import tally
 
 _KNOTS = 508
-_FEW_VALUES = 4000
+_FEW_VALUES, _FEWEST_OF_A_CELL = 4000, 64
 _TILE, _GUIDES = 256, 1 << 15
 
 
-class Entries(NamedTuple):
+class Binned(NamedTuple):
     """A distribution in rising order: single values, and ranges over which some weight is spread."""
 
     low: Floats
     high: Floats
     mass: Floats
-    """`[sides, entries]`."""
+    """`[sides, bins]`."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Bins:
     """After each knot come `steps` equally wide bins. The first and the last knot take what lies beyond them."""
 
@@ -32,19 +32,24 @@ class Bins:
     steps: int
 
     @classmethod
-    def following(cls, sides: Sequence[Floats], most: int) -> "Bins":
+    def following(cls, values: Floats, cell: Indices, shape: tuple[int, int], most: int) -> "Bins":
         """About `most` bins, which hold equal shares of each side's values.
 
-        Every value of a rare side is a knot, and so are those that repeat most, as rounded scores do.
+        `cell` is each row's place in the `shape` of groups and sides, and a single one is every row's.
+        Knots are each cell's extremes, every value of a rare side, and those that repeat most, as rounded scores do.
         """
-        found = [np.zeros(1)] if not any(map(len, sides)) else []
-        for values in map(np.sort, sides):
-            wanted = _KNOTS // len(sides) if len(values) > min(_FEW_VALUES, most // 8) else len(values)
-            found.append(values[np.linspace(0, len(values) - 1, wanted).astype(np.intp)])
-        seen, times = np.unique(np.concatenate(sides), return_counts=True)
+        sizes = tally(cell, shape[0] * shape[1]) * (len(values) // len(cell))
+        strides = -(-sizes // max(2 * most // len(sizes), _FEWEST_OF_A_CELL))
+        spaced, extremes = _spaced(np.ascontiguousarray(values, np.float64), cell, strides)
+        side = cell.take(spaced, mode="clip") % shape[1]
+        candidates = [extremes[np.isfinite(extremes)]] if len(spaced) else [np.zeros(1)]
+        for ordered in (np.sort(values[spaced[side == each]]) for each in range(shape[1])):
+            wanted = _KNOTS // shape[1] if len(ordered) > min(_FEW_VALUES, most // 8) else len(ordered)
+            candidates.append(ordered[np.linspace(0, len(ordered) - 1, wanted).astype(np.intp)])
+        seen, times = np.unique(values[spaced], return_counts=True)
         frequent = np.flatnonzero(times > 1)
-        found.append(seen[frequent[np.argsort(-times[frequent], kind="stable")[: most // 4]]])
-        knots = np.unique(np.concatenate(found))
+        candidates.append(seen[frequent[np.argsort(-times[frequent], kind="stable")[: most // 4]]])
+        knots = np.unique(np.concatenate(candidates))
         span = (knots[-1] - knots[0]) + abs(knots[0]) + abs(knots[-1]) or 1.0
         return cls(
             np.concatenate([[knots[0] - span], knots, [knots[-1] + span]]),
@@ -54,9 +59,9 @@ class Bins:
     def __len__(self) -> int:
         return (len(self.knots) - 1) * (self.steps + 1) + 1
 
-    def of(self, values: Floats) -> Ints:
-        """Each value's bin."""
-        return _place(np.ascontiguousarray(values, np.float64), self._search, self.steps)
+    def of(self, values: Floats, cell: Indices) -> Ints:
+        """Each value's place in `[cells, bins]`. A single cell is every row's."""
+        return _place(np.ascontiguousarray(values, np.float64), cell, self._search, self.steps)
 
     @cached_property
     def _search(self) -> "_Search":
@@ -91,10 +96,29 @@ class Bins:
         return np.concatenate([spread.reshape(*mass.shape[:-1], -1), mass[..., -1:]], axis=-1)
 
 
+@kernel
+def _spaced(values: Floats, cell: Indices, strides: Indices) -> tuple[Ints, Floats]:
+    """Evenly spaced rows of each cell, and each cell's lowest and highest value. NaN is passed over."""
+    rows, many, step = np.empty(len(values), np.int32), 0, len(cell) > 1
+    wait, extremes = np.zeros(len(strides), np.int64), np.full((2, len(strides)), np.inf)
+    extremes[1] = -np.inf
+    for row in range(len(values)):
+        at, value = np.uint32(cell[np.uint64(row * step)]), values[row]
+        if value < extremes[0, at]:
+            extremes[0, at] = value
+        if value > extremes[1, at]:
+            extremes[1, at] = value
+        wait[at] -= 1
+        if wait[at] <= 0 and not np.isnan(value):
+            rows[many], wait[at] = row, strides[at]
+            many += 1
+    return rows[:many].copy(), extremes.ravel()
+
+
 class _Search(NamedTuple):
     knots: Floats
     per_step: Floats
-    guide: Array
+    guide: Indices
     """For each of equally wide cells, the last knot before it. Under `reach` knots follow within the cell."""
     scale: float
     reach: int
@@ -102,12 +126,13 @@ class _Search(NamedTuple):
 
 
 @kernel
-def _place(values: Floats, search: _Search, steps: int) -> Ints:
+def _place(values: Floats, cells: Indices, search: _Search, steps: int) -> Ints:
     """A tile's binary searches go step by step together, so that none waits for its own last comparison."""
     knots, per_step, guide, scale, reach, last = search
-    found, knot, low = np.empty(len(values), np.int32), np.empty(_TILE, np.uint32), knots[0]
+    bins, has_cells = last * (steps + 1) + 1, len(cells) > 1
+    places, knot, low = np.empty(len(values), np.int32), np.empty(_TILE, np.uint32), knots[0]
     for start in range(0, len(values), _TILE):
-        tile, into = values[start : start + _TILE], found[start : start + _TILE]
+        tile, into = values[start : start + _TILE], places[start : start + _TILE]
         for row in range(len(tile)):
             cell = (tile[row] - low) * scale
             knot[row] = guide[np.uint32(min(cell, float(_GUIDES)) if cell > 0 else 0.0)]
@@ -117,8 +142,9 @@ def _place(values: Floats, search: _Search, steps: int) -> Ints:
                 knot[row] += half * np.uint32(knots[knot[row] + half] <= tile[row])
             half >>= np.uint32(1)
         for row in range(len(tile)):
-            own = knot[row]
-            past = tile[row] - knots[own]
-            step = np.int32(min(past * per_step[own], steps - 1.0) if past > 0 else -1.0)
-            into[row] = own * (steps + 1) + (step + 1) * (own < last)
-    return found
+            at = knot[row]
+            past = tile[row] - knots[at]
+            step = np.int32(min(past * per_step[at], steps - 1.0) if past > 0 else -1.0)
+            first = cells[np.uint64((start + row) * has_cells)] * bins
+            into[row] = first + at * (steps + 1) + (step + 1) * (at < last)
+    return places

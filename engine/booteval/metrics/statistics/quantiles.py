@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Counts, Floats, Reducer
+from booteval.arrays import Counts, Floats, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import AHEAD, LANES, filled, fused, if_at_most, load, prefetch, store
 from booteval.metrics.metric import (
@@ -15,13 +15,12 @@ from booteval.metrics.metric import (
     RowValues,
 )
 from booteval.metrics.sample import Layout, Sample
-from booteval.metrics.statistics.bins import Entries
-from booteval.metrics.statistics.histograms import Ranking, Response
-from booteval.metrics.statistics.sweeps import Order, Sweeps, run_kernel, sort_rows
+from booteval.metrics.statistics.bins import Binned
+from booteval.metrics.statistics.histograms import Functional, OnHistogram, Response, Series
+from booteval.metrics.statistics.sweeps import Order, group_by_group, in_order, run_kernel
 
-_REACH = 10  # standard errors
-_KEPT_REACH = 4
-_SPARE_ROWS = np.array([-50, 50])  # for a tail so sparse that its error is no guide
+_REACH = 4  # standard errors
+_SPARE_ROWS = 50  # for a tail so sparse that its error is no guide
 
 
 @kernel
@@ -52,72 +51,41 @@ def _locate(counts: Counts, order: Order, q: float, weighted: bool, out: Floats)
             start = end
 
 
-def _near(order: Order, ordered: Floats, q: float, units: int) -> tuple[Order, Floats]:
-    """Only the entries that a resample's quantile can reach. Those on either side are added up, unit by unit."""
-    parts: list[tuple[Array, Array, Array]] = []
-    ends = [0]
-    for start, end in zip((0, *order.ends), order.ends, strict=False):
-        unit, mass, values = order.unit[start:end], order.mass[start:end], ordered[start:end]
-        passed = np.cumsum(mass)
-        centre = int(passed.searchsorted(q * passed[-1]))
-        error = np.linalg.norm(np.bincount(unit, mass * ((np.arange(len(unit)) <= centre) - q)))
-        low, high = passed.searchsorted(q * passed[-1] + _REACH * error * np.array([-1, 1])) + _SPARE_ROWS
-        low, high = (
-            (max(low, 0), min(high, len(unit))) if high - low < len(unit) - 2 * units else (0, len(unit))
-        )
-        for side, edge in ((slice(low), low), (slice(low, high), None), (slice(high, None), high - 1)):
-            if edge is None:
-                parts.append((unit[side], mass[side], values[side]))
-            elif len(unit[side]):
-                totals = np.bincount(unit[side], mass[side], units)
-                parts.append((np.arange(units, dtype=np.int32), totals, np.full(units, values[edge])))
-        ends.append(sum(len(part[0]) for part in parts))
-    unit, mass, values = map(np.concatenate, zip(*parts, strict=True))
-    return order._replace(unit=unit, mass=mass, ends=np.array(ends[1:], np.int32)), values
-
-
-class _Quantiles(Sweeps):
-    def bundled_work(self, sample: Sample, bundles: int, rests: int) -> float:
-        near = min(len(sample), 2 * bundles + _REACH * len(sample) ** 0.5)
-        return float(self.cost * (near + 2 * rests * len(sample)))
-
-
 @dataclass(frozen=True)
-class _Rank(Ranking):
+class _Quantile(Functional):
     """A resample moves the share of rows below the quantile, and so the rank to read off (Woodruff 1952)."""
 
     value: RowValues
     sides = 1
-    reads_twice = True
+    is_local = is_exact = True
 
-    def series(self, sample: Sample, arguments: Arguments) -> list[tuple[Bools | None, Floats]]:
+    def series(self, sample: Sample, arguments: Arguments) -> list[Series]:
         return [(None, self.value(sample, arguments))]
 
-    def slopes(self, mass: Floats, tied: Bools, arguments: Arguments) -> Floats:
-        passed = np.cumsum(mass[0])
+    def influence(self, binned: Binned, arguments: Arguments) -> Floats:
+        passed = np.cumsum(binned.mass[0])
         below = np.arange(len(passed)) <= passed.searchsorted(arguments.get("q", 0.5) * passed[-1])
         return np.where(below[None], 1.0, 0.0)
 
-    def window(self, mass: Floats, room: float, arguments: Arguments) -> tuple[int, int]:
-        passed, q = np.cumsum(mass[0]), arguments.get("q", 0.5)
-        reach = min(_KEPT_REACH * math.sqrt(passed[-1] * q * (1 - q)), room / 2) + _SPARE_ROWS[1]
+    def window(self, binned: Binned, room: float, arguments: Arguments) -> tuple[int, int]:
+        passed, q = np.cumsum(binned.mass[0]), arguments.get("q", 0.5)
+        reach = min(_REACH * math.sqrt(passed[-1] * q * (1 - q)), room / 2) + _SPARE_ROWS
         low, high = passed.searchsorted(q * passed[-1] + reach * np.array([-1, 1]))
         return low, high
 
-    def response(self, entries: Entries, weighted: bool, arguments: Arguments) -> Response:
-        mass, q = entries.mass[0], arguments.get("q", 0.5)
-        passed, last = np.cumsum(mass), 0 if weighted else 1
-        ranks = np.column_stack([np.append(0, passed[:-1]), passed - last]).ravel()
-        values = np.column_stack([entries.low, entries.high]).ravel()
+    def response(self, binned: Binned, weighted: bool, arguments: Arguments) -> Response:
+        passed, q = np.cumsum(binned.mass[0]), arguments.get("q", 0.5)
+        ranks = np.column_stack([np.append(0, passed[:-1]), passed - (0 if weighted else 1)]).ravel()
+        values = np.column_stack([binned.low, binned.high]).ravel()
 
-        def respond(shift: Floats, *_: Floats) -> Floats:
-            sides = ((q + side * 1e-11 * weighted - shift) * ranks[-1] for side in (-1, 1))
-            found: Floats = np.mean([np.interp(rank, ranks, values) for rank in sides], axis=0)
-            return found
+        def respond(shift: Floats, *_: object) -> Floats:
+            sides = ((q + side * 1e-11 * weighted - shift[0]) * ranks[-1] for side in (-1, 1))
+            quantiles: Floats = np.mean([np.interp(rank, ranks, values) for rank in sides], axis=0)
+            return quantiles
 
         return respond
 
-    def undefined(self, sizes: Floats) -> Floats:
+    def one_sided(self, sizes: Floats, arguments: Arguments) -> Floats:
         return np.full(sizes.shape[1:], np.nan)
 
 
@@ -133,11 +101,8 @@ def quantile_of(value: RowValues) -> Computation:
 
     def build(sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
         values = value(sample, arguments)
-        order = sort_rows(values, layout)
+        order = group_by_group(*in_order(values), layout)
         ordered, q, weighted = values[order.row], arguments.get("q", 0.5), sample.weight is not None
-
-        if layout.bundled:
-            order, ordered = _near(order, ordered, q, len(layout.observed))
 
         def reduce(counts: Counts) -> Floats:
             below, above, total = np.moveaxis(
@@ -149,5 +114,7 @@ def quantile_of(value: RowValues) -> Computation:
 
         return reduce
 
-    statistic = _Quantiles(build, lambda *given: [value(*given)], cost=4, bundles=True, ranking=_Rank(value))
+    statistic = OnHistogram(
+        build, lambda *given: [value(*given)], cost=4, fewest=0, functional=_Quantile(value)
+    )
     return Computation(statistic, lambda summary: summary.values, ranked=value)

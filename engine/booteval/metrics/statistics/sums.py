@@ -10,6 +10,7 @@ import numpy as np
 from booteval.arrays import Array, Counts, Floats, Ints, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import AHEAD, LANES, WIDTH, fused, load, padded_width, prefetch, store
+from booteval.metrics.accumulator import Accumulator, Totals
 from booteval.metrics.metric import (
     IDENTITY,
     Arguments,
@@ -22,7 +23,6 @@ from booteval.metrics.metric import (
     Summary,
 )
 from booteval.metrics.sample import Layout, Sample, sort_by_slot
-from booteval.metrics.totals import Tally, Totals
 from booteval.tables.columns import distinct
 
 _TILE = 256  # rows of counts that stay in the L1 cache while each pair of terms passes over them
@@ -46,11 +46,16 @@ class Sums(Statistic):
     keys: Callable[[Sample, Arguments], Sequence[Array]] | None = None
     cost: float = 1.0
     bundles: bool = True
-    in_parts: bool = True
+    merges: bool = True
     per_unit: Callable[[Floats], Floats] | None = None
     """Turns each unit's totals into the terms that are added up."""
 
     def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
+        reduce = self._by_group(sample, layout, arguments)
+        return with_rests(reduce) if layout.with_rest else reduce
+
+    def _by_group(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
+        """Totals by unit where they are fewer than the rows, and otherwise only the entries that there are."""
         terms = self.terms(sample, arguments)
         rows = np.arange(len(sample), dtype=np.int32) if terms.row is None else terms.row
         n_slots = layout.n_groups * terms.n_bins
@@ -76,26 +81,23 @@ class Sums(Statistic):
             unit, values, ends = _total_by_unit(unit, values, ends, len(layout.observed))
         return _reducer(unit, self.per_unit(values) if self.per_unit else values, ends, layout.n_groups)
 
-    def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
-        return with_rests(self.prepare(sample, layout, arguments))
-
-    def tallies(self, pilot: Sample, layout: Layout, arguments: Arguments) -> list[Tally]:
-        terms = self.terms(pilot, arguments)
+    def accumulators(self, sample: Sample, layout: Layout, arguments: Arguments) -> list[Accumulator]:
+        terms = self.terms(sample, arguments)
         shape = layout.n_groups, terms.n_bins, len(terms.values)
-        return [_SumsTally(lambda part: self.terms(part, arguments), shape, layout.group is not None)]
+        return [_Sum(lambda batch: self.terms(batch, arguments), shape, layout.with_rest)]
 
     def passes(self, sample: Sample, rests: int) -> float:
         return self.cost * (sample.n_classes if sample.truth.ndim == 2 else 1)
 
 
 @dataclass(frozen=True)
-class _SumsTally(Tally):
+class _Sum(Accumulator):
     terms: Callable[[Sample], Terms]
     shape: tuple[int, ...]
     with_rest: bool
 
-    def add(self, part: Sample, layout: Layout, totals: Totals) -> None:
-        add_terms(self.terms(part), layout, totals.by_unit)
+    def add(self, batch: Sample, layout: Layout, totals: Totals) -> None:
+        add_terms(self.terms(batch), layout, totals.by_unit)
 
     def reducer(self, totals: Totals) -> Reducer:
         reduce = reducer_of(totals.by_unit)

@@ -1,54 +1,37 @@
 """Statistics that are no sums: the rows are sorted once, and a resample is one pass in that order."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from booteval.arrays import Array, Bools, Counts, Floats, Ints, Reducer
+from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import empty_counts, padded_width
 from booteval.metrics.metric import Arguments, Statistic
-from booteval.metrics.sample import Layout, Sample
-from booteval.metrics.statistics.histograms import Ranking, ranked_tallies
-from booteval.metrics.totals import Tally
+from booteval.metrics.sample import Layout, Sample, sort_by_slot
 
 _MANY_ROWS = 500_000
 
 
 @dataclass(frozen=True, eq=False)
 class Sweeps(Statistic):
-    """A statistic with its own pass over the counts."""
+    """A statistic whose exact algorithm is a pass over the rows for every resample."""
 
     build: Callable[[Sample, Layout, Arguments], Reducer]
     keys: Callable[[Sample, Arguments], Sequence[Array]] | None = None
     cost: float = 2.0
     scratch_bytes: int = 0
     by_pair: bool = False
-    bundles: bool = False
-    ranking: Ranking | None = None
-    """Its form on a histogram, if it has one."""
-
-    @property
-    def in_parts(self) -> bool:  # type: ignore[override]
-        return self.ranking is not None
-
-    def tallies(self, pilot: Sample, layout: Layout, arguments: Arguments) -> list[Tally]:
-        assert self.ranking is not None
-        return list(ranked_tallies(self.ranking, pilot, layout, arguments))
-
-    def of_tallies(self, reducers: Sequence[Reducer]) -> Reducer:
-        assert self.ranking is not None
-        if self.ranking.sides == 1:
-            return reducers[0]
-        return lambda counts: np.stack([reduce(counts) for reduce in reducers], axis=1)
+    merges: bool = False
 
     def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
-        return self.build(sample, layout, arguments)
+        inside = self.build(sample, replace(layout, with_rest=False), arguments)
+        return self.with_rests(inside, sample, layout, arguments) if layout.with_rest else inside
 
-    def prepare_with_rest(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
+    def with_rests(self, inside: Reducer, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
         """The rest of a group is all rows, with that group's counts set to 0."""
-        inside = self.build(sample, layout, arguments)
         rows = np.arange(len(sample))
         grouped, ends = layout.by_group(rows)
 
@@ -84,32 +67,59 @@ class Order(NamedTuple):
     ends: Ints
 
 
-def in_order(values: Floats) -> tuple[Array, Floats]:
+def in_order(values: Floats) -> tuple[Ints, Floats]:
     """The order of some values, and the values in it.
 
     NumPy sorts far faster than it finds an order. So each row's number replaces the last bits of its value,
-    and a stable sort, which is quick on what is nearly in order, mends what that has mixed up.
+    and the few values that this mixes up are mended.
     """
     if len(values) < _MANY_ROWS:
-        return (order := np.argsort(values)), values[order]
+        return (order := np.argsort(values)).astype(np.int32), values[order]
     last_bits = (1 << len(values).bit_length()) - 1
-    keys = np.ascontiguousarray(values).view(np.int64) & ~last_bits
-    keys |= np.arange(len(values))
+    values = np.ascontiguousarray(values)
+    keys = values.view(np.int64) & ~last_bits
+    keys |= np.arange(len(values), dtype=np.int32)
     keys.view(np.float64).sort()
-    keys &= last_bits
-    if ((ordered := values[keys])[1:] >= ordered[:-1]).all():
-        return keys, ordered
+    order = np.bitwise_and(keys, last_bits, out=np.empty(len(keys), np.int32), casting="unsafe")
+    ordered = values.take(order, out=keys.view(np.float64), mode="clip")
+    if _mended(order, ordered):
+        return order, ordered
     mended = np.argsort(ordered, kind="stable")
-    return keys[mended], ordered[mended]
+    return order[mended], ordered[mended]
 
 
-def sort_rows(values: Floats, layout: Layout) -> Order:
-    """Sort the rows by group, then by value."""
-    rows, ends = layout.by_group(np.argsort(values).astype(np.int32))
-    ordered = values[rows]
+@kernel
+def _mended(order: Ints, ordered: Floats) -> bool:
+    """An insertion sort, which gives up after as many moves as there are values."""
+    moves = 0
+    for row in range(1, len(ordered)):
+        while row and ordered[row] < ordered[row - 1]:
+            ordered[row], ordered[row - 1] = ordered[row - 1], ordered[row]
+            order[row], order[row - 1] = order[row - 1], order[row]
+            row, moves = row - 1, moves + 1
+        if moves > len(ordered):
+            return False
+    return True
+
+
+def sorted_scores(sample: Sample, label: int) -> tuple[Ints, Floats]:
+    """`in_order` of a class's scores, which all metrics of scores share."""
+    if ("order", label) not in sample.memo:
+        sample.memo["order", label] = in_order(sample.against_rest(label)[1])
+    known: tuple[Ints, Floats] = sample.memo["order", label]
+    return known
+
+
+def group_by_group(rows: Ints, ordered: Floats, layout: Layout) -> Order:
+    """From the rows in the order of their values, and the values in that order."""
+    ends = np.array([len(rows)], np.int32)
+    if layout.group is not None:
+        regrouped, ends = sort_by_slot(layout.group[rows], layout.n_groups)
+        rows, ordered = rows[regrouped], ordered[regrouped]
     closes = np.ones(len(rows), np.bool_)
     np.not_equal(ordered[1:], ordered[:-1], out=closes[:-1])
     closes[ends - 1] = True
+    rows = np.ascontiguousarray(rows)
     return Order(rows, layout.units_of(rows), layout.mass_of(rows), closes, ends)
 
 

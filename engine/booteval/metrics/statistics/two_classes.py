@@ -1,70 +1,92 @@
-"""Smooth statistics of how a score orders two classes, such as the AUC, on a histogram."""
+"""Functionals of a score's distribution among the negative and among the positive rows."""
 
+import math
 from abc import abstractmethod
 
 import numpy as np
 
-from booteval.arrays import Bools, Floats
+from booteval.arrays import Counts, Floats
 from booteval.metrics.metric import Arguments
 from booteval.metrics.sample import Sample
-from booteval.metrics.statistics.bins import Entries
-from booteval.metrics.statistics.histograms import Ranking, Response
+from booteval.metrics.statistics.bins import Binned
+from booteval.metrics.statistics.first_order import MANY_OF_A_CLASS
+from booteval.metrics.statistics.histograms import Functional, Response, Series
 
-MANY_OF_A_CLASS = 1000
-"""From so many rows of each class, what lies beyond the first order is about 3% of a standard error."""
-_DRAWS = 200
+_DRAWS, _FIRST_UNITS = 200, 512
 
 
-class OfTwoClasses(Ranking):
+def in_proportion(bias: float, counts: Counts) -> Floats | float:
+    """A resample's bias times the counts' mean squared distance from 1, which is 0 on the data themselves."""
+    return bias and bias * np.square(counts[:_FIRST_UNITS] - 1.0).mean(axis=0)
+
+
+class OfTwoClasses(Functional):
     """The sides are the negative and the positive rows."""
 
     sides = 2
 
-    @abstractmethod
-    def measure(self, mass: Floats, tied: Bools | bool) -> tuple[float, Floats]:
-        """The value, and its derivative in each bin's weight times the weight of that side."""
+    def packed(self, value: Floats, negatives: Floats, positives: Floats) -> Floats:
+        """The statistic as the exact sweep gives it."""
+        return np.array([value, positives])
 
-    @abstractmethod
-    def packed(self, value: Floats, negatives: Floats, positives: Floats) -> list[Floats]:
-        """The statistic as the metric's formula takes it."""
+    def without_negatives(self, arguments: Arguments) -> float:
+        """The value on rows that are all positive."""
+        return math.nan
 
-    def series(self, sample: Sample, arguments: Arguments) -> list[tuple[Bools | None, Floats]]:
+    def series(self, sample: Sample, arguments: Arguments) -> list[Series]:
         return list(sample.one_versus_rest())
 
-    def slopes(self, mass: Floats, tied: Bools, arguments: Arguments) -> Floats:
-        return self.measure(mass, tied)[1]
+    def one_sided(self, sizes: Floats, arguments: Arguments) -> Floats:
+        return self.packed(np.where(sizes[1] > 0, self.without_negatives(arguments), np.nan), *sizes)
 
-    def window(self, mass: Floats, room: float, arguments: Arguments) -> tuple[int, int]:
+
+class Smooth(OfTwoClasses):
+    """It has a derivative in the weight of every bin, as the AUC has."""
+
+    ends = 0.0, 1.0
+    """Of its range."""
+
+    @abstractmethod
+    def measure(self, binned: Binned, arguments: Arguments) -> tuple[float, Floats]:
+        """The value, and its derivative in each bin's weight times the weight of that side."""
+
+    def influence(self, binned: Binned, arguments: Arguments) -> Floats:
+        return self.measure(binned, arguments)[1]
+
+    def window(self, binned: Binned, room: float, arguments: Arguments) -> tuple[int, int]:
         """The highest scores, where one row's place counts most; and so all rows of a small group."""
-        from_top = np.cumsum(mass.sum(axis=0)[::-1])
+        from_top = np.cumsum(binned.mass.sum(axis=0)[::-1])
         return len(from_top) - int(from_top.searchsorted(room)), len(from_top)
 
-    def response(self, entries: Entries, weighted: bool, arguments: Arguments) -> Response:
-        sizes, tied = entries.mass.sum(axis=1), entries.low == entries.high
-        value, slopes = self.measure(entries.mass, tied)
-        by_prevalence = float(entries.mass[1] @ slopes[1]) / sizes[1]
-        bias = self._bias(entries.mass) if sizes[1] < MANY_OF_A_CLASS else 0.0
+    def response(self, binned: Binned, weighted: bool, arguments: Arguments) -> Response:
+        sizes, (value, influence) = binned.mass.sum(axis=1), self.measure(binned, arguments)
+        by_odds, odds = float(binned.mass[1] @ influence[1]) / sizes[1], sizes[1] / sizes[0]
+        bias = self.bias(binned, arguments) if sizes[1] < MANY_OF_A_CLASS else 0.0
 
-        def respond(shift: Floats, drawn: Floats, distance: Floats) -> Floats:
-            odds = np.log(drawn[1] / sizes[1] / (drawn[0] / sizes[0]))
-            return np.array(
-                self.packed(np.clip(value + shift + by_prevalence * odds + bias * distance, 0, 1), *drawn)
+        def respond(shift: Floats, drawn: Floats, counts: Counts) -> Floats:
+            moved = (
+                value
+                + shift[0]
+                + shift[1]
+                + by_odds * np.log(drawn[1] / drawn[0] / odds)
+                + in_proportion(bias, counts)
             )
+            return self.packed(moved.clip(*self.ends), *drawn)
 
         return respond
 
-    def undefined(self, sizes: Floats) -> Floats:
-        return np.array(self.packed(np.full(sizes.shape[1:], np.nan), *sizes))
-
-    def _bias(self, mass: Floats) -> float:
+    def bias(self, binned: Binned, arguments: Arguments) -> float:
         """The mean of what the first order leaves out, from Poisson resamples with the runs of negatives merged."""
-        opens = (mass[1] > 0) | np.append(True, mass[1, :-1] > 0)
-        mass = np.add.reduceat(mass, np.flatnonzero(opens), axis=1)
-        value, slopes = self.measure(mass, True)
-        slopes = slopes / mass.sum(axis=1, keepdims=True)
+        positive = binned.mass[1] > 0
+        starts = np.flatnonzero(positive | np.append(True, positive[:-1]))
+        merged = Binned(binned.low[starts], binned.low[starts], np.add.reduceat(binned.mass, starts, axis=1))
+        mass, (value, influence) = merged.mass, self.measure(merged, arguments)
+        slopes = influence / mass.sum(axis=1, keepdims=True)
         draws = np.random.default_rng(0).poisson(mass, (_DRAWS, *mass.shape)).astype(np.float64)
         left = [
-            self.measure(drawn, True)[0] - value - float((slopes * (drawn - mass)).sum())
+            self.measure(merged._replace(mass=drawn), arguments)[0]
+            - value
+            - float((slopes * (drawn - mass)).sum())
             for drawn in draws
             if drawn.any(axis=1).all()
         ]

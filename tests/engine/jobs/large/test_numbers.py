@@ -34,14 +34,17 @@ def agree(large, small, width=0.12):
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel", "regression", "scores"])
-def test_every_metric_with_tallies_equals_an_independent_value(task, tmp_path):
+def test_every_metric_that_merges_equals_an_independent_value(task, tmp_path):
     columns = make(task, rows=12_000)
     order = np.argsort(next(iter(columns.values())).reshape(12_000, -1)[:, 0], kind="stable")
     columns = {name: column[order] for name, column in columns.items()}  # so that no part is like the whole
     metrics = [
         m
         for m in REGISTRY.values()
-        if task in m.reads.tasks and m.statistic.in_parts and m.family != "repeats" and m.name != "perplexity"
+        if task in m.reads.tasks
+        and m.statistic.merges
+        and m.family not in ("repeats", "forecasts", "suites")
+        and m.name != "perplexity"
     ]
     weight = 1.0 + np.arange(12_000) % 3
     folder = write(tmp_path, columns | {"w": weight})
@@ -196,6 +199,23 @@ def test_slices_by_bins_and_by_month(tmp_path):
     agree(*both(folder, y_score="a", metrics=["accuracy", "roc_auc"], slices=slices), 0.25)
 
 
+def test_operating_points_of_two_models_in_slices(tmp_path):
+    folder = write(tmp_path, classifiers(N) | {"s": np.arange(N) % 2})
+    metrics = ["partial_auc", "lift", "recall_at_specificity", "specificity_at_recall", "precision_at_recall"]
+    large, small = both(folder, models=MODELS, metrics=metrics, slices=["s"], n_resamples=1000)
+    for ours, theirs in zip(large.estimates, small.estimates, strict=True):
+        assert ours.estimate == pytest.approx(theirs.estimate, abs=1e-9)
+        assert ours.bootstrap.std == pytest.approx(theirs.bootstrap.std, rel=0.2)
+
+
+@pytest.mark.parametrize("metrics", [["accuracy", "roc_auc"], ["log_loss", "f1"]])
+def test_a_mean_over_groups(metrics, tmp_path):
+    task = np.repeat(list("abcd"), np.array([90, 6, 3, 1]) * N // 100)
+    folder = write(tmp_path, classifiers(N) | {"task": task, "s": np.arange(N) % 2})
+    fields = {"models": MODELS, "metrics": metrics, "slices": ["s"], "independent": True, "n_resamples": 1500}
+    agree(*both(folder, average_over="task", **fields), width=0.2)
+
+
 def test_curves_and_training_runs(tmp_path):
     fields = {
         "runs": [{"y_score": "a"}, {"y_score": "b"}],
@@ -219,7 +239,7 @@ def test_texts(tmp_path):
 @pytest.mark.parametrize(
     ("fields", "what"),
     [
-        ({"metrics": ["ks"]}, "ks"),
+        ({"metrics": ["c_index"], "event": "y_true"}, "event"),
         ({"metrics": [booteval.metric(lambda y, p: 1.0, name="own")]}, "own"),
         ({"bundles": False}, "Drawing single rows"),
         ({"count": "b"}, "count"),
