@@ -12,7 +12,7 @@ from booteval.intervals.interval import Interval, finite
 from booteval.metrics.registry import resolve
 from booteval.schema.base import Verdict
 from booteval.schema.request import JobFields, Rule
-from booteval.schema.result import GateOutcome, RuleOutcome, Slice
+from booteval.schema.result import Condition, GateOutcome, RuleOutcome, Slice
 
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 _UNSEEN = {"unseen_row": "one bad row", "unseen_cluster": "one bad cluster", "unseen_class": "a rare class"}
@@ -85,6 +85,8 @@ def judge(
     for model, factor in zip(candidates, factors, strict=True):
         usual, n_checks = 1 - request.confidence_level, sum(map(len, checks[model]))
         rules = [_deciding(rule, usual, factor, n_checks) for rule in checks[model]]
+        for judged, asked, (check, *_) in zip(rules, request.gate, checks[model], strict=True):
+            judged.condition = _condition(asked, check)
         if model in omitted:
             for rule in (rule for rule in rules if rule.verdict == "pass"):
                 rule.verdict = "inconclusive"
@@ -95,6 +97,16 @@ def judge(
     if passing := [outcome for outcome in outcomes if outcome.verdict == "pass"]:
         max(passing, key=lambda outcome: checks[outcome.model][0][0].room).winner = True
     return outcomes
+
+
+def _condition(rule: Rule, check: "_Check") -> Condition:
+    return Condition(
+        on="gap" if rule.gap_at_most else "difference" if rule.versus_baseline else "estimate",
+        at_least=finite(check.at_least + 0.0),  # which turns -0.0 into 0.0
+        at_most=finite(check.at_most + 0.0),
+        strict=check.strict,
+        every_slice=rule.every_slice,
+    )
 
 
 def _deciding(checks: Sequence["_Check"], usual: float, factor: float, n_checks: int) -> RuleOutcome:

@@ -120,8 +120,8 @@ class Sample:
 
     @property
     def events(self) -> int:
-        """The rows of the positive class."""
-        positive = self.truth == self.positive
+        """The rows of the positive class or, in survival, those that end in an event."""
+        positive = self["event"] == 1 if "event" in self.columns else self.truth == self.positive
         return int(np.count_nonzero(positive)) if self.count is None else round(self.count[positive].sum())
 
     @cached_property

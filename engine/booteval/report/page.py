@@ -99,7 +99,9 @@ def render_report(
     """The page, headed by the title in `metadata`. `job` is an id and its date, and `links` maps words to addresses."""
     metadata = metadata or {}
     tables, plotter = listings(result), Plotter(result)
-    names = [name for name in dict.fromkeys([*_SECTIONS, *tables]) if name != "gate"]
+    names = [
+        name for name in dict.fromkeys([*_judged_sections(result), *_SECTIONS, *tables]) if name != "gate"
+    ]
     sections = (_section(plotter, name, tables.get(name)) for name in names)
     day = f"{job[1].astimezone(UTC):%Y-%m-%d %H:%M} UTC" if job else f"{datetime.now():%Y-%m-%d}"
     origin = [("Job", job[0]), ("Date", day)] if job else [("Date of this report", day)]
@@ -113,6 +115,15 @@ def render_report(
         sections=[section for section in sections if section.images or section.table],
         facts=[*origin, *_provenance(result), *(item for item in metadata.items() if item[0] != "title")],
     )
+
+
+def _judged_sections(result: JobResult) -> list[str]:
+    """Those that show what the gate rests on, in the order of its rules."""
+    names = ["selection"]
+    for condition in filter(None, (rule.condition for outcome in result.gate for rule in outcome.rules)):
+        names.append({"estimate": "estimates", "difference": "differences", "gap": "gaps"}[condition.on])
+        names += ["slices"] * (condition.on == "estimate" and condition.every_slice)
+    return names
 
 
 def render_notebook(result: JobResult) -> str:

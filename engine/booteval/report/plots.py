@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
+from booteval.digits import stated
 from booteval.errors import InputError, quote, quote_all
 from booteval.report import wording
 from booteval.report.charts import (
+    Bound,
     Chart,
     CurveStyle,
     Row,
@@ -68,6 +70,23 @@ class Plotter:
         count = shown([chart.rank for chart in charts], MAX_PANELS)
         return charts[:count], len(charts) - count
 
+    def bounds(self, metric: str, on: str = "estimate", sliced: bool = False) -> list[Bound]:
+        """What the gate asks of a metric's `estimate`, `difference` or `gap`: on all rows, or in each slice."""
+        conditions = [
+            rule.condition for outcome in self.result.gate for rule in outcome.rules if rule.metric == metric
+        ]
+        bounds = [
+            Bound(value, f"The gate asks for {words} {stated(value)}")
+            for each in conditions
+            if each and each.on == on and (each.every_slice or not sliced)
+            for value, words in (
+                (each.at_least, "over" if each.strict else "at least"),
+                (each.at_most, "under" if each.strict else "at most"),
+            )
+            if value is not None
+        ]
+        return list(dict.fromkeys(bounds))
+
     def named(self, model: str, *parts: str) -> str:
         """A title."""
         return " · ".join(filter(None, [*parts, model * self.several]))
@@ -111,7 +130,7 @@ def _spread(each: AnyEstimate) -> Distribution:
 
 def _estimates(p: Plotter) -> Iterator[Chart]:
     for metric, group in grouped(untabulated(p.result), lambda each: each.metric):
-        yield from row_charts(metric, [p.bar(each.model, each) for each in group])
+        yield from row_charts(metric, [p.bar(each.model, each) for each in group], bounds=p.bounds(metric))
 
 
 def _leaderboard(p: Plotter) -> Iterator[Chart]:
@@ -119,7 +138,7 @@ def _leaderboard(p: Plotter) -> Iterator[Chart]:
     ranked = [each for each in overall(p.result) if (each.model, each.metric) in places]
     for metric, group in grouped(ranked, lambda each: each.metric) if len(p.color) > 2 else ():
         bars = [replace(p.bar(f"{places[e.model, e.metric]} · {e.model}", e), rank=ORDINARY) for e in group]
-        yield from row_charts(metric, bars)
+        yield from row_charts(metric, bars, bounds=p.bounds(metric))
 
 
 def _classes(p: Plotter) -> Iterator[Chart]:
@@ -144,7 +163,7 @@ def _slices(p: Plotter) -> Iterator[Chart]:
             for each in models:
                 bar = p.bar(p.named(each.model * together, name), each)
                 rows.append(replace(bar, rank=rank, reference=whole.get((metric, each.model))))
-        yield from row_charts(p.named(model, metric), rows, None, axes[metric])
+        yield from row_charts(p.named(model, metric), rows, None, axes[metric], p.bounds(metric, sliced=True))
 
 
 def _dated(p: Plotter) -> Iterator[tuple[str, list[AnyEstimate]]]:
@@ -197,10 +216,22 @@ def _differences(p: Plotter) -> Iterator[Chart]:
             title,
             [bar(e.model if one_baseline else _versus(e), e) for e in group],
             0,
+            bounds=p.bounds(metric, "difference"),
         )
     sliced = [each for each in p.result.comparisons if each.slice]
     for title, group in grouped(sliced, lambda each: f"{each.metric} · {_versus(each)}"):
-        yield from row_charts(title, [bar(slice_name(each.slice), each) for each in group], 0)
+        bounds = p.bounds(group[0].metric, "difference", sliced=True)
+        yield from row_charts(title, [bar(slice_name(each.slice), each) for each in group], 0, bounds=bounds)
+
+
+def _gaps(p: Plotter) -> Iterator[Chart]:
+    for metric, group in grouped(p.result.gaps, lambda each: each.metric):
+        bounds = p.bounds(metric, "gap")
+        rows = [
+            error_bar(p.named(e.model, ", ".join(e.columns)), p.color[e.model], e.estimate, (e.low, e.high))
+            for e in group
+        ]
+        yield from row_charts(f"Gap in {metric}", rows, 0, bounds=bounds) if bounds else ()
 
 
 def _histograms(p: Plotter) -> Iterator[Chart]:
@@ -244,7 +275,9 @@ def _out_of_bag(p: Plotter) -> Iterator[Chart]:
             first, *others = estimators(each).items()
             rows = [p.bar(first[0], each)]
             rows += [error_bar(name, MUTED, value, hollow=name == "Apparent") for name, value in others]
-            yield from row_charts(p.named(each.model, each.metric), rows, each.estimate, axis)
+            yield from row_charts(
+                p.named(each.model, each.metric), rows, each.estimate, axis, p.bounds(each.metric)
+            )
 
 
 def _features(p: Plotter) -> Iterator[Chart]:
@@ -261,6 +294,7 @@ _PLOTS: dict[str, Callable[[Plotter], Iterator[Chart]]] = {
     "trend": _trend,
     "slices": _slices,
     "differences": _differences,
+    "gaps": _gaps,
     "histograms": _histograms,
     "boxes": _boxes,
     "features": _features,

@@ -132,6 +132,16 @@ class Gap(Output):
     high: float | None
 
 
+class Condition(Output):
+    """What a rule asks, as bounds on a figure of the result."""
+
+    on: Literal["estimate", "difference", "gap"]
+    at_least: float | None
+    at_most: float | None
+    strict: bool = Field(description="Whether a bound itself is not enough.")
+    every_slice: bool
+
+
 class RuleOutcome(Output):
     """One rule on one model. With `every_slice`, the figures are those of the slice that decided it."""
 
@@ -150,6 +160,7 @@ class RuleOutcome(Output):
     slices: list[Slice] = Field(
         default_factory=list, description="Unless it passes: the slices with this verdict, the worst first."
     )
+    condition: Condition | None = None
 
 
 class GateOutcome(Output):
@@ -192,7 +203,9 @@ class ResultFields(Output):
     task: str
     rows: int
     positive_label: Label | None = None
-    events: int | None = Field(None, description="The rows whose true value is the positive label.")
+    events: int | None = Field(
+        None, description="The rows of the positive class, or with an event in survival."
+    )
     labels: list[Label] | None = None
     threshold: float | dict[str, float] | None = Field(
         None, description="The score from which a row was positive; by model unless all share one."

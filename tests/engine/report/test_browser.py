@@ -148,6 +148,39 @@ def test_coefficients_share_a_scale_and_one_figure(show, tmp_path):
     assert "LinearRegression()" in page.inner_text("#provenance")
 
 
+def test_what_the_gate_rests_on_comes_first_with_its_bound_and_a_slices_models_stand_together(
+    show, pytestconfig
+):
+    result = booteval.evaluate(
+        pytestconfig.rootpath / "examples" / "predictions.csv",
+        models={"new": {"y_score": "y_score"}, "old": {"y_score": "champion"}},
+        baseline="old",
+        metrics=["accuracy", "f1"],
+        slices=["region"],
+        gate=[
+            {"metric": "f1", "versus_baseline": "not_worse", "margin": 0.02},
+            {"metric": "f1", "gap_at_most": 0.3},
+            {"metric": "f1", "at_least": 0.5, "every_slice": True},
+        ],
+        n_resamples=200,
+    )
+    page = show(result)
+    sections = page.locator("section").evaluate_all("all => all.map(each => each.id)")
+    assert sections[:4] == ["differences", "gaps", "estimates", "slices"]
+    for section, words in zip(
+        sections, ("at least -0.02", "at most 0.3", "at least 0.5", "at least 0.5"), strict=False
+    ):
+        assert f"The gate asks for {words}" in page.locator(f"#{section} svg").first.text_content()
+    chart = page.locator("#estimates svg").first
+    bound = float(chart.locator("polyline[stroke-dasharray]").first.get_attribute("points").split(",")[0])
+    assert bound == pytest.approx(
+        float(chart.locator("text", has_text=re.compile(r"^0\.50?$")).get_attribute("x"))
+    )
+    rows = [text.split(" · ") for text in labels(page, "slices") if text.startswith("region=")][:8]
+    assert [model for _, model in rows] == ["new", "old"] * 4
+    assert [name for name, _ in rows[::2]] == [name for name, _ in rows[1::2]]
+
+
 def test_thresholds_fit_the_screen_and_print_keeps_words_whole(show, ten_models, pytestconfig):
     file = pytestconfig.rootpath / "examples" / "predictions.csv"
     page = show(booteval.evaluate(file, y_score="champion", thresholds=[0.1, 0.2], n_resamples=200))
@@ -163,3 +196,12 @@ def test_thresholds_fit_the_screen_and_print_keeps_words_whole(show, ten_models,
       return range.getClientRects().length;
     }"""
     assert page.locator("#differences th", has_text="Baseline").evaluate(lines) == 1
+
+
+def test_votes_explain_their_scale_and_survival_gives_its_events(show):
+    votes = {"model_a": ["a", "b"] * 20, "model_b": ["b", "a"] * 20, "winner": ["a", "a", "b", "a"] * 10}
+    assert "100 points wins 64%" in show(booteval.preferences(votes, n_resamples=64)).inner_text("header")
+    times = {"y_true": np.arange(1.0, 61), "event": np.arange(60) % 3 == 0, "y_score": -np.arange(60.0) % 7}
+    page = show(booteval.evaluate(times, event="event", n_resamples=64))
+    assert "60 rows, with 20 events" in page.inner_text("header")
+    assert "20 (33%)" in page.inner_text("#provenance")

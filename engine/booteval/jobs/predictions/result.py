@@ -51,7 +51,7 @@ def build_outcome(
         task=data.task.name,
         rows=subsets[0].size.rows,
         positive_label=None if data.positive is None or data.labels is None else data.labels[data.positive],
-        events=None if data.positive is None else data.samples[0].events,
+        events=data.samples[0].events if data.positive is not None or data.task.name == "survival" else None,
         labels=data.labels,
         threshold=threshold_used({model: data.thresholds[runs[0]] for model, runs in data.runs.items()})
         if "threshold" in data.task.options
