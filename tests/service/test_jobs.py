@@ -236,6 +236,10 @@ def test_resamples_of_an_upload_keep_clusters_together(api):
     assert all(rows.count(row) == rows.count(row ^ 1) for rows in plan["resamples"] for row in rows)
 
 
+def test_the_warm_up_succeeds(service):
+    assert service.events("warm-up failed") == []
+
+
 def test_the_catalogues_health_and_metrics(api):
     assert "roc_auc" in {metric["name"] for metric in api.get("/v1/metrics").json()}
     assert "LogisticRegression" in api.get("/v1/estimators").text

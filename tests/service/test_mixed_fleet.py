@@ -92,3 +92,4 @@ def test_a_mixed_fleet_in_both_orders(fleet):
             job = old_api.submit(body, wait=60)
             assert (job["status"], job["result"]) == ("succeeded", result)
             assert new_api.get(f"/v1/jobs/{job['id']}/replicates").status_code == 200
+        assert old_api.get(f"/v1/jobs/{job['id']}/report").status_code == 200

@@ -28,7 +28,10 @@ def warm_up() -> None:
         "regression": {"y_true": numbers, "y_pred": numbers**2},
     }
     for task, columns in tasks.items():
-        passes = {each.statistic: name for name, each in REGISTRY.items() if task in each.reads.tasks}
+        suited = (
+            each for each in REGISTRY.values() if task in each.reads.tasks and each.family != "forecasts"
+        )
+        passes = {each.statistic: each.name for each in suited}
         for count in (None, 1 + truth):
             _evaluate(**columns, metrics=list(passes.values()), count=count, n_resamples=64)
     for count in (None, 1 + truth):
