@@ -13,7 +13,7 @@ from booteval.schema.predictions import Estimate
 from booteval.schema.request import JobFields
 from booteval.schema.result import Notice, Slice
 
-SMALL_CLASS = 5
+SMALL_CLASS, SMALL_SLICE = 5, 30
 FEW_UNITS = 10
 CODES = {
     "design_assumed": "No design was stated, and the rows showed clusters or a time series. `independent` undoes it.",
@@ -51,6 +51,7 @@ CODES = {
     "never_left_out": "Out-of-bag: Over 5% of the rows were never left out, so no out-of-bag score reflects them.",
 }
 _UNDEFINED_SHARE = 0.05
+_TAIL_RESAMPLES = 25
 _SHOWN_PER_CODE = 5
 
 
@@ -77,6 +78,21 @@ class Notices:
             message = f"Under {SMALL_CLASS} rows belong to {'each of ' * (len(small) > 1)}{quote_all(small)}"
             self.add("small_class", f"{message}, so metrics that depend on a single class are imprecise.")
 
+    def check_job(
+        self,
+        request: JobFields,
+        sampling: Sampling,
+        scheme: Scheme,
+        slices: Iterable[tuple[Slice | None, int]],
+    ) -> None:
+        """What every kind of job warns of alike. `slices` are each one's name and its rows."""
+        if small := [where for where, rows in slices if where and rows < SMALL_SLICE]:
+            names = quote_all(", ".join(map("=".join, where.items())) for where in small)
+            message = f"These slices have under {SMALL_SLICE} rows, which is too few to judge: {names}."
+            self.add("small_slice", message)
+        self._check_design(sampling, scheme)
+        self.check_request(request)
+
     def check_request(self, request: JobFields) -> None:
         """Warn of a gate that only a worse model is sure to pass."""
         sides: dict[str, set[str]] = {}
@@ -94,7 +110,7 @@ class Notices:
                 message = f"A {direction} {key} is better, so its bound is on the wrong side and a worse model passes."
                 self.add("wrong_side", f"{message} Did you mean {wanted}?")
 
-    def check_design(self, sampling: Sampling, scheme: Scheme) -> None:
+    def _check_design(self, sampling: Sampling, scheme: Scheme) -> None:
         """Say what was assumed, and warn of few clusters or blocks."""
         if sampling.assumed:
             self.add(
@@ -110,6 +126,10 @@ class Notices:
                 f"The rows make only {units:.0f} {what}, so the width of each interval is itself uncertain."
             )
             self.add("few_clusters", message)
+
+    def check_tails(self, resamples: int, alpha: float) -> None:
+        """Warn where few resamples lie beyond each limit."""
+        self.check_resamples(resamples, round(2 * _TAIL_RESAMPLES / alpha))
 
     def check_resamples(self, resamples: int, wanted: int) -> None:
         """Warn of fewer resamples than the intervals need."""

@@ -1,7 +1,7 @@
 """From a request's `slices` to each row's slice: by value, in bins, by period, or by several of those."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,13 +12,13 @@ from booteval.arrays import Indices, Ints
 from booteval.errors import InputError, quote, quote_all
 from booteval.jobs.notices import Notices
 from booteval.limits import Limits
+from booteval.metrics.sample import sort_by_slot
 from booteval.schema.breakdown import Cut, Period, Sliced
 from booteval.schema.result import Slice
 from booteval.tables.columns import MISSING_MARKS, Column, as_dates, combinations, date_spellings, distinct
 from booteval.tables.labels import folded, label_key
 
 EMPTY_SLICE = "(missing)"
-SMALL_SLICE = 30
 _FEWER = "Slice by columns with fewer distinct values, or cut them with bins or every."
 _PERIODS = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 _SPELLINGS = {"month": "%Y-%m", "quarter": "%Y-Q%q", "year": "%Y"}
@@ -33,6 +33,12 @@ class Slicing:
 
     group: Ints
     names: list[Slice]
+
+    @cached_property
+    def rows(self) -> list[Indices]:
+        """Each slice's rows."""
+        order, ends = sort_by_slot(self.group, len(self.names))
+        return np.split(order, ends[:-1])
 
 
 def read_slicings(
@@ -90,15 +96,6 @@ def empty_slices(
             names = quote_all(", ".join(name.values()) for name in empty)
             notices.add("empty_slice", f"No row is left in these slices of {quote_all(empty[0])}: {names}.")
     return found
-
-
-def warn_of_small(slices: list[Slice], notices: Notices) -> None:
-    """Name the slices that have under `SMALL_SLICE` rows."""
-    if slices:
-        names = quote_all(", ".join(map("=".join, where.items())) for where in slices)
-        notices.add(
-            "small_slice", f"These slices have under {SMALL_SLICE} rows, which is too few to judge: {names}."
-        )
 
 
 def _columns(parts: list[str | Cut], frame: pl.DataFrame, rows: Indices | None) -> list[Column]:

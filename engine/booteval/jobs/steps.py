@@ -5,7 +5,7 @@ A plan depends only on the request and its tables, so any process can rebuild it
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, ClassVar, Generic, Protocol, TypeVar, runtime_checkable
@@ -13,6 +13,11 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar, runtime_checkable
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+
+from booteval.errors import InputError
+from booteval.limits import Limits
+from booteval.schema.request import Design
+from booteval.tables.table import INLINE
 
 Chunk = dict[str, NDArray[Any]]
 """Numeric or fixed-width text arrays. Keys that start with `SUM` are added, the rest concatenated."""
@@ -88,6 +93,19 @@ Step = Pass | Plan[Any]
 def progress_of(step: Step) -> tuple[int, int]:
     """How much of a job is done before a step, and of how much."""
     return (step.before, step.total) if isinstance(step, Pass) else (0, sum(step.chunk_sizes))
+
+
+def only_table(request: Design, tables: Mapping[str, object]) -> str:
+    """The key of the table of a job that takes just one."""
+    if (key := request.dataset or INLINE) not in tables:
+        raise InputError("no_data", "Send the rows as data, or the id of an upload as dataset.", "/data")
+    return key
+
+
+def require_affordable(limits: Limits, seconds: float, memory: float, remedy: str, pointer: str = "") -> None:
+    """Refuse a job whose estimated time or memory is past the limits. `pointer` names what the time goes by."""
+    limits.require("max_job_cost_seconds", seconds, "estimated seconds", pointer, remedy)
+    limits.require("max_job_memory_bytes", memory, "estimated bytes of memory", "", remedy)
 
 
 def merge(chunks: Iterable[Chunk]) -> Chunk:

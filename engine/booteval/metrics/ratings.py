@@ -180,11 +180,17 @@ class Tournament:
 
 def tournaments(sample: Sample, layout: Layout) -> tuple[Reducer, list[Tournament]]:
     """The function from counts to each pair's totals, and each group's tournament on the data themselves."""
-    pair, keys = distinct(sample["first"].astype(np.int64) * sample.n_classes + sample["second"])
-    first, second = (part.astype(np.int32) for part in np.divmod(keys, sample.n_classes))
-    totals = Sums(lambda *_: Terms([1.0, sample["points"]], pair, len(keys))).prepare(sample, layout, {})
-    observed: Array = totals(layout.observed)[..., 0]
-    return totals, [Tournament(sample.n_classes, first, second, *own.T) for own in observed]
+    if "tournaments" not in layout.memo:
+        pair, keys = distinct(sample["first"].astype(np.int64) * sample.n_classes + sample["second"])
+        first, second = (part.astype(np.int32) for part in np.divmod(keys, sample.n_classes))
+        totals = Sums(lambda *_: Terms([1.0, sample["points"]], pair, len(keys))).prepare(sample, layout, {})
+        observed: Array = totals(layout.observed)[..., 0]
+        layout.memo["tournaments"] = (
+            totals,
+            [Tournament(sample.n_classes, first, second, *own.T) for own in observed],
+        )
+    known: tuple[Reducer, list[Tournament]] = layout.memo["tournaments"]
+    return known
 
 
 def _build(sample: Sample, layout: Layout, _: Arguments) -> Reducer:

@@ -14,10 +14,10 @@ from booteval.jobs.large.assignment import Assignment
 from booteval.jobs.large.pilot import Pilot
 from booteval.jobs.large.totals import CLASSES, ROWS, STRATA, TotalKey
 from booteval.jobs.predictions.encoding import Batch, Gaps
-from booteval.jobs.predictions.plan import Resampling
+from booteval.jobs.predictions.plan import UnitsPlan
 from booteval.jobs.predictions.scoring import Units
-from booteval.jobs.predictions.subsets import Subset, sizes_of, subsets_of
 from booteval.jobs.steps import Outcome, merge
+from booteval.jobs.subsets import Subset, sizes_of, subsets_of
 from booteval.metrics.accumulator import Accumulator, Totals
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Layout, Size
@@ -157,5 +157,5 @@ def conclude(
     data.notices.withdraw("dropped_rows", "missing_truth", "empty_text")
     data.note_gaps(gaps)
     tables = {INLINE: table.manifest.table(pl.DataFrame())}
-    plan = Resampling(table.request, data, pilot.curves, units, tables, table.limits)
+    plan = UnitsPlan(table.request, data, pilot.curves, units, tables, table.limits)
     return plan.finish(merge(map(plan.run, range(len(plan.chunk_sizes)))))

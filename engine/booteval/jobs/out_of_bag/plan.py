@@ -11,14 +11,13 @@ from booteval.jobs.out_of_bag.curves import CURVE_FITS, trace
 from booteval.jobs.out_of_bag.estimators.trainer import Trainer
 from booteval.jobs.out_of_bag.importance import KINDS, Importances
 from booteval.jobs.out_of_bag.learner import Batch
-from booteval.jobs.out_of_bag.parts import Part, with_rests
 from booteval.jobs.out_of_bag.result import finish
-from booteval.jobs.out_of_bag.roles import table_key
 from booteval.jobs.out_of_bag.scoring import VIEWS, group_influence, no_information, score_rows, score_splits
 from booteval.jobs.out_of_bag.setup import read_setup
 from booteval.jobs.out_of_bag.splits import HOLDOUT_REPEATS, PAIRING, Splits
 from booteval.jobs.out_of_bag.target import Predicted
-from booteval.jobs.steps import SUM, Chunk, Outcome, cut, merge
+from booteval.jobs.steps import SUM, Chunk, Outcome, cut, merge, only_table, require_affordable
+from booteval.jobs.subsets import Subset
 from booteval.limits import Limits
 from booteval.metrics.scorer import distinct_statistics
 from booteval.schema.out_of_bag import OutOfBagRequest, OutOfBagResult
@@ -33,11 +32,9 @@ class OutOfBagPlan:
     holds_interpreter: ClassVar[bool] = True
 
     def __init__(self, request: OutOfBagRequest, tables: Tables, limits: Limits) -> None:
-        self.setup = setup = read_setup(request, tables[table_key(request, tables)].frame, limits)
-        self._tables, self._parts = tables, with_rests(setup.parts)
-        self._passes = (
-            sum(len(part.target(setup.target).values) for part in self._parts) / setup.splitter.rows
-        )
+        self.setup = setup = read_setup(request, tables[only_table(request, tables)].frame, limits)
+        self._tables = tables
+        self._passes = sum(subset.size.rows for subset in setup.scored.values()) / setup.splitter.rows
         """How often each row is scored."""
         self._resamples = range(setup.n_resamples)
         self._folds = range(self._resamples.stop, self._resamples.stop + (request.cross_validation or 0))
@@ -49,10 +46,7 @@ class OutOfBagPlan:
         fits = self._holdouts.stop + 1
         self.seconds = fits * self._seconds_per_fit()
         remedy = "Use fewer resamples, rows or features, or a smaller model."
-        limits.require(
-            "max_job_cost_seconds", self.seconds, "seconds of estimated work", "/n_resamples", remedy
-        )
-        limits.require("max_job_memory_bytes", self._memory(), "bytes of estimated memory", "", remedy)
+        require_affordable(limits, self.seconds, self._memory(), remedy, "/n_resamples")
         self._chunks = [range(part.start - 1, part.stop - 1) for part in cut(fits, self.seconds)]
         self.chunk_sizes = [len(_overlap(chunk, self._resamples)) for chunk in self._chunks]
 
@@ -64,7 +58,7 @@ class OutOfBagPlan:
         )
         scoring = rows * (1e-8 + 3e-9 * len(setup.metrics) + 4e-8 * passes)
         scoring *= self._passes * (1 if len(setup.learners) == 1 else 3)
-        scoring += 2e-4 * (len(self._parts) - 1) * len(setup.metrics) / self._batch
+        scoring += 2e-4 * (len(setup.scored) - 1) * len(setup.metrics) / self._batch
         scoring += len(setup.curves) * (1e-3 + 2e-7 * rows) * min(CURVE_FITS / setup.n_resamples, 1)
         seconds = sum(learner.cost.seconds + scoring for learner in setup.learners.values())
         if setup.request.feature_importance and setup.features:
@@ -78,7 +72,7 @@ class OutOfBagPlan:
         rows, classes, models = setup.splitter.rows, len(setup.target.labels), len(setup.learners)
         fitting = max(learner.cost.bytes for learner in setup.learners.values())
         per_row = 24 * self._passes * models * (3 + 2 * classes + len(setup.metrics)) + 300 + 64 * classes
-        per_resample = len(setup.metrics) * len(VIEWS) * len(self._parts)
+        per_resample = len(setup.metrics) * len(VIEWS) * len(setup.scored)
         if setup.request.feature_importance and setup.features:
             per_resample += 2 * len(KINDS) * len(setup.features.columns)
         longest = max(map(len, setup.request.resamples or ()), default=0)
@@ -123,14 +117,12 @@ class OutOfBagPlan:
         for model, learner in enumerate(setup.learners.values()):
             batch = learner.fit_all_rows(setup.needs_scores)
             yield _remarks(batch, model)
-            for part in self._parts:
-                target, predicted = part.target(setup.target), part.predicted(batch.predicted)
+            for index, subset in setup.scored.items():
+                target, predicted = setup.target.on(subset.rows), batch.predicted.on(subset.rows)
                 rng = np.random.default_rng([setup.splitter.seed, PAIRING])
                 yield {
-                    f"{model}{part.tag}:apparent": score_rows(target, setup.metrics, predicted)[:, 0],
-                    f"{model}{part.tag}:no_information": no_information(
-                        target, setup.metrics, predicted, rng
-                    ),
+                    f"{model}/{index}:apparent": score_rows(target, setup.metrics, predicted)[:, 0],
+                    f"{model}/{index}:no_information": no_information(target, setup.metrics, predicted, rng),
                 }
             if setup.curves:
                 every_row = np.ones((1, setup.splitter.rows), np.bool_)
@@ -148,8 +140,8 @@ class OutOfBagPlan:
             used[list(batch.failures)] = False
             scored = Splits(splits.train, splits.test & used[:, None])
             yield _remarks(batch, model) | {f"{model}:used": used}
-            for part in self._parts:
-                yield from self._scores(f"{model}{part.tag}", part, batch.predicted, scored, used)
+            for index, subset in setup.scored.items():
+                yield from self._scores(f"{model}/{index}", subset, batch.predicted, scored, used)
             if setup.curves and numbers.start < CURVE_FITS:
                 yield trace(
                     setup, batch.predicted, scored.test[: CURVE_FITS - numbers.start], f"{model}:curve"
@@ -158,15 +150,16 @@ class OutOfBagPlan:
                 yield {f"{model}:importance": visit.values}
 
     def _scores(
-        self, key: str, part: Part, predicted: Predicted, splits: Splits, used: Bools
+        self, key: str, subset: Subset, predicted: Predicted, splits: Splits, used: Bools
     ) -> Iterator[Chunk]:
-        setup, target = self.setup, part.target(self.setup.target)
-        predicted, splits = part.predicted(predicted), part.splits(splits)
+        setup, rows = self.setup, subset.rows
+        target, predicted = setup.target.on(rows), predicted.on(rows)
+        splits = Splits(splits.train[:, rows], splits.test[:, rows])
         scores, losses = score_splits(target, setup.metrics, predicted, splits)
         scores[~used] = np.nan
         yield {f"{key}:scores": scores} | row_sums.add_up(target, predicted, splits.test, losses, key)
-        if len(setup.learners) > 1 and not setup.splitter.ordered and (part.name or not part.tag):
-            groups = setup.splitter.groups[part.rows]
+        if len(setup.learners) > 1 and not setup.splitter.ordered and (subset.slice or not subset.scorer):
+            groups = setup.splitter.groups[rows]
             yield {
                 f"{SUM}influence:{key}": group_influence(
                     target, setup.metrics, predicted, splits.test, groups
@@ -179,7 +172,7 @@ class OutOfBagPlan:
             batch = learner.fit(splits, numbers, setup.needs_scores)
             scores = score_splits(setup.target, setup.metrics, batch.predicted, splits)[0][:, :, 0]
             scores[list(batch.failures)] = np.nan
-            yield _remarks(batch, model) | {f"{model}:{kind}": scores}
+            yield _remarks(batch, model) | {f"{model}/0:{kind}": scores}
 
 
 def _overlap(first: range, second: range) -> range:

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from booteval.errors import InputError
-from booteval.jobs.out_of_bag.roles import table_key
 from booteval.jobs.out_of_bag.splits import DEFAULT_RESAMPLES, Splitter
+from booteval.jobs.steps import only_table
 from booteval.limits import Limits
 from booteval.schema.out_of_bag import ResamplesRequest, ResamplesResult
 from booteval.tables.table import Tables
@@ -18,7 +18,7 @@ def resamples(request: ResamplesRequest, tables: Tables, limits: Limits) -> Resa
     """The very resamples that a job with the same design and seed fits."""
     count = request.n_resamples or DEFAULT_RESAMPLES
     limits.require("max_resamples", count, "resamples", "/n_resamples")
-    rows = request.rows or tables[table_key(request, tables)].frame.height
+    rows = request.rows or tables[only_table(request, tables)].frame.height
     if rows * count > MAX_ROW_NUMBERS:
         detail = f"{count:,} resamples of {rows:,} rows exceed the limit of {MAX_ROW_NUMBERS:,} row numbers."
         raise InputError(
@@ -33,7 +33,7 @@ def resamples(request: ResamplesRequest, tables: Tables, limits: Limits) -> Resa
             "block_length_required", "Set block.length, or name the target to choose it from.", "/block"
         )
     frame = (
-        pl.DataFrame({"row": np.arange(rows)}) if request.rows else tables[table_key(request, tables)].frame
+        pl.DataFrame({"row": np.arange(rows)}) if request.rows else tables[only_table(request, tables)].frame
     )
     splitter = Splitter(request, frame, request.target, limits)
     splits = splitter.resamples(range(count))

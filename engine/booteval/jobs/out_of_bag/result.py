@@ -15,18 +15,18 @@ from booteval.intervals.replicates import Replicates
 from booteval.intervals.worst_cases import averages_classes, worst_classes
 from booteval.jobs.conclusions import Contrast, conclude
 from booteval.jobs.metric_choice import threshold_used
+from booteval.jobs.notices import SMALL_SLICE
 from booteval.jobs.out_of_bag import importance
 from booteval.jobs.out_of_bag.curves import curves_of
 from booteval.jobs.out_of_bag.estimates import Blend, Scores, blend, difference_interval, score_interval
 from booteval.jobs.out_of_bag.estimators.trainer import Trainer
-from booteval.jobs.out_of_bag.parts import Part, with_rests
 from booteval.jobs.out_of_bag.row_sums import RowMeans
 from booteval.jobs.out_of_bag.scoring import VIEWS, has_row_loss, score_rows
 from booteval.jobs.out_of_bag.setup import Setup
 from booteval.jobs.out_of_bag.warnings import require_usable, warnings_of
 from booteval.jobs.provenance import digest_of_test_set, provenance
-from booteval.jobs.slicing import SMALL_SLICE
 from booteval.jobs.steps import SUM, Chunk, Outcome
+from booteval.jobs.subsets import shown
 from booteval.metrics.sample import Sample
 from booteval.schema.out_of_bag import OutOfBagEstimate, OutOfBagResult, ResampleCounts, SplitScores
 from booteval.tables.table import Tables
@@ -35,9 +35,16 @@ from booteval.tables.table import Tables
 class _Model:
     """One learner's share of the merged chunks, on some of the rows. Arrays and lists run over the metrics."""
 
-    def __init__(self, setup: Setup, merged: Chunk, number: int, part: Part) -> None:
-        self.setup, self.merged, self.part, self.key = setup, merged, part, f"{number}{part.tag}"
-        self.target, self.units = part.target(setup.target), part.units(setup.splitter)
+    def __init__(self, setup: Setup, merged: Chunk, number: int, index: int) -> None:
+        self.setup, self.merged, self.subset, self.key = (
+            setup,
+            merged,
+            setup.subsets[index],
+            f"{number}/{index}",
+        )
+        self.target = setup.target.on(self.subset.rows)
+        self.units = max(self.subset.size.units / (setup.splitter.scheme.block_length or 1), 1)
+        """How many independent rows, clusters or blocks it has."""
         self.means = RowMeans.of(self.target, merged, self.key)
         self.scores: Floats = merged[f"{self.key}:scores"].transpose(1, 2, 0)  # [metrics, views, resamples]
         self.apparent, self.no_information = (
@@ -61,7 +68,9 @@ class _Model:
         """The rows that were left out at least once, with their averaged predictions."""
         splitter, rows = self.setup.splitter, self.means.rows
         cluster = (
-            None if splitter.scheme.independent_rows else splitter.unit[self.part.rows][rows].astype(np.int32)
+            None
+            if splitter.scheme.independent_rows
+            else splitter.unit[self.subset.rows][rows].astype(np.int32)
         )
         return replace(
             self.target.sample(self.means.bagged(), rows), cluster=cluster, in_time=splitter.ordered
@@ -99,7 +108,7 @@ class _Model:
             return interval
         listed = bool(self.setup.request.labels) or self.target.positive is not None
         return interval.guarded(
-            worst_classes(metric, interval.estimate, self.rows, listed, not self.part.tag)
+            worst_classes(metric, interval.estimate, self.rows, listed, not self.subset.scorer)
         )
 
     def estimates(self, name: str) -> Iterator[OutOfBagEstimate]:
@@ -117,9 +126,9 @@ class _Model:
                 model=name,
                 metric=metric.key,
                 label=None if metric.label is None else setup.target.labels[metric.label],
-                slice=self.part.name,
+                slice=self.subset.slice,
                 n=rows,
-                small_slice=bool(self.part.name) and rows < SMALL_SLICE,
+                small_slice=bool(self.subset.slice) and rows < SMALL_SLICE,
                 estimate=finite(blended.point632_plus),
                 low=finite(low),
                 high=finite(high),
@@ -151,25 +160,19 @@ class _Model:
 class _Board:
     """The job's `Scoreboard`."""
 
-    def __init__(self, setup: Setup, models: dict[str, dict[str, _Model]]) -> None:
+    def __init__(self, setup: Setup, models: dict[str, dict[int, _Model]]) -> None:
         self._alpha, self._models = 1 - setup.request.confidence_level, models
-        self.models, self.metrics, self._tags = (
-            list(models),
-            setup.metrics,
-            [part.tag for part in setup.parts],
-        )
-        self.parts = [
-            (part.name, len(models[self.models[0]][part.tag].target.values)) for part in setup.parts
-        ]
+        self.models, self.metrics, self._shown = list(models), setup.metrics, shown(setup.subsets)
+        self.parts = [(setup.subsets[index].slice, setup.subsets[index].size.rows) for index in self._shown]
 
     def decisive(self, model: str, metric: int, part: int) -> Interval:
-        return self._models[model][self._tags[part]].interval(metric)
+        return self._models[model][self._shown[part]].interval(metric)
 
     def resampled(self, metric: int) -> Floats:
-        return np.array([model[""].scores[metric, 0] for model in self._models.values()])
+        return np.array([model[0].scores[metric, 0] for model in self._models.values()])
 
     def contrast(self, model: str, baseline: str, metric: int, part: int) -> Contrast:
-        first, second = (self._models[name][self._tags[part]] for name in (model, baseline))
+        first, second = (self._models[name][self._shown[part]] for name in (model, baseline))
         scores = first.scores_of(metric, second)
         details = {
             "standard_error": finite(scores.standard_error),
@@ -178,30 +181,29 @@ class _Board:
         return Contrast(first.interval(metric, second), lambda: details)
 
 
-def _estimates(setup: Setup, name: str, by_part: dict[str, _Model]) -> Iterator[OutOfBagEstimate]:
+def _estimates(setup: Setup, name: str, by_subset: dict[int, _Model]) -> Iterator[OutOfBagEstimate]:
     """Metric by metric: on all rows, and then on each slice, with its difference from the remaining rows."""
-    request, each_part = setup.request, (by_part[part.tag].estimates(name) for part in setup.parts)
-    for m, estimates in enumerate(zip(*each_part, strict=True)):
-        family = {
-            place: apart(by_part[part.tag].interval(m), by_part[part.rest.tag].interval(m))
-            for place, part in enumerate(setup.parts)
-            if part.rest
-        }
-        found = differences(list(family.values()), 1 - request.confidence_level, request.correction)
-        for place, difference in zip(family, found, strict=True):
-            estimates[place].versus_rest = difference
+    request, places = setup.request, shown(setup.subsets)
+    for m, estimates in enumerate(zip(*(by_subset[index].estimates(name) for index in places), strict=True)):
+        family = [
+            apart(by_subset[index].interval(m), by_subset[rest].interval(m))
+            for index, rest in setup.rests.items()
+        ]
+        corrected = differences(family, 1 - request.confidence_level, request.correction)
+        for index, difference in zip(setup.rests, corrected, strict=True):
+            estimates[places.index(index)].versus_rest = difference
         yield from estimates
 
 
 def finish(setup: Setup, merged: Chunk, tables: Tables) -> Outcome[OutOfBagResult]:
     require_usable(setup, merged)
     request, target, splitter = setup.request, setup.target, setup.splitter
-    by_part = {
-        name: {part.tag: _Model(setup, merged, number, part) for part in with_rests(setup.parts)}
+    by_subset = {
+        name: {index: _Model(setup, merged, number, index) for index in setup.scored}
         for number, name in enumerate(setup.learners)
     }
-    models = {name: own[""] for name, own in by_part.items()}
-    estimates = [estimate for name, own in by_part.items() for estimate in _estimates(setup, name, own)]
+    models = {name: own[0] for name, own in by_subset.items()}
+    estimates = [estimate for name, own in by_subset.items() for estimate in _estimates(setup, name, own)]
     used = int(np.all([merged[f"{number}:used"] for number in range(len(models))], axis=0).sum())
     result = OutOfBagResult(
         task=target.task.name,
@@ -244,7 +246,7 @@ def finish(setup: Setup, merged: Chunk, tables: Tables) -> Outcome[OutOfBagResul
             *_packages(setup),
             assumed=splitter.sampling.assumed,
         ).model_copy(update={"test_set": digest_of_test_set(target.values)}),
-        **conclude(request, _Board(setup, by_part), empty_slices=setup.empty_slices),
+        **conclude(request, _Board(setup, by_subset), empty_slices=setup.empty_slices),
     )
     return Outcome(
         result,

@@ -9,15 +9,14 @@ from booteval.jobs.out_of_bag.estimates import METHODS
 from booteval.jobs.out_of_bag.estimators import catalogue
 from booteval.jobs.out_of_bag.estimators.specs import build_steps
 from booteval.jobs.out_of_bag.splits import DEFAULT_RESAMPLES
+from booteval.jobs.steps import only_table
 from booteval.limits import Limits
 from booteval.metrics.registry import stated_metrics
 from booteval.resampling.dependence import names_an_id
 from booteval.resampling.sampling import design_columns
 from booteval.schema.datasets import TableSummary
 from booteval.schema.out_of_bag import EstimatorSpec, Learner, OutOfBagRequest
-from booteval.schema.request import Design
 from booteval.tables.columns import find
-from booteval.tables.table import INLINE
 from booteval.tasks.registry import TASKS, possible_tasks
 from booteval.tasks.task import Task
 
@@ -26,7 +25,7 @@ def check_out_of_bag(
     request: OutOfBagRequest, summaries: Mapping[str, TableSummary], limits: Limits
 ) -> dict[str, list[str]]:
     """Refuse what the request and its table's summary reveal, and name the columns to load."""
-    key = table_key(request, summaries)
+    key = only_table(request, summaries)
     names = [column.name for column in summaries[key].columns]
     check_request(request, summaries[key].rows, limits)
     for name, learner in request.learners().items():
@@ -44,13 +43,6 @@ def check_out_of_bag(
             )
         )
     }
-
-
-def table_key(request: Design, tables: Mapping[str, object]) -> str:
-    key = request.dataset or INLINE
-    if key not in tables:
-        raise InputError("no_data", "Send the rows as data, or name an uploaded dataset.", "/data")
-    return key
 
 
 def pointer_of(request: OutOfBagRequest, model: str) -> str:

@@ -10,7 +10,7 @@ from booteval.jobs.out_of_bag.target import Predicted, Target
 from booteval.jobs.steps import SUM, Chunk
 
 
-def add_up(target: Target, predicted: Predicted, test: Bools, losses: Floats, model: int | str) -> Chunk:
+def add_up(target: Target, predicted: Predicted, test: Bools, losses: Floats, key: str) -> Chunk:
     """A batch's sums per row. Their size does not depend on the number of fits."""
     sums = {"times": test.sum(axis=0), "losses": losses}
     if predicted.values is not None and target.classes:
@@ -26,7 +26,7 @@ def add_up(target: Target, predicted: Predicted, test: Bools, losses: Floats, mo
         sums["errors"], sums["squares"] = errors.sum(axis=0), (errors * errors).sum(axis=0)
     if predicted.scores is not None:
         sums["scores"] = np.einsum("fr...,fr->r...", predicted.scores, test.astype(float))
-    return {f"{SUM}{model}:{name}": values for name, values in sums.items()}
+    return {f"{SUM}{key}:{name}": values for name, values in sums.items()}
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,10 @@ class RowMeans:
     sums: dict[str, Array]
 
     @classmethod
-    def of(cls, target: Target, merged: Chunk, model: int | str) -> "RowMeans":
-        prefix = f"{SUM}{model}:"
+    def of(cls, target: Target, merged: Chunk, key: str) -> "RowMeans":
+        prefix = f"{SUM}{key}:"
         return cls(
-            target, {key.removeprefix(prefix): v for key, v in merged.items() if key.startswith(prefix)}
+            target, {name.removeprefix(prefix): v for name, v in merged.items() if name.startswith(prefix)}
         )
 
     @property

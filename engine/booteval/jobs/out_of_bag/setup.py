@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -17,15 +18,16 @@ from booteval.jobs.out_of_bag.estimators.specs import build_steps
 from booteval.jobs.out_of_bag.estimators.trainer import Trainer, from_object, from_steps
 from booteval.jobs.out_of_bag.features import Features, id_columns
 from booteval.jobs.out_of_bag.learner import Fitter
-from booteval.jobs.out_of_bag.parts import Part, list_parts
 from booteval.jobs.out_of_bag.splits import Splitter
 from booteval.jobs.out_of_bag.supplied import Supplied
 from booteval.jobs.out_of_bag.target import Target
 from booteval.jobs.slicing import empty_slices, read_slicings
+from booteval.jobs.subsets import Subset, list_subsets, shown
 from booteval.limits import Limits
 from booteval.metrics.curves import CurveMetric
 from booteval.metrics.metric import Metric
 from booteval.metrics.own.formulas import RAW
+from booteval.metrics.sample import Sample
 from booteval.resampling.dependence import copies_of, strongest_id
 from booteval.schema.out_of_bag import OutOfBagRequest
 from booteval.schema.result import Slice
@@ -53,13 +55,27 @@ class Setup:
     learners: dict[str, Fitter]
     metrics: list[Metric]
     curves: list[CurveMetric]
-    parts: list[Part]
+    subsets: list[Subset]
     empty_slices: list[Slice]
     notices: Notices
 
     @property
     def needs_scores(self) -> bool:
         return bool(self.curves) or any(metric.reads.output != "y_pred" for metric in self.metrics)
+
+    @cached_property
+    def rests(self) -> dict[int, int]:
+        """By place in `subsets`: each slice's remaining rows, if there are any. Of two slices, that is the other."""
+        return {
+            index: index + 1 - 2 * subset.group if subset.rest - index == 2 else subset.rest
+            for index, subset in enumerate(self.subsets)
+            if subset.rest and self.subsets[subset.rest].size.rows
+        }
+
+    @cached_property
+    def scored(self) -> dict[int, Subset]:
+        """The subsets that each fit is scored on, by their places."""
+        return {index: self.subsets[index] for index in sorted({*shown(self.subsets), *self.rests.values()})}
 
     @property
     def n_resamples(self) -> int:
@@ -104,10 +120,11 @@ def read_setup(request: OutOfBagRequest, frame: pl.DataFrame, limits: Limits) ->
         request.curves, target.task.name, target.sample(target.blank(1, bool(target.classes)))
     )
     _require_outputs(curves, target, learners, "/curves")
-    parts = list_parts(read_slicings(request, frame, kept, limits))
+    slicings = read_slicings(request, frame, kept, limits)
+    subsets = list_subsets(Sample({"y_true": target.values}), splitter.scheme, slicings)
     among = np.flatnonzero(matching(frame, request.where)) if request.where else None
     empty = empty_slices(request, frame, kept, notices, among)
-    return Setup(request, splitter, target, features, ids, learners, metrics, curves, parts, empty, notices)
+    return Setup(request, splitter, target, features, ids, learners, metrics, curves, subsets, empty, notices)
 
 
 def _repeated_id(

@@ -63,7 +63,7 @@ class Splitter:
         if sampling.count is not None:
             limits.require("max_rows", sampling.count.sum(), "rows, as count gives them,", "/count")
             memory, remedy = _ROW_BYTES * sampling.count.sum(), "A model is fitted on every copy of a row."
-            limits.require("max_job_memory_bytes", memory, "bytes of estimated memory", "/count", remedy)
+            limits.require("max_job_memory_bytes", memory, "estimated bytes of memory", "/count", remedy)
             once = np.arange(frame.height) if sampling.kept is None else sampling.kept
             copies = np.repeat(once, sampling.count.astype(np.intp))
             sampling = Sampling.read(design.model_copy(update={"count": None}), frame, copies)

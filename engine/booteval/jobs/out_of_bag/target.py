@@ -1,12 +1,12 @@
 """The column to predict, and what fits predict for it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from booteval.arrays import Array, Floats
+from booteval.arrays import Array, Floats, Indices
 from booteval.errors import InputError, quote
 from booteval.metrics.sample import Sample
 from booteval.schema.base import Label
@@ -30,6 +30,12 @@ class Predicted:
         for batch, own in ((self.values, one.values), (self.scores, one.scores)):
             if batch is not None and own is not None:
                 batch[fit] = own[0]
+
+    def on(self, rows: Indices | slice) -> "Predicted":
+        """For only some of the rows."""
+        return Predicted(
+            *(None if output is None else output[:, rows] for output in (self.values, self.scores))
+        )
 
     def cut(self, fits: int) -> "Predicted":
         """One fit's predictions for so many copies of some rows, as if each were a fit."""
@@ -79,6 +85,12 @@ class Target:
     def spelled(self) -> Array:
         """The labels as estimators and the per-row output get them: all of one type."""
         return as_array(self.labels)
+
+    def on(self, rows: Indices | slice) -> "Target":
+        """Of only some of the rows."""
+        return replace(
+            self, values=self.values[rows], weight=None if self.weight is None else self.weight[rows]
+        )
 
     def blank(self, fits: int, scores: bool) -> Predicted:
         """Room for a batch's predictions."""

@@ -10,7 +10,6 @@ from booteval.intervals.replicates import Replicates
 from booteval.jobs.notices import Notices, subject_of
 from booteval.jobs.out_of_bag.row_sums import RowMeans
 from booteval.jobs.out_of_bag.setup import Setup
-from booteval.jobs.slicing import warn_of_small
 from booteval.jobs.steps import Chunk
 from booteval.schema.out_of_bag import OutOfBagEstimate
 from booteval.schema.result import Notice
@@ -44,11 +43,10 @@ def warnings_of(setup: Setup, merged: Chunk, estimates: Sequence[OutOfBagEstimat
     notices = Notices()
     notices.extend(setup.notices.collected())
     _check_data(setup, notices)
-    warn_of_small([e.slice for e in estimates[: len(setup.parts)] if e.slice and e.small_slice], notices)
     _check_resamples(setup, merged, notices)
     for model, name in enumerate(setup.learners):
         _check_fits(setup, merged, model, name, notices)
-        if not setup.target.classes and _heavy_tails(RowMeans.of(setup.target, merged, model)):
+        if not setup.target.classes and _heavy_tails(RowMeans.of(setup.target, merged, f"{model}/0")):
             message = f"A few rows dominate the errors of {quote(name)}, so the truth may lie outside its intervals."
             notices.add("heavy_tails", message)
         used = int(merged[f"{model}:used"].sum())
@@ -74,8 +72,8 @@ def _check_data(setup: Setup, notices: Notices) -> None:
     notices.without_truth(splitter.without_target)
     if target.classes:
         notices.check_classes(target.labels, np.bincount(target.values))
-    notices.check_design(splitter.sampling, splitter.scheme)
-    notices.check_request(setup.request)
+    slices = ((subset.slice, subset.size.rows) for subset in setup.subsets)
+    notices.check_job(setup.request, splitter.sampling, splitter.scheme, slices)
 
 
 def _check_resamples(setup: Setup, merged: Chunk, notices: Notices) -> None:
@@ -85,7 +83,7 @@ def _check_resamples(setup: Setup, merged: Chunk, notices: Notices) -> None:
     notices.check_resamples(requested, _FEW_RESAMPLES)
     rows = setup.splitter.rows
     never = rows - min(
-        len(RowMeans.of(setup.target, merged, model).rows) for model in range(len(setup.learners))
+        len(RowMeans.of(setup.target, merged, f"{model}/0").rows) for model in range(len(setup.learners))
     )
     if never > _NOTABLE_SHARE * rows:
         notices.add("never_left_out", f"{never:,} of {rows:,} rows were never scored out of bag.")

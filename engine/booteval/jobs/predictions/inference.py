@@ -20,6 +20,7 @@ from booteval.jobs.conclusions import Contrast
 from booteval.jobs.predictions.data import JobData
 from booteval.jobs.predictions.runs import run_variance, with_run_variance
 from booteval.jobs.predictions.scoring import Scoring, Units
+from booteval.jobs.subsets import shown
 from booteval.metrics.metric import IntervalFamily, Metric
 from booteval.metrics.sample import Sample
 from booteval.schema.predictions import PredictionsRequest
@@ -91,7 +92,7 @@ class Inferences:
         self.alpha = 1 - request.confidence_level
         self.values = drawn["values"]
         """`[models, metrics, subsets, resamples]`."""
-        self.shown = [index for index, subset in enumerate(units.subsets) if subset.slice or not index]
+        self.shown = shown(units.subsets)
         """The subsets that a result lists: all rows and the slices."""
         self.models, self.metrics = list(data.runs), data.metrics
         self.parts = [(units.subsets[index].slice, units.subsets[index].size.rows) for index in self.shown]

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Floats
+from booteval.arrays import Counts, Floats
 from booteval.intervals.methods import methods_for, require_method
 from booteval.jobs.curves import curve_metrics
 from booteval.jobs.predictions.arrangement import Arrangement
@@ -21,8 +20,9 @@ from booteval.jobs.predictions.scoring import RowUnits, Scoring, Units
 from booteval.jobs.predictions.selector import SELECTION_RESAMPLES, Selector
 from booteval.jobs.predictions.studentizing import Studentizer
 from booteval.jobs.provenance import provenance
-from booteval.jobs.steps import Chunk, Outcome, cut
-from booteval.kernels.lanes import WIDTH, padded_width
+from booteval.jobs.resampling_plan import USUAL_PROCESSOR, USUAL_RESAMPLES, ResamplingPlan, usual_resamples
+from booteval.jobs.steps import Chunk, Outcome, require_affordable
+from booteval.kernels.lanes import WIDTH
 from booteval.limits import Limits
 from booteval.metrics.curves import MOST_POINTS
 from booteval.metrics.metric import Metric
@@ -31,19 +31,11 @@ from booteval.schema.predictions import PredictionsRequest, PredictionsResult
 from booteval.schema.result import Provenance
 from booteval.tables.table import Table, Tables
 
-MANY_ROWS = 100_000
-_MOST_RESAMPLES = 10_000
 _BATCH_BYTES = 1 << 19  # about half of an L2 cache
 _BATCH_SECONDS = 0.005
 _ENTRY_BYTES = 6000  # an estimate or a comparison, as objects and as JSON (benchmarks/memory.py)
 _NO_ROWS = pl.DataFrame()
 _ROW_BYTES = 100
-_USUAL_PROCESSOR = 2  # the parts state their times with AVX-512, and without it they take twice as long
-
-
-def usual_resamples(rows: int) -> int:
-    """For a request that states none."""
-    return _MOST_RESAMPLES if rows <= MANY_ROWS else 2_000
 
 
 def _has_rare_class(data: JobData) -> bool:
@@ -53,10 +45,8 @@ def _has_rare_class(data: JobData) -> bool:
     return bool(np.exp(-1.0 * sizes[sizes > 0]).sum() > 0.01)
 
 
-class Resampling:
-    """The work comes in pieces, each with its own seed: the jackknife, then the batches of resamples."""
-
-    holds_interpreter: ClassVar[bool] = False
+class UnitsPlan(ResamplingPlan):
+    """Resamples a predictions job's units, whether they come from rows in memory or from a large table's totals."""
 
     def __init__(
         self,
@@ -80,7 +70,7 @@ class Resampling:
         self._n_resamples = request.n_resamples or usual_resamples(data.sampling.rows)
         if isinstance(units.scheme, Rows) and (not units.scheme.independent_rows or _has_rare_class(data)):
             units.scheme.jackknife_groups = max(
-                units.scheme.jackknife_groups, min(self._n_resamples, _MOST_RESAMPLES) // 8
+                units.scheme.jackknife_groups, min(self._n_resamples, USUAL_RESAMPLES) // 8
             )
         self._sources = {
             key: Table(_NO_ROWS, table.digest, versions=table.versions) for key, table in tables.items()
@@ -94,7 +84,7 @@ class Resampling:
         at_best += (
             self._selector.seconds * min(self._n_resamples, SELECTION_RESAMPLES) if self._selector else 0
         )
-        self.seconds = _USUAL_PROCESSOR * at_best
+        seconds = USUAL_PROCESSOR * at_best
         stored = (
             inferences * (len(parts) * self._n_resamples + len(units.scheme.jackknife_weights))
             + len(units.runs) * len(curves) * MOST_POINTS * CURVE_RESAMPLES
@@ -110,23 +100,15 @@ class Resampling:
         memory += 1.5 * sum(column.nbytes for sample in data.samples for column in sample.columns.values())
         self.memory = memory = memory + (self._selector.bytes if self._selector else 0)
         remedy = "Ask for fewer resamples, metrics, models or slices."
-        limits.require(
-            "max_job_cost_seconds", self.seconds + inferences * 1e-3, "estimated seconds", "", remedy
-        )
-        limits.require("max_job_memory_bytes", memory, "estimated bytes of memory", "", remedy)
+        require_affordable(limits, seconds + inferences * 1e-3, memory, remedy)
 
         # Small problems take many resamples at once. An odd number of cache lines keeps rows in different sets.
         fitting = min(
             _BATCH_BYTES / (units.scheme.bytes + 8 * self._scoring.slots), _BATCH_SECONDS / per_resample
         )
         lines = int(fitting / WIDTH)
-        self._width = WIDTH * (lines | (3 if lines and units.scheme.bundled else 1))
-        self.divide(1)
-
-    def divide(self, chunks: int) -> None:
-        """Into at least so many."""
-        self._chunks = cut(1 + -(-self._n_resamples // self._width), self.seconds, chunks)
-        self.chunk_sizes = [sum(map(self._resamples_in, pieces)) for pieces in self._chunks]
+        width = WIDTH * (lines | (3 if lines and units.scheme.bundled else 1))
+        super().__init__(request.seed, units.scheme, self._n_resamples, width, seconds)
 
     @cached_property
     def _provenance(self) -> Provenance:
@@ -137,31 +119,18 @@ class Resampling:
         )
         return found.model_copy(update={"signatures": signatures}) if signatures else found
 
-    def _resamples_in(self, piece: int) -> int:
-        return min(self._width, self._n_resamples - (piece - 1) * self._width) if piece else 0
+    def score(self, counts: Counts) -> Floats:
+        return self._scoring(counts)
 
-    def run(self, index: int) -> Chunk:
-        """Each array has one row per resample, or per column of the jackknife."""
-        parts: dict[str, list[Floats]] = {}
-        for piece in self._chunks[index]:
-            for key, values in self._piece(piece).items():
-                parts.setdefault(key, []).append(values)
-        return {key: np.moveaxis(np.concatenate(arrays, axis=-1), -1, 0) for key, arrays in parts.items()}
-
-    def _piece(self, piece: int) -> dict[str, Floats]:
-        rng, scheme = np.random.default_rng([self._request.seed, piece]), self._units.scheme
-        if piece == 0:
-            return {"leave_outs": np.concatenate(list(map(self._scoring, scheme.jackknife(rng))), axis=-1)}
-        wanted = self._resamples_in(piece)
-        counts = scheme.draw(rng, padded_width(wanted))
-        found = {"values": self._scoring(counts)}
-        if self._studentizer:
-            found["errors"] = self._studentizer(counts, rng)
-        if self._selector and (left := SELECTION_RESAMPLES - (piece - 1) * self._width) > 0:
-            found |= self._selector(counts[:, :left], found["values"][..., :left])
-        if (left := CURVE_RESAMPLES - (piece - 1) * self._width) > 0:
-            found |= {f"curve {i}": curve(counts[:, :left])[:, 0] for i, curve in enumerate(self._curves)}
-        return {key: values[..., :wanted] for key, values in found.items()}
+    def further(
+        self, counts: Counts, values: Floats, before: int, rng: np.random.Generator
+    ) -> dict[str, Floats]:
+        arrays = {"errors": self._studentizer(counts, rng)} if self._studentizer else {}
+        if self._selector and (left := SELECTION_RESAMPLES - before) > 0:
+            arrays |= self._selector(counts[:, :left], values[..., :left])
+        if (left := CURVE_RESAMPLES - before) > 0:
+            arrays |= {f"curve {i}": curve(counts[:, :left])[:, 0] for i, curve in enumerate(self._curves)}
+        return arrays
 
     def finish(self, merged: Chunk) -> Outcome[PredictionsResult]:
         """Intervals, comparisons, verdicts and warnings from all resamples."""
@@ -169,7 +138,7 @@ class Resampling:
 
     def inferred(self, merged: Chunk) -> tuple[Inferences, Outcome[PredictionsResult]]:
         """As `finish`, with the inferences behind the result."""
-        drawn = {key: np.ascontiguousarray(np.moveaxis(values, 0, -1)) for key, values in merged.items()}
+        drawn = self.drawn(merged)
         if self._studentizer:
             observed = self._studentizer.on_the_data(drawn["values"])
             drawn["errors"] = np.concatenate([observed[..., None], drawn["errors"]], axis=-1)
@@ -191,7 +160,7 @@ class Resampling:
         return inferences, build_outcome(inferences, curves, self._provenance, chosen)
 
 
-class PredictionsPlan(Resampling):
+class PredictionsPlan(UnitsPlan):
     """Of tables in memory."""
 
     def __init__(self, request: PredictionsRequest, tables: Tables, limits: Limits) -> None:

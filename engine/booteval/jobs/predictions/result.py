@@ -12,7 +12,7 @@ from booteval.intervals.interval import finite
 from booteval.intervals.methods import closed_form
 from booteval.jobs.conclusions import conclude
 from booteval.jobs.metric_choice import threshold_used
-from booteval.jobs.notices import Notices
+from booteval.jobs.notices import SMALL_SLICE, Notices
 from booteval.jobs.predictions.chosen import Chosen
 from booteval.jobs.predictions.inference import Inference, Inferences
 from booteval.jobs.predictions.runs import (
@@ -25,7 +25,6 @@ from booteval.jobs.predictions.runs import (
 from booteval.jobs.predictions.versus_rest import compare_slices
 from booteval.jobs.predictions.warnings import check_estimate, check_job
 from booteval.jobs.provenance import digest_of_test_set
-from booteval.jobs.slicing import SMALL_SLICE
 from booteval.jobs.steps import Outcome
 from booteval.metrics.scorer import Scorer
 from booteval.schema.breakdown import Curve

@@ -10,8 +10,9 @@ import numpy as np
 from booteval.arrays import Array, Counts, Floats
 from booteval.jobs.predictions.data import JobData
 from booteval.jobs.predictions.design import loss_series
-from booteval.jobs.predictions.subsets import Subset, list_subsets
+from booteval.jobs.resampling_plan import regrouped
 from booteval.jobs.slicing import Slicing
+from booteval.jobs.subsets import Subset, list_subsets
 from booteval.kernels.lanes import WIDTH
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample
@@ -44,13 +45,13 @@ class Units:
     def distribution(
         self, run: int, metric: Metric, subset: Subset
     ) -> Callable[[], tuple[Floats, Floats]] | None:
-        """The `Evidence`'s, where the sample cannot show it."""
+        """A quantile's sorted values and the share of the weight up to each. None if the sample holds every row."""
         return None
 
     def discordant(
         self, first: int, second: int, metric: Metric, subset: Subset
     ) -> tuple[float, float] | None:
-        """A `Pair`'s, of two runs, where their samples cannot show it."""
+        """The shares of the rows on which only one of two runs scores. None if their samples hold every row."""
         return None
 
 
@@ -72,12 +73,8 @@ class RowUnits(Units):
         )
         if cells and bundling and sampling.count is None and beat_cells(len(cells[0]), sampling.rows):
             cells = None
-        if independent and (regrouped := cells or expand(sampling.count, single_rows)):
-            first, count = regrouped
-            stratum = None if sampling.stratum is None else sampling.stratum[first]
-            sampling = replace(sampling, rows=len(first), count=count, stratum=stratum)
-            self.samples = [replace(sample.take(first), count=count) for sample in self.samples]
-            self.slicings = [replace(slicing, group=slicing.group[first]) for slicing in self.slicings]
+        if independent and (rows := cells or expand(sampling.count, single_rows)):
+            sampling, self.samples, self.slicings = regrouped(sampling, self.samples, self.slicings, *rows)
         losses = (loss for sample in data.samples for loss in loss_series(data.task, data.metrics, sample))
         totals = any(metric.computation.is_total for metric in metrics)
         self.scheme = sampling.bundled(request.seed, losses, totals) if bundling else sampling.scheme(losses)

@@ -19,9 +19,10 @@ from booteval.jobs.metric_choice import threshold_used
 from booteval.jobs.notices import Notices
 from booteval.jobs.predictions.conventions import check_with_conventions
 from booteval.jobs.predictions.inference import Inference, Inferences
-from booteval.jobs.predictions.plan import PredictionsPlan, usual_resamples
+from booteval.jobs.predictions.plan import PredictionsPlan
 from booteval.jobs.provenance import data_digest
-from booteval.jobs.steps import Chunk, Outcome
+from booteval.jobs.resampling_plan import usual_resamples
+from booteval.jobs.steps import Chunk, Outcome, require_affordable
 from booteval.limits import Limits
 from booteval.schema.datasets import TableSummary
 from booteval.schema.predictions import ModelColumns, PredictionsRequest, PredictionsResult
@@ -120,10 +121,7 @@ class UnpairedPlan:
             sum(plan.seconds for plan in plans),
             "Ask for fewer resamples, metrics or slices.",
         )
-        limits.require("max_job_cost_seconds", self.seconds, "estimated seconds", "", remedy)
-        limits.require(
-            "max_job_memory_bytes", sum(p.memory for p in plans), "estimated bytes of memory", "", remedy
-        )
+        require_affordable(limits, self.seconds, sum(plan.memory for plan in plans), remedy)
         _require_one_problem(self._plans)
         pieces = [
             (place, index) for place, plan in enumerate(plans) for index in range(len(plan.chunk_sizes))

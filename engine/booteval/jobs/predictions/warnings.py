@@ -9,11 +9,9 @@ from booteval.errors import quote, quote_all
 from booteval.intervals.shapes import SHAPES
 from booteval.jobs.notices import SMALL_CLASS, Notices, subject_of
 from booteval.jobs.predictions.inference import Inference, Inferences
-from booteval.jobs.slicing import SMALL_SLICE, warn_of_small
 from booteval.schema.base import Label
 from booteval.schema.predictions import Estimate
 
-_TAIL_RESAMPLES = 25
 _HEAVY_ACCELERATION = 0.1  # of at most 1/6, which one row alone gives
 _COMMON = 0.02  # of the rows
 
@@ -41,13 +39,8 @@ def check_job(inferences: Inferences, notices: Notices) -> None:
             if unknown:
                 message = f"{quote(model)} predicts {quote_all(unknown)}, which the truth never holds."
                 notices.add("unknown_class", f"{message} Check the spelling.")
-    small_slices = [
-        subset.slice for subset in inferences.units.subsets if subset.slice and subset.size.rows < SMALL_SLICE
-    ]
-    warn_of_small(small_slices, notices)
-    notices.check_design(data.sampling, scheme)
-    notices.check_request(inferences.request)
-    notices.check_resamples(inferences.values.shape[-1], round(2 * _TAIL_RESAMPLES / inferences.alpha))
+    notices.check_job(inferences.request, data.sampling, scheme, inferences.parts)
+    notices.check_tails(inferences.values.shape[-1], inferences.alpha)
 
 
 def _misspelt(label: Label, known: list[str]) -> bool:

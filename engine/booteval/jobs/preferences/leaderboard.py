@@ -15,12 +15,11 @@ from booteval.intervals.guard import Guard, Unseen
 from booteval.intervals.interval import Interval, finite, span
 from booteval.intervals.methods import named, named_difference
 from booteval.jobs.conclusions import Contrast, conclude
-from booteval.jobs.notices import subject_of
+from booteval.jobs.notices import SMALL_SLICE, subject_of
 from booteval.jobs.predictions.result import replicates_table
-from booteval.jobs.predictions.subsets import Subset
 from booteval.jobs.preferences.votes import Votes
-from booteval.jobs.slicing import SMALL_SLICE
 from booteval.jobs.steps import Outcome
+from booteval.jobs.subsets import Subset
 from booteval.metrics.ratings import RATING, SCALE, Tournament
 from booteval.metrics.sample import Sample
 from booteval.resampling.scheme import Scheme
@@ -134,8 +133,8 @@ class Leaderboard:
     def outcome(self, provenance: Provenance) -> Outcome[PreferencesResult]:
         """The result, and its download."""
         notices, parts = self._votes.notices, range(len(self.parts))
-        notices.check_design(self._votes.sampling, self._scheme)
-        notices.check_request(self._request)
+        notices.check_job(self._request, self._votes.sampling, self._scheme, self.parts)
+        notices.check_tails(self._drawn["values"].shape[-1], self._alpha)
         estimates = [self._estimate(model, part) for model in self.models for part in parts]
         for each in estimates:
             notices.check_estimate(subject_of(each, True, each.slice), RATING, each, 1, 1)
@@ -145,7 +144,7 @@ class Leaderboard:
             estimates=estimates,
             warnings=notices.collected(),
             provenance=provenance,
-            **conclude(self._request, self),
+            **conclude(self._request, self, empty_slices=self._votes.empty_slices),
         )
         values = self._drawn["values"][:, list(self._index.values())].swapaxes(0, 1)[:, None]
         return Outcome(result, partial(replicates_table, estimates, values, list(parts)))

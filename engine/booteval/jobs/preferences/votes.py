@@ -10,6 +10,8 @@ from booteval.arrays import Array, Floats, Ints
 from booteval.errors import InputError, quote, quote_all
 from booteval.intervals.methods import require_method
 from booteval.jobs.notices import Notices
+from booteval.jobs.slicing import empty_slices, read_slicings
+from booteval.jobs.steps import only_table
 from booteval.limits import Limits
 from booteval.metrics.ratings import RATING
 from booteval.metrics.registry import stated_metrics
@@ -21,18 +23,10 @@ from booteval.schema.preferences import PreferencesRequest
 from booteval.tables.columns import Column, bare, find
 from booteval.tables.labels import folded
 from booteval.tables.selection import matching
-from booteval.tables.table import INLINE
 
 _SIDES = (("a", "modela", "left", "first"), ("b", "modelb", "right", "second"))
 _TIE = re.compile(r"(tie|draw|both|neither|equal|same).*")
 _METHODS = ("normal", "percentile", "basic", "bca")
-
-
-def table_key(request: PreferencesRequest, tables: Mapping[str, object]) -> str:
-    """The key of the table that holds the votes."""
-    if (key := request.dataset or INLINE) not in tables:
-        raise InputError("no_data", "Send the votes as data, or the id of an upload as dataset.", "/data")
-    return key
 
 
 def _columns(
@@ -54,7 +48,7 @@ def check_preferences(
     request: PreferencesRequest, summaries: Mapping[str, TableSummary], limits: Limits
 ) -> dict[str, list[str]]:
     """Refuse what the request and its table's summary reveal, and name the columns to load."""
-    key = table_key(request, summaries)
+    key = only_table(request, summaries)
     named, ids = _columns(request, [column.name for column in summaries[key].columns], limits)
     return {key: list(dict.fromkeys(named + ids))}
 
@@ -64,10 +58,8 @@ class Votes:
 
     def __init__(self, request: PreferencesRequest, frame: pl.DataFrame, limits: Limits) -> None:
         _, ids = _columns(request, frame.columns, limits)
-        self.notices, kept = (
-            Notices(),
-            np.flatnonzero(matching(frame, request.where)) if request.where else None,
-        )
+        self.notices = Notices()
+        kept = chosen = np.flatnonzero(matching(frame, request.where)) if request.where else None
         winner = Column.of(frame, request.winner, "/winner", kept)
         if unjudged := winner.series.null_count():
             if unjudged == len(winner.series):
@@ -88,6 +80,8 @@ class Votes:
         self.sample = Sample(
             columns, len(self.models), weight=self.sampling.weight, count=self.sampling.count
         )
+        self.slicings = read_slicings(request, frame, self.sampling.kept, limits)
+        self.empty_slices = empty_slices(request, frame, self.sampling.kept, self.notices, chosen)
         if ids:
             named = [Column.of(frame, name, "/independent", self.sampling.kept) for name in ids]
             if found := strongest_id(named, [left, right, points], lambda: columns["points"]):

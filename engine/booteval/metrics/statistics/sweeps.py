@@ -27,8 +27,10 @@ class Sweeps(Statistic):
     merges: bool = False
 
     def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
+        if not layout.with_rest:
+            return self.build(sample, layout, arguments)
         inside = self.build(sample, replace(layout, with_rest=False), arguments)
-        return self.with_rests(inside, sample, layout, arguments) if layout.with_rest else inside
+        return self.with_rests(inside, sample, layout, arguments)
 
     def with_rests(self, inside: Reducer, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
         """The rest of a group is all rows, with that group's counts set to 0."""

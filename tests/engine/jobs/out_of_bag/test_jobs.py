@@ -136,7 +136,7 @@ def test_bad_input_names_its_cause(fields, words):
 
 def test_a_job_that_would_take_too_long_is_refused(rng):
     data = {"x": rng.standard_normal((5000, 20)), "target": rng.integers(2, size=5000)}
-    with pytest.raises(InputError, match="seconds of estimated work"):
+    with pytest.raises(InputError, match="estimated seconds"):
         plan(data, estimator={"type": "RandomForestClassifier", "params": {"n_estimators": 5000}})
 
 

@@ -130,3 +130,13 @@ def test_llmfao_equals_evalica(reference_dir):
     ]
     widths = [np.median([e.bootstrap.high - e.bootstrap.low for e in r.estimates]) for r in (rows, prompts)]
     assert widths == pytest.approx([77, 121], rel=0.1)  # the reference has few resamples
+
+
+def test_a_slice_without_a_judged_vote_passes_no_rule_on_every_slice():
+    votes = {"model_a": ["x"] * 300, "model_b": ["y"] * 300, "winner": ["a", "b", None] * 100}
+    rule = {"metric": "rating", "at_least": 500, "every_slice": True}
+    result = booteval.preferences(
+        votes | {"topic": ["law", "law", "art"] * 100}, slices=["topic"], gate=[rule]
+    )
+    assert "empty_slice" in {notice.code for notice in result.warnings}
+    assert result.verdict == "inconclusive"

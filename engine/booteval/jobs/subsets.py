@@ -1,11 +1,12 @@
 """The groups of rows that are scored: all rows, each slice, and the rest of each slice."""
 
+import builtins
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from booteval.arrays import Array, Floats, Ints
+from booteval.arrays import Floats, Indices
 from booteval.jobs.slicing import Slicing
 from booteval.metrics.sample import Sample, Size
 from booteval.resampling.scheme import Scheme
@@ -23,15 +24,25 @@ class Subset:
     slice: Slice | None = None
     rest: int | None = None
     """For a slice, the index of the subset of the remaining rows."""
-    members: tuple[Ints, int, bool] | None = None
-    """Each row's slice, this slice, and whether the subset is inside it."""
+    slicing: Slicing | None = None
+
+    @property
+    def rows(self) -> Indices | builtins.slice:
+        """Its places among all rows."""
+        if self.slicing is None:
+            return slice(None)
+        if self.slice:
+            return self.slicing.rows[self.group]
+        return np.flatnonzero(self.slicing.group != self.group - len(self.slicing.names))
 
     def select(self, sample: Sample) -> Sample:
         """The subset's rows of a sample."""
-        if self.members is None:
-            return sample
-        group, which, inside = self.members
-        return sample.take(np.flatnonzero((group == which) == inside))
+        return sample if self.slicing is None else sample.take(self.rows)
+
+
+def shown(subsets: Sequence[Subset]) -> list[int]:
+    """The places of those that a result lists: all rows, and the slices."""
+    return [index for index, subset in enumerate(subsets) if subset.slice or not index]
 
 
 def list_subsets(sample: Sample, scheme: Scheme, slicings: Sequence[Slicing]) -> list[Subset]:
@@ -47,11 +58,11 @@ def subsets_of(whole: Size, slicings: Sequence[Slicing], sizes: Sequence[Sequenc
         first, n = len(subsets), len(slicing.names)
         for index, size in enumerate(own):
             name, rest = (slicing.names[index], first + n + index) if index < n else (None, None)
-            subsets.append(Subset(size, scorer, index, name, rest, (slicing.group, index % n, index < n)))
+            subsets.append(Subset(size, scorer, index, name, rest, slicing))
     return subsets
 
 
-def sizes_of(inside: Floats, units: Array | None) -> list[Size]:
+def sizes_of(inside: Floats, units: Floats | None) -> list[Size]:
     """Of slices and then of their rests. `inside` holds each slice's rows, weights and squared weights.
 
     Without `units`, the rows are independent.
@@ -75,6 +86,6 @@ def _sizes(sample: Sample, scheme: Scheme, slicing: Slicing) -> list[Size]:
         in_slice, of_unit = np.divmod(distinct(group.astype(np.int64) * scheme.size + unit)[1], scheme.size)
         alone = np.bincount(of_unit)[of_unit] == 1
         units = np.concatenate(
-            [np.bincount(in_slice, None, n), scheme.size - np.bincount(in_slice, alone, n)]
+            [np.bincount(in_slice, None, n), scheme.size - np.bincount(in_slice, alone, n)], dtype=np.float64
         )
     return sizes_of(inside, units)
