@@ -64,8 +64,8 @@ def worst_row(
 
     @cache
     def distance(side: int) -> float:
-        end = side * (metric.scale.high if side > 0 else metric.scale.low)
-        mean = side * float(metric.computation.link.back(np.array(estimate)))
+        ends = np.array([metric.scale.high if side > 0 else metric.scale.low, estimate])
+        end, mean = map(float, side * metric.computation.link.back(ends))
         if math.isfinite(end) and not (metric.interval.capped and side > 0):
             return end - mean
         if (values := row_values(metric, rows())) is None:

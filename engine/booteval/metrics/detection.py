@@ -12,6 +12,7 @@ import numpy as np
 from booteval.arrays import Counts, Floats, Indices, Ints, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, filled, if_at_most, load, store
+from booteval.metrics.labels import mean_of_classes_trials
 from booteval.metrics.metric import Arguments, Computation, IntervalFamily, Metric, Parameter, Reads, Summary
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sweeps import Sweeps, run_kernel
@@ -169,12 +170,30 @@ def _computation(name: str, part: int) -> Computation:
     return Computation(statistic, formula, each_class=each_class)
 
 
+def by_class_size(part: int) -> IntervalFamily:
+    """For a mean over classes whose sizes are this `part` of its statistic. It rests on their harmonic mean.
+
+    A small class tends to score high, and all do so alike. So more classes do not make up for small ones.
+    """
+
+    def trials(summary: Summary) -> Floats:
+        sizes, label = summary.values[:, :, part], summary.metric.label
+        size: Floats = (
+            mean_of_classes_trials(sizes) / np.maximum((sizes > 0).sum(axis=1), 1)
+            if label is None
+            else sizes[:, label]
+        )
+        return size
+
+    return IntervalFamily("bounded", trials=trials)
+
+
 _OF_OBJECTS = {"area": Parameter.among(*AREAS), "shape": Parameter.among("box", "mask")}
 _metric = partial(
     Metric,
     family="vision",
     reads=Reads(("detection",), "y_pred"),
-    interval=IntervalFamily("bounded"),
+    interval=by_class_size(_OBJECTS),
     undefined_since="there is no object of that class and size",
 )
 

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from booteval.arrays import Floats
-from booteval.metrics.metric import Arguments, Computation, IntervalFamily, Metric, Reads, Summary
+from booteval.metrics.detection import by_class_size
+from booteval.metrics.metric import Arguments, Computation, Metric, Reads, Summary
 from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.sums import Sums, Terms
 
@@ -16,9 +17,8 @@ OVERLAPS = "\0overlaps"
 
 def _terms(sample: Sample, _: Arguments) -> Terms:
     overlaps = sample.ragged[OVERLAPS]
-    return Terms(
-        [overlaps["intersection"], overlaps["union"]], overlaps["label"], sample.n_classes, overlaps.row
-    )
+    values: list[Floats | float] = [overlaps["intersection"], overlaps["union"], 1.0]
+    return Terms(values, overlaps["label"], sample.n_classes, overlaps.row)
 
 
 _PIXELS = Sums(_terms, keys=lambda sample, _: [np.arange(len(sample))])
@@ -50,7 +50,7 @@ _metric = partial(
     Metric,
     family="vision",
     reads=Reads(("segmentation",), "y_pred"),
-    interval=IntervalFamily("bounded"),
+    interval=by_class_size(2),
     undefined_since="no pixel has that class",
 )
 

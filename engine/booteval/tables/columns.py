@@ -189,7 +189,7 @@ class Column:
             )
 
     def numbers(self, words: dict[str, int] = BOOLEANS, infinite: bool = False) -> Floats:
-        """Finite numbers, with NaN for a missing one. Where they may be `infinite`, the largest number stands in."""
+        """Finite numbers, with NaN for a missing one. Ready scores may also be `infinite`."""
         if len(self.stored) > FIRST_ROWS and isinstance(self.stored.dtype, pl.String | pl.Enum):
             self.head(FIRST_ROWS).numbers(
                 words, infinite
@@ -216,11 +216,11 @@ class Column:
             .to_numpy()
             .astype(np.float64, copy=False)
         )
-        if infinite:
-            return values.clip(-LARGEST_NUMBER, LARGEST_NUMBER)
         if not -LARGEST_NUMBER <= values.min(initial=0) <= values.max(initial=0) <= LARGEST_NUMBER:  # or NaN
             problem = "is infinite or too large. Correct the value."
-            self.refuse(np.abs(values) > LARGEST_NUMBER, "not_finite", problem)
+            self.refuse(
+                (np.abs(values) > LARGEST_NUMBER) & ~(infinite & np.isinf(values)), "not_finite", problem
+            )
         return values
 
     def codes(self) -> tuple[Ints, list[Any]]:

@@ -10,7 +10,6 @@ from booteval.metrics.metric import Arguments, IntervalFamily, Metric
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sweeps import Sweeps
 from booteval.metrics.statistics.tallies import mean_where
-from booteval.tables.columns import LARGEST_NUMBER
 from booteval.tasks.reading import Reading
 from booteval.tasks.scores import ScoresTask
 
@@ -29,8 +28,9 @@ def _quantile_of_counted(metric: Metric) -> Metric:
     def ranked(sample: Sample, arguments: Arguments) -> Floats:
         others = sample[_COUNTED] == 0
         below = np.cumsum(others) <= arguments.get("q", 0.5) * others.sum()
-        ends = np.clip([metric.scale.low, metric.scale.high], -LARGEST_NUMBER, LARGEST_NUMBER)
-        return np.where(others, np.where(below, *ends), sample["value"])
+        assert metric.computation.ranked is not None
+        ends = np.where(below, metric.scale.low, metric.scale.high)
+        return np.where(others, ends, metric.computation.ranked(sample, arguments))
 
     return replace(
         metric, computation=replace(metric.computation, statistic=Sweeps(build, cost=4), ranked=ranked)
@@ -62,7 +62,7 @@ class PerCase(ScoresTask):
         if _COUNTED not in samples[0].columns or metric.reads.output != "value":
             return super().adapt(metric, samples)
         if metric.computation.ranked:
-            return _quantile_of_counted(metric)
+            return _quantile_of_counted(super().adapt(metric, samples))
         family = IntervalFamily(
             trials=lambda summary: summary.values[:, 0, 1], counted=lambda s, _: s[_COUNTED] > 0
         )

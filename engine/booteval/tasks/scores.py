@@ -7,7 +7,7 @@ import numpy as np
 
 from booteval.arrays import Floats
 from booteval.errors import InputError
-from booteval.metrics.metric import Metric
+from booteval.metrics.metric import Arguments, Metric, Summary
 from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.tallies import tally_column
 from booteval.metrics.suites import AGAINST_BASELINE, ALL_RUNS
@@ -17,6 +17,7 @@ from booteval.tasks.reading import Reading
 from booteval.tasks.roles import RunRoles
 from booteval.tasks.task import Task
 
+_INFINITE = "\0infinite"
 _DOMAINS = {
     "perplexity": (
         np.greater,
@@ -30,7 +31,11 @@ _DOMAINS = {
 
 def _values(reading: Reading, run: RunRoles, names: set[str]) -> Floats:
     column, (low, high) = reading.one(run.outputs["value"]), ends_of(reading.value_range)
-    if reading.metrics and all(metric.computation.ranked for metric in reading.metrics):
+    if (
+        reading.is_learning
+        and reading.metrics
+        and all(metric.computation.ranked for metric in reading.metrics)
+    ):
         values = reading.noted(run.model, column, column.numbers(OUTCOMES, infinite=True))
     else:
         if column.series.dtype.is_float():
@@ -57,6 +62,25 @@ def _against_baseline(reading: Reading, name: str, runs: Floats, baseline: Float
     theirs = pairs.mean(axis=0)[np.arange(len(runs)) % len(baseline)]
     values: Floats = pairs.mean(axis=1) + theirs - theirs.mean(axis=0)
     return values
+
+
+def _with_infinities_apart(samples: list[Sample]) -> list[Sample]:
+    """Resamples need finite numbers, so there an infinite score lies beyond all others by their whole span.
+
+    A quantile's limits are read off the scores as they were given.
+    """
+    if not any(np.isinf(sample["value"]).any() for sample in samples):
+        return samples
+    values = np.concatenate([sample["value"] for sample in samples])
+    low, high = (values[np.isfinite(values)].min(initial=0), values[np.isfinite(values)].max(initial=0))
+    ends = low - (high - low or 1), high + (high - low or 1)
+    return [
+        s.with_columns(**{"value": s["value"].clip(*ends), _INFINITE: np.isinf(s["value"])}) for s in samples
+    ]
+
+
+def _as_given(sample: Sample, _: Arguments) -> Floats:
+    return np.where(sample[_INFINITE], np.copysign(np.inf, sample["value"]), sample["value"])
 
 
 class ScoresTask(Task):
@@ -91,7 +115,22 @@ class ScoresTask(Task):
                     of_run[tally_column(name, {})] = each
             pooled = {ALL_RUNS: np.column_stack(runs)} if "iqm" in names and runs[1:] else {}
             samples += [Sample(of_run | pooled) for of_run in columns]
-        return samples
+        return _with_infinities_apart(samples)
+
+    def adapt(self, metric: Metric, samples: Sequence[Sample]) -> Metric:
+        if _INFINITE not in samples[0].columns:
+            return super().adapt(metric, samples)
+        finite = np.concatenate([sample["value"][~sample[_INFINITE]] for sample in samples])
+
+        def formula(summary: Summary) -> Floats:
+            """A quantile that is itself infinite has no value."""
+            is_finite = (finite.min(initial=np.inf) <= summary.observed) & (
+                summary.observed <= finite.max(initial=-np.inf)
+            )
+            return np.where(is_finite, summary.values, np.nan)
+
+        changed = replace(metric.computation, formula=formula, ranked=_as_given)
+        return replace(metric, computation=changed)
 
     def ensemble(self, runs: Sequence[Sample], threshold: float | None) -> Sample:
         names = [name for name in runs[0].columns if name == "value" or name.startswith("\0")]

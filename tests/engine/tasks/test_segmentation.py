@@ -124,6 +124,22 @@ def test_an_invented_lesion_counts_against_a_model():
     assert values(models=models, metrics="median") == pytest.approx(medians)
 
 
+def test_distances_that_are_infinite_where_the_other_model_is_rightly_empty():
+    old = np.array([*[np.nan] * 8, *RNG.gamma(2, size=40)])
+    scores = {
+        "old": old,
+        "new": np.where(np.isnan(old), np.inf, old + 0.5),
+        "broken": np.where(old > 1, np.inf, old),
+    }
+    models = {name: {"value": values} for name, values in scores.items()}
+    result = booteval.evaluate(
+        models=models, task="per_case", metrics="median", better="lower", slices={"half": np.arange(48) % 2}
+    )
+    medians = [each.estimate for each in result.estimates if not each.slice]
+    assert medians == pytest.approx([np.nanmedian(old), np.median(scores["new"]), None])
+    assert 0 < result.comparisons[0].low < result.comparisons[0].high < 10
+
+
 def test_nnunets_structures_weigh_alike(tmp_path):
     dice = np.where(RNG.random((20, 2)) < [0, 0.5], np.nan, RNG.random((20, 2)))
     cases = [

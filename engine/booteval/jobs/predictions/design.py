@@ -30,7 +30,7 @@ def loss_series(task: Task, metrics: Sequence[Metric], sample: Sample) -> Iterat
             series = np.nan_to_num(metric.computation.moves_with(sample, metric.arguments))
         elif metric.computation.ranked:
             series = metric.computation.ranked(sample, metric.arguments)
-            series = series <= np.quantile(series, metric.arguments.get("q", 0.5))
+            series = series <= np.quantile(series, metric.arguments.get("q", 0.5), method="lower")
         else:
             series = task.errors(sample, metric)
         yield series.astype(np.float64, copy=False)
