@@ -9,7 +9,17 @@ import numpy as np
 from booteval.arrays import Counts, Floats, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, filled, fused, if_at_most, load, store
-from booteval.metrics.metric import UNBOUNDED, Arguments, Computation, Link, Metric, Reads, Scale, Summary
+from booteval.metrics.metric import (
+    UNBOUNDED,
+    Arguments,
+    Computation,
+    IntervalFamily,
+    Link,
+    Metric,
+    Reads,
+    Scale,
+    Summary,
+)
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sums import mean_of
 from booteval.metrics.statistics.sweeps import Order, Sweeps, run_kernel
@@ -130,7 +140,8 @@ METRICS = [
         computation=mean_of(
             tallied("skill_score"), Link(lambda mean: -np.expm1(-mean), lambda s: -_logarithm(1 - s))
         ),
-        scale=Scale("higher", -math.inf, 1),
+        scale=Scale("higher", -math.inf, 1 - 1 / _MOST_RATIO),
+        interval=IntervalFamily(capped=True),
     ),
     _metric(
         "win_rate",
