@@ -164,13 +164,15 @@ def _is_all_parquet(table: File, limits: Limits) -> bool:
 
 def _listing(request: JobRequest, sources: Sources, places: dict[str, File], limits: Limits) -> Pass:
     """The first step of a job that reads these `places` where they lie, and its other sources as usual."""
-    from booteval.jobs.large.listing import Listing
+    from booteval.jobs.large.listing import ListingPass
 
     tables = read_sources(
         {key: source for key, source in sources.items() if key not in places}, limits, USUAL
     )
     storages = {key: storage_at(os.fspath(file.source)) for key, file in places.items()}
-    return Listing(request, storages, tables, limits, {key: file.options() for key, file in places.items()})
+    return ListingPass(
+        request, storages, tables, limits, {key: file.options() for key, file in places.items()}
+    )
 
 
 def _planned(request: JobRequest, sources: Sources, limits: Limits) -> tuple[Tables, Plan[Any]]:

@@ -30,11 +30,11 @@ def as_spec(given: Any) -> Any:
     if not callable(given):
         return given
     if getattr(given, "__module__", "").startswith("sklearn.metrics") and hasattr(given, "__name__"):
-        from booteval.metrics.aliases import own_name  # a client is otherwise spared these
+        from booteval.metrics.aliases import catalogue_name  # a client is otherwise spared these
         from booteval.metrics.registry import REGISTRY
 
         try:
-            name = own_name(given.__name__, REGISTRY, "/metrics")
+            name = catalogue_name(given.__name__, REGISTRY, "/metrics")
         except InputError:
             return metric(given)
         if {"binary", "multiclass", "regression"} & set(REGISTRY[name].reads.tasks):

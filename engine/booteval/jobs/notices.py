@@ -165,7 +165,7 @@ class Notices:
 
     def withdraw(self, *codes: str) -> None:
         """Forget the warnings of some codes."""
-        self._messages = {code: own for code, own in self._messages.items() if code not in codes}
+        self._messages = {code: messages for code, messages in self._messages.items() if code not in codes}
 
     def extend(self, notices: list[Notice]) -> None:
         """Note warnings that were collected earlier."""

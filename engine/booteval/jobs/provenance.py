@@ -8,7 +8,7 @@ from importlib.metadata import version
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array
+from booteval.arrays import Array, Indices
 from booteval.resampling.scheme import Scheme
 from booteval.schema.request import JobFields
 from booteval.schema.result import Provenance
@@ -54,7 +54,7 @@ def provenance(
     )
 
 
-def _order_of(ids: pl.DataFrame) -> Array:
+def _order_of(ids: pl.DataFrame) -> Indices:
     """An order that depends on the ids alone. Many texts are far quicker to hash than to sort."""
     if ids.height > _MANY_IDS and pl.String in ids.dtypes:
         text = ids.select(pl.concat_str(pl.all(), separator="\n", ignore_nulls=True)).to_series()

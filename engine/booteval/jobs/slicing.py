@@ -87,15 +87,15 @@ def empty_slices(
     request: Sliced, frame: pl.DataFrame, kept: Indices | None, notices: Notices, among: Indices | None = None
 ) -> list[Slice]:
     """For each item of `slices` that has one, a slice of the rows `among` which none was kept."""
-    found = []
+    examples = []
     for parts in request.sliced_by() if kept is not None else ():
         every, left = (_slicing(parts, _columns(parts, frame, rows), {}).names for rows in (among, kept))
         present = {tuple(name.values()) for name in left} | {(EMPTY_SLICE,)}
         if empty := [name for name in every if tuple(name.values()) not in present]:
-            found.append(empty[0])
+            examples.append(empty[0])
             names = quote_all(", ".join(name.values()) for name in empty)
             notices.add("empty_slice", f"No row is left in these slices of {quote_all(empty[0])}: {names}.")
-    return found
+    return examples
 
 
 def _columns(parts: list[str | Cut], frame: pl.DataFrame, rows: Indices | None) -> list[Column]:
@@ -115,7 +115,7 @@ def _slicing(
         limits.require("max_slices", count, f"slices of {quote_all(titles)}", "/slices", _FEWER)
     member = np.empty(count, np.intp)
     member[group] = np.arange(len(group))
-    values = [[own[code] for code in codes[member]] for own, codes in zip(names, groups, strict=True)]
+    values = [[of_part[code] for code in codes[member]] for of_part, codes in zip(names, groups, strict=True)]
     return Slicing(group, [dict(zip(titles, each, strict=True)) for each in zip(*values, strict=True)])
 
 

@@ -54,9 +54,9 @@ def list_subsets(sample: Sample, scheme: Scheme, slicings: Sequence[Slicing]) ->
 def subsets_of(whole: Size, slicings: Sequence[Slicing], sizes: Sequence[Sequence[Size]]) -> list[Subset]:
     """The same, from each sliced column's `sizes`."""
     subsets = [Subset(whole)]
-    for scorer, (slicing, own) in enumerate(zip(slicings, sizes, strict=True), 1):
+    for scorer, (slicing, of_slicing) in enumerate(zip(slicings, sizes, strict=True), 1):
         first, n = len(subsets), len(slicing.names)
-        for index, size in enumerate(own):
+        for index, size in enumerate(of_slicing):
             name, rest = (slicing.names[index], first + n + index) if index < n else (None, None)
             subsets.append(Subset(size, scorer, index, name, rest, slicing))
     return subsets
@@ -69,8 +69,10 @@ def sizes_of(inside: Floats, units: Floats | None) -> list[Size]:
     """
     rows, mass, square = np.hstack([inside, inside.sum(axis=1, keepdims=True) - inside]).tolist()
     return [
-        Size(int(n), min(max(total**2 / (squares or 1), 1), n), int(own))
-        for n, total, squares, own in zip(rows, mass, square, rows if units is None else units, strict=True)
+        Size(int(n), min(max(total**2 / (squares or 1), 1), n), int(n_units))
+        for n, total, squares, n_units in zip(
+            rows, mass, square, rows if units is None else units, strict=True
+        )
     ]
 
 

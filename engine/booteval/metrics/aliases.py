@@ -54,20 +54,20 @@ ALIASES = {alias: name for name, aliases in _OTHER_NAMES.items() for alias in al
 _PARTS = re.compile(r"(?:(macro|micro|weighted)_)?(.*?)(?:_score)?(?:_(macro|micro|weighted))?", re.DOTALL)
 
 
-def own_name(name: str, known: Collection[str], pointer: str) -> str:
+def catalogue_name(name: str, known: Collection[str], pointer: str) -> str:
     """The `known` name that a name in lower case stands for."""
     if name in known:
         return name
-    plain = re.sub(r"[\s-]+", "_", name)
-    parts = _PARTS.fullmatch(plain.removeprefix("neg_"))
+    spelled = re.sub(r"[\s-]+", "_", name)
+    parts = _PARTS.fullmatch(spelled.removeprefix("neg_"))
     assert parts is not None
-    found = "_".join(filter(None, (ALIASES.get(parts[2], parts[2]), parts[1] or parts[3])))
-    if found not in known:
+    meant = "_".join(filter(None, (ALIASES.get(parts[2], parts[2]), parts[1] or parts[3])))
+    if meant not in known:
         detail = (
             f"There is no metric {quote(name)}.{suggest(name, [*known, *ALIASES])} The manual lists them all."
         )
         raise InputError("unknown_metric", detail, pointer)
-    if plain.startswith("neg_"):  # a bound that was meant for the negated value would turn round
-        detail = f"{quote(name)} is {found} with its sign turned. Use {found}, which is better when lower."
+    if spelled.startswith("neg_"):  # a bound that was meant for the negated value would turn round
+        detail = f"{quote(name)} is {meant} with its sign turned. Use {meant}, which is better when lower."
         raise InputError("unknown_metric", detail, pointer)
-    return found
+    return meant

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Counts, Floats, Ints, Reducer
+from booteval.arrays import Array, Bools, Counts, Floats, Indices, Ints, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import AHEAD, LANES, filled, fused, load, prefetch, store
 from booteval.metrics.labels import ABSENT_CLASS, mean_of_classes_trials, true_classes
@@ -21,12 +21,12 @@ from booteval.metrics.metric import (
 )
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.histograms import OnHistogram
-from booteval.metrics.statistics.roc_functionals import Area
+from booteval.metrics.statistics.roc_functionals import AreaUnderRoc
 from booteval.metrics.statistics.sums import sum_of_others
 from booteval.metrics.statistics.sweeps import Sweeps, group_by_group, run_kernel, sorted_scores
 
 
-class _Entries(NamedTuple):
+class _SortedRows(NamedTuple):
     row: Ints
     unit: Ints
     mass: Floats
@@ -34,16 +34,16 @@ class _Entries(NamedTuple):
     ends: Ints
 
 
-def _entries(sample: Sample, label: int, layout: Layout) -> _Entries:
+def _entries(sample: Sample, label: int, layout: Layout) -> _SortedRows:
     """The rows by rising score. Where the classes tie, half of each negative goes before and half after."""
     order, positive = group_by_group(*sorted_scores(sample, label), layout), sample.against_rest(label)[0]
-    entries = _Entries(order.row, order.unit, order.mass, positive[order.row], order.ends)
+    entries = _SortedRows(order.row, order.unit, order.mass, positive[order.row], order.ends)
     mixed = (entries.positive[1:] != entries.positive[:-1]) & ~order.closes[:-1]
     return _around_ties(entries, order.closes) if mixed.any() else entries
 
 
 @kernel
-def _around_ties(given: _Entries, closes: Bools) -> _Entries:
+def _around_ties(given: _SortedRows, closes: Bools) -> _SortedRows:
     room = 2 * len(closes) - np.count_nonzero(given.positive)
     row, unit, ends = np.empty(room, np.int32), np.empty(room, np.int32), np.empty_like(given.ends)
     mass, positive = np.empty(room), np.empty(room, np.bool_)
@@ -70,11 +70,11 @@ def _around_ties(given: _Entries, closes: Bools) -> _Entries:
             start, positives, to = last + 1, 0, between + (negatives if again else 0)
             if start == given.ends[group]:
                 ends[group], group = to, group + 1
-    return _Entries(row[:to], unit[:to], mass[:to], positive[:to], ends)
+    return _SortedRows(row[:to], unit[:to], mass[:to], positive[:to], ends)
 
 
 @kernel
-def _pairs(counts: Counts, entries: _Entries, out: Floats) -> None:
+def _pairs(counts: Counts, entries: _SortedRows, out: Floats) -> None:
     """Per group: the pairs ordered right, the positives and the negatives."""
     _, unit, mass, positive, ends = entries
     for first in range(0, counts.shape[1], LANES):
@@ -97,7 +97,7 @@ def _pairs(counts: Counts, entries: _Entries, out: Floats) -> None:
 
 
 @kernel
-def _opposites_below(counts: Counts, entries: _Entries, bucket: Ints, out: Floats) -> None:
+def _opposites_below(counts: Counts, entries: _SortedRows, bucket: Ints, out: Floats) -> None:
     """Per bucket: the pairs of one of its rows with a row of the other class that scores lower."""
     _, unit, mass, positive, ends = entries
     for first in range(0, counts.shape[1], LANES):
@@ -116,7 +116,7 @@ def _opposites_below(counts: Counts, entries: _Entries, bucket: Ints, out: Float
             start = end
 
 
-def _entries_by_class(sample: Sample, layout: Layout) -> list[_Entries]:
+def _entries_by_class(sample: Sample, layout: Layout) -> list[_SortedRows]:
     return [_entries(sample, label, layout) for label in range(sample.score[:1].size)]
 
 
@@ -182,7 +182,7 @@ def _one_versus_one(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
     The diagonal holds each class's weight.
     """
     classes = _entries_by_class(sample, layout)
-    bucket: Array = sample.truth if layout.group is None else layout.group * sample.n_classes + sample.truth
+    bucket: Indices = sample.truth if layout.group is None else layout.group * sample.n_classes + sample.truth
     buckets = [bucket[entries.row].astype(np.int32) for entries in classes]
 
     def reduce(counts: Counts) -> Floats:
@@ -231,7 +231,7 @@ of_scores = partial(
     interval=IntervalFamily("bounded"),
     undefined_since=ABSENT_CLASS,
 )
-_PAIRS = _Pairs(_one_versus_rest, score_keys, cost=1.5, fewest=0, functional=Area())
+_PAIRS = _Pairs(_one_versus_rest, score_keys, cost=1.5, fewest=0, functional=AreaUnderRoc())
 _PAIRS_BY_CLASS = Sweeps(_one_versus_one, score_keys, cost=4, by_pair=True)
 _macro = partial(IntervalFamily, "bounded", averaged=true_classes, within_classes=True)
 _binary = partial(of_scores, reads=replace(BINARY_SCORES, symmetric=True))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from booteval.arrays import Array, Floats
+from booteval.arrays import Floats, Indices
 from booteval.kernels.compiler import kernel
 from booteval.metrics.metric import (
     Arguments,
@@ -28,7 +28,11 @@ def cuts_of(runs: Sequence[Sample], most: int | None = None) -> Floats:
     if most is None or len(scores) <= most:
         return scores
     classes = (np.sort(runs[0].score[rows]) for rows in (runs[0].members(), ~runs[0].members()))
-    spread = [own[np.linspace(0, len(own) - 1, most // 2).astype(np.intp)] for own in classes if len(own)]
+    spread = [
+        ordered[np.linspace(0, len(ordered) - 1, most // 2).astype(np.intp)]
+        for ordered in classes
+        if len(ordered)
+    ]
     return np.unique(np.concatenate([scores[:1], *spread]))
 
 
@@ -72,7 +76,7 @@ def along_cuts(metric: Metric, cuts: Floats, like: Sample) -> Metric:
     return replace(metric, computation=Computation(Sums(terms), formula))
 
 
-def peak(merit: Floats) -> tuple[Array, Floats]:
+def peak(merit: Floats) -> tuple[Indices, Floats]:
     """For each column of `[cuts, resamples]`: the highest of the best cuts, and its merit.
 
     That is a score which the resample drew, so the rows that it left out have no say in it.

@@ -72,7 +72,7 @@ def _roc(summary: Summary) -> Floats:
 def _precision_recall(summary: Summary) -> Floats:
     """The precision at the first threshold that reaches each recall."""
     tp, fp = np.cumsum(summary.values[0], axis=0).transpose(1, 2, 0)
-    reached = np.array([found.searchsorted((GRID * (1 - 1e-12) + 1e-13) * found[-1]) for found in tp])
+    reached = np.array([hits.searchsorted((GRID * (1 - 1e-12) + 1e-13) * hits[-1]) for hits in tp])
     precision: Floats = np.take_along_axis(tp / (tp + fp), reached, axis=1).T
     return precision
 

@@ -101,7 +101,7 @@ def _worst_benefit(metric: Metric, _: Sequence[Sample]) -> Metric:
 
 
 def _selected(sample: Sample, _: Arguments) -> Array:
-    selected: Array = sample.prediction == sample.positive
+    selected: Bools = sample.prediction == sample.positive
     return selected
 
 

@@ -253,7 +253,7 @@ def _kappa(summary: Summary) -> Floats:
 
 
 def _correct(sample: Sample, _: Arguments) -> Array:
-    same: Array = sample.truth == sample.prediction
+    same: Bools = sample.truth == sample.prediction
     return np.all(same, axis=1) if same.ndim == 2 else same
 
 

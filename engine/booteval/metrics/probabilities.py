@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from booteval.arrays import Array, Floats
+from booteval.arrays import Bools, Floats, Indices
 from booteval.metrics.auc import score_keys
 from booteval.metrics.metric import (
     CLASSIFICATION,
@@ -30,9 +30,9 @@ _EPSILON = float(np.finfo(np.float64).eps)
 def of_true_class(sample: Sample) -> Floats:
     """The probability that each row gives to its true class."""
     if sample.score.ndim == 1:
-        own: Floats = (sample.truth != sample.positive).astype(np.float64)
-        own -= sample.score
-        return np.abs(own, out=own)
+        chance: Floats = (sample.truth != sample.positive).astype(np.float64)
+        chance -= sample.score
+        return np.abs(chance, out=chance)
     return np.take_along_axis(sample.score, sample.truth[:, None], axis=1)[:, 0]
 
 
@@ -42,11 +42,13 @@ def _log_loss(sample: Sample, _: Arguments) -> Floats:
 
 
 def _brier(sample: Sample, _: Arguments) -> Floats:
-    own = of_true_class(sample)
+    chance = of_true_class(sample)
     if sample.score.ndim == 1:
-        own -= 1
-        return np.square(own, out=own)
-    loss: Floats = (1 - own) ** 2 + np.maximum(np.einsum("ij,ij->i", sample.score, sample.score) - own**2, 0)
+        chance -= 1
+        return np.square(chance, out=chance)
+    loss: Floats = (1 - chance) ** 2 + np.maximum(
+        np.einsum("ij,ij->i", sample.score, sample.score) - chance**2, 0
+    )
     return loss
 
 
@@ -67,7 +69,7 @@ def _scaled_brier(summary: Summary) -> Floats:
 _OUTCOMES = Sums(_outcome_terms, keys=score_keys, cost=2)
 
 
-def calibration_rows(sample: Sample, bins: int) -> tuple[Array, Floats, Array]:
+def calibration_rows(sample: Sample, bins: int) -> tuple[Bools, Floats, Indices]:
     """Each row's outcome, probability and bin. With several classes, those of the most probable one."""
     if sample.score.ndim == 1:
         outcome, probability = sample.truth == sample.positive, sample.score

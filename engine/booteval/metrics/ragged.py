@@ -36,7 +36,7 @@ class Ragged:
         """Each entry's row."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
-    def take(self, rows: Array | slice) -> "Ragged":
+    def take(self, rows: Indices | slice) -> "Ragged":
         """The entries of some rows."""
         entries = spans((np.cumsum(self.sizes) - self.sizes)[rows], self.sizes[rows])
         return Ragged(self.sizes[rows], {name: column[entries] for name, column in self.values.items()})

@@ -184,10 +184,10 @@ def tournaments(sample: Sample, layout: Layout) -> tuple[Reducer, list[Tournamen
         pair, keys = distinct(sample["first"].astype(np.int64) * sample.n_classes + sample["second"])
         first, second = (part.astype(np.int32) for part in np.divmod(keys, sample.n_classes))
         totals = Sums(lambda *_: Terms([1.0, sample["points"]], pair, len(keys))).prepare(sample, layout, {})
-        observed: Array = totals(layout.observed)[..., 0]
+        observed: Floats = totals(layout.observed)[..., 0]
         layout.memo["tournaments"] = (
             totals,
-            [Tournament(sample.n_classes, first, second, *own.T) for own in observed],
+            [Tournament(sample.n_classes, first, second, *of_group.T) for of_group in observed],
         )
     known: tuple[Reducer, list[Tournament]] = layout.memo["tournaments"]
     return known
@@ -200,7 +200,10 @@ def _build(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
         if counts is layout.observed:
             return np.array([group.ratings(group.estimate[:, None]) for group in groups])
         return np.array(
-            [group.ratings(group.resampled(own)) for group, own in zip(groups, totals(counts), strict=True)]
+            [
+                group.ratings(group.resampled(of_group))
+                for group, of_group in zip(groups, totals(counts), strict=True)
+            ]
         )
 
     return reduce

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from booteval.discovery import declared_in
 from booteval.errors import InputError, quote, quote_all
-from booteval.metrics.aliases import ALIASES, own_name
+from booteval.metrics.aliases import ALIASES, catalogue_name
 from booteval.metrics.decisions import TABULATED, THRESHOLD, at_threshold, takes_threshold
 from booteval.metrics.metric import (
     Metric,
@@ -55,15 +55,15 @@ def catalogue() -> list[MetricInfo]:
 
 def resolve(spec: str | MetricSpec, pointer: str = "/metrics", request: JobFields | None = None) -> Metric:
     """The metric that a name, a name as results give it, or an object with parameters stands for."""
-    if own := _own(spec, pointer, request):
-        return own
+    if defined := _defined(spec, pointer, request):
+        return defined
     name, stated = (spec, {}) if isinstance(spec, str) else (spec.name, spec.model_extra or {})
     name = name.strip().lower()
     written = ""
     if match := _KEY.fullmatch(name):
         name, written = (match[1], match[2]) if match[1] else (match[3], f"k={match[4]}")
         name = f"{name}_at" if match[3] and f"{name}_at" in REGISTRY else name  # as in pass@2
-    name = own_name(name, REGISTRY, pointer)
+    name = catalogue_name(name, REGISTRY, pointer)
     if name in _SHARED_NAMES and request is not None and not _is_meant(name, request, f"{written} {stated}"):
         name = ALIASES[name]
     metric = REGISTRY[name] if request is None else as_requested(REGISTRY[name], request)
@@ -91,14 +91,14 @@ def resolve(spec: str | MetricSpec, pointer: str = "/metrics", request: JobField
 
 def _written_arguments(text: str, metric: Metric) -> dict[str, float | str]:
     """Those in `mrr(k=5, relevant=2)`. Without names, they come in the order of the parameters."""
-    names, found = (
+    names, arguments = (
         iter([*metric.parameters, *["threshold"] * takes_threshold(metric)]),
         dict[str, float | str](),
     )
     for item in filter(str.strip, text.split(",")):
         key, _, value = item.rpartition("=")
-        found[key.strip() or next(names, value)] = value.strip(" '\"")
-    return found
+        arguments[key.strip() or next(names, value)] = value.strip(" '\"")
+    return arguments
 
 
 def _argument(subject: str, parameter: Parameter, value: float | str | None, pointer: str) -> float:
@@ -127,26 +127,28 @@ def _argument(subject: str, parameter: Parameter, value: float | str | None, poi
     return number
 
 
-def _own(spec: str | MetricSpec, pointer: str, request: JobFields | None) -> Metric | None:
+def _defined(spec: str | MetricSpec, pointer: str, request: JobFields | None) -> Metric | None:
     """The metric that a request defines here, or by this name among its `metrics`."""
     defined = [
         (spec, pointer),
         *((each, f"/metrics/{i}") for i, each in enumerate((request and request.metrics) or ())),
     ]
     name = spec if isinstance(spec, str) else spec.name
-    found = [
+    namesakes = [
         (each, at) for each, at in defined if not isinstance(each, str) and each.is_own and each.name == name
     ]
-    if not found:
+    if not namesakes:
         return None
-    own, at = found[-1]
-    if any(each != own for each, _ in found):
+    last, at = namesakes[-1]
+    if any(each != last for each, _ in namesakes):
         raise InputError(
             "invalid_request", f"Two different metrics are called {quote(name)}. Rename one.", pointer
         )
-    if own.function:
-        return function_metric(name, own.function, own.needs, own.better or "neither", ends_of(own.range), at)
-    return formula_metric(name, own.formula or "", own.better or "neither", ends_of(own.range), at)
+    if last.function:
+        return function_metric(
+            name, last.function, last.needs, last.better or "neither", ends_of(last.range), at
+        )
+    return formula_metric(name, last.formula or "", last.better or "neither", ends_of(last.range), at)
 
 
 def as_requested(metric: Metric, request: JobFields) -> Metric:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from booteval.arrays import Array, Bools, Counts, Floats, Indices, Ints
 from booteval.metrics.ragged import Ragged
 from booteval.tables.columns import tally
 
+_Rows = TypeVar("_Rows", bound=Indices)
 _ABSENT: Array = np.empty(0)
 
 
@@ -89,7 +90,7 @@ class Sample:
         """The sample with these columns added or replaced."""
         return replace(self, columns={**self.columns, **columns})
 
-    def take(self, rows: Array | slice) -> "Sample":
+    def take(self, rows: Indices | slice) -> "Sample":
         """Some of the rows."""
         design: dict[str, Any] = {name: getattr(self, name) for name in ("weight", "count", "cluster")}
         columns = {name: column[rows] for name, column in self.columns.items()}
@@ -182,13 +183,13 @@ class Layout:
         """For what several statistics derive from it."""
         return {}
 
-    def units_of(self, rows: Array) -> Ints:
+    def units_of(self, rows: Indices) -> Ints:
         """The row of the count matrix for each of these rows."""
         if len(self.observed) == 1:
             return np.zeros(len(rows), np.int32)
         return rows.astype(np.int32, copy=False) if self.unit is None else self.unit[rows]
 
-    def mass_of(self, rows: Array) -> Floats:
+    def mass_of(self, rows: Indices) -> Floats:
         """What multiplies each of these rows' counts."""
         return np.ones(len(rows)) if self.mass is None else self.mass[rows]
 
@@ -197,15 +198,15 @@ class Layout:
         cell = positive.view(np.uint8) if self.group is None else 2 * self.group + positive
         return tally(cell, 2 * self.n_groups).reshape(-1, 2)
 
-    def by_group(self, rows: Array) -> tuple[Array, Ints]:
+    def by_group(self, rows: _Rows) -> tuple[_Rows, Ints]:
         """The rows again, group by group but otherwise in order, and where each group ends."""
         if self.group is None:
             return rows, np.array([len(rows)], np.int32)
         order, ends = sort_by_slot(self.group[rows], self.n_groups)
-        return rows[order], ends
+        return cast(_Rows, rows[order]), ends
 
 
-def sort_by_slot(slot: Array, n_slots: int) -> tuple[Array, Ints]:
+def sort_by_slot(slot: Indices, n_slots: int) -> tuple[Indices, Ints]:
     """The stable order of small integers, and where each one's run ends."""
     narrow = slot.astype(np.min_scalar_type(n_slots), copy=False)  # NumPy sorts up to 16 bits by radix
     return np.argsort(narrow, kind="stable"), np.cumsum(np.bincount(slot, minlength=n_slots), dtype=np.int32)

@@ -110,11 +110,11 @@ class Scorer:
                 statistics[key := statistic_key(metric)], self._observed[key], self._sample, metric
             )
             if metric.label is not None and metric.computation.each_class:
-                found = metric.computation.each_class(summary)[:, self._labels[places]].swapaxes(0, 1)
+                computed = metric.computation.each_class(summary)[:, self._labels[places]].swapaxes(0, 1)
             else:
-                found = metric.computation.formula(summary)[None]
-            values = np.empty((len(self._metrics), *found.shape[1:])) if values is None else values
-            values[places if places[1:] else slice(places[0], places[0] + 1)] = found
+                computed = metric.computation.formula(summary)[None]
+            values = np.empty((len(self._metrics), *computed.shape[1:])) if values is None else values
+            values[places if places[1:] else slice(places[0], places[0] + 1)] = computed
         assert values is not None
         values[np.isinf(values)] = np.nan
         return values

@@ -208,9 +208,9 @@ def _positives(summary: Summary) -> Floats:
 
 def _in_top_k(sample: Sample, arguments: Arguments) -> Array:
     """Among tied scores the later class ranks first, as in scikit-learn."""
-    own = np.take_along_axis(sample.score, sample.truth[:, None], axis=1)
+    true = np.take_along_axis(sample.score, sample.truth[:, None], axis=1)
     later = np.arange(sample.n_classes) > sample.truth[:, None]
-    hit: Array = ((sample.score > own) | ((sample.score == own) & later)).sum(axis=1) < arguments["k"]
+    hit: Bools = ((sample.score > true) | ((sample.score == true) & later)).sum(axis=1) < arguments["k"]
     return hit
 
 

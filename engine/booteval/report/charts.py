@@ -18,8 +18,8 @@ from booteval.report.drawing import (
     WIDTH,
     Area,
     Dot,
+    HoverArea,
     Line,
-    Link,
     Panel,
     Point,
     Shape,
@@ -375,7 +375,7 @@ def trend_panel(
                     (across - half, min(ends[1][1], down - 12)),
                     (across + half, max(ends[0][1], down + 12)),
                 )
-                links.append(Link(corners, point.tooltip, point.address))
+                links.append(HoverArea(corners, point.tooltip, point.address))
     free: float = WIDTH + 8
     for step in reversed(range(len(steps))):  # the latest is always named, and the others where they fit
         name = steps[step] if len(steps[step]) <= 14 else f"…{steps[step][-13:]}"

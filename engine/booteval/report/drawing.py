@@ -71,7 +71,7 @@ class Text:
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class HoverArea:
     """An unseen rectangle, from corner to corner, that has a tooltip and may lead somewhere. A PNG lacks it."""
 
     corners: tuple[Point, Point]
@@ -79,7 +79,7 @@ class Link:
     address: str | None
 
 
-Shape = Line | Area | Dot | Text | Link
+Shape = Line | Area | Dot | Text | HoverArea
 
 
 @dataclass
@@ -181,7 +181,7 @@ def _element(shape: Shape) -> str:
         case Text((x, y), text, color, size, anchor, bold):
             style = f'fill="{color}" font-size="{size}" text-anchor="{anchor}"' + ' font-weight="600"' * bold
             return f'<text x="{x:.1f}" y="{y:.1f}" {style}>{escape(text)}</text>'
-        case Link(((left, top), (right, bottom)), tooltip, address):
+        case HoverArea(((left, top), (right, bottom)), tooltip, address):
             box = f'x="{left:.1f}" y="{top:.1f}" width="{right - left:.1f}" height="{bottom - top:.1f}"'
             target = f'<rect {box} fill-opacity="0"><title>{escape(printable(tooltip))}</title></rect>'
             return f'<a href="{escape(address)}">{target}</a>' if address else target

@@ -15,7 +15,7 @@ from matplotlib.patches import Circle, Polygon
 from matplotlib.text import Text as Label
 from matplotlib.transforms import Affine2D
 
-from booteval.report.drawing import Area, Dot, Line, Link, Picture, Text
+from booteval.report.drawing import Area, Dot, HoverArea, Line, Picture, Text
 
 _MAX_PIXELS = 16e6
 _ALIGNMENTS = {"start": "left", "middle": "center", "end": "right"}
@@ -41,7 +41,7 @@ def to_png(picture: Picture) -> bytes:
         figure.patch.draw(renderer)
         for corner, panel in picture.placed:
             transform = Affine2D().translate(*corner).scale(zoom, -zoom).translate(0, height)
-            for artist in (_artist(shape) for shape in panel.shapes if not isinstance(shape, Link)):
+            for artist in (_artist(shape) for shape in panel.shapes if not isinstance(shape, HoverArea)):
                 artist.set_figure(figure)
                 artist.set_transform(transform)
                 artist.draw(renderer)

@@ -49,7 +49,7 @@ _METRIC = re.compile(r"(?:[^,(]|\([^)]*\)?)+")
 
 
 @dataclass
-class Column:
+class DraftColumn:
     """A column's role. `key` names its controls, and `model` is blank unless a name was typed."""
 
     key: str
@@ -64,7 +64,7 @@ class Column:
 
 
 @dataclass
-class File:
+class DraftFile:
     """An upload, as the browser named and read it, with a `sample` of its rows."""
 
     id: str
@@ -74,15 +74,15 @@ class File:
     rows: int
     width: int
     sample: pl.DataFrame
-    columns: list[Column] = field(default_factory=list)
+    columns: list[DraftColumn] = field(default_factory=list)
 
-    def having(self, *roles: str) -> list[Column]:
+    def having(self, *roles: str) -> list[DraftColumn]:
         """The columns with any of these roles."""
         return [column for column in self.columns if column.role in roles]
 
 
 @dataclass
-class Rule:
+class DraftRule:
     """One line of the gate, as typed."""
 
     metric: str = ""
@@ -95,8 +95,8 @@ class Rule:
 class Draft:
     """The whole form. `values` holds its single controls by name, among them `more`: any other fields as JSON."""
 
-    files: list[File] = field(default_factory=list)
-    rules: list[Rule] = field(default_factory=list)
+    files: list[DraftFile] = field(default_factory=list)
+    rules: list[DraftRule] = field(default_factory=list)
     values: dict[str, str] = field(default_factory=dict)
 
     def fill(self, form: Mapping[str, str]) -> None:
@@ -112,14 +112,14 @@ class Draft:
                 form.get(f"{key}.{part}", "").strip() for part in ("metric", "condition", "number")
             )
             if (metric or number) and condition in CONDITIONS and form.get("action") != f"remove {key}":
-                self.rules.append(Rule(metric, condition, number, f"{key}.every_slice" in form))
+                self.rules.append(DraftRule(metric, condition, number, f"{key}.every_slice" in form))
 
     @property
-    def base(self) -> File:
+    def base(self) -> DraftFile:
         """The file that holds the true values, or else the first."""
         return next((file for file in self.files if file.having("y_true")), self.files[0])
 
-    def outputs(self) -> Iterator[tuple[str, File, Column]]:
+    def outputs(self) -> Iterator[tuple[str, DraftFile, DraftColumn]]:
         """Each column that holds a model's output, after that model's name."""
         scored = [file for file in self.files if file.having(*OUTPUTS, *PER_CLASS)]
         stems = [file.name.partition(".")[0] for file in scored]
@@ -180,7 +180,7 @@ class Draft:
             elif names:
                 fields[role] = _together(names, base) if names[1:] else names[0]
         models: dict[str, dict[str, Any]] = {}
-        grouped: dict[tuple[str, str], list[Column]] = {}
+        grouped: dict[tuple[str, str], list[DraftColumn]] = {}
         for name, file, column in self.outputs():
             output, model = column.output or "", models.setdefault(name, {"dataset": file.id})
             (group := grouped.setdefault((name, output), [])).append(column)
@@ -224,7 +224,7 @@ class Draft:
         return "columns" if self.files and name in (*filter(None, ROLES), "models", "data") else ""
 
 
-def _together(names: list[str], file: File) -> str | dict[str, str]:
+def _together(names: list[str], file: DraftFile) -> str | dict[str, str]:
     """Columns with one label each: by their stem or pattern if that finds just these, and else one by one."""
     starts = (names[0][: mark.end()] for mark in re.finditer("[._ -]", names[0]))
     prefix = max((start for start in starts if all(name.startswith(start) for name in names)), default="")
@@ -233,7 +233,7 @@ def _together(names: list[str], file: File) -> str | dict[str, str]:
     return {name.removeprefix(prefix): name for name in names}
 
 
-def _rule(rule: Rule, pointer: str) -> dict[str, Any]:
+def _rule(rule: DraftRule, pointer: str) -> dict[str, Any]:
     relative = rule.condition in RELATIVE
     try:
         number = float(rule.number or ("0" if relative else ""))

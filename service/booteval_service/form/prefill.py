@@ -25,10 +25,10 @@ from booteval_service.form.draft import (
     SHARED,
     TEXTS,
     VOTES,
-    Column,
     Draft,
-    File,
-    Rule,
+    DraftColumn,
+    DraftFile,
+    DraftRule,
 )
 
 # A request must name such columns. The form may suggest them, since the user sees its guess.
@@ -59,7 +59,7 @@ def take_request(draft: Draft, request: Mapping[str, Any]) -> None:
     draft.values["more"] = json.dumps(fields, ensure_ascii=False) if fields else ""
 
 
-def _as_rule(rule: Any) -> Rule | None:
+def _as_rule(rule: Any) -> DraftRule | None:
     if not isinstance(rule, dict) or not isinstance(rule.get("metric"), str):
         return None
     stated = {name: value for name, value in rule.items() if name not in ("metric", "every_slice")}
@@ -67,7 +67,7 @@ def _as_rule(rule: Any) -> Rule | None:
         stated[str(stated.pop("versus_baseline"))] = stated.pop("margin", "")
     if len(stated) != 1 or (condition := next(iter(stated))) not in CONDITIONS:
         return None
-    return Rule(rule["metric"], condition, str(stated[condition]), bool(rule.get("every_slice")))
+    return DraftRule(rule["metric"], condition, str(stated[condition]), bool(rule.get("every_slice")))
 
 
 def _take_columns(draft: Draft, fields: dict[str, Any]) -> None:
@@ -98,19 +98,19 @@ def _take_columns(draft: Draft, fields: dict[str, Any]) -> None:
             fields.pop(name, None)
 
 
-def _with_usual_outputs(model: dict[str, Any], files: Mapping[str, File]) -> dict[str, Any]:
+def _with_usual_outputs(model: dict[str, Any], files: Mapping[str, DraftFile]) -> dict[str, Any]:
     """A model that names only its file has the columns there that are called as the outputs are."""
     if list(model) != ["dataset"] or not (file := files.get(str(model["dataset"]))):
         return model
     return {role: role for role in OUTPUTS if _unused(file, role)}
 
 
-def _unused(file: File, name: object) -> Column | None:
+def _unused(file: DraftFile, name: object) -> DraftColumn | None:
     columns = {column.name: column for column in file.having("")}
     return columns.get(look_up(list(columns), name) or "") if isinstance(name, str) else None
 
 
-def guess_roles(draft: Draft, file: File, by_other_names: bool) -> None:
+def guess_roles(draft: Draft, file: DraftFile, by_other_names: bool) -> None:
     """Give a file's columns the roles that their names suggest, where nothing states that role yet."""
     stated = draft.more()
     roles = [role for role in ("y_true", *OUTPUTS) if role not in stated and not file.having(role)]
@@ -153,7 +153,7 @@ def guess_task(draft: Draft, request: Mapping[str, Any], limits: Limits) -> str 
     return None
 
 
-def is_understood(file: File, limits: Limits) -> bool:
+def is_understood(file: DraftFile, limits: Limits) -> bool:
     """Whether the engine finds a file's columns by itself, as in another tool's log."""
     with suppress(InputError):
         return bool(kinds.check(PredictionsRequest(), {INLINE: summarize(Table(file.sample, ""))}, limits))

@@ -6,13 +6,13 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from booteval_service.form.draft import OUTPUTS, File
+from booteval_service.form.draft import OUTPUTS, DraftFile
 
 _WORD = re.compile(r"\w[\w.*() -]*(?<! )")
 _SINGLE = ("y_true", *OUTPUTS, "id", "cluster", "weight", "event", "query", "task", "baseline", "target")
 
 
-def as_command(request: Mapping[str, Any], files: Sequence[File]) -> str:
+def as_command(request: Mapping[str, Any], files: Sequence[DraftFile]) -> str:
     """What has no simple option is given with `--set`."""
     by_id, fields = {file.id: file for file in files}, dict(request)
     base = by_id.get(source := str(fields.pop("dataset", "")))
@@ -36,7 +36,7 @@ def as_command(request: Mapping[str, Any], files: Sequence[File]) -> str:
     return " \\\n  ".join(map(shlex.join, [*lines, ["--report", "report.html"]]))
 
 
-def as_python(request: Mapping[str, Any], files: Sequence[File]) -> str:
+def as_python(request: Mapping[str, Any], files: Sequence[DraftFile]) -> str:
     """A script that runs the job on this machine."""
     sources, fields = {file.id: _Source(file) for file in files}, dict(request)
     source = _with_files({"dataset": fields.pop("dataset", None)}, sources)["dataset"]
@@ -47,7 +47,7 @@ def as_python(request: Mapping[str, Any], files: Sequence[File]) -> str:
 
 
 class _Source:
-    def __init__(self, file: File) -> None:
+    def __init__(self, file: DraftFile) -> None:
         self._file = file
 
     def __repr__(self) -> str:
@@ -57,7 +57,7 @@ class _Source:
         return repr(file.name)
 
 
-def _path(file: File) -> str:
+def _path(file: DraftFile) -> str:
     """So that no name is taken for an option, or for `MODEL=PATH`."""
     return f"./{file.name}" if file.name.startswith("-") or "=" in file.name else file.name
 

@@ -21,7 +21,7 @@ from booteval.tasks.registry import TASKS
 from booteval_service import bodies
 from booteval_service.backend import context
 from booteval_service.form import prefill, snippets
-from booteval_service.form.draft import CONDITIONS, ROLES, Column, Draft, File, Rule
+from booteval_service.form.draft import CONDITIONS, ROLES, Draft, DraftColumn, DraftFile, DraftRule
 from booteval_service.pages import page
 from booteval_service.routes.jobs import submit_body
 from booteval_workers import submission
@@ -51,7 +51,7 @@ async def new_job(request: Request, job: str = "", dataset: str = "") -> Respons
 async def change_or_run(request: Request) -> Response:
     """Run the job if that button was pressed, and otherwise show the form again with its changes."""
     form = dict(parse_qsl((await bodies.read(request)).decode("latin-1"), keep_blank_values=True))
-    draft, faults, added, action = Draft(), list[tuple[str, str]](), list[File](), form.get("action", "")
+    draft, faults, added, action = Draft(), list[tuple[str, str]](), list[DraftFile](), form.get("action", "")
     for key in [name[:-3] for name in form if name.startswith("file.") and name.endswith(".id")][:MAX_FILES]:
         parts = {part: form.get(f"{key}.{part}", "") for part in ("id", "name", "charset", "no_header")}
         try:
@@ -74,7 +74,7 @@ async def change_or_run(request: Request) -> Response:
     return await _show(request, draft, faults, f"role.{added[0].columns[0].key}" if added else focus)
 
 
-def _guess(request: Request, draft: Draft, added: Sequence[File]) -> None:
+def _guess(request: Request, draft: Draft, added: Sequence[DraftFile]) -> None:
     settings = context(request)[0].settings
     for file in added:
         prefill.guess_roles(draft, file, by_other_names=not prefill.is_understood(file, settings))
@@ -85,9 +85,11 @@ async def _add_file(request: Request, draft: Draft, parts: Mapping[str, str]) ->
     with backend.subprocesses.admit(owner):
         dataset, sample = await backend.subprocesses.run(datasets.sample, owner, parts["id"])
     name = parts.get("name") or f"data{len(draft.files) + 1 if draft.files else ''}.csv"
-    columns = [Column(f"{dataset.id}.{place}", column) for place, column in enumerate(sample.columns)]
+    columns = [DraftColumn(f"{dataset.id}.{place}", column) for place, column in enumerate(sample.columns)]
     reading = parts.get("charset", ""), not parts.get("no_header")
-    draft.files.append(File(dataset.id, name, *reading, dataset.rows, len(dataset.columns), sample, columns))
+    draft.files.append(
+        DraftFile(dataset.id, name, *reading, dataset.rows, len(dataset.columns), sample, columns)
+    )
 
 
 async def _take_job(request: Request, draft: Draft, job_id: str) -> list[tuple[str, str]]:
@@ -167,7 +169,7 @@ async def _show(
             "new.html",
             422 if errors and request.method == "POST" else 200,
             draft=draft,
-            rules=[*draft.rules, Rule()],
+            rules=[*draft.rules, DraftRule()],
             model_of={column.key: name for name, _, column in draft.outputs()},
             errors=errors,
             focus=next(iter(errors), focus),

@@ -174,9 +174,9 @@ class Runner:
         request.data, baseline = None, getattr(request, "baseline", None)
         size = sum(table.frame.estimated_size() for table in tables.values())
         if places:
-            from booteval.jobs.large.listing import Listing  # which loads PyArrow
+            from booteval.jobs.large.listing import ListingPass  # which loads PyArrow
 
-            return _Planned(Listing(request, places, tables, settings), size, baseline)
+            return _Planned(ListingPass(request, places, tables, settings), size, baseline)
         return _Planned(kinds.plan(request, tables, settings), size, baseline)
 
     def _check_again(

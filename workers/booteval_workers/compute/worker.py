@@ -133,7 +133,7 @@ class _PoolProcess(processes.Child):
         return _Fault(problem=stored_problem("worker_crashed", detail, 500), tries=TRIES)
 
 
-class _Worker:
+class _Parent:
     def __init__(
         self, settings: Settings, on_ready: Callable[[], None], worker_id: str, presence: node.Presence
     ) -> None:
@@ -278,4 +278,4 @@ def run(
     A caller who knows that its last worker is dead names the same `worker_id` again, and no lease is waited for.
     """
     preload()
-    _Worker(settings, on_ready, worker_id or secrets.token_hex(6), presence or node.Presence()).run()
+    _Parent(settings, on_ready, worker_id or secrets.token_hex(6), presence or node.Presence()).run()

@@ -20,7 +20,7 @@ from booteval.tables.summary import summarize
 from booteval.tables.table import Table, Tables, require_sound
 
 
-class Listing(Pass):
+class ListingPass(Pass):
     """`places` are the tables that lie somewhere, `options` say how to read them, and `tables` are the others."""
 
     chunk_sizes, seconds = (0,), 0.1
@@ -71,10 +71,10 @@ class Listing(Pass):
         }
         for manifest in manifests.values():
             if manifest.is_parquet and (excess := _excess(manifest, limits)):
-                from booteval.jobs.large.survey import Survey
+                from booteval.jobs.large.survey import SurveyPass
                 from booteval.jobs.large.table import LargeTable
 
-                return Survey(
+                return SurveyPass(
                     LargeTable.of(request, manifest, limits, excess, len(manifests) + len(self._tables))
                 )
         tables = {

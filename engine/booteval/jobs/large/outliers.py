@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from booteval.arrays import Array, Floats, Ints
+from booteval.arrays import Bools, Floats, Indices, Ints
 from booteval.intervals.worst_cases import tail_rows
 from booteval.jobs.large.pilot import Pilot
 from booteval.jobs.predictions.encoding import Batch
@@ -51,25 +51,25 @@ class Outliers:
                     if isinstance(term, np.ndarray):
                         yield from [term] if np.isfinite(metric.scale.low) else [term, -1.0 * term]
 
-    def _among(self, batch: Batch) -> Array:
-        found = np.zeros(len(batch.samples[0]), np.bool_)
+    def _among(self, batch: Batch) -> Bools:
+        beyond = np.zeros(len(batch.samples[0]), np.bool_)
         for values, starts in zip(self._series(batch), self._starts, strict=True):
             for start, group in zip(starts, _groups(batch), strict=True):
-                found |= values > start[group]
-        return found
+                beyond |= values > start[group]
+        return beyond
 
-    def of(self, batch: Batch, cluster: Array | None) -> Chunk:
+    def of(self, batch: Batch, cluster: Indices | None) -> Chunk:
         """The columns of a batch's outliers."""
         rows = np.flatnonzero(self._among(batch))
         return {key: column[rows] for key, column in _columns(batch, cluster).items()} if len(rows) else {}
 
-    def joined(self, merged: Chunk, cluster: Array | None) -> tuple[Batch, Floats, Array | None]:
+    def joined(self, merged: Chunk, cluster: Indices | None) -> tuple[Batch, Floats, Indices | None]:
         """The pilot with all outliers: its rows, their counts and their clusters, given its own `cluster`."""
         drawn = self._pilot.batch
         usual = ~self._among(drawn)
         both = {
-            key: np.concatenate([own[usual], merged.get(key, own[:0])])
-            for key, own in _columns(drawn, cluster).items()
+            key: np.concatenate([column[usual], merged.get(key, column[:0])])
+            for key, column in _columns(drawn, cluster).items()
         }
         samples: list[Sample] = [
             replace(
@@ -103,12 +103,12 @@ def _tail_starts(values: Floats, count: Floats, group: Ints) -> Floats:
     return np.array(starts)
 
 
-def _columns(batch: Batch, cluster: Array | None) -> Chunk:
+def _columns(batch: Batch, cluster: Indices | None) -> Chunk:
     columns = {
-        f"{run} {name}": own
+        f"{run} {name}": column
         for run, sample in enumerate(batch.samples)
-        for name, own in sample.columns.items()
+        for name, column in sample.columns.items()
     }
     columns |= {f"slice {index}": slicing.group for index, slicing in enumerate(batch.slicings)}
     design = {"weight": batch.samples[0].weight, "cluster": cluster}
-    return {f"{_KEY} {name}": own for name, own in (columns | design).items() if own is not None}
+    return {f"{_KEY} {name}": column for name, column in (columns | design).items() if column is not None}

@@ -29,7 +29,7 @@ _COPIES = 8  # of a summary, while chunks are stored, merged and resampled
 
 
 @dataclass(frozen=True)
-class _Job:
+class _ScanSetup:
     pilot: Pilot
     totals: JobTotals
     assignment: Assignment
@@ -51,12 +51,12 @@ def _reads_twice(statistic: Statistic) -> bool:
     return isinstance(statistic, OnHistogram) and statistic.functional.is_local
 
 
-class Scan(Pass):
+class ScanPass(Pass):
     """Stands for the job's progress from `start` to `stop`."""
 
     def __init__(
         self,
-        job: _Job,
+        job: _ScanSetup,
         accumulators: Mapping[TotalKey, Accumulator],
         known: _Known,
         start: float,
@@ -65,8 +65,8 @@ class Scan(Pass):
         self._job, self._accumulators, self._known, self._stop = job, accumulators, known, stop
         table = job.pilot.table
         size = 8 * sum(
-            job.assignment.units * math.prod(own.shape) + math.prod(own.overall)
-            for own in accumulators.values()
+            job.assignment.units * math.prod(each.shape) + math.prod(each.overall)
+            for each in accumulators.values()
         )
         remedy = "Ask for fewer metrics, models, classes or slices."
         table.limits.require("max_job_memory_bytes", _COPIES * size, "estimated bytes of memory", "", remedy)
@@ -75,11 +75,11 @@ class Scan(Pass):
         self.total, self.seconds = table.manifest.rows, 2 * table.seconds
 
     @classmethod
-    def first(cls, pilot: Pilot, sketches: Mapping[Grouping, Sketch], start: float) -> "Scan":
+    def first(cls, pilot: Pilot, sketches: Mapping[Grouping, Sketch], start: float) -> "ScanPass":
         """Where there is very much to add up, there are fewer bundles."""
         totals = JobTotals(pilot)
         bundles = min(max(_SUMMARY_BYTES // (8 * totals.width), _FEWEST_BUNDLES), BUNDLES)
-        job = _Job(pilot, totals, assignment_for(pilot, sketches, bundles), Outliers(pilot))
+        job = _ScanSetup(pilot, totals, assignment_for(pilot, sketches, bundles), Outliers(pilot))
         twice = any(_reads_twice(metric.statistic) for metric in pilot.data.metrics)
         return cls(job, totals.accumulators, _Known(), start, (1 + start) / 2 if twice else 1)
 
@@ -102,20 +102,20 @@ class Scan(Pass):
         return {**dict(as_chunk(totals)), **merge(outliers), "gaps": np.frombuffer(lines.encode(), np.uint8)}
 
     def following(self, merged: Chunk) -> Pass | Outcome[Any]:
-        job, found = self._job, from_chunk(merged, self._accumulators)
+        job, totals = self._job, from_chunk(merged, self._accumulators)
         known = _Known(
             self._known.merged or merged,
             {**self._known.accumulators, **self._accumulators},
-            {**self._known.totals, **found},
+            {**self._known.totals, **totals},
         )
         with np.errstate(all="ignore"):
             again = {
-                key: own
+                key: better
                 for key, accumulator in self._accumulators.items()
-                if (own := accumulator.refined(found[key]))
+                if (better := accumulator.refined(totals[key]))
             }
         if again:
-            return Scan(job, again, known, self._stop, 1)
+            return ScanPass(job, again, known, self._stop, 1)
         gaps = Gaps()
         for (model, column), rows in map(json.loads, known.merged["gaps"].tobytes().splitlines()):
             gaps[model, column] += rows

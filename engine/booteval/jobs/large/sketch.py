@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from booteval.arrays import Array
+from booteval.arrays import Hashes, Indices
 
 SKETCHED = 8192
 
@@ -13,18 +13,18 @@ SKETCHED = 8192
 class Sketch:
     """The smallest hashes in order, and how many rows have each."""
 
-    hashes: Array = field(default_factory=lambda: np.empty(0, np.uint64))
-    rows: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    hashes: Hashes = field(default_factory=lambda: np.empty(0, np.uint64))
+    rows: Indices = field(default_factory=lambda: np.empty(0, np.int64))
 
-    def including(self, hashes: Array, rows: Array | None = None) -> "Sketch":
+    def including(self, hashes: Hashes, rows: Indices | None = None) -> "Sketch":
         """With further hashes, each of one row or of so many `rows`."""
         if rows is None:
             hashes, rows = np.unique(
                 hashes if self.is_whole else hashes[hashes <= self.hashes[-1]], return_counts=True
             )
-        found, entry = np.unique(np.concatenate([self.hashes, hashes]), return_inverse=True)
-        totals = np.bincount(entry, np.concatenate([self.rows, rows]), len(found))
-        return Sketch(found[:SKETCHED], totals[:SKETCHED].astype(np.int64))
+        merged, entry = np.unique(np.concatenate([self.hashes, hashes]), return_inverse=True)
+        totals = np.bincount(entry, np.concatenate([self.rows, rows]), len(merged))
+        return Sketch(merged[:SKETCHED], totals[:SKETCHED].astype(np.int64))
 
     @property
     def is_whole(self) -> bool:

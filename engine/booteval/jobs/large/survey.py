@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array
 from booteval.jobs.large.assignment import Grouping, groupings
 from booteval.jobs.large.pilot import Pilot
-from booteval.jobs.large.scan import Scan
+from booteval.jobs.large.scan import ScanPass
 from booteval.jobs.large.sketch import Sketch
 from booteval.jobs.large.table import LargeTable
 from booteval.jobs.large.thinning import Thinning
@@ -23,7 +22,7 @@ SHARE = 0.25
 _ROWS, _BYTES, _FEWEST_OF_A_CHUNK, _FEWEST_OF_A_BATCH = 1 << 18, 16 * MIB, 1024, 4096
 
 
-class Survey(Pass):
+class SurveyPass(Pass):
     """Each chunk leaves its thinned rows and a sketch of each grouping. The table's first rows are left too."""
 
     def __init__(self, table: LargeTable) -> None:
@@ -49,16 +48,16 @@ class Survey(Pass):
             unmatched = [*unmatched[:1], others]
             if len(thinned) > 32:
                 thinned = [self._thinning.thinned(stacked(thinned), self._budget)]
-            if (left := head_rows - sum(own.height for own in head)) > 0:
+            if (left := head_rows - sum(each.height for each in head)) > 0:
                 head.append(frame.head(left))
             sketches = [
-                own.including(g.hashes(frame)) for own, g in zip(sketches, self._groupings, strict=True)
+                each.including(g.hashes(frame)) for each, g in zip(sketches, self._groupings, strict=True)
             ]
         rows = [self._thinning.thinned(stacked(thinned), self._budget), *unmatched] if thinned else []
-        found = _packed("rows", rows) | _packed("head", head)
+        chunk = _packed("rows", rows) | _packed("head", head)
         for index, sketch in enumerate(sketches):
-            found |= {f"hashes {index}": sketch.hashes, f"repeats {index}": sketch.rows}
-        return found
+            chunk |= {f"hashes {index}": sketch.hashes, f"repeats {index}": sketch.rows}
+        return chunk
 
     def following(self, merged: Chunk) -> Pass:
         sketches: dict[Grouping, Sketch] = {
@@ -67,10 +66,10 @@ class Survey(Pass):
         }
         rows, head = (_unpacked(name, merged) for name in ("rows", "head"))
         with self._table.naming_files():
-            return Scan.first(Pilot(self._table, stacked(rows), head), sketches, SHARE)
+            return ScanPass.first(Pilot(self._table, stacked(rows), head), sketches, SHARE)
 
 
-def _packed(name: str, frames: Sequence[pl.DataFrame]) -> dict[str, Array]:
+def _packed(name: str, frames: Sequence[pl.DataFrame]) -> Chunk:
     files = [frame.write_ipc_stream(None, compression="zstd").getvalue() for frame in frames if frame.height]
     return {
         name: np.frombuffer(b"".join(files), np.uint8),

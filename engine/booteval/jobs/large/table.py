@@ -55,7 +55,7 @@ class LargeTable:
         table = cls(request.model_copy(update={"dataset": None, "models": models}), manifest, limits, excess)
         runs = [run for model in (models or {}).values() for run in model.runs or [model]]
         for field in _NEED_ALL_ROWS:
-            if any(getattr(own, field, None) for own in (request, *runs)):
+            if any(getattr(holder, field, None) for holder in (request, *runs)):
                 raise _needs_memory(excess, field, f"/{field}")
         if not request.bundles:
             raise _needs_memory(excess, "Drawing single rows", "/bundles", "Leave bundles on.")
@@ -88,11 +88,13 @@ class LargeTable:
         wanted = manifest.rows * manifest.row_bytes / max(_CHUNK_BYTES, 16 * summary_bytes)
         shares = np.linspace(0, manifest.rows, int(min(max(wanted, MIN_CHUNKS), _MOST_CHUNKS)) + 1)
         cuts = np.unique([0, *ends.searchsorted(shares[1:-1]) + 1, len(ends)]).tolist()
-        return [range(*own) for own in pairwise(cuts)]
+        return [range(*bounds) for bounds in pairwise(cuts)]
 
     def progress(self, chunks: Sequence[range], start: float, stop: float) -> tuple[int, list[int]]:
         """For a pass that stands for this stretch of the job: the rows before it, and those of each chunk."""
-        rows = [sum(own for _, _, own in self.manifest.groups[chunk.start : chunk.stop]) for chunk in chunks]
+        rows = [
+            sum(size for _, _, size in self.manifest.groups[chunk.start : chunk.stop]) for chunk in chunks
+        ]
         marks = np.rint(start * self.manifest.rows + (stop - start) * np.cumsum([0, *rows])).astype(np.int64)
         return int(marks[0]), np.diff(marks).tolist()
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Bools, Floats, Ints
+from booteval.arrays import Bools, Floats, Hashes, Indices, Ints
 from booteval.jobs.large.table import LargeTable
 from booteval.jobs.slicing import binned
 from booteval.kernels.bits import random_bits, start_counter
@@ -17,31 +17,31 @@ from booteval.tables.selection import may_match
 
 CHANCE = "\0chance"
 """The column of each row's chance of being in the sample. It is 0 for a witness that was not drawn."""
-_GLANCE = 2048
+_FIRST_ROWS = 2048
 _MOST_VALUES = 20_000
 _SALT = 1
 
 
 @kernel
-def _firsts(cell: Ints, weight: Floats, cells: int) -> tuple[Array, Floats]:
+def _firsts(cell: Ints, weight: Floats, cells: int) -> tuple[Indices, Floats]:
     """Each cell's first row, or -1, and its weight. A single weight is every row's."""
     first, size, step = np.full(cells, -1), np.zeros(cells), len(weight) > 1
     for row in range(len(cell) - 1, -1, -1):
-        own = np.uint32(cell[np.uint64(row)])
-        first[own] = row
-        size[own] += weight[np.uint64(row * step)]
+        at = np.uint32(cell[np.uint64(row)])
+        first[at] = row
+        size[at] += weight[np.uint64(row * step)]
     return first, size
 
 
 @kernel
-def _drawn(numbers: Array, salt: np.uint64, cell: Ints, chance: Floats) -> Array:
+def _drawn(numbers: Hashes, salt: np.uint64, cell: Ints, chance: Floats) -> Indices:
     """The rows whose random share lies under their cell's chance. A row's share goes by its number alone."""
-    rows, found, under = np.empty(len(numbers), np.int32), 0, (chance * 2.0**53).astype(np.uint64)
+    rows, many, under = np.empty(len(numbers), np.int32), 0, (chance * 2.0**53).astype(np.uint64)
     for row in range(len(numbers)):
         if random_bits(numbers[row] + salt) >> np.uint64(11) < under[np.uint32(cell[row])]:
-            rows[found] = row
-            found += 1
-    return rows[:found].copy()
+            rows[many] = row
+            many += 1
+    return rows[:many].copy()
 
 
 def _equal_share(sizes: Floats, budget: int) -> float:
@@ -64,7 +64,7 @@ class Thinning:
             return frame, frame.clear()
         kept = may_match(frame, self._request.where)
         cells = [cell for name in self._request.where if (cell := self._cells(frame, name)) is not None]
-        shown = np.unique(np.concatenate([[0], *(self._tallied(cell)[0] for cell in cells)]))
+        shown = np.unique(np.concatenate([[0], *(self._first_rows(cell)[0] for cell in cells)]))
         return frame.filter(kept), frame[shown[~kept[shown]]].with_columns(pl.lit(0.0).alias(CHANCE))
 
     def thinned(self, frame: pl.DataFrame, budget: int) -> pl.DataFrame:
@@ -78,9 +78,9 @@ class Thinning:
             share = _equal_share(sizes[sizes > 0], budget // len(sampled)) if sizes.any() else 0
             chances.append((cell, share / np.maximum(sizes, max(share, 1))))
             chosen.append(_drawn(numbers, self._salt, *chances[-1]))
-        rows: Array = np.sort(np.concatenate(chosen))
+        rows: Indices = np.sort(np.concatenate(chosen))
         rows = rows[np.append(True, rows[1:] != rows[:-1])]
-        chance = np.max([own[cell[rows]] for cell, own in chances], axis=0)
+        chance = np.max([by_cell[cell[rows]] for cell, by_cell in chances], axis=0)
         chance = chance if before is None else np.minimum(chance, before[rows])
         kept = np.zeros(len(rows))
         drawn = _drawn(numbers[rows], self._salt, np.arange(len(rows), dtype=np.int32), chance)
@@ -90,18 +90,18 @@ class Thinning:
 
     def _witnesses(
         self, frame: pl.DataFrame, count: Floats | None
-    ) -> tuple[Array, list[tuple[Ints, Floats]]]:
+    ) -> tuple[Indices, list[tuple[Ints, Floats]]]:
         """Also each row's cell and the cells' sizes, for each grouping to sample within."""
-        broken, found, cells = self._broken(frame), list(self._extremes(frame)), []
+        broken, rows, cells = self._broken(frame), list(self._extremes(frame)), []
         sampled, others = self._keys(frame)
         for cell in (*sampled, *others):
             cell = cell if broken is None else 2 * cell + broken
-            first, sizes = self._tallied(cell, count)
-            found += first[:_MOST_VALUES].tolist()
+            first, sizes = self._first_rows(cell, count)
+            rows += first[:_MOST_VALUES].tolist()
             cells.append((cell, sizes))
-        return np.unique(found), cells[: len(sampled)]
+        return np.unique(rows), cells[: len(sampled)]
 
-    def _tallied(self, cell: Ints, count: Floats | None = None) -> tuple[Array, Floats]:
+    def _first_rows(self, cell: Ints, count: Floats | None = None) -> tuple[Indices, Floats]:
         first, sizes = _firsts(cell, np.ones(1) if count is None else count, int(cell.max()) + 1)
         return first[first >= 0], sizes
 
@@ -109,15 +109,15 @@ class Thinning:
         """The groupings to sample within, and those that only need witnesses."""
         request, roles, cells = self._request, self._table.roles, self._cells
         truths = [cells(frame, name) for role in roles.shared.values() for name in role.names()]
-        classes = [own for own in truths if own is not None]
+        classes = [each for each in truths if each is not None]
         by_class = classes[:1] if len(truths) == 1 else []
         groupings = request.sliced_by()
         groupings += [[request.average_over]] if request.average_over else []
         sliced = [[cells(frame, part, labels=False) for part in parts] for parts in groupings]
         sampled = [
             combinations([*by_class, *known])
-            for own in sliced
-            if (known := [c for c in own if c is not None])
+            for each in sliced
+            if (known := [c for c in each if c is not None])
         ]
         sampled = sampled or by_class or [np.zeros(frame.height, np.int32)]
         labels = [
@@ -131,7 +131,7 @@ class Thinning:
             request.block and request.block.order_by,
         ]
         others += [cells(frame, name, labels=False) for name in grouping if name]
-        return sampled, [own for own in (*others, *([] if by_class else classes)) if own is not None]
+        return sampled, [each for each in (*others, *([] if by_class else classes)) if each is not None]
 
     def _cells(self, frame: pl.DataFrame, part: str | Cut, labels: bool = True) -> Ints | None:
         """Each row's value as a number from 0, or None for a column of amounts or of very many values."""
@@ -146,9 +146,9 @@ class Thinning:
                 else series.cast(pl.String).str.replace(r"[T ]\d+:.*", "")
             )
             series = day.to_physical()
-        head = series.head(_GLANCE)
+        head = series.head(_FIRST_ROWS)
         amounts = labels and head.dtype.is_float() and (head != head.round()).any()
-        if amounts or head.n_unique() > (self._table.limits.max_classes if labels else 0.9 * _GLANCE):
+        if amounts or head.n_unique() > (self._table.limits.max_classes if labels else 0.9 * _FIRST_ROWS):
             return None
         codes = Column(series.to_physical() if series.dtype.is_temporal() else series, "").codes()[0]
         return codes + 1 if series.has_nulls() else codes
@@ -165,7 +165,7 @@ class Thinning:
         for column in map(frame.get_column, self._in_roles):
             if column.has_nulls():
                 tests.append(column.is_null())
-            if column.dtype == pl.String and column.head(_GLANCE).n_unique() < _GLANCE / 2:
+            if column.dtype == pl.String and column.head(_FIRST_ROWS).n_unique() < _FIRST_ROWS / 2:
                 values = column.unique().drop_nulls()
                 if len(marks := values.filter(values.str.to_lowercase().is_in(MISSING_MARKS))):
                     tests.append(column.is_in(marks.implode()).fill_null(True))
@@ -178,7 +178,7 @@ class Thinning:
         for column in map(frame.get_column, self._in_roles):
             if column.dtype.is_numeric() and column.count():
                 yield from (column.arg_min() or 0, column.arg_max() or 0)
-            for some in (column.head(_GLANCE), column) if column.dtype.is_float() else ():
+            for some in (column.head(_FIRST_ROWS), column) if column.dtype.is_float() else ():
                 if (fractions := some != some.round()).any():
                     yield fractions.fill_null(False).arg_max() or 0
                     break

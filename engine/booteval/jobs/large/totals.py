@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from booteval.arrays import Array
+from booteval.arrays import Array, Ints
 from booteval.comparison.corrections import pairs_of
 from booteval.jobs.large.pilot import Pilot
 from booteval.jobs.predictions.encoding import Batch
@@ -117,18 +117,18 @@ class JobTotals:
     def add(
         self,
         batch: Batch,
-        unit: Array,
+        unit: Ints,
         accumulators: Mapping[TotalKey, Accumulator],
         totals: Mapping[TotalKey, Totals],
     ) -> None:
         """Add a batch's rows, each in its `unit`, to some of the accumulators' totals."""
         weight = batch.samples[0].weight
-        plain = [
+        unweighted = [
             Layout(np.empty(0), unit, None, group) for group in (None, *(s.group for s in batch.slicings))
         ]
-        weighted = plain if weight is None else [replace(own, mass=weight) for own in plain]
+        weighted = unweighted if weight is None else [replace(each, mass=weight) for each in unweighted]
         for key, accumulator in accumulators.items():
-            layout = (plain if key.is_census else weighted)[key.sliced]
+            layout = (unweighted if key.is_census else weighted)[key.sliced]
             accumulator.add(self._views[key](batch), layout, totals[key])
 
 
@@ -145,10 +145,10 @@ def _both(metric: Metric, runs: tuple[int, ...]) -> Callable[[Batch], Sample]:
 
 def as_chunk(totals: Mapping[TotalKey, Totals]) -> Iterator[tuple[str, Array]]:
     """The totals' arrays, by their places."""
-    for index, own in enumerate(totals.values()):
-        yield from ((f"{SUM}{index} by unit", own.by_unit), (f"{SUM}{index} overall", own.overall))
-        if own.rows:
-            yield f"{index} rows", np.concatenate(own.rows)
+    for index, each in enumerate(totals.values()):
+        yield from ((f"{SUM}{index} by unit", each.by_unit), (f"{SUM}{index} overall", each.overall))
+        if each.rows:
+            yield f"{index} rows", np.concatenate(each.rows)
 
 
 def from_chunk(merged: Chunk, accumulators: Mapping[TotalKey, Accumulator]) -> dict[TotalKey, Totals]:

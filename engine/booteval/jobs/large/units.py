@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Floats, Ints, Reducer
+from booteval.arrays import Floats, Indices, Ints, Reducer
 from booteval.jobs.large.assignment import Assignment
 from booteval.jobs.large.pilot import Pilot
 from booteval.jobs.large.totals import CLASSES, ROWS, STRATA, TotalKey
@@ -40,13 +40,13 @@ class MergedUnits(Units):
         totals: Mapping[TotalKey, Totals],
         batch: Batch,
         count: Floats,
-        cluster: Array | None,
+        cluster: Indices | None,
     ) -> None:
         data, census = pilot.data, totals[TotalKey(ROWS)].by_unit[0, 0]
         order, stratum = _in_order(census[0], totals.get(TotalKey(STRATA)))
         scale = census[0].sum() / census[min(1, len(census) - 1)].sum()
         self._accumulators = accumulators
-        self._totals = {key: own.on(order, 1 if key.is_census else scale) for key, own in totals.items()}
+        self._totals = {key: each.on(order, 1 if key.is_census else scale) for key, each in totals.items()}
         if classes := totals.get(TotalKey(CLASSES)):
             truth, exact = batch.samples[0].truth, classes.by_unit.sum(axis=(0, 2, 3))
             count = count * (exact[truth] / np.bincount(truth, count)[truth])
@@ -57,9 +57,9 @@ class MergedUnits(Units):
         )
         self.samples = [
             replace(
-                own, weight=weight, count=count, cluster=cluster, in_time=assignment.in_time, is_pilot=True
+                each, weight=weight, count=count, cluster=cluster, in_time=assignment.in_time, is_pilot=True
             )
-            for own in batch.samples
+            for each in batch.samples
         ]
         self.slicings = batch.slicings
         self.runs = list(data.runs.values())
@@ -97,9 +97,9 @@ class MergedUnits(Units):
         return float(gains), float(losses)
 
     def _new_reducer(self, run: int, sliced: int, metric: Metric) -> Reducer:
-        own = [key for key in self._accumulators if key[:3] == (statistic_key(metric), sliced, (run,))]
+        keys = [key for key in self._accumulators if key[:3] == (statistic_key(metric), sliced, (run,))]
         with np.errstate(all="ignore"):
-            reducers = [self._accumulators[key].reducer(self._totals[key]) for key in own]
+            reducers = [self._accumulators[key].reducer(self._totals[key]) for key in keys]
             return metric.statistic.combined(reducers, self.samples[run], Layout(self.scheme.observed))
 
     def _effects(self, metrics: Sequence[Metric]) -> Iterator[Floats]:
@@ -116,7 +116,7 @@ class MergedUnits(Units):
         return sizes_of(inside, None if self.scheme.independent_rows else _units_in(rows, self.scheme))
 
 
-def _in_order(rows: Floats, strata: Totals | None) -> tuple[Array, Ints]:
+def _in_order(rows: Floats, strata: Totals | None) -> tuple[Indices, Ints]:
     """The units that have rows, stratum by stratum, and their strata."""
     filled = np.flatnonzero(rows)
     if strata is None:
@@ -135,8 +135,8 @@ def _units_in(rows: Floats, scheme: Scheme) -> Floats:
         return reached
     hinted = -scheme.units * np.log1p(-reached / (scheme.units + 1))
     by_share = scheme.size * rows.sum(axis=1) / rows.sum(axis=1)[[0, len(rows) // 2]].sum()
-    found = np.where(reached < scheme.units, hinted, np.maximum(hinted, by_share))
-    units: Floats = np.minimum(np.rint(found), np.minimum(rows.sum(axis=1), scheme.size))
+    guess = np.where(reached < scheme.units, hinted, np.maximum(hinted, by_share))
+    units: Floats = np.minimum(np.rint(guess), np.minimum(rows.sum(axis=1), scheme.size))
     return units
 
 

@@ -49,8 +49,8 @@ def curves_of(setup: Setup, merged: Chunk, number: int, name: str, sample: Sampl
         times = defined.sum(axis=0)
         points = fits.sum(axis=0, where=defined) / np.where(2 * times > len(fits), times, np.nan)
         spreads = [
-            Scores(y, y, Replicates(own), shares, units)
-            for y, own in zip(points[1], fits[:, 1].T, strict=True)
+            Scores(y, y, Replicates(by_fit), shares, units)
+            for y, by_fit in zip(points[1], fits[:, 1].T, strict=True)
         ]
         bands = [
             symmetric(s.estimate, error, s.df) if (error := s.standard_error) > 0 else None for s in spreads

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Floats
+from booteval.arrays import Array, Floats, Indices
 from booteval.errors import InputError, quote
 from booteval.jobs.notices import Notices
 from booteval.resampling.dependence import names_an_id
@@ -35,7 +35,7 @@ class Features:
 
     columns: list[Column]
     values: Floats
-    categories: Array
+    categories: Indices
 
     @classmethod
     def read(cls, columns: list[Column]) -> "Features":
@@ -44,7 +44,7 @@ class Features:
         for j, column in enumerate(columns):
             numbers = as_numbers(column)
             if numbers is None:
-                numbers = _category_codes(column)
+                numbers = _category_codes(column).astype(np.float64)
                 categories[j] = numbers.max() + 1
             values[:, j] = numbers
         return cls(columns, values, categories)
@@ -54,7 +54,7 @@ class Features:
         return [column.series.name for column in self.columns]
 
     @property
-    def widths(self) -> Array:
+    def widths(self) -> Indices:
         """The columns that each feature takes when text is one-hot encoded."""
         return np.clip(self.categories, 1, MAX_ONE_HOT)
 
@@ -110,20 +110,20 @@ def as_numbers(column: Column) -> Floats | None:
         return column.numbers()
     text = series.cast(pl.String).str.strip_chars().str.to_lowercase()
     stated = ~text.is_in(MISSING_MARKS).fill_null(True)
-    found = text.filter(stated).unique()
-    if found.is_empty() or found.str.contains(r"^0\d+$").any():  # codes, such as 007
+    values = text.filter(stated).unique()
+    if values.is_empty() or values.str.contains(r"^0\d+$").any():  # codes, such as 007
         return None
-    if found.str.contains(_DATE_LIKE).all() and (days := _text_days(column, stated)) is not None:
+    if values.str.contains(_DATE_LIKE).all() and (days := _text_days(column, stated)) is not None:
         return days
-    units = found.str.replace(_DIGITS, "#").unique()
-    if len(found) > _FEW_VALUES and len(units) == 1 and _WITH_UNIT.fullmatch(units[0]):
+    units = values.str.replace(_DIGITS, "#").unique()
+    if len(values) > _FEW_VALUES and len(units) == 1 and _WITH_UNIT.fullmatch(units[0]):
         bare = text.str.extract(f"({_DIGITS})").alias(series.name)
         return Column(settle([bare], ",")[0], column.pointer, column.rows).numbers()
     try:
         return column.numbers()
     except InputError:
-        numeric = found.cast(pl.Float64, strict=False).count()
-        if numeric > _FEW_VALUES and numeric >= _MOSTLY * len(found):
+        numeric = values.cast(pl.Float64, strict=False).count()
+        if numeric > _FEW_VALUES and numeric >= _MOSTLY * len(values):
             raise
         return None
 
@@ -146,7 +146,7 @@ def _text_days(column: Column, stated: pl.Series) -> Floats | None:
     return days
 
 
-def _category_codes(column: Column) -> Array:
+def _category_codes(column: Column) -> Indices:
     """Spellings that differ only in letter case, outer spaces or a full stop are one category."""
     text = column.series.cast(pl.String).str.strip_chars().str.to_lowercase()
     text = text.str.replace(r"([^\W\d])\.$", "${1}")
@@ -183,9 +183,9 @@ def id_columns(frame: pl.DataFrame, names: list[str]) -> list[str]:
         and np.ptp(c.to_numpy()) < 2 * len(c)
         and not _MEASURE_NAME.search(c.name)
     }
-    found = [name for name in names if name in named or is_row_number(frame[name])]
-    more = [name for name in names if name in found or name in counting]
-    return more if len(more) < len(names) else found
+    certain = [name for name in names if name in named or is_row_number(frame[name])]
+    more = [name for name in names if name in certain or name in counting]
+    return more if len(more) < len(names) else certain
 
 
 def _copies(values: Floats, categorical: bool, target: Array, classes: int) -> bool:

@@ -53,7 +53,7 @@ class Importances:
         if metric:
             change = np.concatenate(scores) - score_rows(target, [metric], intact, rows)[0]
             self.values[place, 0] = -change if metric.scale.direction == "higher" else change
-        if stated := fit.own_importance():
+        if stated := fit.model_importance():
             share = np.where(stated.signed, 1, np.concatenate(confirmed))
             self.values[place, KINDS.index(stated.kind)] = share * stated.values, share * stated.sizes
 

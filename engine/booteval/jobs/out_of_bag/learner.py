@@ -19,7 +19,7 @@ class Cost:
 
 
 @dataclass(frozen=True)
-class OwnImportance:
+class ModelImportance:
     """What a model says of each feature, and the sizes by which the features rank."""
 
     kind: Literal["coefficient", "importance"]
@@ -37,7 +37,7 @@ class Fit:
     """
 
     predict: Callable[[Any], Predicted]
-    own_importance: Callable[[], OwnImportance | None]
+    model_importance: Callable[[], ModelImportance | None]
 
 
 Visit = Callable[[int, Fit], None]
@@ -45,7 +45,7 @@ Visit = Callable[[int, Fit], None]
 
 
 @dataclass(frozen=True)
-class Batch:
+class FitBatch:
     """Predictions for every row; the error of each fit that failed; and a message per kind of warning."""
 
     predicted: Predicted
@@ -64,8 +64,10 @@ class Fitter(Protocol):
     def cost(self) -> Cost:
         """Of one fit."""
 
-    def fit_all_rows(self, scores: bool) -> Batch:
+    def fit_all_rows(self, scores: bool) -> FitBatch:
         """The model of the full data. Its failure is an `InputError`."""
 
-    def fit(self, splits: Splits, numbers: Sequence[int], scores: bool, visit: Visit | None = None) -> Batch:
+    def fit(
+        self, splits: Splits, numbers: Sequence[int], scores: bool, visit: Visit | None = None
+    ) -> FitBatch:
         """One model per split. `numbers` count the job's fits from 0, the resamples first."""

@@ -10,7 +10,7 @@ from booteval.jobs.out_of_bag import row_sums
 from booteval.jobs.out_of_bag.curves import CURVE_FITS, trace
 from booteval.jobs.out_of_bag.estimators.trainer import Trainer
 from booteval.jobs.out_of_bag.importance import KINDS, Importances
-from booteval.jobs.out_of_bag.learner import Batch
+from booteval.jobs.out_of_bag.learner import FitBatch
 from booteval.jobs.out_of_bag.result import finish
 from booteval.jobs.out_of_bag.scoring import VIEWS, group_influence, no_information, score_rows, score_splits
 from booteval.jobs.out_of_bag.setup import read_setup
@@ -91,18 +91,18 @@ class OutOfBagPlan:
         classes = target.values if target.classes else None
         if -1 in fits:
             yield from self._full_fits()
-        for own, numbers in self._batches(fits, self._resamples):
-            given = request.resamples and request.resamples[own.start : own.stop]
+        for places, numbers in self._batches(fits, self._resamples):
+            given = request.resamples and request.resamples[places.start : places.stop]
             yield from self._resample_fits(
-                splitter.given(given) if given else splitter.resamples(own), numbers
+                splitter.given(given) if given else splitter.resamples(places), numbers
             )
-        for own, numbers in self._batches(fits, self._folds):
+        for places, numbers in self._batches(fits, self._folds):
             yield from self._split_fits(
-                "cross_validation", splitter.folds(len(self._folds), own, classes), numbers
+                "cross_validation", splitter.folds(len(self._folds), places, classes), numbers
             )
-        for own, numbers in self._batches(fits, self._holdouts):
+        for places, numbers in self._batches(fits, self._holdouts):
             yield from self._split_fits(
-                "holdout", splitter.holdouts(request.holdout or 0, own, classes), numbers
+                "holdout", splitter.holdouts(request.holdout or 0, places, classes), numbers
             )
 
     def _batches(self, fits: range, kind: range) -> Iterator[tuple[range, range]]:
@@ -179,7 +179,7 @@ def _overlap(first: range, second: range) -> range:
     return range(max(first.start, second.start), min(first.stop, second.stop))
 
 
-def _remarks(batch: Batch, model: int) -> Chunk:
+def _remarks(batch: FitBatch, model: int) -> Chunk:
     """Each distinct error with how often it was raised, and each kind of warning with a message."""
     remarks: Chunk = {}
     if batch.failures:

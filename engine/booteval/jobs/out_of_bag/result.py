@@ -202,8 +202,10 @@ def finish(setup: Setup, merged: Chunk, tables: Tables) -> Outcome[OutOfBagResul
         name: {index: _Model(setup, merged, number, index) for index in setup.scored}
         for number, name in enumerate(setup.learners)
     }
-    models = {name: own[0] for name, own in by_subset.items()}
-    estimates = [estimate for name, own in by_subset.items() for estimate in _estimates(setup, name, own)]
+    models = {name: scored[0] for name, scored in by_subset.items()}
+    estimates = [
+        estimate for name, scored in by_subset.items() for estimate in _estimates(setup, name, scored)
+    ]
     used = int(np.all([merged[f"{number}:used"] for number in range(len(models))], axis=0).sum())
     result = OutOfBagResult(
         task=target.task.name,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Bools, Floats
+from booteval.arrays import Array, Bools, Floats, Indices
 from booteval.jobs.out_of_bag.target import Predicted, Target
 from booteval.jobs.steps import SUM, Chunk
 
@@ -44,7 +44,7 @@ class RowMeans:
         )
 
     @property
-    def rows(self) -> Array:
+    def rows(self) -> Indices:
         return np.flatnonzero(self.sums["times"])
 
     def mean(self, name: str) -> Floats:
@@ -69,7 +69,7 @@ class RowMeans:
             values = (self.target.values[self.rows] + self.mean("errors"))[None]
         return Predicted(values, self.mean("scores")[None] if "scores" in self.sums else None)
 
-    def frame(self, model: str, source: Array) -> pl.DataFrame:
+    def frame(self, model: str, source: Indices) -> pl.DataFrame:
         """A line per table row, whose copies are pooled. A row that was never left out has no prediction."""
         table_rows, first = np.unique(source, return_index=True)
         target = replace(self.target, values=self.target.values[first], weight=None)

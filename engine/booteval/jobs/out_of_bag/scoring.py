@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from booteval.arrays import Array, Bools, Floats
+from booteval.arrays import Array, Bools, Floats, Indices
 from booteval.jobs.out_of_bag.splits import Splits
 from booteval.jobs.out_of_bag.target import Predicted, Target
 from booteval.kernels.lanes import WIDTH, empty_counts
@@ -55,7 +55,7 @@ def score_splits(
 
 
 def group_influence(
-    target: Target, metrics: Sequence[Metric], predicted: Predicted, test: Bools, group: Array
+    target: Target, metrics: Sequence[Metric], predicted: Predicted, test: Bools, group: Indices
 ) -> Floats:
     """`[metrics, groups]`: how far the out-of-bag scores move when a group of rows is not scored, in sum."""
     (fits, rows), groups = test.shape, int(group.max()) + 1
@@ -69,7 +69,7 @@ def group_influence(
 
 
 def score_rows(
-    target: Target, metrics: Sequence[Metric], predicted: Predicted, rows: Array | slice = slice(None)
+    target: Target, metrics: Sequence[Metric], predicted: Predicted, rows: Indices | slice = slice(None)
 ) -> Floats:
     """`[metrics, fits]`, where every fit predicts the same `rows`."""
     sample = target.sample(predicted, rows)

@@ -146,7 +146,9 @@ def _repeated_id(
 def _reading(request: OutOfBagRequest, target: Column, limits: Limits) -> Reading:
     """The target, and any predictions for it that were sent and may show whether it holds amounts."""
     columns, runs = {"/target": target}, []
-    sent = [own.full.y_pred or [] for learner in request.learners().values() if (own := learner.predictions)]
+    sent = [
+        given.full.y_pred or [] for learner in request.learners().values() if (given := learner.predictions)
+    ]
     if sent and any(isinstance(value, float) and not value.is_integer() for value in sent[0]):
         columns["/predictions"] = Column(
             pl.Series("y_pred", sent[0], pl.Float64, strict=False), "/predictions"
@@ -164,24 +166,24 @@ def _learner(
     target: Target,
     splitter: Splitter,
 ) -> Fitter:
-    own, pointer = request.learners()[name], roles.pointer_of(request, name)
-    threshold = request.threshold if own.threshold is None else own.threshold
+    stated, pointer = request.learners()[name], roles.pointer_of(request, name)
+    threshold = request.threshold if stated.threshold is None else stated.threshold
     learner: Fitter
     if threshold is not None:
         if not target.one_score or target.classes is None:
             raise InputError("invalid_threshold", "threshold is for binary tasks.", f"{pointer}/threshold")
         if target.positive is None:
             raise target.classes.ask_for_positive("threshold")
-    if own.predictions:
-        learner = Supplied(own.predictions, threshold, target, splitter, f"{pointer}/predictions")
+    if stated.predictions:
+        learner = Supplied(stated.predictions, threshold, target, splitter, f"{pointer}/predictions")
     else:
         assert features is not None
-        assert own.estimator is not None
+        assert stated.estimator is not None
         at = f"{pointer}/estimator"
         estimator, inputs = (
-            from_steps(build_steps(own.estimator, at), features, target, at)
-            if roles.is_spec(own)
-            else from_object(own.estimator, features)
+            from_steps(build_steps(stated.estimator, at), features, target, at)
+            if roles.is_spec(stated)
+            else from_object(stated.estimator, features)
         )
         learner = Trainer(
             name,

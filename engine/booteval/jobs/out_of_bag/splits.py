@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Bools, Floats, Ints
+from booteval.arrays import Array, Bools, Floats, Indices, Ints
 from booteval.errors import InputError, quote
 from booteval.jobs.out_of_bag.features import as_numbers
 from booteval.kernels.lanes import WIDTH
@@ -68,7 +68,7 @@ class Splitter:
             copies = np.repeat(once, sampling.count.astype(np.intp))
             sampling = Sampling.read(design.model_copy(update={"count": None}), frame, copies)
         self.sampling, self.rows = sampling, sampling.rows
-        self.source: Array = np.arange(self.rows) if sampling.kept is None else sampling.kept
+        self.source: Indices = np.arange(self.rows) if sampling.kept is None else sampling.kept
         """The table row of each row."""
         self._use(sampling.scheme([] if series is None else [series[self.source]]))
 
@@ -82,7 +82,7 @@ class Splitter:
         if self.scheme.units < 2:
             detail = "There is only one row, cluster or point in time, so nothing can be left out."
             raise InputError("too_few_rows", detail, "/cluster" if self.sampling.cluster is not None else "")
-        self.unit: Array = (
+        self.unit: Indices = (
             np.arange(self.rows) if self.scheme.unit_of_row is None else self.scheme.unit_of_row
         )
         self.ordered = self.sampling.block is not None
@@ -94,10 +94,10 @@ class Splitter:
         return self.scheme.units / (self.scheme.block_length or 1)
 
     @cached_property
-    def groups(self) -> Array:
+    def groups(self) -> Indices:
         """For a jackknife: the units in random groups, one fewer than a pass of the scorer has columns."""
         shuffled = np.random.default_rng([self.seed, GROUPS]).permutation(self.scheme.units)
-        groups: Array = shuffled[self.unit] % (WIDTH - 1)
+        groups: Indices = shuffled[self.unit] % (WIDTH - 1)
         return groups
 
     def resamples(self, numbers: range) -> Splits:
@@ -121,16 +121,16 @@ class Splitter:
         trained[number, self.unit[row]] = True
         return Splits(train, self._by_row(self._clear_of(trained)))
 
-    def folds(self, folds: int, numbers: range, classes: Array | None) -> Splits:
+    def folds(self, folds: int, numbers: range, classes: Indices | None) -> Splits:
         """Random folds; in time, runs that follow an ever longer training period."""
         units, wanted = self.scheme.units, np.array(numbers)[:, None]
         if self.ordered:
             edges = units * np.arange(1, folds + 2) // (folds + 1)
             return self._forward(edges[wanted], edges[wanted + 1])
-        fold = deal_folds(self._kinds(classes), folds, np.random.default_rng([self.seed, FOLDS]))
+        fold = assign_folds(self._kinds(classes), folds, np.random.default_rng([self.seed, FOLDS]))
         return self._rest_trained(fold == wanted)
 
-    def holdouts(self, share: float, numbers: range, classes: Array | None) -> Splits:
+    def holdouts(self, share: float, numbers: range, classes: Indices | None) -> Splits:
         """Random splits; in time, a window that moves up to the end from halfway there."""
         units = self.scheme.units
         size = min(max(1, round(share * units)), units - 1)
@@ -147,7 +147,7 @@ class Splitter:
             )
         return self._rest_trained(test)
 
-    def _kinds(self, classes: Array | None) -> Array:
+    def _kinds(self, classes: Indices | None) -> Indices:
         """What folds and hold-out splits spread evenly: the strata, and the classes of single rows."""
         by_row = np.zeros(self.rows, np.int64) if self.sampling.stratum is None else self.sampling.stratum
         if classes is not None and self.sampling.cluster is None:
@@ -166,13 +166,13 @@ class Splitter:
     def _rest_trained(self, test: Bools) -> Splits:
         return Splits(self._by_row(~test).astype(float), self._by_row(test))
 
-    def _forward(self, starts: Array, stops: Array) -> Splits:
+    def _forward(self, starts: Indices, stops: Indices) -> Splits:
         return Splits(
             (self.unit < starts - self.gap).astype(float), (self.unit >= starts) & (self.unit < stops)
         )
 
     @cached_property
-    def _windows(self) -> tuple[Array, Array]:
+    def _windows(self) -> tuple[Indices, Indices]:
         time = np.arange(self.scheme.units)
         return np.maximum(time - self.gap, 0), np.minimum(time + self.gap + 1, len(time))
 
@@ -185,7 +185,7 @@ class Splitter:
         return clear
 
 
-def deal_folds(kinds: Array, folds: int, rng: np.random.Generator) -> Array:
+def assign_folds(kinds: Indices, folds: int, rng: np.random.Generator) -> Indices:
     """A random fold for each unit, with each kind of unit spread evenly over the folds."""
     order = np.lexsort((rng.random(len(kinds)), kinds))
     assigned = np.empty(len(kinds), np.intp)
@@ -205,7 +205,7 @@ def _target_series(column: Column, labels: list[Label] | None) -> Floats:
             return numbers
     except InputError:
         pass  # labels
-    codes, found = Column(column.series.str.strip_chars().replace("", None), column.pointer).codes()
+    codes, texts = Column(column.series.str.strip_chars().replace("", None), column.pointer).codes()
     marks = set(UNKNOWN_MARKS) - set(map(label_key, labels)) if labels else set()
-    missing = [-1, *(code for code, text in enumerate(found) if label_key(text) in marks)]
+    missing = [-1, *(code for code, text in enumerate(texts) if label_key(text) in marks)]
     return np.where(np.isin(codes, missing), np.nan, codes)

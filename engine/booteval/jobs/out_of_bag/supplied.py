@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from booteval.arrays import Array, Floats
+from booteval.arrays import Array, Floats, Indices
 from booteval.errors import InputError, quote, quote_all
-from booteval.jobs.out_of_bag.learner import Batch, Cost, Visit
+from booteval.jobs.out_of_bag.learner import Cost, FitBatch, Visit
 from booteval.jobs.out_of_bag.splits import Splits, Splitter
 from booteval.jobs.out_of_bag.target import Predicted, Target
 from booteval.schema.base import Label
@@ -53,15 +53,19 @@ class Supplied:
         self.outputs: frozenset[Need] = frozenset(needs if values is None else needs | {"y_pred"})
         self._values_of, self._scores_of = values, scores
 
-    def fit_all_rows(self, scores: bool) -> Batch:
+    def fit_all_rows(self, scores: bool) -> FitBatch:
         return self._batch(np.array([0]), scores)
 
-    def fit(self, splits: Splits, numbers: Sequence[int], scores: bool, visit: Visit | None = None) -> Batch:
+    def fit(
+        self, splits: Splits, numbers: Sequence[int], scores: bool, visit: Visit | None = None
+    ) -> FitBatch:
         return self._batch(np.array(numbers) + 1, scores)
 
-    def _batch(self, fits: Array, scores: bool) -> Batch:
-        values, own = self._values_of, self._scores_of if scores else None
-        return Batch(Predicted(None if values is None else values[fits], None if own is None else own[fits]))
+    def _batch(self, fits: Indices, scores: bool) -> FitBatch:
+        values, given = self._values_of, self._scores_of if scores else None
+        return FitBatch(
+            Predicted(None if values is None else values[fits], None if given is None else given[fits])
+        )
 
     def _of_rows(self, values: Array, pointer: str) -> Array:
         if len(values) != self.splitter.table_rows:
@@ -84,7 +88,7 @@ class Supplied:
         if classes is None:
             return self._numbers(given, pointer)
         index = {label: classes.index(label) for label in dict.fromkeys(given)}
-        for label in (label for label, found in index.items() if found is None):
+        for label in (label for label, place in index.items() if place is None):
             remedy = (
                 "Send probabilities as y_score."
                 if isinstance(label, float)

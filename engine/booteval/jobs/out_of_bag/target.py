@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from booteval.arrays import Array, Floats, Indices
+from booteval.arrays import Array, Floats, Indices, Ints
 from booteval.errors import InputError, quote
 from booteval.metrics.sample import Sample
 from booteval.schema.base import Label
@@ -27,9 +27,9 @@ class Predicted:
 
     def put(self, fit: int, one: "Predicted") -> None:
         """Store one fit's predictions in this batch."""
-        for batch, own in ((self.values, one.values), (self.scores, one.scores)):
-            if batch is not None and own is not None:
-                batch[fit] = own[0]
+        for batch, single in ((self.values, one.values), (self.scores, one.scores)):
+            if batch is not None and single is not None:
+                batch[fit] = single[0]
 
     def on(self, rows: Indices | slice) -> "Predicted":
         """For only some of the rows."""
@@ -98,10 +98,10 @@ class Target:
         per_class = (len(self.labels),) if self.classes and not self.one_score else ()
         return Predicted(np.zeros(shape, self.values.dtype), np.zeros(shape + per_class) if scores else None)
 
-    def at_threshold(self, scores: Floats, threshold: float) -> Array:
+    def at_threshold(self, scores: Floats, threshold: float) -> Ints:
         return np.where(scores >= threshold, self.scored_class, 1 - self.scored_class).astype(np.int32)
 
-    def sample(self, predicted: Predicted, rows: Array | slice = slice(None)) -> Sample:
+    def sample(self, predicted: Predicted, rows: Indices | slice = slice(None)) -> Sample:
         """The fits' predictions for `rows`, one fit after the other."""
         some = predicted.values if predicted.values is not None else predicted.scores
         assert some is not None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from booteval.arrays import Array
+from booteval.arrays import Floats
 from booteval.errors import InputError, quote
 from booteval.metrics.own.corrected import GOLD, TRUSTED
 from booteval.metrics.own.expressions import as_number
@@ -12,9 +12,9 @@ from booteval.tasks.reading import Reading
 from booteval.tasks.roles import RunRoles
 
 
-def further_columns(reading: Reading, run: RunRoles) -> dict[str, Array]:
+def further_columns(reading: Reading, run: RunRoles) -> dict[str, Floats]:
     """One run's, by their names in its sample."""
-    columns: dict[str, Array] = {}
+    columns: dict[str, Floats] = {}
     for name, role in run.further.items():
         column = reading.one(role)
         if name == GOLD:
@@ -27,16 +27,16 @@ def further_columns(reading: Reading, run: RunRoles) -> dict[str, Array]:
     return columns
 
 
-def _as_numbers(column: Column) -> Array:
+def _as_numbers(column: Column) -> Floats:
     try:
         return column.numbers()
     except InputError:
         codes, words = column.codes()
-        numbers: Array = np.array([*map(as_number, words), np.nan])[codes]
+        numbers: Floats = np.array([*map(as_number, words), np.nan])[codes]
         return numbers
 
 
-def _trusted(reading: Reading, column: Column) -> dict[str, Array]:
+def _trusted(reading: Reading, column: Column) -> dict[str, Floats]:
     gold, (low, high) = column.numbers(OUTCOMES), ends_of(reading.value_range)
     column.refuse(
         (gold < low) | (gold > high), "out_of_range", "is outside range. Correct the value, or range."

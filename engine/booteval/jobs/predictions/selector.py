@@ -46,7 +46,7 @@ class Selector:
 
     def __call__(self, counts: Counts, values: Floats) -> dict[str, Floats]:
         left, resamples = self._left_out(counts), np.arange(counts.shape[1])
-        found, merit = {}, self.sign * values[:, self.metric, 0]
+        arrays, merit = {}, self.sign * values[:, self.metric, 0]
         scores = np.full(values.shape, np.nan)
         if self.tuned:
             cuts, merit, tuned = map(np.array, zip(*(s(counts, left) for s in self._searches), strict=True))
@@ -56,14 +56,14 @@ class Selector:
             scores[model] = self._scoring.of_model(model, left)
         if self.tuned:
             scores[:, self.tuned] = tuned
-            found = {"tuned": tuned, "cut": cuts[chosen, resamples]}
+            arrays = {"tuned": tuned, "cut": cuts[chosen, resamples]}
         picked = [np.moveaxis(scores[chosen, ..., resamples], 0, -1), scores[self.baseline or 0]]
-        return found | {"chosen": chosen.astype(np.float64), "left_out": np.array(picked)}
+        return arrays | {"chosen": chosen.astype(np.float64), "left_out": np.array(picked)}
 
     def best(self, merit: Floats) -> Counts:
         """For each column of `[models, resamples]`, the best candidate. Of equals it is the first."""
-        own = merit[self.candidates]
-        best: Counts = self.candidates[np.where(np.isnan(own), -np.inf, own).argmax(axis=0)]
+        among = merit[self.candidates]
+        best: Counts = self.candidates[np.where(np.isnan(among), -np.inf, among).argmax(axis=0)]
         return best
 
     def _left_out(self, counts: Counts) -> Counts:
@@ -77,16 +77,16 @@ class Selector:
         return left
 
     @property
-    def _searches(self) -> list["_Search"]:
+    def _searches(self) -> list["_ThresholdSearch"]:
         with self._lock:
             return self._built
 
     @cached_property
-    def _built(self) -> list["_Search"]:
-        return [_Search(self, self._units, self._scoring, runs) for runs in self._units.runs]
+    def _built(self) -> list["_ThresholdSearch"]:
+        return [_ThresholdSearch(self, self._units, self._scoring, runs) for runs in self._units.runs]
 
 
-class _Search:
+class _ThresholdSearch:
     """One model's threshold on each resample.
 
     Each row is scored twice, as predicted positive and as negative, and its count goes to the copy that the

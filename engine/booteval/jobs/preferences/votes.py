@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Floats, Ints
+from booteval.arrays import Floats, Indices, Ints
 from booteval.errors import InputError, quote, quote_all
 from booteval.intervals.methods import require_method
 from booteval.jobs.notices import Notices
@@ -110,12 +110,14 @@ def _models(a: Column, b: Column, limits: Limits) -> tuple[list[str], list[Ints]
 
 
 def _points(
-    winner: Column, columns: tuple[Column, Column], models: list[str], sides: tuple[Array, Array]
+    winner: Column, columns: tuple[Column, Column], models: list[str], sides: tuple[Indices, Indices]
 ) -> Floats:
     """What the model in the first column gets from each vote."""
     codes, values = winner.codes()
     index = {folded(name): place for place, name in enumerate(models)}
-    words = [{*own, bare(column.series.name)} for own, column in zip(_SIDES, columns, strict=True)]
+    words = [
+        {*spellings, bare(column.series.name)} for spellings, column in zip(_SIDES, columns, strict=True)
+    ]
 
     def points_of(word: str) -> float:
         return 1 if word in words[0] else 0 if word in words[1] else 0.5 if _TIE.fullmatch(word) else np.nan

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from booteval.arrays import Array, Floats
+from booteval.arrays import Floats
 from booteval.errors import InputError
 from booteval.metrics.metric import (
     Arguments,
@@ -23,7 +23,7 @@ GOLD, TRUSTED = "gold", "trusted"
 """The sample's columns: the trusted score or 0, and whether the row has one."""
 
 
-def _terms(sample: Sample, _: Arguments) -> list[Array]:
+def _terms(sample: Sample, _: Arguments) -> list[Floats]:
     trusted, gold = sample[TRUSTED], sample[GOLD]
     judge = sample["value"] - sample["value"].mean()  # centring keeps the products from cancelling
     return [trusted, gold, trusted * judge, gold * judge, 1 - trusted, (1 - trusted) * judge, judge * judge]
@@ -66,17 +66,17 @@ def corrected(metrics: Sequence[Metric], mean: Metric, samples: Sequence[Sample]
         raise InputError(
             "metric_unsuited", "gold corrects the mean alone. Leave the other metrics out.", "/metrics"
         )
-    plain, low, high = metrics[0], mean.scale.low, mean.scale.high
+    judged, low, high = metrics[0], mean.scale.low, mean.scale.high
     if math.isinf(low) and math.isinf(high) and all(np.isin(s[GOLD], (0, 1)).all() for s in samples):
-        low, high = plain.scale.low, plain.scale.high
+        low, high = judged.scale.low, judged.scale.high
     estimate = replace(
-        plain,
+        judged,
         computation=Computation(
             _CORRECTION,
             lambda summary: np.clip(_parts(_totals(summary))[0], low, high),
             moves_with=_moves_with,
         ),
-        scale=Scale(plain.scale.direction, low, high),
+        scale=Scale(judged.scale.direction, low, high),
         interval=IntervalFamily(trials=lambda summary: _totals(summary)[0]),
         undefined_since="no row has a trusted score",
     )
@@ -88,6 +88,6 @@ def corrected(metrics: Sequence[Metric], mean: Metric, samples: Sequence[Sample]
     )
     return [
         estimate,
-        replace(plain, name="judge_mean", scale=replace(plain.scale, direction="neither")),
+        replace(judged, name="judge_mean", scale=replace(judged.scale, direction="neither")),
         bias,
     ]

@@ -31,7 +31,7 @@ def _column(sample: Sample, name: str) -> Array:
         return sample[RAW + name]
     if name == "y_score" or sample.labels is None:
         return sample[name]
-    labels: Array = np.array([as_number(label) for label in sample.labels.tolist()])[sample[name]]
+    labels: Floats = np.array([as_number(label) for label in sample.labels.tolist()])[sample[name]]
     return labels
 
 
@@ -42,7 +42,7 @@ def formula_metric(
     """The metric that a request defines."""
     parsed = Parsed(" ".join(text.split()), f"{pointer}/formula")
 
-    def terms(sample: Sample, _: Arguments) -> list[Array]:
+    def terms(sample: Sample, _: Arguments) -> list[Floats]:
         return parsed.of_rows({column: _column(sample, column) for column in parsed.columns}, len(sample))
 
     def formula(summary: Summary) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from booteval.arrays import Array, Counts, Floats, Reducer
+from booteval.arrays import Array, Counts, Floats, Indices, Reducer
 from booteval.errors import InputError, quote
 from booteval.kernels.compiler import kernel
 from booteval.metrics.metric import (
@@ -31,7 +31,7 @@ _ROWS_AT_ONCE = 1 << 15  # of several resamples, whose columns are gathered toge
 
 
 @kernel
-def _repeated(times: Array, rows: Array, out: Array) -> None:
+def _repeated(times: Array, rows: Indices, out: Indices) -> None:
     """For each resample in turn, write each row so many times.
 
     Writing the first four unasked spares a branch that is hard to predict.
@@ -46,7 +46,7 @@ def _repeated(times: Array, rows: Array, out: Array) -> None:
             end += count
 
 
-def _resamples(times: Array, rows: Array, columns: list[Array]) -> Iterator[list[Array]]:
+def _resamples(times: Array, rows: Indices, columns: list[Array]) -> Iterator[list[Array]]:
     """The columns on each resample's rows. `times` is `[resamples, rows]`."""
     step = max(_ROWS_AT_ONCE // max(len(rows), 1), 1)
     for part in (times[first : first + step] for first in range(0, len(times), step)):

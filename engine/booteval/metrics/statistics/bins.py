@@ -64,7 +64,7 @@ class Bins:
         return _place(np.ascontiguousarray(values, np.float64), cell, self._search, self.steps)
 
     @cached_property
-    def _search(self) -> "_Search":
+    def _search(self) -> "_KnotIndex":
         low, last = float(self.knots[0]), len(self.knots) - 1
         scale = _GUIDES / float(self.knots[-1] - low)
         cell = ((self.knots - low) * scale).astype(np.int64)  # as `_place` rounds, so that the two agree
@@ -73,7 +73,7 @@ class Bins:
         knots = np.pad(self.knots, (0, reach), constant_values=np.inf)
         with np.errstate(over="ignore"):
             per_step = np.append(np.minimum(self.steps / np.diff(self.knots), 1e300), 0)
-        return _Search(knots, per_step, guide, scale, reach, last)
+        return _KnotIndex(knots, per_step, guide, scale, reach, last)
 
     @cached_property
     def edges(self) -> tuple[Floats, Floats]:
@@ -115,7 +115,7 @@ def _spaced(values: Floats, cell: Indices, strides: Indices) -> tuple[Ints, Floa
     return rows[:many].copy(), extremes.ravel()
 
 
-class _Search(NamedTuple):
+class _KnotIndex(NamedTuple):
     knots: Floats
     per_step: Floats
     guide: Indices
@@ -126,7 +126,7 @@ class _Search(NamedTuple):
 
 
 @kernel
-def _place(values: Floats, cells: Indices, search: _Search, steps: int) -> Ints:
+def _place(values: Floats, cells: Indices, search: _KnotIndex, steps: int) -> Ints:
     """A tile's binary searches go step by step together, so that none waits for its own last comparison."""
     knots, per_step, guide, scale, reach, last = search
     bins, has_cells = last * (steps + 1) + 1, len(cells) > 1

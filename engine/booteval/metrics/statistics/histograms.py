@@ -85,7 +85,9 @@ class OnHistogram(FirstOrder):
         if not sample.is_pilot:  # the value is exact anyway, so only resamples need bins and rows
             most, room = min(most, len(sample) // 16), room * self.functional.is_local
         return [
-            _Histogram.of(self.functional, arguments, index, sample, layout, max(most, _FEWEST_BINS), room)
+            _HistogramAccumulator.of(
+                self.functional, arguments, index, sample, layout, max(most, _FEWEST_BINS), room
+            )
             for index in range(len(series))
         ]
 
@@ -137,7 +139,7 @@ def _first_cells(side: Bools | None, layout: Layout, sides: int) -> Indices:
 
 
 @dataclass(frozen=True)
-class _Histogram(Accumulator):
+class _HistogramAccumulator(Accumulator):
     """A unit's terms are its weight, and its influence in its own group, among all rows, and in some of the rests."""
 
     functional: Functional
@@ -163,7 +165,7 @@ class _Histogram(Accumulator):
         layout: Layout,
         bins: int,
         room: float,
-    ) -> "_Histogram":
+    ) -> "_HistogramAccumulator":
         """With about so many bins, from a pilot sample or from all rows."""
         side, values = functional.series(sample, arguments)[series]
         values = np.ascontiguousarray(values)

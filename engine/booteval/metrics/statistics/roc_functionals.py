@@ -24,7 +24,7 @@ def _roc(mass: Floats) -> Floats:
     return rates
 
 
-class Area(Smooth):
+class AreaUnderRoc(Smooth):
     """The area under the ROC curve."""
 
     def measure(self, binned: Binned, arguments: Arguments) -> tuple[float, Floats]:

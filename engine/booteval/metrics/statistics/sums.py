@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from booteval.arrays import Array, Counts, Floats, Ints, Reducer
+from booteval.arrays import Array, Bools, Counts, Floats, Indices, Ints, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import AHEAD, LANES, WIDTH, fused, load, padded_width, prefetch, store
 from booteval.metrics.accumulator import Accumulator, Totals
@@ -33,9 +33,9 @@ class Terms:
     """Entries to add up, bin by bin. By default each row is one entry, and there is one bin."""
 
     values: Sequence[Array | float]
-    bin: Array | None = None
+    bin: Indices | Bools | None = None
     n_bins: int = 1
-    row: Array | None = None
+    row: Indices | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class Sums(Statistic):
             totals = np.zeros((layout.n_groups, terms.n_bins, len(terms.values), len(layout.observed)))
             add_terms(terms, layout, totals)
             return reducer_of(totals)
-        order: Array | slice = slice(None)
+        order: Indices | slice = slice(None)
         ends = np.array([len(rows)], np.int32)
         if n_slots > 1:
             slot: Any = 0 if terms.bin is None else terms.bin
@@ -107,9 +107,9 @@ class _Sum(Accumulator):
 def add_terms(terms: Terms, layout: Layout, totals: Floats) -> None:
     """Add some rows' terms to `[groups, bins, terms, units]`."""
     _, n_bins, n_terms, units = totals.shape
-    rows: Array | slice = slice(None) if terms.row is None else terms.row
+    rows: Indices | slice = slice(None) if terms.row is None else terms.row
     assert layout.unit is not None
-    place: Array = layout.unit[rows]
+    place: Indices = layout.unit[rows]
     if layout.group is not None or terms.bin is not None:
         slot: Any = 0 if terms.bin is None else terms.bin
         slot = slot if layout.group is None else layout.group[rows] * n_bins + slot
@@ -134,12 +134,12 @@ def _unit_masses(layout: Layout, groups: int, units: int) -> Floats:
 
 
 @kernel
-def _add_at(totals: Floats, place: Ints, amounts: Array) -> None:
+def _add_at(totals: Floats, place: Indices, amounts: Array) -> None:
     """A single amount is every row's."""
     if len(amounts) == 1:
         amount = amounts[0]
-        for own in place:
-            totals[np.uint32(own)] += amount
+        for at in place:
+            totals[np.uint32(at)] += amount
     else:
         for row in range(len(place)):
             totals[np.uint32(place[row])] += amounts[row]

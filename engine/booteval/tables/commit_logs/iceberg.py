@@ -35,7 +35,7 @@ class _Content(InputFile):
         return io.BytesIO(self._content)
 
 
-class _TableFiles(FileIO):
+class _StorageIO(FileIO):
     """Reads through `storage`. The default would import, and connect to, whatever a table's properties name."""
 
     def __init__(self, storage: Storage, root: PurePosixPath, written_at: str) -> None:
@@ -68,7 +68,7 @@ def read_snapshot(storage: Storage, root: PurePosixPath) -> Snapshot:
     metadata = TableMetadataUtil.parse_raw(
         (gzip.decompress(content) if ".gz" in path.suffixes else content).decode()
     )
-    table, snapshot, files = _TableFiles(storage, root, metadata.location), metadata.current_snapshot(), {}
+    table, snapshot, files = _StorageIO(storage, root, metadata.location), metadata.current_snapshot(), {}
     manifests = snapshot.manifests(table) if snapshot else []
     entries = [
         (entry, manifest)

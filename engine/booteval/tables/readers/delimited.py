@@ -42,7 +42,7 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _TextLayout:
     separator: str
     header: list[str]
     header_lines: int
@@ -121,12 +121,12 @@ def _find_separator(lines: list[str]) -> str:
     return best if counts[best][0] else ","
 
 
-def _find_layout(lines: list[str], limits: Limits, has_header: bool) -> _Layout:
+def _find_layout(lines: list[str], limits: Limits, has_header: bool) -> _TextLayout:
     separator = _find_separator(lines)
     rows, ends = _sample(lines, separator)
     if not has_header:
         widths = Counter(len(row) for row in rows if any(row)) or Counter([1])
-        return _Layout(separator, numbered(widths.most_common(1)[0][0]), 0)
+        return _TextLayout(separator, numbered(widths.most_common(1)[0][0]), 0)
     position = find_header(rows)
     header, body = rows[position], [row for row in rows[position + 1 :] if any(row)]
     if header[0].startswith("# "):  # as NumPy writes it
@@ -144,10 +144,10 @@ def _find_layout(lines: list[str], limits: Limits, has_header: bool) -> _Layout:
     quoted = lines[ends[position] - 1].startswith('"') and all(
         f'"{word}"' in below for word in islice(words, 50)
     )
-    return _Layout(separator, header, ends[position], quoted)
+    return _TextLayout(separator, header, ends[position], quoted)
 
 
-def _batches(file: TextIO, layout: _Layout, limits: Limits) -> Iterator[pl.DataFrame]:
+def _batches(file: TextIO, layout: _TextLayout, limits: Limits) -> Iterator[pl.DataFrame]:
     lines_read = sum(1 for _ in islice(_lines(file), layout.header_lines))
     if len(layout.header) == 1:
         file = io.StringIO(_without_spacing(file.read()))
@@ -177,7 +177,7 @@ def _without_spacing(text: str) -> str:
     return text[:-1] if text.endswith("\n\n") else text
 
 
-def _parse_regular(block: str, layout: _Layout) -> pl.DataFrame | None:
+def _parse_regular(block: str, layout: _TextLayout) -> pl.DataFrame | None:
     """None unless every row has exactly the header's cells, quoted as the standard says."""
     separator, width = layout.separator, len(layout.header)
     if separator == " " or ('"' in block and _has_loose_quotes(block, separator)):
@@ -203,7 +203,7 @@ def _has_loose_quotes(block: str, separator: str) -> bool:
 
 
 def _parse_irregular(
-    block: str, file: TextIO, lines_read: int, layout: _Layout, limits: Limits
+    block: str, file: TextIO, lines_read: int, layout: _TextLayout, limits: Limits
 ) -> tuple[pl.DataFrame, int]:
     """Parse a block, and as much more of the file as its last row takes. Also gives the lines now read."""
     lines = io.StringIO(block).readlines()
@@ -234,7 +234,7 @@ def _parse_irregular(
     return batch, lines_read + reader.line_num
 
 
-def _fitted(row: list[str], line: int, layout: _Layout) -> list[str]:
+def _fitted(row: list[str], line: int, layout: _TextLayout) -> list[str]:
     """A row of another width than the header's, where it is certain that no value changes its column."""
     width = len(layout.header)
     if not any(map(str.strip, row)) or row[0].startswith("# "):

@@ -70,7 +70,7 @@ CHOICES = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class Allowed:
     """Classes of one module. Each may set those of `parameters` that it takes.
 
     `defaults` replace the library's, where those would be unbounded, sparse, noisy or about to change.
@@ -107,67 +107,67 @@ _PREPROCESSING, _SELECTION = "sklearn.preprocessing", "sklearn.feature_selection
 
 # fmt: off
 _ENTRIES = (
-    Entry("linear", _LINEAR_MODEL, "LinearRegression Ridge RidgeClassifier Lasso ElasticNet",
+    Allowed("linear", _LINEAR_MODEL, "LinearRegression Ridge RidgeClassifier Lasso ElasticNet",
           f"{_LINEAR} alpha l1_ratio positive solver"),
-    Entry("linear", _LINEAR_MODEL, "HuberRegressor PoissonRegressor BayesianRidge",
+    Allowed("linear", _LINEAR_MODEL, "HuberRegressor PoissonRegressor BayesianRidge",
           f"{_LINEAR} alpha epsilon"),
-    Entry("linear", _LINEAR_MODEL, "RidgeCV LassoCV ElasticNetCV", f"{_LINEAR} alphas l1_ratio positive cv"),
-    Entry("linear", _LINEAR_MODEL, "LogisticRegression", f"{_LINEAR} C alpha l1_ratio penalty solver"),
-    Entry("linear", _LINEAR_MODEL, "LogisticRegressionCV", f"{_LINEAR} Cs alphas l1_ratios solver scoring cv",
+    Allowed("linear", _LINEAR_MODEL, "RidgeCV LassoCV ElasticNetCV", f"{_LINEAR} alphas l1_ratio positive cv"),
+    Allowed("linear", _LINEAR_MODEL, "LogisticRegression", f"{_LINEAR} C alpha l1_ratio penalty solver"),
+    Allowed("linear", _LINEAR_MODEL, "LogisticRegressionCV", f"{_LINEAR} Cs alphas l1_ratios solver scoring cv",
           {"l1_ratios": (0.0,), "scoring": "neg_log_loss", "use_legacy_attributes": False}),
-    Entry("linear", _LINEAR_MODEL, _pair("SGD"),
+    Allowed("linear", _LINEAR_MODEL, _pair("SGD"),
           f"{_LINEAR} loss penalty alpha l1_ratio epsilon learning_rate eta0 power_t average early_stopping"),
-    Entry("discriminant", "sklearn.discriminant_analysis",
+    Allowed("discriminant", "sklearn.discriminant_analysis",
           "LinearDiscriminantAnalysis QuadraticDiscriminantAnalysis",
           "solver shrinkage priors reg_param tol"),
-    Entry("naive_bayes", "sklearn.naive_bayes", "GaussianNB BernoulliNB MultinomialNB ComplementNB",
+    Allowed("naive_bayes", "sklearn.naive_bayes", "GaussianNB BernoulliNB MultinomialNB ComplementNB",
           "priors var_smoothing alpha binarize fit_prior class_prior norm"),
-    Entry("neighbours", "sklearn.neighbors", _pair("KNeighbors"), "n_neighbors weights algorithm p metric"),
-    Entry("svm", "sklearn.svm", "SVC SVR", "C kernel degree gamma coef0 epsilon shrinking tol class_weight",
+    Allowed("neighbours", "sklearn.neighbors", _pair("KNeighbors"), "n_neighbors weights algorithm p metric"),
+    Allowed("svm", "sklearn.svm", "SVC SVR", "C kernel degree gamma coef0 epsilon shrinking tol class_weight",
           {"max_iter": 10_000_000}),
-    Entry("svm", "sklearn.svm", "LinearSVC LinearSVR", f"{_LINEAR} C penalty loss dual epsilon"),
-    Entry("tree", "sklearn.tree", _pair("DecisionTree"), f"{_TREE} criterion splitter"),
-    Entry("forest", _ENSEMBLE, f"{_pair('RandomForest')} {_pair('ExtraTrees')}",
+    Allowed("svm", "sklearn.svm", "LinearSVC LinearSVR", f"{_LINEAR} C penalty loss dual epsilon"),
+    Allowed("tree", "sklearn.tree", _pair("DecisionTree"), f"{_TREE} criterion splitter"),
+    Allowed("forest", _ENSEMBLE, f"{_pair('RandomForest')} {_pair('ExtraTrees')}",
           f"{_TREE} criterion n_estimators bootstrap max_samples"),
-    Entry("bagging", _ENSEMBLE, _pair("Bagging"),
+    Allowed("bagging", _ENSEMBLE, _pair("Bagging"),
           "estimator n_estimators max_samples max_features bootstrap bootstrap_features"),
-    Entry("boosting", _ENSEMBLE, _pair("AdaBoost"), "estimator n_estimators learning_rate loss"),
-    Entry("boosting", _ENSEMBLE, _pair("GradientBoosting"),
+    Allowed("boosting", _ENSEMBLE, _pair("AdaBoost"), "estimator n_estimators learning_rate loss"),
+    Allowed("boosting", _ENSEMBLE, _pair("GradientBoosting"),
           f"{_TREE} loss learning_rate n_estimators subsample alpha n_iter_no_change"),
-    Entry("boosting", _ENSEMBLE, _pair("HistGradientBoosting"),
+    Allowed("boosting", _ENSEMBLE, _pair("HistGradientBoosting"),
           f"{_TREE} loss quantile learning_rate max_iter l2_regularization max_bins early_stopping"),
-    Entry("boosting", "xgboost", _pair("XGB"),
+    Allowed("boosting", "xgboost", _pair("XGB"),
           f"{_BOOSTER} gamma max_leaves max_bin grow_policy colsample_bylevel scale_pos_weight",
           {"verbosity": 0}),
-    Entry("boosting", "lightgbm", _pair("LGBM"),
+    Allowed("boosting", "lightgbm", _pair("LGBM"),
           f"{_BOOSTER} boosting_type num_leaves min_child_samples min_split_gain subsample_freq class_weight",
           {"verbosity": -1, "deterministic": True, "force_col_wise": True}),
-    Entry("mlp", "sklearn.neural_network", _pair("MLP"),
+    Allowed("mlp", "sklearn.neural_network", _pair("MLP"),
           "hidden_layer_sizes activation solver alpha batch_size learning_rate learning_rate_init max_iter "
           "max_fun tol momentum early_stopping n_iter_no_change"),
-    Entry("calibration", "sklearn.calibration", "CalibratedClassifierCV", "estimator method cv ensemble"),
-    Entry("search", "sklearn.model_selection", "GridSearchCV", "estimator param_grid scoring cv",
+    Allowed("calibration", "sklearn.calibration", "CalibratedClassifierCV", "estimator method cv ensemble"),
+    Allowed("search", "sklearn.model_selection", "GridSearchCV", "estimator param_grid scoring cv",
           {"error_score": "raise"}),
-    Entry("search", "sklearn.model_selection", "TunedThresholdClassifierCV", "estimator scoring thresholds cv"),
-    Entry("dummy", "sklearn.dummy", _pair("Dummy"), "strategy constant quantile"),
-    Entry("scaler", _PREPROCESSING, "StandardScaler MinMaxScaler MaxAbsScaler RobustScaler Normalizer",
+    Allowed("search", "sklearn.model_selection", "TunedThresholdClassifierCV", "estimator scoring thresholds cv"),
+    Allowed("dummy", "sklearn.dummy", _pair("Dummy"), "strategy constant quantile"),
+    Allowed("scaler", _PREPROCESSING, "StandardScaler MinMaxScaler MaxAbsScaler RobustScaler Normalizer",
           "with_mean with_std feature_range clip with_centering with_scaling quantile_range norm"),
-    Entry("scaler", _PREPROCESSING, "PowerTransformer QuantileTransformer",
+    Allowed("scaler", _PREPROCESSING, "PowerTransformer QuantileTransformer",
           "method standardize n_quantiles output_distribution"),
-    Entry("expansion", _PREPROCESSING, "PolynomialFeatures SplineTransformer",
+    Allowed("expansion", _PREPROCESSING, "PolynomialFeatures SplineTransformer",
           "degree interaction_only include_bias n_knots extrapolation"),
-    Entry("expansion", _PREPROCESSING, "KBinsDiscretizer", "n_bins strategy", {"encode": "onehot-dense"}),
-    Entry("imputer", "sklearn.impute", "SimpleImputer KNNImputer",
+    Allowed("expansion", _PREPROCESSING, "KBinsDiscretizer", "n_bins strategy", {"encode": "onehot-dense"}),
+    Allowed("imputer", "sklearn.impute", "SimpleImputer KNNImputer",
           "strategy fill_value add_indicator n_neighbors weights"),
-    Entry("encoder", _PREPROCESSING, "OneHotEncoder", "drop min_frequency max_categories handle_unknown",
+    Allowed("encoder", _PREPROCESSING, "OneHotEncoder", "drop min_frequency max_categories handle_unknown",
           {"handle_unknown": "infrequent_if_exist", "sparse_output": False, "max_categories": 100}),
-    Entry("encoder", _PREPROCESSING, "OrdinalEncoder", "min_frequency max_categories",
+    Allowed("encoder", _PREPROCESSING, "OrdinalEncoder", "min_frequency max_categories",
           {"handle_unknown": "use_encoded_value", "unknown_value": -1}),
-    Entry("encoder", _PREPROCESSING, "TargetEncoder", "smooth cv"),
-    Entry("reduction", "sklearn.decomposition", "PCA TruncatedSVD", "n_components whiten svd_solver"),
-    Entry("selection", _SELECTION, "VarianceThreshold SelectKBest SelectPercentile",
+    Allowed("encoder", _PREPROCESSING, "TargetEncoder", "smooth cv"),
+    Allowed("reduction", "sklearn.decomposition", "PCA TruncatedSVD", "n_components whiten svd_solver"),
+    Allowed("selection", _SELECTION, "VarianceThreshold SelectKBest SelectPercentile",
           "threshold score_func k percentile"),
-    Entry("selection", _SELECTION, "SelectFromModel RFE",
+    Allowed("selection", _SELECTION, "SelectFromModel RFE",
           "estimator threshold max_features n_features_to_select step"),
 )
 # fmt: on
@@ -216,7 +216,7 @@ def _shown(default: Any) -> Any:
     return default.__name__ if callable(default) else default
 
 
-def _describe(name: str, entry: Entry) -> EstimatorInfo:
+def _describe(name: str, entry: Allowed) -> EstimatorInfo:
     defaults = (
         library_defaults(name) | PORTABLE_DEFAULTS.get(name, {}) | entry.defaults if entry.available else {}
     )

@@ -121,7 +121,7 @@ def _step_cost(step: Any, rows: int, width: float, classes: int) -> Cost:
     elif name == "GridSearchCV":
         from sklearn.model_selection import ParameterGrid
 
-        tried = [copy.deepcopy(inner).set_params(**own) for own in ParameterGrid(step.param_grid)]  # type: ignore[union-attr]
+        tried = [copy.deepcopy(inner).set_params(**settings) for settings in ParameterGrid(step.param_grid)]  # type: ignore[union-attr]
         costs = [fit_cost(candidate, rows, width, classes) for candidate in tried]
         seconds, held = (
             (folds + 1) * sum(cost.seconds + 4 * _CALL for cost in costs),

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from booteval.arrays import Array, Floats
+from booteval.arrays import Array, Floats, Indices
 from booteval.jobs.out_of_bag.estimators.catalogue import ENTRIES
 from booteval.jobs.out_of_bag.estimators.inner_splits import (
     GroupedFolds,
@@ -17,7 +17,7 @@ from booteval.jobs.out_of_bag.estimators.inner_splits import (
     stops_early,
 )
 from booteval.jobs.out_of_bag.estimators.inputs import Inputs, Prepare
-from booteval.jobs.out_of_bag.learner import OwnImportance
+from booteval.jobs.out_of_bag.learner import ModelImportance
 from booteval.jobs.out_of_bag.splits import Splitter
 from booteval.jobs.out_of_bag.target import Predicted, Target
 
@@ -48,7 +48,7 @@ class Template:
         ]
         self._splitting = [(part, same) for part, same in inside if getattr(part, "cv", "prefit") != "prefit"]
 
-    def fit(self, rows: Array, seed: int) -> "EstimatorFit":
+    def fit(self, rows: Indices, seed: int) -> "EstimatorFit":
         """`rows` may repeat."""
         estimator, unseeded, splitting = copy.deepcopy((self.estimator, self._unseeded, self._splitting))
         for part in unseeded:
@@ -86,10 +86,10 @@ class EstimatorFit:
 
     template: Template
     estimator: Any
-    rows: Array
+    rows: Indices
     prepare: Prepare
     names: list[str]
-    classes: Array | None
+    classes: Indices | None
 
     def values(self, table: Any) -> Array:
         """Class indices or numbers."""
@@ -114,19 +114,19 @@ class EstimatorFit:
         if not scores:
             return Predicted(self.values(table)[None])
         assert self.classes is not None
-        own, target = self.class_scores(table), self.template.target
+        seen, target = self.class_scores(table), self.template.target
         values = (
-            self.classes[own.argmax(axis=1)].astype(np.int32)
+            self.classes[seen.argmax(axis=1)].astype(np.int32)
             if self.template.largest_wins
             else self.values(table)
         )
         every = np.full(
-            (len(own), len(target.labels)), min(own.min(), 0.0)
+            (len(seen), len(target.labels)), min(seen.min(), 0.0)
         )  # a class it never saw ranks last
-        every[:, self.classes] = own
+        every[:, self.classes] = seen
         return Predicted(values[None], (every[:, target.scored_class] if target.one_score else every)[None])
 
-    def own_importance(self) -> OwnImportance | None:
+    def model_importance(self) -> ModelImportance | None:
         model = getattr(self.estimator, "best_estimator_", self.estimator)
         inputs, names, before = self.template.inputs, self.names, None
         if isinstance(model, Pipeline):
@@ -141,7 +141,7 @@ class EstimatorFit:
         features = len(inputs.features.columns)
         if hasattr(model, "feature_importances_"):
             shares = np.bincount(np.array(owners), model.feature_importances_, features).astype(float)
-            return OwnImportance("importance", shares, shares, np.zeros(features, np.bool_))
+            return ModelImportance("importance", shares, shares, np.zeros(features, np.bool_))
         if not hasattr(model, "coef_"):
             return None
         seen = self.prepare(inputs.take(self.rows))
@@ -157,7 +157,9 @@ class EstimatorFit:
         return from_coefficients(coefficients, spreads, np.array(owners), inputs)
 
 
-def from_coefficients(coefficients: Floats, spreads: Floats, owners: Array, inputs: Inputs) -> OwnImportance:
+def from_coefficients(
+    coefficients: Floats, spreads: Floats, owners: Indices, inputs: Inputs
+) -> ModelImportance:
     """A number's coefficient keeps its sign; several, of categories or classes, give their Euclidean length.
 
     Features rank by coefficient times standard deviation, which does not depend on their units.
@@ -168,7 +170,7 @@ def from_coefficients(coefficients: Floats, spreads: Floats, owners: Array, inpu
     signed = (len(coefficients) == 1) & (np.bincount(owners, minlength=features) == 1)
     signed &= inputs.features.categories == 0
     values = np.where(signed, np.bincount(owners, coefficients[0], features), lengths)
-    return OwnImportance("coefficient", values, sizes, signed)
+    return ModelImportance("coefficient", values, sizes, signed)
 
 
 def _finite(output: Any) -> Floats:

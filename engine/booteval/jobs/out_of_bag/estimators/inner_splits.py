@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from booteval.arrays import Array
-from booteval.jobs.out_of_bag.splits import deal_folds
+from booteval.arrays import Indices
+from booteval.jobs.out_of_bag.splits import assign_folds
 
 DEFAULT_FOLDS = 5
 
@@ -17,24 +17,25 @@ class GroupedFolds:
     Without `groups`, equal rows are a group. Folds of an `ordered` table are runs of neighbouring groups.
     """
 
-    def __init__(self, folds: int, groups: Array | None, classes: bool, ordered: bool, seed: int) -> None:
+    def __init__(self, folds: int, groups: Indices | None, classes: bool, ordered: bool, seed: int) -> None:
         self.folds, self.groups, self.classes, self.ordered, self.seed = folds, groups, classes, ordered, seed
 
     def get_n_splits(self, *_: Any, **__: Any) -> int:
         return self.folds
 
-    def split(self, matrix: Any, target: Any = None, *_: Any, **__: Any) -> Iterator[tuple[Array, Array]]:
+    def split(self, matrix: Any, target: Any = None, *_: Any, **__: Any) -> Iterator[tuple[Indices, Indices]]:
         groups = self.groups
         if groups is None:
             dense = matrix.toarray() if hasattr(matrix, "toarray") else np.asarray(matrix)
             seen: dict[str, int] = {}
             groups = np.array([seen.setdefault(repr(row), len(seen)) for row in dense.tolist()])
         _unique, first, group = np.unique(groups, return_index=True, return_inverse=True)
+        fold: Indices
         if self.ordered:
             fold = np.arange(len(first)) * self.folds // len(first)
         else:
             kinds = np.asarray(target)[first] if self.classes else np.zeros(len(first))
-            fold = deal_folds(
+            fold = assign_folds(
                 np.unique(kinds, return_inverse=True)[1], self.folds, np.random.default_rng(self.seed)
             )
         for k in range(self.folds):

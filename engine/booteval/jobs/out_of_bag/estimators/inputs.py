@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Floats
+from booteval.arrays import Array, Floats, Indices
 from booteval.jobs.out_of_bag.features import Features
 
 Prepare = Callable[[Any], Any]
@@ -21,13 +21,13 @@ class Inputs(Protocol):
     def table(self) -> Any:
         """Every row."""
 
-    def take(self, rows: Array) -> Any:
+    def take(self, rows: Indices) -> Any:
         """Some rows, which may repeat."""
 
     def preparation(self, training: Any) -> tuple[Prepare, list[str]]:
         """What a fit learns from its training rows before the estimator sees them, and the columns' names."""
 
-    def shuffled(self, rows: Array, donors: Array, features: Sequence[int]) -> Any:
+    def shuffled(self, rows: Indices, donors: Indices, features: Sequence[int]) -> Any:
         """A copy of `rows` for each of `features`, in which that feature comes from the rows `donors`.
 
         Feature -1 gives an unchanged copy.
@@ -62,7 +62,7 @@ class MatrixInputs:
             table[:, column] = np.minimum(table[:, column], last[column]) == self._category[column]
         return table
 
-    def take(self, rows: Array) -> Floats:
+    def take(self, rows: Indices) -> Floats:
         return self.table.take(rows, axis=0)
 
     def preparation(self, training: Floats) -> tuple[Prepare, list[str]]:
@@ -85,7 +85,7 @@ class MatrixInputs:
     def _names(self) -> Array:
         return np.array([f"x{owner}_{column}" for column, owner in enumerate(self.owners)], dtype=object)
 
-    def shuffled(self, rows: Array, donors: Array, features: Sequence[int]) -> Floats:
+    def shuffled(self, rows: Indices, donors: Indices, features: Sequence[int]) -> Floats:
         moved = self.owners == np.array(features)[:, None, None]
         return np.where(moved, self.table[donors], self.table[rows]).reshape(-1, len(self.owners))
 
@@ -112,16 +112,16 @@ class FrameInputs:
         pandas = importlib.import_module("pandas")
         return pandas.DataFrame({column.name: column.to_numpy() for column in frame})
 
-    def take(self, rows: Array) -> Any:
+    def take(self, rows: Indices) -> Any:
         return self.table.iloc[rows].reset_index(drop=True) if self.pandas else self.table[rows]
 
     def preparation(self, training: Any) -> tuple[Prepare, list[str]]:
         return (lambda table: table.copy() if self.pandas else table), self.features.names
 
-    def shuffled(self, rows: Array, donors: Array, features: Sequence[int]) -> Any:
-        own, other = self.features.frame[rows], self.features.frame[donors]
+    def shuffled(self, rows: Indices, donors: Indices, features: Sequence[int]) -> Any:
+        kept, other = self.features.frame[rows], self.features.frame[donors]
         return self._convert(
-            pl.concat(own.with_columns(other.to_series(j)) if j >= 0 else own for j in features)
+            pl.concat(kept.with_columns(other.to_series(j)) if j >= 0 else kept for j in features)
         )
 
     def owner(self, name: str) -> int | None:

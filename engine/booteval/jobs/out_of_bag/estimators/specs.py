@@ -117,7 +117,7 @@ def _grid(search: EstimatorSpec, base: Any, pointer: str, depth: int) -> list[di
     if sum(math.prod(map(len, grid.values())) for grid in grids) > MAX_GRID:
         raise InputError("limit_exceeded", f"A grid holds at most {MAX_GRID} combinations.", pointer)
     if catalogue.role(inner.type) == "search" or any(
-        isinstance(v, dict) for g in grids for own in g.values() for v in own
+        isinstance(v, dict) for g in grids for each in g.values() for v in each
     ):
         raise InputError(
             "invalid_estimator", "A grid varies numbers and words of one model, not objects.", pointer
@@ -133,9 +133,9 @@ def _grid(search: EstimatorSpec, base: Any, pointer: str, depth: int) -> list[di
                 error.detail if isinstance(error, InputError) else "param_grid names an unknown parameter."
             )
             raise InputError("invalid_estimator", detail, pointer) from None
-        own = built.get_params(deep=False)
+        each = built.get_params(deep=False)
         candidates.append(
-            {k: [v] for k, v in own.items() if k != "estimator" and v is not usual[k] and v != usual[k]}
+            {k: [v] for k, v in each.items() if k != "estimator" and v is not usual[k] and v != usual[k]}
         )
     return candidates
 

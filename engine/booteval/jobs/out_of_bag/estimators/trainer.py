@@ -20,7 +20,7 @@ from booteval.jobs.out_of_bag.estimators.inner_splits import parts
 from booteval.jobs.out_of_bag.estimators.inputs import FrameInputs, Inputs, MatrixInputs
 from booteval.jobs.out_of_bag.estimators.linear import LinearSolver, Solution, linear_model, probabilities
 from booteval.jobs.out_of_bag.features import Features
-from booteval.jobs.out_of_bag.learner import Batch, Cost, Fit, OwnImportance, Visit
+from booteval.jobs.out_of_bag.learner import Cost, Fit, FitBatch, ModelImportance, Visit
 from booteval.jobs.out_of_bag.splits import FITS, Splits
 from booteval.jobs.out_of_bag.target import Predicted, Target
 from booteval.schema.catalogue import Need
@@ -104,7 +104,7 @@ class Trainer:
             and template.weight is None
         ):
             self._linear = linear_model(estimator, len(self.inputs.owners), len(self.target.labels))
-        self._lock, self._full = threading.Lock(), dict[bool, Batch]()
+        self._lock, self._full = threading.Lock(), dict[bool, FitBatch]()
 
     @cached_property
     def cost(self) -> Cost:
@@ -114,14 +114,14 @@ class Trainer:
             return batched_cost(self._linear.logistic, *sizes)
         return fit_cost(self.template.estimator, *sizes)
 
-    def fit_all_rows(self, scores: bool) -> Batch:
+    def fit_all_rows(self, scores: bool) -> FitBatch:
         batch = self._full_fit(scores or (self._linear is not None and "y_score" in self.outputs))
-        return batch if scores else Batch(Predicted(batch.predicted.values), {}, batch.warnings)
+        return batch if scores else FitBatch(Predicted(batch.predicted.values), {}, batch.warnings)
 
-    def _full_fit(self, scores: bool) -> Batch:
+    def _full_fit(self, scores: bool) -> FitBatch:
         with self._lock:
             if scores not in self._full:
-                batch = Batch(self.target.blank(1, scores))
+                batch = FitBatch(self.target.blank(1, scores))
                 self._fit_each({0: (np.ones(self.splitter.rows), -1)}, batch, None, validate=True)
                 if batch.failures:
                     detail = f"{quote(self.name)} cannot be fitted on the full data. {batch.failures[0]}"
@@ -131,13 +131,15 @@ class Trainer:
                 self._full[scores] = batch
             return self._full[scores]
 
-    def fit(self, splits: Splits, numbers: Sequence[int], scores: bool, visit: Visit | None = None) -> Batch:
+    def fit(
+        self, splits: Splits, numbers: Sequence[int], scores: bool, visit: Visit | None = None
+    ) -> FitBatch:
         solver, left = self._solver, np.ones(len(splits), bool)
         if solver is None:
-            batch = Batch(self.target.blank(len(splits), scores))
+            batch = FitBatch(self.target.blank(len(splits), scores))
         else:
             solution = solver.solve(splits.train)
-            batch, left = Batch(self._from_linear(solver, solution.coefficients, scores)), ~solution.solved
+            batch, left = FitBatch(self._from_linear(solver, solution.coefficients, scores)), ~solution.solved
             for place in np.flatnonzero(solution.solved).tolist() if visit else ():
                 assert visit is not None
                 coefficients = solution.coefficients[place, None]
@@ -149,7 +151,7 @@ class Trainer:
         return batch
 
     def _fit_each(
-        self, wanted: dict[int, tuple[Floats, int]], batch: Batch, visit: Visit | None, validate: bool
+        self, wanted: dict[int, tuple[Floats, int]], batch: FitBatch, visit: Visit | None, validate: bool
     ) -> None:
         """`wanted` maps a place in the batch to its training counts and its number."""
         every_row, scores = np.arange(self.splitter.rows), batch.predicted.scores is not None
@@ -163,13 +165,14 @@ class Trainer:
                     fit = self.template.fit(np.repeat(every_row, counts.astype(np.intp)), int(seed))
 
                     def predict(table: Any, fit: Any = fit, scores: bool = scores) -> Predicted:
-                        own = fit.predict(table, scores or self.threshold is not None)
-                        return self._at_threshold(own, scores)
+                        predicted = fit.predict(table, scores or self.threshold is not None)
+                        return self._at_threshold(predicted, scores)
 
                     batch.predicted.put(place, predict(self.inputs.table))
                     if visit:
                         visit(
-                            place, Fit(partial(predict, scores="y_score" in self.outputs), fit.own_importance)
+                            place,
+                            Fit(partial(predict, scores="y_score" in self.outputs), fit.model_importance),
                         )
                 except MemoryError:
                     raise
@@ -179,10 +182,12 @@ class Trainer:
                 {kind: " ".join(text.split())[:MESSAGE_LENGTH] for kind, text in caught.items()}
             )
 
-    def _at_threshold(self, own: Predicted, scores: bool) -> Predicted:
-        if self.threshold is None or own.scores is None:
-            return own
-        return Predicted(self.target.at_threshold(own.scores, self.threshold), own.scores if scores else None)
+    def _at_threshold(self, predicted: Predicted, scores: bool) -> Predicted:
+        if self.threshold is None or predicted.scores is None:
+            return predicted
+        return Predicted(
+            self.target.at_threshold(predicted.scores, self.threshold), predicted.scores if scores else None
+        )
 
     @cached_property
     def _solver(self) -> LinearSolver | None:
@@ -199,11 +204,11 @@ class Trainer:
             full.predicted,
             self._from_linear(solver, solution.coefficients, bool(self.target.classes)),
         )
-        expected, found = (p.scores if self.target.classes else p.values for p in (theirs, ours))
+        expected, batched = (p.scores if self.target.classes else p.values for p in (theirs, ours))
         assert expected is not None
-        assert found is not None
+        assert batched is not None
         tolerance = PROBABILITY_TOLERANCE if self._linear.logistic else 1e-7 * np.ptp(expected)
-        return solver if np.abs(found - expected).max() <= tolerance else None
+        return solver if np.abs(batched - expected).max() <= tolerance else None
 
     def _from_linear(
         self, solver: LinearSolver, coefficients: Floats, scores: bool, table: Floats | None = None
@@ -217,14 +222,14 @@ class Trainer:
             return Predicted(values)
         output = probabilities if solver.model.logistic else np.asarray
         if self.target.one_score:
-            own = output(decisions if self.target.scored_class else -decisions)[:, 0]
+            score = output(decisions if self.target.scored_class else -decisions)[:, 0]
         else:
-            own = (np.hstack([output(-decisions), output(decisions)]) if single else output(decisions)).mT
-        return self._at_threshold(Predicted(values, np.ascontiguousarray(own)), scores)
+            score = (np.hstack([output(-decisions), output(decisions)]) if single else output(decisions)).mT
+        return self._at_threshold(Predicted(values, np.ascontiguousarray(score)), scores)
 
     def _coefficients(
         self, solver: LinearSolver, solution: Solution, train: Floats, place: int
-    ) -> OwnImportance:
+    ) -> ModelImportance:
         assert isinstance(self.inputs, MatrixInputs)
         scales, standard = solution.scales[place], solver.design[:, 1:]
         shares = train[place] / train[place].sum()
