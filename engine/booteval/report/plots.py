@@ -110,7 +110,7 @@ def render_plot(result: JobResult, name: str, format: PlotFormat = "svg") -> byt
     charts, omitted = Plotter(result).charts(name)
     if not charts:
         detail = f"This result has no plot called {quote(name)}. It has {quote_all(plot_names(result))}."
-        raise InputError("not_charts", detail, status=404)
+        raise InputError("not_found", detail, status=404)
     panels = [chart.draw() for chart in charts]
     if omitted:
         note = f"{omitted:,} more charts are left out."
