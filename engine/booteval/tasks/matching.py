@@ -78,6 +78,10 @@ def run_lengths(text: str | None, height: int, width: int) -> Any:
     """A mask in COCO's compressed form, from the JSON of that, of run lengths or of polygons. Raises `ValueError`."""
     from pycocotools import mask
 
+    if not (0 < height < 2**16 and 0 < width < 2**16):
+        raise ValueError(
+            f"is in an image of {height} by {width} pixels, which COCO's run lengths cannot hold"
+        )
     shape = from_json(text or "[]")
     if isinstance(shape, list):
         polygons = [np.array(corners, np.float64) for corners in shape if len(corners) >= 6]
@@ -88,8 +92,28 @@ def run_lengths(text: str | None, height: int, width: int) -> Any:
         shape = {"size": [height, width], "counts": [height * width]}
     if shape["size"] != [height, width]:
         raise ValueError(f"is not of its image's size, {height} by {width}")
-    if isinstance(shape["counts"], str):
-        return shape
-    if sum(shape["counts"]) != height * width:
+    runs = shape["counts"]
+    is_compressed = isinstance(runs, str)
+    pixels = (
+        _compressed_pixels(np.frombuffer(runs.encode(), np.uint8)) if is_compressed else sum(map(abs, runs))
+    )
+    if pixels != height * width:  # pycocotools would never end
         raise ValueError("has runs that do not fill its image")
-    return mask.frPyObjects(shape, height, width)
+    return shape if is_compressed else mask.frPyObjects(shape, height, width)
+
+
+@kernel
+def _compressed_pixels(text: Indices) -> int:
+    """The sum of the runs, or -1. Each takes five bits from a character, and from the fourth on is a difference."""
+    total = runs = value = shift = last = before_last = 0
+    for character in text:
+        bits = int(character) - 48
+        if not 0 <= bits < 64 or shift > 30:
+            return -1
+        value, shift = value | (bits & 31) << shift, shift + 5
+        if not bits & 32:
+            value += (before_last if runs > 2 else 0) - ((bits & 16) << shift >> 4)
+            if value < 0:
+                return -1
+            total, runs, before_last, last, value, shift = total + value, runs + 1, last, value, 0, 0
+    return -1 if shift else total

@@ -13,6 +13,7 @@ from booteval.tasks.roles import Role
 from booteval.tasks.tallied import Tallied
 
 _ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,'"\[\](){}]+"""
+_SEND_LISTS = "Send a list of items for each user, or else a row for each item, with query and y_score."
 _WRAPPERS = r"np\.\w+\(|^(?:array|c|set|WrappedArray|ArraySeq)\(|,\s*dtype=.*$"
 
 
@@ -26,8 +27,7 @@ def _lists(reading: Reading, role: Role, joined: bool) -> pl.Series:
         raise InputError("invalid_columns", "This takes a list of items in each row.", role.pointer)
     columns = [reading.column(role, name) for name in role.names()]
     for column in (column for column in columns if column.series.dtype.is_float()):
-        problem = "is no item's id. Send a list of items, or name the query and send scores as y_score."
-        column.refuse(column.numbers() % 1 > 0, "not_a_label", problem)
+        column.refuse(column.numbers() % 1 > 0, "not_a_label", f"is no item's id. {_SEND_LISTS}")
     texts = pl.DataFrame(
         [c.series.cast(pl.Int64) if c.series.dtype.is_float() else c.series for c in columns]
     )
@@ -74,11 +74,10 @@ class Recommendation(Tallied):
             reading.gaps.append((None, reading.column(reading.truth, reading.truth.names()[0]), unjudged))
         for run in reading.runs:
             entries = _entries(_lists(reading, run.outputs["y_pred"], joined))
-            if (
-                entries.height
-                and relevant.height
-                and not entries["item"].is_in(relevant["item"].implode()).any()
-            ):
+            if not (entries["rank"] > 1).any():
+                detail = f"{quote(run.model)} ranks no two items for any user. {_SEND_LISTS}"
+                raise InputError("invalid_columns", detail, run.outputs["y_pred"].pointer)
+            if relevant.height and not entries["item"].is_in(relevant["item"].implode()).any():
                 detail = (
                     f"No item of {quote(run.model)} is relevant to any user: it has {quote(entries[0, 'item'])}, and "
                     f"the truth {quote(relevant[0, 'item'])}. Spell the items alike."

@@ -95,6 +95,21 @@ def test_a_file_of_results_is_read_alike_however_it_is_written(tmp_path):
         evaluate(truth, tmp_path / "results")
 
 
+def test_a_mask_that_was_cut_short_is_refused():
+    truth, results = coco_case(np.random.default_rng(6), 5, outlines=True)
+    results[0]["segmentation"]["counts"] = results[0]["segmentation"]["counts"][:-3]
+    with pytest.raises(booteval.InputError, match="do not fill"):
+        evaluate(truth, results)
+
+
+@pytest.mark.parametrize(
+    "others", [("image_id", "category_id", "bbox.0"), ("filename", "class0", "mean"), ("unique_id", "ds")]
+)
+def test_labels_beside_columns_that_are_called_like_a_tools_are_still_labels(others):
+    table = {name: [1, 2, 3] for name in others} | {"y_true": [1, 0, 1], "y_pred": [1, 1, 1]}
+    assert booteval.evaluate(table, n_resamples=64).task == "binary"
+
+
 def yolo(folder, images, objects, empty_files):
     folder.mkdir()
     for image in images:

@@ -141,3 +141,5 @@ def test_one_held_out_item_and_an_item_that_is_listed_twice():
     assert booteval.evaluate(y_true=[1, 0], y_pred=[1, 1], metrics="hit_rate").estimates[0].metric == "recall"
     with pytest.raises(booteval.InputError, match="y_score"):
         scores(TABLE.rename({"y_score": "y_pred"}), metrics="ndcg")
+    with pytest.raises(booteval.InputError, match="y_score"):
+        scores({"query": [1, 1], "y_true": [1, 0], "y_pred": [1, 2]}, metrics="ndcg")

@@ -2,7 +2,13 @@
 
 from typing import Any
 
-from booteval.jobs.predictions.conventions.changes import for_models, metric_names, models_of, with_metrics
+from booteval.jobs.predictions.conventions.changes import (
+    for_models,
+    has_usual_outputs,
+    metric_names,
+    models_of,
+    with_metrics,
+)
 from booteval.jobs.predictions.roles import Names
 from booteval.limits import Limits
 from booteval.schema.predictions import PredictionsRequest
@@ -18,9 +24,14 @@ def _is_nnunet(names: Names) -> bool:
 
 def applies(request: PredictionsRequest, names: Names) -> bool:
     """MONAI's `*_raw.csv` has the file's name, a column for each structure, and their mean."""
-    is_monai = all(columns[0] == "filename" and "mean" in columns[2:] for columns in names.values())
+    is_monai = all(
+        columns[0] == "filename" and (columns[-1] == "mean" or "class0" in columns)
+        for columns in names.values()
+    )
     is_ours = (
-        request.task in (None, "per_case") and not request.y_true and "mean_iou" not in metric_names(request)
+        request.task in (None, "per_case")
+        and not has_usual_outputs(request, names)
+        and "mean_iou" not in metric_names(request)
     )
     return is_ours and (is_monai or _is_nnunet(names))
 

@@ -3,13 +3,23 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from booteval.jobs.predictions.roles import Names
 from booteval.schema.predictions import ModelColumns, PredictionsRequest
 from booteval.schema.request import MetricSpec
+from booteval.tables.columns import look_up
 
 
 def models_of(request: PredictionsRequest) -> list[ModelColumns]:
     """A request without `models` is its own model."""
     return list((request.models or {"": request}).values())
+
+
+def has_usual_outputs(request: PredictionsRequest, names: Names) -> bool:
+    """Whether the request or a table has a truth or predictions of its own, beside what looks like a tool's columns."""
+    stated = request.y_true or any(model.y_pred or model.y_score for model in models_of(request))
+    return bool(stated) or any(
+        look_up(columns, name) for columns in names.values() for name in ("y_true", "y_pred")
+    )
 
 
 def metric_names(request: PredictionsRequest) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from booteval.errors import InputError, quote
-from booteval.jobs.predictions.conventions.changes import for_models, with_metrics
+from booteval.jobs.predictions.conventions.changes import for_models, has_usual_outputs, with_metrics
 from booteval.jobs.predictions.roles import Names
 from booteval.limits import Limits
 from booteval.schema.predictions import PredictionsRequest
@@ -20,7 +20,9 @@ _ALIASES = {"": "coco_ap", "50": "coco_ap(iou=0.5)", "75": "coco_ap(iou=0.75)", 
 
 def applies(request: PredictionsRequest, names: Names) -> bool:
     """Whether every table has images, classes and shapes, and the request names no other truth."""
-    is_ours = request.task == "detection" or not (request.task or request.y_true or request.value)
+    is_ours = request.task == "detection" or not (
+        request.task or request.value or has_usual_outputs(request, names)
+    )
     return is_ours and all(
         {"image_id", "category_id"} <= set(each) and _SHAPES & set(each) for each in names.values()
     )

@@ -12,6 +12,7 @@ from booteval.jobs.predictions.conventions.changes import metric_names, models_o
 from booteval.jobs.predictions.roles import Names
 from booteval.limits import Limits
 from booteval.metrics.forecasts import NAIVE_MAE, NAIVE_MSE, QUANTILE_COLUMN, WINDOW
+from booteval.metrics.registry import stated_metrics
 from booteval.metrics.retrieval import places_within
 from booteval.resampling.dependence import names_an_id
 from booteval.resampling.sampling import design_columns
@@ -29,13 +30,17 @@ _NO_MODELS = (*_KEYS, "y", "y_true", "horizon", "h", "fold", NAIVE_MAE, NAIVE_MS
 
 
 def applies(request: PredictionsRequest, names: Names) -> bool:
-    """Whether the request has a history, or its tables have series and dates."""
-    is_ours = request.task in (None, "regression") and not any(
-        m.value or m.y_score for m in models_of(request)
-    )
-    return bool(request.history) or (
-        is_ours
-        and all(look_up(columns, "unique_id") and look_up(columns, "ds") for columns in names.values())
+    """Whether the request has a history, or its tables have series, dates and amounts."""
+    if request.history:
+        return True
+    if not all(look_up(columns, "unique_id") and look_up(columns, "ds") for columns in names.values()):
+        return False
+    metrics, has_y = stated_metrics(request), any(look_up(columns, "y") for columns in names.values())
+    return (
+        request.task in (None, "regression")
+        and not any(model.value or model.y_score for model in models_of(request))
+        and all(metric.suits("regression") for metric in metrics)
+        and bool(has_y or request.task or any(metric.reads.tasks == ("regression",) for metric in metrics))
     )
 
 
