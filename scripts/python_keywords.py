@@ -61,6 +61,8 @@ def annotation(field: Schema) -> str:
             names += [part] * (part in PARTS) + ["Mapping[str, Any]"]
         elif "enum" in branch:
             names.append(f"Literal{json.dumps(branch['enum'])}")
+        elif "const" in branch:
+            names.append(f"Literal[{json.dumps(branch['const'])}]")
         elif branch["type"] == "array":
             names.append(f"Sequence[{annotation(branch['items'])}]")
         elif branch["type"] == "object":

@@ -20,6 +20,8 @@ def describe(field: dict[str, Any]) -> dict[str, Any]:
         item = branches[types.index("array")].get("items", {})
         kinds = {branch.get("type") for branch in item.get("anyOf", [item])}
         shape = "texts" if "string" in kinds else "values"
+    elif "integer" in types and "string" in types and "boolean" not in types:
+        shape = "value"
     elif "string" in types:
         shape = "text"
     elif isinstance(branches[0].get("additionalProperties"), dict):

@@ -62,6 +62,9 @@ _JOB_OPTIONS: dict[str, Any] = {
     "every_slice": Annotated[
         bool, option("Each rule must hold on every slice too.", None, _GATES, "--every-slice")
     ],
+    "alarm": Annotated[
+        bool, option("Each rule fails on a clear breach, and otherwise passes.", None, _GATES, "--alarm")
+    ],
     "settings": Annotated[
         list[str] | None,
         option("Any field, such as models.new.threshold=0.3. Repeat it.", "FIELD=JSON", None, "--set"),

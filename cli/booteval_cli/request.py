@@ -25,10 +25,10 @@ def stated_request(kind: str, options: Mapping[str, Any]) -> Request:
     request: Request = {}
     for layer in (*map(fields.spec, options["spec"] or ()), stated):
         request |= {name: _combined(name, request.get(name), value) for name, value in layer.items()}
-    if options["every_slice"]:
+    for flag in filter(options.get, ("every_slice", "alarm")):
         if not request.get("gate"):
-            raise typer.BadParameter("it needs a --gate.", param_hint="--every-slice")
-        request["gate"] = [rule | {"every_slice": True} for rule in request["gate"]]
+            raise typer.BadParameter("it needs a --gate.", param_hint=option_names(flag)[0])
+        request["gate"] = [rule | {flag: True} for rule in request["gate"]]
     return request
 
 

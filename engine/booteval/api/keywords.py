@@ -55,6 +55,8 @@ class Rule(TypedDict, total=False):
     """No two slices of a column may differ by more."""
     every_slice: bool
     """The rule must hold in each slice too. Default: False."""
+    alarm: bool
+    """Fail on a clear breach, and otherwise pass. Default: False."""
 
 
 class Select(TypedDict, total=False):
@@ -157,6 +159,9 @@ class JobFields(TypedDict, total=False):
     """How p-values allow for several comparisons. Default: 'holm'."""
     gate: Sequence[Rule | Mapping[str, Any]]
     """The rules that a model must pass."""
+    planned_rows: int | Literal["open"] | None
+    """The most rows, or clusters, that will ever be scored, or `open`. The verdict then holds however often
+    it is looked at on the way."""
     metadata: Mapping[str, str | float | bool]
     """Your own notes, to find the job by. The report shows them, and `title` heads it."""
     webhook: str | None

@@ -6,9 +6,11 @@ from functools import cache
 from typing import Any, Protocol, TypedDict
 
 from booteval.arrays import Floats
+from booteval.comparison.checks import Claim
 from booteval.comparison.corrections import differences, pairs_of
 from booteval.comparison.gaps import Widest, widest_gap
-from booteval.comparison.gate import Claim, judge, worst
+from booteval.comparison.gate import goes_on, judge, worst
+from booteval.comparison.looks import Looks
 from booteval.comparison.ranks import ranking
 from booteval.intervals.interval import Interval, finite, undefined
 from booteval.metrics.metric import Metric
@@ -55,6 +57,7 @@ class Conclusions(TypedDict):
     gaps: list[Gap]
     gate: list[GateOutcome]
     verdict: Verdict | None
+    go_on: bool | None
 
 
 def conclude(
@@ -66,12 +69,16 @@ def conclude(
     *,
     judged: Scoreboard | None = None,
     holds: Callable[[str, int], bool] = lambda model, part: True,
+    clusters: int = 0,
+    biased: str = "",
 ) -> Conclusions:
     """The `omitted` models lack some rows, and the `empty_slices` have none left. Neither can pass.
 
     A metric's comparisons on all rows are one family for the correction, and those on slices another.
     `linked` gives a model's `[parts, resamples]` on a metric, where the slices depend on each other.
     The gate goes by `judged` where there is one. `holds` says whether a model has rows in a part.
+    A plan counts the `clusters` where the request states them. If the labels are `biased`, that says how, and no
+    model passes.
     """
     whole = {metric.key: index for index, metric in enumerate(board.metrics) if metric.label is None}
     pairs, parts, contrast = pairs_of(request, board.models), board.parts, cache(board.contrast)
@@ -117,7 +124,14 @@ def conclude(
             of, model, whole[key], empty_slices, linked(model, whole[key]) if parts[1:] else None, holds
         )
 
-    gate = judge(request, gated.models, claims, omitted, lambda model, key: gaps(model, key, bool(judged)))
+    looks = Looks(parts[0][1], request.planned_rows)
+    if request.cluster and clusters:
+        looks = Looks(clusters, request.planned_rows, "clusters")
+    barred = dict.fromkeys(omitted, "the model omitted rows, so it cannot pass.")
+    barred |= dict.fromkeys(gated.models if biased else (), f"no rule can pass. {biased}")
+    gate = judge(
+        request, gated.models, claims, lambda model, key: gaps(model, key, bool(judged)), looks, barred
+    )
     ranks, alpha = [], 1 - request.confidence_level
     for metric in whole.values() if pairs else ():
         if board.metrics[metric].scale.direction != "neither":
@@ -133,6 +147,7 @@ def conclude(
         ],
         "gate": gate,
         "verdict": worst(o.verdict for o in gate),
+        "go_on": goes_on(gate, looks, barred),
     }
 
 

@@ -80,6 +80,11 @@ class Sampling:
             block=design.block,
         )
 
+    @property
+    def n_clusters(self) -> int:
+        """0 without any."""
+        return 0 if self.cluster is None else int(self.cluster.max()) + 1
+
     def clustered(self, cluster: Ints, which: str) -> "Sampling":
         """With clusters that the data show. `which` names their rows."""
         return replace(

@@ -99,6 +99,7 @@ class Rule(Input):
     margin: float = Field(0.0, ge=0, description="How much better it must be, or how much worse it may be.")
     gap_at_most: float | None = Field(None, gt=0, description="No two slices of a column may differ by more.")
     every_slice: bool = Field(False, description="The rule must hold in each slice too.")
+    alarm: bool = Field(False, description="Fail on a clear breach, and otherwise pass.")
 
     @model_validator(mode="after")
     def _one_condition(self) -> Self:
@@ -216,6 +217,11 @@ class ComparisonFields(FieldGroup):
     correction: Correction = Field("holm", description="How p-values allow for several comparisons.")
     gate: list[Rule] = Field(
         default_factory=list, max_length=50, description="The rules that a model must pass."
+    )
+    planned_rows: Annotated[int, Field(ge=1, le=10**15)] | Literal["open"] | None = Field(
+        None,
+        description="The most rows, or clusters, that will ever be scored, or `open`. The verdict then holds "
+        "however often it is looked at on the way.",
     )
 
 

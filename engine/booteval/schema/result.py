@@ -154,6 +154,15 @@ class RuleOutcome(Output):
     high: float | None = None
     limited_by: LimitedBy | None = None
     rows_needed: int | None = Field(None, description="About how many rows in all would settle it.")
+    leaning: Literal["pass", "fail"] | None = Field(
+        None, description="What those rows would bring, if the estimate holds."
+    )
+    planned_rows: int | None = Field(None, description="What to plan for, to settle it with a chance of 80%.")
+    alarm: bool = False
+    hidden_breach: float | None = Field(
+        None,
+        description="For an alarm that passes: the largest breach that the rows leave possible; null for any.",
+    )
     confidence_level: float | None = Field(
         None, description="Of `low` and `high`. Above the job's where several models or checks were tried."
     )
@@ -211,6 +220,7 @@ class ResultFields(Output):
         None, description="The score from which a row was positive; by model unless all share one."
     )
     verdict: Verdict | None = Field(None, description="The worst verdict in `gate`; null without a gate.")
+    go_on: bool | None = Field(None, description="With `planned_rows`: whether to score more rows.")
     comparisons: list[Comparison] = Field(default_factory=list)
     ranking: list[Ranking] = Field(default_factory=list)
     gaps: list[Gap] = Field(default_factory=list)

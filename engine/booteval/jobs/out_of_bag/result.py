@@ -248,7 +248,12 @@ def finish(setup: Setup, merged: Chunk, tables: Tables) -> Outcome[OutOfBagResul
             *_packages(setup),
             assumed=splitter.sampling.assumed,
         ).model_copy(update={"test_set": digest_of_test_set(target.values)}),
-        **conclude(request, _Board(setup, by_subset), empty_slices=setup.empty_slices),
+        **conclude(
+            request,
+            _Board(setup, by_subset),
+            empty_slices=setup.empty_slices,
+            clusters=splitter.sampling.n_clusters,
+        ),
     )
     return Outcome(
         result,

@@ -61,7 +61,15 @@ def build_outcome(
         selection=chosen and chosen.selection(),
         warnings=notices.collected(),
         provenance=provenance.model_copy(update={"test_set": test_set(), "in_passes": in_passes}),
-        **conclude(request, inferences, data.omitted, data.empty_slices, inferences.linked, judged=chosen),
+        **conclude(
+            request,
+            inferences,
+            data.omitted,
+            data.empty_slices,
+            inferences.linked,
+            judged=chosen,
+            clusters=round(subsets[0].size.units) if in_passes else data.sampling.n_clusters,
+        ),
     )
     replicates = partial(replicates_table, estimates, inferences.values, inferences.shown)
     return Outcome(

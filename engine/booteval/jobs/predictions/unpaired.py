@@ -68,7 +68,9 @@ def _alone(request: PredictionsRequest, name: str, model: ModelColumns) -> Predi
         ("y_pred", "y_score", "value", "gold", "runs", "dataset", "model_column", "baseline")
     )
     models = {name: model.model_copy(update={"dataset": None})}
-    return request.model_copy(update=fields | {"models": models, "gate": rules, "paired": True})
+    return request.model_copy(
+        update=fields | {"models": models, "gate": rules, "paired": True, "planned_rows": None}
+    )
 
 
 def check_unpaired(
@@ -144,6 +146,7 @@ class UnpairedPlan:
         results, board = [outcome.result for outcome in outcomes.values()], _Apart(inferences)
         omitted = {name for name, own in inferences.items() if own.data.omitted}
         empty = [where for own in inferences.values() for where in own.data.empty_slices]
+        clusters = sum(each.data.sampling.n_clusters for each in inferences.values())
         first, last = results[0], results[-1]
         joined = {
             "paired": False,
@@ -160,7 +163,9 @@ class UnpairedPlan:
             "provenance": last.provenance.model_copy(
                 update={"seed": self._request.seed, "data_sha256": data_digest(self._tables)}
             ),
-            **conclude(self._request, board, omitted, empty, board.linked, holds=board.holds),
+            **conclude(
+                self._request, board, omitted, empty, board.linked, holds=board.holds, clusters=clusters
+            ),
         }
         rows = [outcome.rows for outcome in outcomes.values() if outcome.rows]
         return Outcome(

@@ -144,7 +144,12 @@ class Leaderboard:
             estimates=estimates,
             warnings=notices.collected(),
             provenance=provenance,
-            **conclude(self._request, self, empty_slices=self._votes.empty_slices),
+            **conclude(
+                self._request,
+                self,
+                empty_slices=self._votes.empty_slices,
+                clusters=self._votes.sampling.n_clusters,
+            ),
         )
         values = self._drawn["values"][:, list(self._index.values())].swapaxes(0, 1)[:, None]
         return Outcome(result, partial(replicates_table, estimates, values, list(parts)))
