@@ -60,7 +60,7 @@ class RankingTask(Tallied):
         grade = items.long.column(reading.truth).numbers()
         ideal = _ranked(len(items), items.item_of[items.long.base], grade, grade, None)
         for run in reading.runs:
-            hits = _run_hits(items, run, grade)
+            hits = _run_hits(reading, run, grade)
             if absent := np.count_nonzero(hits.retrieved == 0):
                 message = (
                     f"{quote(run.model)} ranks nothing for {absent:,} of the judged queries. They score 0."
@@ -84,17 +84,25 @@ def _ids(long: LongTables) -> list[str]:
     return [query, *(name for name in long.id_columns if find(columns, name, "/id") != query)]
 
 
-def _run_hits(items: Items, run: RunRoles, grade: Floats) -> Hits:
+def _run_hits(reading: Reading, run: RunRoles, grade: Floats) -> Hits:
+    items = reading.items
     long, ids = items.long, _ids(items.long)
     base, table, column = long.tables[long.base], long.tables[run.table], long.column(run.outputs["y_score"])
     score = column.numbers()
-    if _RANK.search(column.series.name) and not (score % 1 > 0).any():
+    name = column.series.name
+    if _RANK.search(name) and reading.learn(
+        f"{run.model} ranks by {name}", lambda: not (score % 1 > 0).any()
+    ):
         score = -score
     judged, retrieved = comparable_ids([base, table], ids)
     if run.table != long.base:
         _require_once(table, retrieved, ids[1])
         grade = looked_up(retrieved, judged.filter(grade > 0), grade[grade > 0], 0)
-        if not grade.any() and retrieved[:, 1:].join(judged[:, 1:], judged.columns[1:], "semi").is_empty():
+        if (
+            reading.is_learning
+            and not grade.any()
+            and retrieved[:, 1:].join(judged[:, 1:], judged.columns[1:], "semi").is_empty()
+        ):
             detail = (
                 f"No document in {table.name!r} is judged in {base.name!r}: one has {quote(retrieved[0, 1])}, and "
                 f"the other {quote(judged[0, 1])}. Spell the ids alike, or give this run's judgments."

@@ -38,6 +38,11 @@ class Grouping:
     columns: tuple[str, ...]
     pointer: str
 
+    @property
+    def is_stated(self) -> bool:
+        """Whether the request states it as its design, so that the data need not show it."""
+        return self.pointer not in ("/id", "/independent")
+
     def hashes(self, frame: pl.DataFrame) -> Array:
         """Of each row's values. A row with none stands alone."""
         columns = [frame[name] for name in self.columns]
@@ -71,7 +76,8 @@ def groupings(table: LargeTable) -> list[Grouping]:
         return [
             named((n for at, n in design_columns(request).items() if at.startswith("/cluster")), "/cluster")
         ]
-    stated = [named(table.roles.id_columns, "/id")] if request.id and not request.independent else []
+    has_ids = request.id or (table.split_columns and table.roles.id_columns)
+    stated = [named(table.roles.id_columns, "/id")] if has_ids and not request.independent else []
     return stated + [named([name], "/independent") for name in table.roles.ids()]
 
 

@@ -71,10 +71,10 @@ class ListingPass(Pass):
         }
         for manifest in manifests.values():
             if manifest.is_parquet and (excess := _excess(manifest, limits)):
-                from booteval.jobs.large.survey import SurveyPass
+                from booteval.jobs.large.items import first_pass
                 from booteval.jobs.large.table import LargeTable
 
-                return SurveyPass(
+                return first_pass(
                     LargeTable.of(request, manifest, limits, excess, len(manifests) + len(self._tables))
                 )
         tables = {

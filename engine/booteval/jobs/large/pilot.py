@@ -7,11 +7,12 @@ from dataclasses import replace
 import polars as pl
 
 from booteval.arrays import Floats
-from booteval.errors import InputError
+from booteval.errors import InputError, quote_all
 from booteval.intervals.methods import methods_for, require_method
 from booteval.jobs.curves import curve_metrics
 from booteval.jobs.large.table import LargeTable
 from booteval.jobs.large.thinning import CHANCE, counts_of
+from booteval.jobs.predictions.arrangement import Arrangement
 from booteval.jobs.predictions.data import JobData
 from booteval.jobs.predictions.encoding import Batch
 from booteval.jobs.predictions.max_change import check_max_change
@@ -28,7 +29,8 @@ class Pilot:
         with _of_a_sample():
             self._near_misses = _near_misses(table, rows)
             rows = rows.filter(matching(rows, request.where)) if request.where else rows
-            self.data = data = JobData(arranged := table.arranged(rows))
+            self._runs = rows[table.split_columns].unique(maintain_order=True)
+            self.data = data = JobData(arranged := self._arranged(rows))
         require_method(request.method, methods_for(data.metrics))
         table.require_merging(data.metrics)
         self.curves = curve_metrics(request.curves, data.task.name, data.samples[0])
@@ -40,7 +42,7 @@ class Pilot:
         self.batch = self._beside_pilot(self.batch)
 
     def encode(self, frame: pl.DataFrame) -> Batch | None:
-        """Some of the table's rows, or None if `where` keeps none of them."""
+        """Some of the table's rows, or None if none of them takes part."""
         if where := self.table.request.where:
             frame = frame.filter(may_match(frame, where))
             for name, values in self._near_misses.items():
@@ -48,10 +50,31 @@ class Pilot:
         if frame.is_empty():
             return None
         types = {name: dtype for name, dtype in self._schema.items() if frame.schema[name] != dtype}
-        table = self.table.arranged((frame.cast(pl.Schema(types)) if types else frame).rechunk())
+        try:
+            table = self._arranged((frame.cast(pl.Schema(types)) if types else frame).rechunk())
+        except InputError as error:
+            if error.code == "no_rows":  # as where no query is judged
+                return None
+            raise
         batch = self.data.encoding.encode(table, [*self.data.metrics, *self.curves])
         check_max_change(batch, self.data.metrics)
+        if unpaired := sum(table.unpaired_rows().values()):
+            batch.gaps[table.roles.runs[0].model, table.roles.id_columns[0]] += unpaired
         return self._beside_pilot(batch)
+
+    def _arranged(self, frame: pl.DataFrame) -> Arrangement:
+        """A long table's models and runs come in the order that they have in the whole table."""
+        if columns := self.table.split_columns:
+            present = frame[columns].unique()
+            if (lacking := self._runs.join(present, columns, "anti", nulls_equal=True)).height:
+                item = quote_all(frame[self.table.item_columns].row(0))
+                detail = f"{quote_all(lacking.row(0))} lacks {item}, and many ids next to it. Add the rows."
+                raise InputError("missing_id", detail, "/id")
+            frame = self._runs.join(frame, columns, nulls_equal=True, maintain_order="left_right")
+        table = self.table.arranged(frame)
+        if table.weighted_by_item:
+            raise self.table.refusal("An id that the models repeat unequally often", "/id")
+        return table
 
     def head(self) -> Batch | None:
         """The table's first rows, which show whether neighbours are alike."""

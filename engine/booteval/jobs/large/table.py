@@ -17,7 +17,7 @@ from booteval.limits import MIB, Limits
 from booteval.metrics.metric import Metric
 from booteval.schema.kinds import JobRequest
 from booteval.schema.predictions import PredictionsRequest
-from booteval.tables.columns import ROW
+from booteval.tables.columns import ROW, find
 from booteval.tables.manifest import Manifest
 from booteval.tables.storage import persistently
 from booteval.tables.table import INLINE, Table
@@ -25,7 +25,7 @@ from booteval.tables.table import INLINE, Table
 _CHUNK_BYTES = 128 * MIB
 _SECONDS_PER_BYTE = 2e-9
 _MOST_CHUNKS = 1024
-_NEED_ALL_ROWS = ("count", "query", "model_column", "select", "gold", "event")
+_NEED_ALL_ROWS = ("count", "select", "gold", "event")
 
 
 @dataclass(frozen=True)
@@ -62,20 +62,40 @@ class LargeTable:
         if request.method == "studentized":
             raise _needs_memory(excess, "The studentized method", "/method", "Choose another.")
         table.require_merging(table.roles.metrics)
+        if table.split_columns and not table.item_columns:
+            raise InputError("id_required", "Set id to the column that pairs the models' rows.", "/id")
         limits.require(
             "max_job_cost_seconds", 3 * table.seconds, "estimated seconds", "", "Read fewer partitions."
         )
         return table
 
+    def refusal(self, what: str, pointer: str) -> InputError:
+        """The error for something that needs all rows at once."""
+        return _needs_memory(self.excess, what, pointer)
+
     def require_merging(self, metrics: Sequence[Metric]) -> None:
         """Refuse a metric that cannot be merged from batches."""
         for metric in metrics:
             if not metric.statistic.merges or metric.family in ("repeats", "survival"):
-                raise _needs_memory(self.excess, metric.name, "/metrics")
+                raise self.refusal(metric.name, "/metrics")
 
     @cached_property
     def roles(self) -> Roles:
         return Roles(self.request, {INLINE: self.manifest.columns})
+
+    @cached_property
+    def item_columns(self) -> list[str]:
+        """Those whose equal values make rows one item: a query, or an id under several models or runs. Or none."""
+        if query := self.roles.shared.get("query"):
+            return query.names()
+        ids = self.roles.id_columns if self.split_columns else []
+        return [find(self.manifest.columns, name, "/id") for name in ids]
+
+    @cached_property
+    def split_columns(self) -> list[str]:
+        """In a long table, those that name each row's model and run."""
+        stated = {f"/{field}": getattr(self.request, field, None) for field in ("model_column", "run_column")}
+        return [find(self.manifest.columns, name, pointer) for pointer, name in stated.items() if name]
 
     @property
     def seconds(self) -> float:
@@ -90,23 +110,30 @@ class LargeTable:
         cuts = np.unique([0, *ends.searchsorted(shares[1:-1]) + 1, len(ends)]).tolist()
         return [range(*bounds) for bounds in pairwise(cuts)]
 
+    def sizes(self, chunks: Sequence[range]) -> list[float]:
+        """The rows of each chunk."""
+        return [sum(rows for _, _, rows in self.manifest.groups[c.start : c.stop]) for c in chunks]
+
     def progress(self, chunks: Sequence[range], start: float, stop: float) -> tuple[int, list[int]]:
         """For a pass that stands for this stretch of the job: the rows before it, and those of each chunk."""
-        rows = [
-            sum(size for _, _, size in self.manifest.groups[chunk.start : chunk.stop]) for chunk in chunks
-        ]
+        rows = self.sizes(chunks)
         marks = np.rint(start * self.manifest.rows + (stop - start) * np.cumsum([0, *rows])).astype(np.int64)
         return int(marks[0]), np.diff(marks).tolist()
 
-    def read(self, groups: range, summarise: Callable[[Iterator[pl.DataFrame]], Chunk]) -> Chunk:
-        """Summarise the batches of some row groups, whose rows carry their numbers. It may have to start again."""
+    def batches(self, chunk: range) -> Iterator[pl.DataFrame]:
+        """A chunk's rows, which carry their numbers."""
+        for first, frame in self.manifest.batches(chunk, self.limits):
+            yield frame.hstack([pl.Series(ROW, np.arange(first, first + frame.height))])
 
-        def batches() -> Iterator[pl.DataFrame]:
-            for first, frame in self.manifest.batches(groups, self.limits):
-                yield frame.hstack([pl.Series(ROW, np.arange(first, first + frame.height))])
-
+    def read(self, chunk: range, summarise: Callable[[Iterator[pl.DataFrame]], Chunk]) -> Chunk:
+        """Summarise a chunk's batches. It may have to start again."""
         with self.naming_files():
-            return persistently(self.manifest.storage, lambda: summarise(batches()))
+            return persistently(self.manifest.storage, lambda: summarise(self.batches(chunk)))
+
+    def first_of_items(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Each item's first row. Without items, every row."""
+        keys = pl.struct(pl.selectors.by_name(self.item_columns))
+        return frame.filter(keys.is_first_distinct()) if self.item_columns else frame
 
     @contextmanager
     def naming_files(self) -> Iterator[None]:
@@ -127,7 +154,7 @@ class LargeTable:
             "independent": True,
             "cluster": None,
             "block": None,
-            "id": None,
+            "id": self.request.id if self.item_columns else None,
             "where": {},
         }
         return self.request.model_copy(update=design)

@@ -68,7 +68,17 @@ class Thinning:
         return frame.filter(kept), frame[shown[~kept[shown]]].with_columns(pl.lit(0.0).alias(CHANCE))
 
     def thinned(self, frame: pl.DataFrame, budget: int) -> pl.DataFrame:
-        """Each class in each slice gets an equal share of the `budget`. Thinned rows may be thinned again."""
+        """About `budget` rows, with their chances. They may be thinned again. An item goes where its first row does."""
+        if not (keys := self._table.item_columns) or frame.is_empty():
+            return self._thinned_rows(frame, budget)
+        firsts = self._table.first_of_items(frame := frame.sort(ROW))
+        drawn = self._thinned_rows(firsts, max(budget * firsts.height // frame.height, 2))
+        witnesses = frame[self._witnesses(frame, None)[0]].with_columns(pl.lit(0.0).alias(CHANCE))
+        chances = pl.concat([each[[*keys, CHANCE]] for each in (drawn, witnesses)]).unique(keys, keep="first")
+        return frame.drop(CHANCE, strict=False).join(chances, keys, nulls_equal=True, maintain_order="left")
+
+    def _thinned_rows(self, frame: pl.DataFrame, budget: int) -> pl.DataFrame:
+        """Each class in each slice gets an equal share of the `budget`."""
         if frame.is_empty():
             return frame.with_columns(pl.lit(0.0).alias(CHANCE))
         before = frame[CHANCE].to_numpy() if CHANCE in frame.schema else None
@@ -108,7 +118,8 @@ class Thinning:
     def _keys(self, frame: pl.DataFrame) -> tuple[list[Ints], list[Ints]]:
         """The groupings to sample within, and those that only need witnesses."""
         request, roles, cells = self._request, self._table.roles, self._cells
-        truths = [cells(frame, name) for role in roles.shared.values() for name in role.names()]
+        names = (name for role in roles.shared.values() for name in role.names())
+        truths = [cells(frame, name) for name in names if name not in self._table.item_columns]
         classes = [each for each in truths if each is not None]
         by_class = classes[:1] if len(truths) == 1 else []
         groupings = request.sliced_by()
@@ -126,6 +137,7 @@ class Thinning:
         others = [cells(frame, name) for role in labels for name in role.names()]
         grouping = [
             *request.where,
+            *self._table.split_columns,
             request.strata,
             request.average_over,
             request.block and request.block.order_by,

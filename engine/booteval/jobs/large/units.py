@@ -153,8 +153,8 @@ def conclude(
     data = copy.copy(pilot.data)
     data.samples, data.slicings, data.notices = units.samples, units.slicings, copy.deepcopy(data.notices)
     data.sampling = replace(data.sampling, rows=units.subsets[0].size.rows, assumed=assignment.assumed)
-    data.omitted = set()
-    data.notices.withdraw("dropped_rows", "missing_truth", "empty_text")
+    data.omitted, data.ids = set(), None
+    data.notices.withdraw("dropped_rows", "missing_truth", "empty_text", "unranked_queries")
     data.note_gaps(gaps)
     tables = {INLINE: table.manifest.table(pl.DataFrame())}
     plan = UnitsPlan(table.request, data, pilot.curves, units, tables, table.limits)

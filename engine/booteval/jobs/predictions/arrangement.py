@@ -65,6 +65,13 @@ class Arrangement:
         columns = [Column.of(self.base, name, "/id", kept).series for name in self.roles.id_columns]
         return pl.DataFrame(columns) if columns else None
 
+    def unpaired_rows(self) -> dict[str, int]:
+        """For each other table, how many of its rows have no partner in `base`."""
+        paired = {
+            key: int(np.count_nonzero(np.bincount(rows + 1)[1:])) for key, rows in self.partners.items()
+        }
+        return {key: self.tables[key].frame.height - rows for key, rows in paired.items()}
+
     def possible_groups(self) -> list[str]:
         """Those of `Roles.ids` that are not known to differ in every row."""
         ids = self.roles.id_columns

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from booteval.errors import InputError, pointer_step, quote, rows_in_words
 from booteval.jobs.metric_choice import choose_metrics
 from booteval.jobs.notices import Notices
@@ -63,11 +61,11 @@ class JobData:
             self.notices.add("scores_reread", assumption)
         for code, message in [*batch.notices, *table.notes]:
             self.notices.add(code, message)
-        for key, rows in table.partners.items():
-            other = table.tables[key]
-            if extra := other.frame.height - np.count_nonzero(np.bincount(rows + 1)[1:]):
+        for key, extra in table.unpaired_rows().items():
+            if extra:
                 self.omitted |= {run.model for run in table.roles.runs if run.table == table.roles.base}
-                message = f"{extra:,} rows of {other.name!r} have no partner in the one that holds the truth."
+                name = table.tables[key].name
+                message = f"{extra:,} rows of {name!r} have no partner in the one that holds the truth."
                 self.notices.add("dropped_rows", f"{message} They were left out.")
         self.note_gaps(batch.gaps)
 
