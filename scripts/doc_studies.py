@@ -87,6 +87,11 @@ def wrong_passes():
     return table(*summarize_passes(results("wrong_passes")))
 
 
+def designs():
+    studied = results("designs")
+    return table(studied.columns, studied.iter_rows())
+
+
 def price():
     usual = {"t": "Student's t", "bca": "BCa", "delong": "DeLong"}
     rows = [

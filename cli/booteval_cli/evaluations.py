@@ -4,6 +4,7 @@ import io
 import sys
 from collections.abc import Mapping
 from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -51,13 +52,13 @@ def evaluate(
     files, request = fields.model_files(paths), stated_request("predictions", options)
     add_formulas(request, options | {"value": value})
     outputs = {role: items for role, items in zip(OUTPUTS, (y_pred, y_score, value), strict=True) if items}
-    sources = {path: _source(path, options) for path in [*files.values(), *(truth or ())]}
+    sources = {path: _source(path, options) for path in [*chain(*files.values()), *(truth or ())]}
     if truth:
         request["truth"] = [sources[path] for path in truth]
-    if list(files.values()) == paths and len(paths) == 1:
+    if list(files.values()) == [paths] and len(paths) == 1:
         _run("evaluate", sources[paths[0]], request | fields.model_columns(outputs), options)
     else:
-        by_model = {name: sources[path] for name, path in files.items()}
+        by_model = {name: [sources[path] for path in runs] for name, runs in files.items()}
         _run("evaluate", None, with_model_files(request, by_model, outputs), options)
 
 

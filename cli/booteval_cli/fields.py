@@ -144,16 +144,18 @@ def _named(item: str) -> tuple[str | None, str]:
     return (name, rest or name) if is_model else (None, item)
 
 
-def model_files(words: list[str]) -> dict[str, str]:
-    """By model, the paths that are given as `[MODEL=]PATH`. A model is called after its file by default."""
+def model_files(words: list[str]) -> dict[str, list[str]]:
+    """By model, the paths given as `[MODEL=]PATH`, which are its runs. A model is called after its file by default."""
     named = [(None, word) if _is_path(word) else _named(word) for word in words]
     stems = [Path(path).name.partition(".")[0] or path for _, path in named]
     if len(set(stems)) < len(stems):  # such as old/predictions.csv and new/predictions.csv
         stems = [Path(path).parent.name or stem for (_, path), stem in zip(named, stems, strict=True)]
     if len(set(stems)) < len(stems):
         stems = [path for _, path in named]
-    files = {name or stem: path for (name, path), stem in zip(named, stems, strict=True)}
-    if len(files) < len(words):
+    files: dict[str, list[str]] = {}
+    for (name, path), stem in zip(named, stems, strict=True):
+        files.setdefault(name or stem, []).append(path)
+    if any(len(files[stem]) > 1 for (name, _), stem in zip(named, stems, strict=True) if not name):
         raise typer.BadParameter("two models have one name. Name them, as in old=a.csv new=b.csv.")
     return files
 

@@ -82,12 +82,14 @@ def _judges_value(request: Request, options: Mapping[str, Any]) -> bool:
     return False
 
 
-def with_model_files(request: Request, files: Mapping[str, Any], outputs: Mapping[str, list[str]]) -> Request:
-    """The request with a model for each file. A column that is not said to be one model's is every file's."""
+def with_model_files(
+    request: Request, files: Mapping[str, list[Any]], outputs: Mapping[str, list[str]]
+) -> Request:
+    """The request with a model for each file or set of runs. A column that names no model is every file's."""
     shared = {role: request[role] for role in (*OUTPUTS, "runs") if role in request}
     models = {
-        name: shared | request.get("models", {}).get(name, {}) | {"dataset": file}
-        for name, file in files.items()
+        name: shared | request.get("models", {}).get(name, {}) | {"dataset": runs[0]}
+        for name, runs in files.items()
     }
     for role, items in outputs.items():
         if sum(item.partition("=")[0] not in models or "=" not in item for item in items) > 1:
@@ -97,4 +99,8 @@ def with_model_files(request: Request, files: Mapping[str, Any], outputs: Mappin
             name, _, column = item.partition("=")
             for model in [models[name]] if column and name in models else models.values():
                 model[role] = fields.structure(column if column and name in models else item)
+    for name, model in models.items():
+        if files[name][1:]:
+            columns = {role: model.pop(role) for role in OUTPUTS if role in model}
+            model["runs"] = [columns | {"dataset": file} for file in files[name]]
     return {name: value for name, value in request.items() if name not in shared} | {"models": models}

@@ -10,6 +10,8 @@ from scipy import special, stats
 from sklearn import calibration
 from sklearn import metrics as sk
 
+from booteval.metrics.registry import REGISTRY
+
 ARGUMENTS = {
     "beta": 2,
     "specificity": 0.8,
@@ -24,6 +26,15 @@ ARGUMENTS = {
     "horizon": 9,
 }
 ARGUMENTS |= language_cases.ARGUMENTS | field_cases.ARGUMENTS
+ROW_METRICS = {
+    task: [
+        metric
+        for metric in REGISTRY.values()
+        if task in metric.reads.tasks and metric.family not in ("repeats", "text", "forecasts", "suites")
+    ]
+    for task in ("binary", "multiclass", "multilabel", "regression", "scores", "survival")
+}
+"""By task, the metrics that need no more than the columns of `make`."""
 
 
 def make(task, rows=90, seed=0):

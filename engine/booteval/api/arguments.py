@@ -16,6 +16,7 @@ from booteval.jobs.kinds import job_request, kind_named
 from booteval.limits import Limits, local_limits
 from booteval.schema.kinds import JobRequest
 from booteval.schema.predictions import PredictionsRequest, Run
+from booteval.schema.request import Either
 from booteval.tables.paths import File, Lines, References, as_file
 from booteval.tables.sources import read_source
 from booteval.tables.table import INLINE
@@ -42,11 +43,13 @@ class _Arrays:
         """The value if it names columns already; otherwise the name of the column that now holds it."""
         if value is None or isinstance(value, str):
             return value
+        if name == "cluster" and _names_groupings(value):
+            return value
         if isinstance(value, Mapping):
             return {str(label): self.named(column, f"{name}.{label}") for label, column in value.items()}
         if (
             (name in ("cluster", "id") or (name == "y_true" and self._may_hold(value)))
-            and (name == "id" or not self._columns)
+            and (name == "id" or not self._columns or (name == "cluster" and self._may_hold(value)))
             and isinstance(value, list | tuple)
             and len(value) <= _MOST_NAMES
             and all(isinstance(item, str) for item in value)
@@ -86,6 +89,13 @@ class _Arrays:
         return {**(self._data or {}), **self._columns} if self._columns else self._data
 
 
+def _names_groupings(cluster: Any) -> bool:
+    """Whether `cluster` holds a pair's two sides or a combination of columns, and not a column's values."""
+    if isinstance(cluster, list) and len(cluster) <= _MOST_NAMES:
+        return any(isinstance(each, list) or _names_groupings(each) for each in cluster)
+    return isinstance(cluster, Either) or (isinstance(cluster, Mapping) and "either" in cluster)
+
+
 def call(
     kind: str, data: Any, fields: Mapping[str, Any], limits: Limits | None = None
 ) -> tuple[JobRequest, Sources]:
@@ -105,10 +115,9 @@ def call(
             fields["slices"] = [slices]
         else:
             fields["slices"] = [arrays.named(column, name) for name, column in slices.items()]
-    sources: Sources = {}
     if isinstance(models := fields.get("models"), Mapping):
         fields["models"] = {name: arrays.of_model(model, f"{name} ") for name, model in models.items()}
-        sources = _take_datasets(fields["models"])
+    sources = _take_datasets(fields.get("models"), fields.get("runs"))
     history = fields.get("history")
     if history is not None and not _is_upload(history):
         fields["history"] = _HISTORY
@@ -122,11 +131,15 @@ def call(
     return request, sources
 
 
-def _take_datasets(models: Mapping[str, Any]) -> Sources:
-    """Each model's own data. Its `dataset` is left with the key: the name of the first model that has that data."""
+def _take_datasets(models: Any, runs: Any) -> Sources:
+    """Each model's and run's own data. Its `dataset` is left with the key: the name of the first that has that data."""
+    owners = dict(models) if isinstance(models, Mapping) else {}
+    for name, model in (owners or {"model": {"runs": runs}}).copy().items():
+        if isinstance(model, Mapping) and isinstance(model.get("runs"), list):
+            owners |= {f"{name}, run {number}": run for number, run in enumerate(model["runs"], 1)}
     sources: Sources = {}
     keys: dict[int, str] = {}
-    for name, model in models.items():
+    for name, model in owners.items():
         if isinstance(model, dict) and (data := model.get("dataset")) is not None and not _is_upload(data):
             model["dataset"] = keys.setdefault(id(data), name)
             if model["dataset"] == name:
@@ -191,7 +204,7 @@ def _apart_from_truth(data: Any, fields: Mapping[str, Any]) -> dict[str, Any]:
     outputs = {
         name: fields[name] for name in (*OUTPUT_ROLES, "runs") if name in fields and not fields.get("models")
     }
-    if data is None and not fields.get("models"):
+    if data is None and not fields.get("models") and not fields.get("runs"):
         raise InputError(
             "no_data", "truth goes with a table of predictions. For an array, use y_true.", "/data"
         )

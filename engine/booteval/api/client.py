@@ -215,7 +215,8 @@ class Client:
                     uploads.callback(self._discard, dataset_id)
                 if body.get("history") == key:
                     body["history"] = dataset_id
-                for holder in (body, *(body.get("models") or {}).values()):
+                models = (body, *(body.get("models") or {}).values())
+                for holder in (run for model in models for run in (model, *(model.get("runs") or ()))):
                     if holder.get("dataset") == key or (holder is body and key == INLINE):
                         holder["dataset"] = dataset_id
             headers = {"Idempotency-Key": uuid.uuid4().hex, "Content-Type": "application/json"}

@@ -82,6 +82,8 @@ class Run(TypedDict, total=False):
     """Trusted scores, blank on most rows, that correct the judge in `value`."""
     columns: Mapping[str, str]
     """The column that a name in a formula stands for."""
+    dataset: Source
+    """A model's or a run's own table: an upload's id, a URL, or in Python any data."""
 
 
 class ModelColumns(Run, total=False):
@@ -91,8 +93,6 @@ class ModelColumns(Run, total=False):
     """The columns of several training runs, whose mean is judged."""
     threshold: float | None
     """A score at or above it is positive. Default: 0.5, for scores from 0 to 1."""
-    dataset: Source
-    """The model's own table: an upload's id, a URL, or in Python any data."""
 
 
 class Learner(TypedDict, total=False):
@@ -138,7 +138,8 @@ class JobFields(TypedDict, total=False):
     count: Column
     """A column that says how many rows each row stands for."""
     cluster: Column
-    """The column, or columns, whose rows belong together, as one patient's do."""
+    """The column whose rows belong together, as one patient's do. Several are crossed, a list in the list is
+    their combination, and `either` names the two sides of a pair."""
     strata: Column
     """A column of groups whose sizes the study fixed."""
     block: Block | Mapping[str, Any] | None
@@ -202,6 +203,11 @@ class PredictionsKeywords(ModelColumns, Breakdown, TaskFields, total=False):
     """The column, or columns, that name each row's item and pair several datasets."""
     model_column: Column
     """In a long table, the column that names each row's model."""
+    run_column: Column
+    """In a long table, the column that names each row's training run, reader or judge. Default: a column
+    `seed` or `run` under which the ids repeat."""
+    paired_runs: bool
+    """The same runs serve every model, as readers do. Default: False."""
     paired: bool
     """If false, each model's dataset is its own sample, with its own truth. Default: True."""
     max_change: float | None

@@ -65,6 +65,13 @@ def _known_change(pair: Pair, lowest: float, highest: float) -> Unseen:
 
 
 def _unseen_clusters(e: Evidence, rows: list[Unseen], allowed_for: float) -> list[Unseen]:
+    if e.overlap:
+        terms = [term for each in e.groupings for term in _unseen_clusters(each, rows, allowed_for)]
+        if not e.by_evidence:
+            return terms
+        # The share of the variance that the clusters add is also how sure it is that they matter.
+        added = 1 - (e.overlap.spread.error / e.spread.error) ** 2 if e.spread.error else 0
+        return [term.times(added**2) for term in terms]
     if e.scheme.independent_rows or (e.scheme.block_length and e.spread.error > 0):
         return []
 

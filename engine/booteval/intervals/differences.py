@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
-from booteval.arrays import Floats
 from booteval.intervals.constants import BINNED_ERROR
 from booteval.intervals.evidence import Evidence
 from booteval.intervals.interval import Interval, LimitsAt, mapped, span, symmetric, undefined
@@ -38,25 +37,7 @@ class Pair:
     @cached_property
     def e(self) -> Evidence:
         """The evidence about the difference."""
-        first, second = self.first, self.second
-        width = first.metric.scale.high - first.metric.scale.low
-        metric = first.metric.with_range(low=-width, high=width)
-        rounding = 1e-14 * (abs(first.estimate) + abs(second.estimate))
-        estimate = first.estimate - second.estimate
-        estimate = 0.0 if abs(estimate) <= rounding else estimate
-
-        def beyond_rounding(differences: Floats) -> Floats:
-            return np.where(np.abs(differences - estimate) <= rounding, estimate, differences)
-
-        return replace(
-            min(first, second, key=lambda each: each.worth),
-            metric=metric,
-            estimate=estimate,
-            values=beyond_rounding(first.values - second.values),
-            leave_outs=beyond_rounding(first.leave_outs - second.leave_outs),
-            simple_random=first.simple_random and second.simple_random,
-            errors=None,
-        )
+        return self.first.minus(self.second)
 
     @cached_property
     def correlation(self) -> float:

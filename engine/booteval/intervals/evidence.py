@@ -1,7 +1,7 @@
 """Everything that a method may use to put limits around one estimate."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -43,6 +43,12 @@ class Evidence:
     """For studentizing: the standard error on the data themselves, then on each resample."""
     distribution: Callable[[], tuple[Floats, Floats]] | None = None
     """Where the sample is a pilot: a quantile's values in order, and the share of the weight up to each."""
+
+    groupings: tuple["Evidence", ...] = ()
+    """Where rows are grouped in several ways, or in one that counts by evidence: the evidence under each alone."""
+    overlap: "Evidence | None" = None
+    """Beside those: the evidence under the design whose variance each of them holds."""
+    by_evidence: bool = False
 
     @cached_property
     def replicates(self) -> Replicates:
@@ -86,6 +92,8 @@ class Evidence:
         """How well the variance is known, where it rests on few clusters or blocks. Otherwise infinite."""
         if self.scheme.independent_rows:
             return math.inf
+        if self.overlap:
+            return self.spread.df
         return min(self.spread.df, max(self.denominator.units - 1, 1))
 
     @property
@@ -142,6 +150,8 @@ class Evidence:
     @cached_property
     def spread(self) -> Spread:
         """The estimate's error under the scheme. The jackknife stands in for the resamples that have no value."""
+        if self.overlap:
+            return self._crossed_spread(self.overlap)
         influence, defined = self.influence / self._unit, self.defined_share
         variance = defined and defined * (self.replicates.std / self._unit) ** 2
         if defined < 1:
@@ -154,6 +164,43 @@ class Evidence:
         terms = delong_terms(self.sample(), self.metric.label or 0, by_row=False)
         return None if terms is None else float(terms @ terms)
 
+    def standard_error(self, method: str) -> float:
+        """As results give it: the resamples' deviation, which the default method corrects for the design."""
+        return self.spread.error if method == "auto" and not self.simple_random else self.replicates.std
+
+    def _crossed_spread(self, overlap: "Evidence") -> Spread:
+        """Each grouping adds what its variance exceeds the overlap's by (after Cameron, Gelbach and Miller 2011).
+
+        The degrees of freedom are Satterthwaite's. Of a grouping that counts by evidence, only that excess is in doubt.
+        """
+        unit = max(each.spread.error for each in (*self.groupings, overlap)) or 1
+        shared, *variances = ((each.spread.error / unit) ** 2 for each in (overlap, *self.groupings))
+        excesses, dfs = (
+            [max(each - shared, 0) for each in variances],
+            [each.df_of_design for each in self.groupings],
+        )
+        total = shared + sum(excesses)
+        doubt = sum(
+            v * v / df for v, df in zip(excesses if self.by_evidence else variances, dfs, strict=True)
+        )
+        return Spread(total, max(total**2 / doubt, min(dfs)) if doubt else math.inf, unit)
+
+    def _with_values(
+        self, estimate: float, change: Callable[["Evidence"], tuple[Floats, Floats]]
+    ) -> "Evidence":
+        """About another quantity. `change` gives its values and leave-outs, here and under each grouping."""
+        values, leave_outs = change(self)
+        groupings = tuple(each._with_values(estimate, change) for each in self.groupings)
+        overlap = self.overlap and self.overlap._with_values(estimate, change)
+        return replace(
+            self,
+            estimate=estimate,
+            values=values,
+            leave_outs=leave_outs,
+            groupings=groupings,
+            overlap=overlap,
+        )
+
     @cached_property
     def delong_terms(self) -> Floats | None:
         """Of an AUC, row by row, for its covariance with another."""
@@ -165,14 +212,44 @@ class Evidence:
             self.estimate, method, limits, self.metric.scale.low, self.metric.scale.high, Guard(unseen)
         )
 
+    def minus(self, other: "Evidence") -> "Evidence":
+        """The evidence about a difference on the same resamples. What differs by rounding alone is taken as equal."""
+        width, rounding = (
+            self.metric.scale.high - self.metric.scale.low,
+            1e-14 * (abs(self.estimate) + abs(other.estimate)),
+        )
+        estimate = 0.0 if abs(self.estimate - other.estimate) <= rounding else self.estimate - other.estimate
+        values, leave_outs = (
+            np.where(np.abs(differences - estimate) <= rounding, estimate, differences)
+            for differences in (self.values - other.values, self.leave_outs - other.leave_outs)
+        )
+        return replace(
+            min(self, other, key=lambda each: each.worth),
+            metric=self.metric.with_range(low=-width, high=width),
+            estimate=estimate,
+            values=values,
+            leave_outs=leave_outs,
+            simple_random=self.simple_random and other.simple_random,
+            errors=None,
+            groupings=tuple(map(Evidence.minus, self.groupings, other.groupings)),
+            overlap=self.overlap and other.overlap and self.overlap.minus(other.overlap),
+        )
+
     def winsorized(self) -> "Evidence":
         """With the resamples beyond the middle 99% moved in to its ends."""
-        return replace(self, values=self.values.clip(*self.replicates.percentiles(0.01)))
+        return self._with_values(
+            self.estimate, lambda e: (e.values.clip(*e.replicates.percentiles(0.01)), e.leave_outs)
+        )
 
     def on_scale(self, function: Callable[[Floats], Floats]) -> "Evidence":
         """The same evidence about a function of the metric."""
         with np.errstate(all="ignore"):
             estimate = float(function(np.array(self.estimate)))
-            return replace(
-                self, estimate=estimate, values=function(self.values), leave_outs=function(self.leave_outs)
-            )
+            return self._with_values(estimate, lambda e: (function(e.values), function(e.leave_outs)))
+
+
+def crossed(groupings: Sequence[Evidence], overlap: Evidence, values: Floats, by_evidence: bool) -> Evidence:
+    """The evidence under all groupings at once, whose resamples are these `values`."""
+    return replace(
+        groupings[0], values=values, groupings=tuple(groupings), overlap=overlap, by_evidence=by_evidence
+    )

@@ -50,6 +50,10 @@ class Unseen:
             share = math.sqrt(max(share**2 - unseen_share(alpha, self.allowed_for) ** 2, 0))
         return max(self.move(share, side), 0) if share else 0.0
 
+    def times(self, factor: float) -> "Unseen":
+        """The same, where it moves the estimate only so many times as far."""
+        return replace(self, move=lambda share, side: factor and factor * self.move(share, side))
+
     def __neg__(self) -> "Unseen":
         """The same, for an estimate that is subtracted."""
         return replace(

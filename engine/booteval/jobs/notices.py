@@ -16,7 +16,7 @@ from booteval.schema.result import Notice, Slice
 SMALL_CLASS, SMALL_SLICE = 5, 30
 FEW_UNITS = 10
 CODES = {
-    "design_assumed": "No design was stated, and the rows showed clusters or a time series. `independent` undoes it.",
+    "design_assumed": "The rows showed clusters, runs or a time series that nobody stated. `independent` undoes it.",
     "small_class": "A class has under 5 rows, so metrics that depend on it say very little.",
     "few_clusters": "There are under 10 clusters, or under 10 blocks' worth of rows.",
     "heavy_tails": "A few rows dominate a loss. The interval allows for worse ones, but no method can be sure.",
@@ -27,6 +27,7 @@ CODES = {
     "small_slice": "A slice has under 30 rows. Its estimates carry `small_slice`.",
     "empty_slice": "All rows of a slice were left out, so no rule with `every_slice` passes.",
     "undefined_metric": "A metric has no value on these rows, so it is `null`.",
+    "undefined_groups": "`average_over` left out the groups on which the metric has no value.",
     "undefined_resamples": "Over 5% of the resamples have no value, such as with one class only. They are left out.",
     "reversed_scores": "The AUC is below 0.5: the score may belong to the other class. It is never flipped.",
     "too_few_resamples": "Under 25 resamples lie beyond each limit, so the limits move with the seed.",
@@ -82,7 +83,7 @@ class Notices:
         self,
         request: JobFields,
         sampling: Sampling,
-        scheme: Scheme,
+        schemes: Sequence[Scheme],
         slices: Iterable[tuple[Slice | None, int]],
     ) -> None:
         """What every kind of job warns of alike. `slices` are each one's name and its rows."""
@@ -90,7 +91,7 @@ class Notices:
             names = quote_all(", ".join(map("=".join, where.items())) for where in small)
             message = f"These slices have under {SMALL_SLICE} rows, which is too few to judge: {names}."
             self.add("small_slice", message)
-        self._check_design(sampling, scheme)
+        self._check_design(sampling, min(schemes, key=lambda each: each.size / (each.block_length or 1)))
         self.check_request(request)
 
     def check_request(self, request: JobFields) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import sys
+from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
 
@@ -71,3 +72,12 @@ def digest_of_test_set(truth: Array, ids: pl.DataFrame | None = None) -> str | N
         return None
     content = repr(truth.tolist()).encode() if truth.dtype == object else np.ascontiguousarray(truth).data
     return hashlib.sha256(content).hexdigest()[:16]
+
+
+def described(schemes: Sequence[Scheme]) -> dict[str, object]:
+    """The fields of a provenance that tell of the schemes, where several are crossed."""
+    length = schemes[-1].block_length
+    return {
+        "scheme": " × ".join(scheme.name for scheme in schemes),
+        "block_length": length and length * schemes[-1].unit_length,
+    }

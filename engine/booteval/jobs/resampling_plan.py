@@ -25,6 +25,12 @@ def usual_resamples(rows: int) -> int:
     return USUAL_RESAMPLES if rows <= _MANY_ROWS else _FEWER_RESAMPLES
 
 
+def sharpen_jackknife(scheme: Scheme, n_resamples: int) -> None:
+    """For a result that rests on the jackknife: so many groups that the seed hardly matters, at an eighth more work."""
+    if not scheme.block_length:
+        scheme.jackknife_groups = max(scheme.jackknife_groups, min(n_resamples, USUAL_RESAMPLES) // 8)
+
+
 def regrouped(
     sampling: Sampling,
     samples: Sequence[Sample],
@@ -45,10 +51,12 @@ class ResamplingPlan(ABC):
     """The work comes in pieces, each with its own seed: the jackknife, and then `width` resamples at a time."""
 
     holds_interpreter: ClassVar[bool] = False
+    others: Sequence["ResamplingPlan"] = ()
+    """Where rows are grouped in several ways, this plan is of the first. The others' follow, and then the overlap's."""
 
     def __init__(self, seed: int, scheme: Scheme, n_resamples: int, width: int, seconds: float) -> None:
         self._seed, self._scheme, self._n_resamples, self._width = seed, scheme, n_resamples, width
-        self.seconds = seconds
+        self.seconds: float = seconds + sum(other.seconds for other in self.others)
         self.divide(1)
 
     @abstractmethod
@@ -79,13 +87,28 @@ class ResamplingPlan(ABC):
 
     def _piece(self, piece: int) -> dict[str, Floats]:
         rng, wanted = np.random.default_rng([self._seed, piece]), self._resamples_in(piece)
-        if piece == 0:
+        arrays = self._scored(rng, wanted, (piece - 1) * self._width)
+        for place, other in enumerate(self.others):
+            arrays |= {
+                f"{place}:{key}": v
+                for key, v in other._scored(rng, wanted, (piece - 1) * self._width).items()
+            }
+        return arrays
+
+    def _scored(self, rng: np.random.Generator, wanted: int, before: int) -> dict[str, Floats]:
+        if not wanted:
             return {"leave_outs": np.concatenate(list(map(self.score, self._scheme.jackknife(rng))), axis=-1)}
         values = self.score(counts := self._scheme.draw(rng, padded_width(wanted)))
-        arrays = {"values": values} | self.further(counts, values, (piece - 1) * self._width, rng)
+        arrays = {"values": values} | self.further(counts, values, before, rng)
         return {key: each[..., :wanted] for key, each in arrays.items()}
 
     @staticmethod
-    def drawn(merged: Chunk) -> dict[str, Floats]:
-        """The merged chunks, with the resamples as the last axis again."""
-        return {key: np.ascontiguousarray(np.moveaxis(values, 0, -1)) for key, values in merged.items()}
+    def drawn(merged: Chunk, other: int | None = None) -> dict[str, Floats]:
+        """This plan's part of the merged chunks, or one of the `others`', with the resamples as the last axis."""
+        prefix = "" if other is None else str(other)
+        parts = ((*key.rpartition(":")[::2], values) for key, values in merged.items())
+        return {
+            key: np.ascontiguousarray(np.moveaxis(values, 0, -1))
+            for whose, key, values in parts
+            if whose == prefix
+        }

@@ -118,7 +118,7 @@ def listings(result: JobResult) -> dict[str, Listing]:
             "Slices", (each for each in result.estimates if each.slice), lambda each: _slice(each, result)
         ),
         "gaps": table("Gaps between slices", result.gaps, _gap),
-        "runs": measured("Training runs", (each for each in predicted if each.runs), _runs),
+        "runs": measured("Runs", (each for each in predicted if each.runs), _runs),
         "out_of_bag": measured("Out-of-bag estimates", fitted_estimates(result), _out_of_bag),
         "features": table("Features", by_importance(wording.part_of(result, "features")), _feature),
     }
@@ -237,7 +237,7 @@ def _comparison(each: Comparison) -> Cells:
 def _runs(each: Estimate) -> Cells:
     assert each.runs is not None
     return _subject(each) | {
-        "Runs": str(len(each.runs.scores)),
+        "Runs": f"{len(each.runs.scores)}{f' by {each.runs.column}' if each.runs.column else ''}",
         "Standard deviation": number(each.runs.std),
         "Variance from runs": percent(each.runs.variance_share_runs),
         "Ensemble": number(each.runs.ensemble),

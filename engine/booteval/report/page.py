@@ -53,8 +53,8 @@ _SECTIONS = {
         "flatters the model; the further it lies from the others, the more the model overfits.",
     ),
     "runs": (
-        "Training runs",
-        "How much of the uncertainty comes from training again, and not from the rows.",
+        "Runs",
+        "How much of the uncertainty comes from another seed, reader or judge, and not from the rows.",
     ),
     "histograms": (
         "Bootstrap distributions",

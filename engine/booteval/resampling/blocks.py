@@ -1,17 +1,17 @@
 """Moving, circular and stationary blocks of neighbouring points in time."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from booteval.arrays import Array, Counts, Floats, Ints
 from booteval.errors import InputError
 from booteval.kernels.bits import random_bits, start_counter, uniform
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import empty_counts
-from booteval.resampling.independent import Rows
 from booteval.resampling.scheme import JACKKNIFE_GROUPS, Scheme, Spread
 from booteval.schema.request import Block
 
@@ -75,34 +75,23 @@ class Blocks(Scheme):
         """Blocks cut the dependence at their ends, so their variance is too small, and few blocks know it poorly.
 
         The slowest cosine waves of the influence series do not: their mean square estimates the long-run
-        variance, with one degree of freedom each (Lazarus, Lewis, Stock and Watson 2018).
+        variance, with one degree of freedom each (Lazarus, Lewis, Stock and Watson 2018). That holds only while
+        they are all about as strong. Under drift the slower half is stronger, and then the faster half is left out.
         """
         groups = len(influence)
         blocks = self.units / max(self._memory, self.block_length / 2, 1)
         df = max(1, min(max(round(_COSINES_PER_BLOCK * blocks), _MIN_COSINES), groups // 2))
         waves = np.cos(np.outer(np.arange(1, df + 1), np.arange(groups) + 0.5) * (np.pi / groups))
-        long_run = 2 * float(np.mean((waves @ influence) ** 2))
+        power = 2 * (waves @ influence) ** 2
+        while (half := df // 2) and _falls(power[:half], power[half:df]):
+            df = half
+        long_run = float(power[:df].mean())
         return Spread(max(variance, long_run), min(df, max(units - 1, 1)))
 
 
-class BlocksOrRows(Blocks):
-    """Blocks for rows that only seem to depend on each other, so never surer than single rows would be.
-
-    A second jackknife, of random groups, gives the variance for independent rows.
-    """
-
-    def jackknife(self, rng: np.random.Generator) -> Iterator[Counts]:
-        yield from super().jackknife(rng)
-        yield from Rows(self.units).jackknife(rng)
-
-    @cached_property
-    def jackknife_weights(self) -> Floats:
-        return np.full(2 * min(self.units, JACKKNIFE_GROUPS), 0.5)
-
-    def spread(self, variance: float, influence: Floats, units: float) -> Spread:
-        in_time, at_random = np.split(influence, 2)
-        rows = Rows(self.units).spread(float(at_random @ at_random), at_random, units)
-        return super().spread(max(variance, rows.scaled), in_time, units)
+def _falls(slower: Floats, faster: Floats) -> bool:
+    """By the F test at the 5% level."""
+    return bool(slower.mean() > special.fdtri(len(slower), len(faster), 0.95) * faster.mean())
 
 
 @kernel

@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 
 import numpy as np
+from scipy import special
 
 from booteval.arrays import Array, Floats, Ints
-from booteval.kernels.compiler import kernel
 from booteval.tables.columns import Column, distinct
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|guid)$|^id[\W_])|[a-z0-9](Id|ID|Uuid|UUID)$")
@@ -16,6 +16,8 @@ SERIES_ROWS = 20_000
 _CLEAR = 3.5  # standard errors, which independent rows pass once in some thousands
 _LEAST_CORRELATION, _LEAST_RATIO = 0.1, 1.5  # below these, an interval is too narrow by little
 _FEWEST_EVENTS = 10
+_POOLING_LEVEL = 0.25
+_ROUNDING = 0.05  # of the way that a sorted column travels, the share that may go back and forth
 _COPIES_OVER_CHANCE = 3
 
 
@@ -48,89 +50,82 @@ def restates(group: Ints, column: Array) -> bool:
     )
 
 
-def _cluster_variance(group: Ints, series: Floats) -> float:
-    """The variance of a series' total, were whole groups drawn."""
-    totals = np.bincount(group, series - series.mean())
-    return float(totals @ totals) * len(totals) / (len(totals) - 1)
-
-
-def strongest_id(
-    ids: Sequence[Column], labels: Sequence[Array], loss: Callable[[], Floats]
-) -> tuple[str, Ints] | None:
-    """Of the columns whose values repeat and do not just restate the `labels`: that which most affects the loss."""
+def repeated_ids(ids: Sequence[Column], labels: Sequence[Array]) -> dict[str, Ints]:
+    """The groups of each column whose values repeat, unless they just restate one of the `labels`."""
     repeated = {column.series.name: group for column in ids if (group := _repeats_of(column)) is not None}
-    repeated = {
-        name: group for name, group in repeated.items() if not any(restates(group, c) for c in labels)
-    }
-    if not repeated:
-        return None
-    series = loss()
-    return max(repeated.items(), key=lambda item: (_cluster_variance(item[1], series), -item[1].max()))
+    return {name: group for name, group in repeated.items() if not any(restates(group, c) for c in labels)}
 
 
-@kernel
-def _likeness(series: Floats, length: int) -> tuple[float, float]:
-    """The variance of runs of that `length` over what chance gives, and the correlation of neighbours.
+def strongest_id(groups: Mapping[str, Ints], losses: Callable[[], Iterable[Floats]]) -> str | None:
+    """The grouping that adds most to the variance of a mean loss, if that is more than chance.
 
-    Both are 0 where the series is flat, or a few rows make up its spread.
+    Chance must add as much under a quarter of the time. That is the usual level for pooling variances (Bancroft 1944).
     """
-    n, low, high, mean = len(series), series[0], series[0], 0.0
-    for value in series:
-        low, high, mean = min(low, value), max(high, value), mean + value
-    largest, mean = max(-low, high), mean / n
-    if not (math.isfinite(mean) and high - low > 1e-10 * largest):
-        return 0.0, 0.0
-    scale, total, shift = 1 / largest, 0.0, 0.0
-    for value in series:
-        total += ((value - mean) * scale) ** 2
-    bound = 3 * math.sqrt(total / n)  # two outliers must not decide
-    for value in series:
-        shift += min(max((value - mean) * scale, -bound), bound) / n
-    total = fourth = runs = run = products = last = 0.0
-    left = length
-    for value in series:
-        centred = min(max((value - mean) * scale, -bound), bound) - shift
-        total, fourth, products = total + centred**2, fourth + centred**4, products + centred * last
-        run, last, left = run + centred, centred, left - 1
-        if not left:
-            runs, run, left = runs + run * run, 0.0, length
-    return (0.0, 0.0) if total**2 < _FEWEST_EVENTS * fourth else (runs / total, products / total)
+    ratios: dict[str, float] = {}
+    for series in losses() if groups else ():
+        centred = _centred(series)
+        for name, group in groups.items() if centred.any() else ():
+            totals = np.bincount(group, centred)
+            df = len(totals) - 1
+            ratio = float(totals @ totals) / float(centred @ centred) * len(totals) / df
+            if special.chdtrc(df, df * ratio) < _POOLING_LEVEL:
+                ratios[name] = max(ratio, ratios.get(name, 0))
+    return max(ratios, key=ratios.__getitem__, default=None)
+
+
+def _centred(series: Floats) -> Floats:
+    """Around its mean, and scaled so that no square underflows. A flat or undefined series gives zeros."""
+    low, high = float(series.min()), float(series.max())
+    if not 1e-10 * max(-low, high) < high - low < math.inf:
+        return np.zeros(len(series))
+    centred: Floats = series - series.mean()
+    centred /= high - low
+    return centred
+
+
+def _beyond_chance(centred: Floats) -> bool:
+    """Whether neighbours are correlated, or runs of √n rows differ, by more than chance allows."""
+    n, length = len(centred), math.isqrt(len(centred))
+    if n < 20 or not (total := float(centred @ centred)):
+        return False
+    runs = centred[: n - n % length].reshape(-1, length).sum(axis=1)
+    correlated = float(centred[1:] @ centred[:-1]) / total > max(_LEAST_CORRELATION, _CLEAR / math.sqrt(n))
+    # The cube root of a χ² ratio is nearly normal (Wilson and Hilferty 1931).
+    chance = (1 + _CLEAR * math.sqrt(2 / (9 * len(runs)))) ** 3
+    return float(runs @ runs) / total > (1 if correlated else max(_LEAST_RATIO, chance))
 
 
 def _alike(series: Floats) -> bool:
-    """Whether neighbours are correlated, or runs of √n rows differ, by more than chance allows."""
-    if (n := len(series)) < 20:
+    """Whether neighbouring values are alike, and not just a few outliers that happen to lie together."""
+    centred = _centred(series)
+    if not _beyond_chance(centred):
         return False
-    ratio, correlation = _likeness(np.ascontiguousarray(series, np.float64), length := math.isqrt(n))
-    # The cube root of a χ² ratio is nearly normal (Wilson and Hilferty 1931).
-    chance = (1 + _CLEAR * math.sqrt(2 / (9 * (n // length)))) ** 3
-    correlated = correlation > max(_LEAST_CORRELATION, _CLEAR / math.sqrt(n))
-    return ratio > (1 if correlated else max(_LEAST_RATIO, chance))
+    centred = _centred(centred.clip(*np.array([-3, 3]) * centred.std()))
+    return float(centred @ centred) ** 2 >= _FEWEST_EVENTS * float(np.sum(centred**4)) and _beyond_chance(
+        centred
+    )
 
 
-def neighbours_alike(losses: Callable[[int], Iterable[Floats]], keys: Sequence[Array]) -> bool:
-    """Whether neighbouring rows have similar losses, and not just because the file is sorted.
-
-    `losses(n)` gives the series of the first n rows. `keys` are the columns that a file may be sorted by.
-    """
-    rows = len(keys[0])
-    if not any(map(_alike, losses(min(rows, SERIES_ROWS)))):
+def is_time_series(losses: Callable[[], Iterable[Floats]], keys: Callable[[], Iterable[Array]]) -> bool:
+    """Whether neighbouring rows have similar losses, and not because the file is sorted by those or by `keys`."""
+    if not any(map(_alike, losses())):
         return False
-    columns = [key for whole in keys for key in (whole.T if whole.ndim == 2 else [whole])]
-    columns += [whole.max(axis=1) for whole in keys if whole.ndim == 2]
-    steps = [np.diff(key.astype(np.float64)) for key in columns]
+    series = list(losses())
+    columns = [
+        key for whole in keys() for key in (whole.T if whole.ndim == 2 else [whole]) if len(key)
+    ] + series
+    steps, rows = [np.diff(key.astype(np.float64)) for key in columns], len(series[0])
     starts, sorted_by = np.zeros(rows - 1, bool), set[int]()
     while True:  # each round finds the keys that are in order within the runs of those found before
         run = np.concatenate([[0], np.cumsum(starts)])
-        found = [
+        ordered = [
             i for i, key in enumerate(columns) if i not in sorted_by and _in_order(key, steps[i], starts, run)
         ]
-        if not found:
+        if not ordered:
             break
-        sorted_by.update(found)
-        starts |= np.any([steps[i] != 0 for i in found], axis=0)
-    series = list(losses(rows))
-    if any(_in_order(loss, np.diff(loss), starts, run) for loss in series) or run[-1] > rows // 10:
+        sorted_by.update(ordered)
+        starts |= np.any([steps[i] != 0 for i in ordered], axis=0)
+    if run[-1] > rows // 10:
         return False
     return any(_alike(loss - (np.bincount(run, loss) / np.bincount(run))[run]) for loss in series)
 
@@ -141,7 +136,7 @@ def _in_order(key: Array, steps: Floats, starts: Array, run: Array) -> bool:
     So does one that is sorted within stratified folds, where all stretches of a value are equally long.
     """
     inside = steps[~starts]
-    if (inside >= 0).all() or (inside <= 0).all():
+    if abs(inside.sum()) >= (1 - _ROUNDING) * np.abs(inside).sum():
         return True
     if key.dtype.kind == "f" or (changes := np.count_nonzero(inside)) > len(key) // 10:
         return False

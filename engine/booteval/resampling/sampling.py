@@ -8,11 +8,12 @@ import polars as pl
 
 from booteval.arrays import Array, Floats, Ints
 from booteval.errors import InputError, quote
-from booteval.resampling.blocks import Blocks, BlocksOrRows, in_runs
+from booteval.resampling.blocks import Blocks, in_runs
 from booteval.resampling.bundles import BUNDLES, FEWEST_UNITS, Bundles
 from booteval.resampling.independent import Cells, Clusters, Rows
 from booteval.resampling.scheme import Scheme
-from booteval.schema.request import Block, Design
+from booteval.resampling.subjects import Subjects
+from booteval.schema.request import Block, Design, Either
 from booteval.tables.columns import Column, combinations
 
 MAX_TOTAL_COUNT = 1e12
@@ -23,12 +24,15 @@ def design_columns(design: Design) -> dict[str, str]:
     named = {
         "/weight": design.weight,
         "/count": design.count,
-        "/cluster": design.cluster,
         "/strata": design.strata,
         "/block/order_by": design.block and design.block.order_by,
     }
-    if isinstance(design.cluster, list):
-        named |= {f"/cluster/{index}": name for index, name in enumerate(design.cluster)}
+    for index, grouping in enumerate(design.groupings):
+        at = f"/cluster/{index}" if isinstance(design.cluster, list) else "/cluster"
+        if isinstance(grouping, Either):
+            named |= {f"{at}/either/{side}": name for side, name in enumerate(grouping.either)}
+        else:
+            named |= {f"{at}/{place}" if grouping[1:] else at: name for place, name in enumerate(grouping)}
     return {pointer: name for pointer, name in named.items() if isinstance(name, str)}
 
 
@@ -43,11 +47,17 @@ class Sampling:
     """Scaled to a mean of 1."""
     count: Floats | None = None
     cluster: Ints | None = None
+    partner: Ints | None = None
+    """Where each row pairs two subjects, `cluster` is one of them and this is the other."""
+    crossed: tuple[tuple[Ints, Ints | None], ...] = ()
+    """Further clusters, with any partners, that run across those. So does a `block` beside clusters."""
     stratum: Ints | None = None
     time: Ints | None = None
     block: Block | None = None
     assumed: str | None = None
     """The design that was taken from the data, in words."""
+    by_evidence: bool = False
+    """Whether the clusters count only as far as they add to an estimate's variance."""
 
     @classmethod
     def read(cls, design: Design, frame: pl.DataFrame, kept: Array | None = None) -> "Sampling":
@@ -65,6 +75,13 @@ class Sampling:
             if not amount.all():
                 present = np.flatnonzero(amount)
                 return cls.read(design, frame, present if kept is None else kept[present])
+        in_order = iter(column for at, column in columns.items() if at.startswith("/cluster"))
+        clusters = [
+            _subjects(next(in_order), next(in_order))
+            if isinstance(grouping, Either)
+            else (combinations([next(in_order).groups() for _ in grouping]), None)
+            for grouping in design.groupings
+        ]
         return cls(
             rows=frame.height if kept is None else len(kept),
             kept=kept,
@@ -72,9 +89,9 @@ class Sampling:
             if weight is None or not np.ptp(weight)
             else weight / np.average(weight, weights=count),
             count=count,
-            cluster=combinations([c.groups() for at, c in columns.items() if at.startswith("/cluster")])
-            if design.cluster
-            else None,
+            cluster=clusters[0][0] if clusters else None,
+            partner=clusters[0][1] if clusters else None,
+            crossed=tuple(clusters[1:]),
             stratum=columns["/strata"].groups() if design.strata else None,
             time=columns["/block/order_by"].time_order() if "/block/order_by" in columns else None,
             block=design.block,
@@ -85,16 +102,56 @@ class Sampling:
         """0 without any."""
         return 0 if self.cluster is None else int(self.cluster.max()) + 1
 
-    def clustered(self, cluster: Ints, which: str) -> "Sampling":
+    def clustered(self, cluster: Ints, which: str, by_evidence: bool = False) -> "Sampling":
         """With clusters that the data show. `which` names their rows."""
         return replace(
             self,
             cluster=cluster,
+            by_evidence=by_evidence,
             assumed=f"{which} were kept together, as {int(cluster.max()) + 1:,} clusters.",
         )
 
+    def groupings(self) -> list["Sampling"]:
+        """A design for each way in which the rows are grouped, as if that were the only one."""
+        if self.cluster is None or not (self.crossed or self.block):
+            return [self]
+        alone = replace(self, crossed=(), block=None, time=None)
+        clusters = [
+            alone,
+            *(replace(alone, cluster=cluster, partner=partner) for cluster, partner in self.crossed),
+        ]
+        in_time = replace(self, cluster=None, partner=None, crossed=())
+        return [*clusters, in_time] if self.block else clusters
+
+    def overlap(self, last: Scheme) -> "Sampling | None":
+        """Where several `groupings` count, or one only by evidence: the design whose variance they all hold.
+
+        Its clusters are the rows that agree in every grouping, and in one block of the `last` one's scheme.
+        """
+        rows = replace(self, cluster=None, partner=None, crossed=(), block=None, time=None, by_evidence=False)
+        if self.cluster is None or not (self.crossed or self.block):
+            return rows if self.by_evidence else None
+        keys = [
+            key for pair in ((self.cluster, self.partner), *self.crossed) for key in pair if key is not None
+        ]
+        if self.block:
+            stretch = (last.block_length or 1) * last.unit_length
+            keys.append((np.arange(self.rows, dtype=np.int32) if self.time is None else self.time) // stretch)
+        return replace(rows, cluster=combinations(keys))
+
+    def draws_whole(self, group: Ints) -> bool:
+        """Whether each of these groups lies within one cluster, or one point in time."""
+        units = [
+            unit
+            for unit in (self.cluster, self.time, *(cluster for cluster, _ in self.crossed))
+            if unit is not None
+        ]
+        return any(combinations([unit, group]).max() == group.max() for unit in units)
+
     def within(self, group: Ints) -> "Sampling":
         """With these groups as strata too, unless blocks or clusters run across them or they leave little to draw."""
+        if self.crossed or self.partner is not None or self.draws_whole(group):
+            return self
         stratum = group if self.stratum is None else combinations([self.stratum, group])
         units = self.rows if self.count is None else self.count.sum()
         if self.cluster is not None:
@@ -118,6 +175,8 @@ class Sampling:
             scheme = replace(self, block=block, time=runs).scheme(losses)
             scheme.bundled, scheme.unit_length = True, length
             return scheme
+        if self.cluster is not None and self.partner is not None:
+            return Subjects(self.cluster, self.partner, bundle=True)
         plain = self.scheme(losses)
         if not isinstance(plain, Rows) or plain.units < FEWEST_UNITS:
             return plain
@@ -128,7 +187,9 @@ class Sampling:
         """The scheme for this design. Blocks take their length from the per-row `losses`."""
         scheme: Scheme
         if self.block:
-            return (BlocksOrRows if self.assumed else Blocks)(self.block, self.rows, self.time, losses)
+            return Blocks(self.block, self.rows, self.time, losses)
+        if self.cluster is not None and self.partner is not None:
+            return Subjects(self.cluster, self.partner)
         if self.cluster is not None:
             scheme = Clusters(self.cluster, self.stratum)
         elif self.count is not None:
@@ -141,6 +202,17 @@ class Sampling:
             )
             raise InputError("too_many_strata", f"{detail} Use coarser strata, or none.", "/strata")
         return scheme
+
+
+def _subjects(first: Column, second: Column) -> tuple[Ints, Ints]:
+    """Two columns of subjects, numbered as one."""
+    for side in (first, second):
+        side.groups()  # refuses an empty cell, by its own column
+    both = pl.concat(
+        [first.series.to_frame("subject"), second.series.to_frame("subject")], how="vertical_relaxed"
+    )
+    codes = Column(both.to_series().alias(first.series.name), first.pointer).groups()
+    return codes[: len(first.series)], codes[len(first.series) :]
 
 
 def _amounts(column: Column) -> Floats:

@@ -43,6 +43,9 @@ class Run(FieldGroup):
     columns: dict[Name, Name] = Field(
         default_factory=dict, max_length=50, description="The column that a name in a formula stands for."
     )
+    dataset: Source | None = Field(
+        None, description="A model's or a run's own table: an upload's id, a URL, or in Python any data."
+    )
 
 
 class ModelColumns(Run):
@@ -53,9 +56,6 @@ class ModelColumns(Run):
     )
     threshold: float | None = Field(
         None, description="A score at or above it is positive. Default: 0.5, for scores from 0 to 1."
-    )
-    dataset: Source | None = Field(
-        None, description="The model's own table: an upload's id, a URL, or in Python any data."
     )
 
     @model_validator(mode="after")
@@ -104,6 +104,12 @@ class PairingFields(FieldGroup):
     model_column: ColumnName = Field(
         None, description="In a long table, the column that names each row's model."
     )
+    run_column: ColumnName = Field(
+        None,
+        description="In a long table, the column that names each row's training run, reader or judge. Default: a "
+        "column `seed` or `run` under which the ids repeat.",
+    )
+    paired_runs: bool = Field(False, description="The same runs serve every model, as readers do.")
     paired: bool = Field(
         True, description="If false, each model's dataset is its own sample, with its own truth."
     )
@@ -156,13 +162,20 @@ class PredictionsRequest(TaskFields, ValueFields, Breakdown, PairingFields, Trut
         return self
 
     def dataset_ids(self) -> list[str]:
-        named = [self.dataset, self.history, *(model.dataset for model in (self.models or {}).values())]
+        models = [self, *(self.models or {}).values()]
+        named = [
+            self.dataset,
+            self.history,
+            *(run.dataset for model in models for run in (model, *(model.runs or ()))),
+        ]
         return [dataset for dataset in dict.fromkeys(named) if dataset]
 
 
 class RunSpread(Output):
     """How several training runs of one model differ."""
 
+    column: str | None = Field(None, description="The column that names the runs, if one does.")
+    names: list[str] | None = Field(None, description="Its value for each of the `scores`.")
     scores: list[float | None]
     std: float | None
     variance_share_runs: float | None

@@ -87,6 +87,17 @@ class Block(Input):
     order_by: Name | None = Field(None, description="A column of dates or numbers. Default: row order.")
 
 
+class Either(Input):
+    """Each row pairs two subjects of one set."""
+
+    either: list[Name] = Field(
+        min_length=2, max_length=2, description="The two columns that name a row's subjects."
+    )
+
+
+Combination = Annotated[list[Name], Field(min_length=1, max_length=10)]
+
+
 class Rule(Input):
     """One condition of a gate: `at_least`, `at_most`, `versus_baseline` or `gap_at_most`."""
 
@@ -167,8 +178,16 @@ class Design(ResampleFields, DataFields):
 
     weight: ColumnName = Field(None, description="A column of sampling weights.")
     count: ColumnName = Field(None, description="A column that says how many rows each row stands for.")
-    cluster: ColumnNames = Field(
-        None, description="The column, or columns, whose rows belong together, as one patient's do."
+    cluster: Annotated[
+        Name
+        | Annotated[list[Name | Combination | Either], Field(min_length=1, max_length=10)]
+        | Either
+        | None,
+        COLUMN,
+    ] = Field(
+        None,
+        description="The column whose rows belong together, as one patient's do. Several are crossed, a list in the "
+        "list is their combination, and `either` names the two sides of a pair.",
     )
     strata: ColumnName = Field(None, description="A column of groups whose sizes the study fixed.")
     block: Block | None = Field(None, description="For a time series: resample runs of neighbouring rows.")
@@ -178,12 +197,23 @@ class Design(ResampleFields, DataFields):
     def _one_design(self) -> Self:
         if self.independent and (self.cluster or self.block):
             raise ValueError("independent contradicts cluster and block. Leave one out.")
-        if self.block and (self.cluster or self.strata):
+        if self.strata and (self.block or self.is_crossed):
             raise ValueError(
-                "block cannot be combined with cluster or strata. "
-                "Rows that share a value of block.order_by already stay together."
+                "strata go with one set of clusters, and not with block, crossed clusters or pairs."
             )
         return self
+
+    @property
+    def groupings(self) -> list[list[str] | Either]:
+        """Each way in which `cluster` groups the rows: by a combination of columns, or by pairs of subjects."""
+        stated = self.cluster if isinstance(self.cluster, list) else [self.cluster] if self.cluster else []
+        return [[each] if isinstance(each, str) else each for each in stated]
+
+    @property
+    def is_crossed(self) -> bool:
+        """Whether a row belongs to several groups, which do not nest."""
+        groupings = self.groupings
+        return len(groupings) + bool(self.block) > 1 or any(isinstance(each, Either) for each in groupings)
 
     @property
     def states_design(self) -> bool:

@@ -3,25 +3,20 @@
 import language_cases
 import numpy as np
 import pytest
-from metric_cases import make, spec
+from metric_cases import ROW_METRICS, make, spec
 
 import booteval
 from booteval.intervals.shapes import SHAPES
 from booteval.metrics.registry import REGISTRY
 from booteval.tasks.registry import TASKS
 
-ROW_TASKS = ("binary", "multiclass", "multilabel", "regression", "scores", "survival")
 OUTPUTS = ("y_pred", "y_score", "value")
-FAMILIES = {
-    task: [m for m in REGISTRY.values() if task in m.reads.tasks and m.family not in ("repeats", "text")]
-    for task in ROW_TASKS
-}
-every_task = pytest.mark.parametrize("task", ROW_TASKS)
+every_task = pytest.mark.parametrize("task", ROW_METRICS)
 
 
 def smooth(task):
     """The metrics that are not read off at a quantile. The limits of those step from one row's value to the next."""
-    return [metric for metric in FAMILIES[task] if not SHAPES[metric.interval.shape].shifted]
+    return [metric for metric in ROW_METRICS[task] if not SHAPES[metric.interval.shape].shifted]
 
 
 def two_models(task, rows, seed):
@@ -38,7 +33,7 @@ def widths(task, columns, metrics=None, **fields):
         for model, suffix in (("a", ""), ("b", "2"))
     }
     shared = {name: column for name, column in columns.items() if not name.startswith(OUTPUTS)}
-    metrics = list(map(spec, metrics or FAMILIES[task]))
+    metrics = list(map(spec, metrics or ROW_METRICS[task]))
     result = booteval.evaluate(
         **shared, models=models, task=task, metrics=metrics, independent="cluster" not in shared, **fields
     )

@@ -13,13 +13,13 @@ from booteval.jobs.large.pilot import Pilot
 from booteval.jobs.large.sketch import Sketch
 from booteval.jobs.large.table import LargeTable
 from booteval.jobs.large.thinning import salt_of
-from booteval.jobs.predictions.design import assume_design, loss_series
+from booteval.jobs.predictions.design import assume_design_of, loss_series
 from booteval.jobs.predictions.encoding import Batch
 from booteval.kernels.bits import random_bits
 from booteval.kernels.compiler import kernel
-from booteval.resampling.blocks import Blocks, BlocksOrRows, in_runs
+from booteval.resampling.blocks import Blocks, in_runs
 from booteval.resampling.bundles import BUNDLES, Bundles, shares_of
-from booteval.resampling.dependence import restates, strongest_id
+from booteval.resampling.dependence import repeated_ids, restates, strongest_id
 from booteval.resampling.independent import Clusters
 from booteval.resampling.sampling import Sampling, design_columns
 from booteval.resampling.scheme import Scheme
@@ -193,7 +193,7 @@ class _TimeRuns(Assignment):
         times = self._times or int(rows.sum())
         length = max(round(times / len(rows)), 1)
         block = in_runs(self._block, times, length, len(rows))
-        scheme = (BlocksOrRows if self.assumed else Blocks)(block, len(rows), None, series())
+        scheme = Blocks(block, len(rows), None, series())
         scheme.bundled, scheme.unit_length = length > 1, length
         return scheme
 
@@ -218,17 +218,13 @@ def assignment_for(pilot: Pilot, sketches: Mapping[Grouping, Sketch], bundles: i
             many = f"{sketch.values:,}" if sketch.is_whole else f"about {float(f'{sketch.values:.2g}'):,.0f}"
             assignment.assumed = f"Rows with the same {same} were kept together, as {many} clusters."
         return assignment
-    found = Sampling(0)
-    if not request.states_design and (head := pilot.head()) and head.samples:
-        found = assume_design(
-            found,
-            data.task,
-            data.metrics,
-            head.samples,
-            [],
-            [s.group for s in head.slicings],
-            request.method != "auto",
-        )
+    found, textbook = Sampling(0), request.method != "auto"
+    for rows in (
+        () if request.states_design else (pilot.head(), pilot.batch)
+    ):  # neighbours, and then drift throughout
+        if rows and rows.samples and not found.assumed:
+            slices = [slicing.group for slicing in rows.slicings]
+            found = assume_design_of(found, data.task, data.metrics, rows.samples, [], slices, textbook)
     assignment = _TimeRuns(pilot, bundles, found.block) if found.block else _RandomBundles(pilot, bundles)
     assignment.assumed = found.assumed
     return assignment
@@ -267,14 +263,9 @@ def _clustering(pilot: Pilot, sketches: Mapping[Grouping, Sketch]) -> Grouping |
             and any(restates(distinct(grouping.of_batch(drawn))[0], c) for c in labels)
         )
     }
-    found = strongest_id(
-        [drawn.column(name, "/independent") for name in columns],
-        [],
-        lambda: next(loss_series(data.task, data.metrics, data.samples[-1])),
-    )
-    # Clusters so small that no two rows of one are in the pilot: the coarsest are the safest.
+    groups = repeated_ids([drawn.column(name, "/independent") for name in columns], [])
+    name = strongest_id(groups, lambda: loss_series(data.task, data.metrics, data.samples[-1]))
+    # A pilot sample cannot show that a column does not matter. The coarsest clusters are then the safest.
     return (
-        columns[found[0]]
-        if found
-        else min(columns.values(), key=lambda own: sketches[own].values, default=None)
+        columns[name] if name else min(columns.values(), key=lambda each: sketches[each].values, default=None)
     )

@@ -57,6 +57,10 @@ class LargeTable:
         for field in _NEED_ALL_ROWS:
             if any(getattr(holder, field, None) for holder in (request, *runs)):
                 raise _needs_memory(excess, field, f"/{field}")
+        if request.is_crossed:
+            raise _needs_memory(
+                excess, "A design of crossed clusters or pairs", "/cluster", "Name one grouping."
+            )
         if not request.bundles:
             raise _needs_memory(excess, "Drawing single rows", "/bundles", "Leave bundles on.")
         if request.method == "studentized":

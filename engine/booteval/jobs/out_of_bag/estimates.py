@@ -23,6 +23,7 @@ from booteval.intervals.worst_cases import (
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample
 from booteval.metrics.scorer import Scorer
+from booteval.resampling.scheme import JACKKNIFE_GROUPS, Scheme, Spread
 
 METHODS = ("percentile", "normal")
 
@@ -53,6 +54,18 @@ def blend(metric: Metric, apparent: float, leave_one_out: float, no_information:
     )
 
 
+def fair_estimate(metric: Metric, apparent: float, leave_one_out: float, blended: Blend) -> float:
+    """What comparisons and gates go by, since .632+ flatters a model that memorises its rows.
+
+    It passes from the leave-one-out estimate to .632+ with the share of the error that the apparent score shows.
+    """
+    best = metric.scale.high if metric.scale.direction == "higher" else metric.scale.low
+    shown = 1 - blended.relative_overfitting
+    if math.isfinite(best) and metric.scale.direction != "neither" and leave_one_out != best:
+        shown = min(max((apparent - best) / (leave_one_out - best), 0), 1)
+    return leave_one_out + shown * (blended.point632_plus - leave_one_out)
+
+
 @dataclass(frozen=True)
 class Scores:
     """A score, or the difference of two models' scores: its estimates, and its value on each resample."""
@@ -66,6 +79,8 @@ class Scores:
     """How many independent rows, clusters or blocks there are."""
     influence: Floats | None = None
     """For a difference: how far its mean over the resamples moves when each group of rows is not scored."""
+    in_time: Spread | None = None
+    """For a time series: the long-run variance of the rows' losses, which blocks alone understate."""
 
     @property
     def standard_error(self) -> float:
@@ -85,11 +100,34 @@ class Scores:
                 OUT_OF_BAG_ROWS * float(np.square(self.influence / self.replicates.std).sum())
                 + OUT_OF_BAG_NOISE * corrected,
             )
-        return self.replicates.std * math.sqrt(corrected + 1 / self.replicates.n_valid)
+        error = self.replicates.std * math.sqrt(corrected + 1 / self.replicates.n_valid)
+        return max(error, self.in_time.error) if self.in_time else error
 
     @property
     def df(self) -> float:
-        return max(1, min(self.units, self.replicates.n_valid) - 1)
+        return max(
+            1, min(self.units - 1, self.replicates.n_valid - 1, self.in_time.df if self.in_time else math.inf)
+        )
+
+
+def long_run_spread(metric: Metric, scheme: Scheme, first: Sample, second: Sample | None) -> Spread | None:
+    """Of a model's losses in time, or of their differences from a second model's, where the metric has such losses."""
+    if not first.in_time or first.cluster is None or (values := row_values(metric, first)) is None:
+        return None
+    link = metric.computation.link.forward
+
+    def pulls(rows: Sample, losses: Floats) -> Floats:
+        """How far each stretch of time moves the metric."""
+        assert rows.cluster is not None
+        groups, mean = min(scheme.units, JACKKNIFE_GROUPS), losses.mean()
+        totals = np.bincount(rows.cluster.astype(np.int64) * groups // scheme.units, losses - mean, groups)
+        moved: Floats = link(mean + totals / len(losses)) - link(mean)
+        return moved
+
+    influence = pulls(first, values)
+    if second is not None and (theirs := row_values(metric, second)) is not None:
+        influence -= pulls(second, theirs)
+    return scheme.spread(0, influence, scheme.units)
 
 
 def score_interval(metric: Metric, e: Scores, method: str, rows: Sample) -> Interval:

@@ -1,5 +1,6 @@
 """From an out-of-bag job's merged chunks to its result."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
@@ -18,7 +19,15 @@ from booteval.jobs.metric_choice import threshold_used
 from booteval.jobs.notices import SMALL_SLICE
 from booteval.jobs.out_of_bag import importance
 from booteval.jobs.out_of_bag.curves import curves_of
-from booteval.jobs.out_of_bag.estimates import Blend, Scores, blend, difference_interval, score_interval
+from booteval.jobs.out_of_bag.estimates import (
+    Blend,
+    Scores,
+    blend,
+    difference_interval,
+    fair_estimate,
+    long_run_spread,
+    score_interval,
+)
 from booteval.jobs.out_of_bag.estimators.trainer import Trainer
 from booteval.jobs.out_of_bag.row_sums import RowMeans
 from booteval.jobs.out_of_bag.scoring import VIEWS, has_row_loss, score_rows
@@ -76,6 +85,12 @@ class _Model:
             self.target.sample(self.means.bagged(), rows), cluster=cluster, in_time=splitter.ordered
         )
 
+    def fair(self, m: int) -> float:
+        """The estimate that comparisons and gates go by."""
+        return fair_estimate(
+            self.setup.metrics[m], float(self.apparent[m]), float(self.leave_one_out[m]), self.blends[m]
+        )
+
     def scores_of(self, m: int, baseline: "_Model | None" = None) -> Scores:
         estimate, leave_one_out, replicates = (
             self.blends[m].point632_plus,
@@ -86,11 +101,19 @@ class _Model:
         if baseline:
             if self.influence is not None and baseline.influence is not None:
                 influence = self.influence[m] - baseline.influence[m]
-            estimate -= baseline.blends[m].point632_plus
+            estimate = self.fair(m) - baseline.fair(m)
             leave_one_out -= baseline.leave_one_out[m]
             replicates = Replicates(replicates.values - baseline.replicates[m].values)
+        in_time = None
+        if self.setup.splitter.ordered and self.scored and (not baseline or baseline.scored):
+            in_time = long_run_spread(
+                self.setup.metrics[m],
+                self.setup.splitter.scheme,
+                self.rows,
+                baseline.rows if baseline else None,
+            )
         return Scores(
-            estimate, float(leave_one_out), replicates, self.merged["shares"], self.units, influence
+            estimate, float(leave_one_out), replicates, self.merged["shares"], self.units, influence, in_time
         )
 
     def interval(self, m: int, baseline: "_Model | None" = None) -> Interval:
@@ -166,7 +189,12 @@ class _Board:
         self.parts = [(setup.subsets[index].slice, setup.subsets[index].size.rows) for index in self._shown]
 
     def decisive(self, model: str, metric: int, part: int) -> Interval:
-        return self._models[model][self._shown[part]].interval(metric)
+        """The estimate's own limits, around the value that does not flatter a model that memorises."""
+        scored = self._models[model][self._shown[part]]
+        interval = scored.interval(metric)
+        if math.isnan(interval.estimate):
+            return interval
+        return Interval(scored.fair(metric), interval.method, interval.at, interval.floor, interval.ceiling)
 
     def resampled(self, metric: int) -> Floats:
         return np.array([model[0].scores[metric, 0] for model in self._models.values()])

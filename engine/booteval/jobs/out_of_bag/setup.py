@@ -13,6 +13,7 @@ from booteval.jobs.curves import curve_metrics
 from booteval.jobs.metric_choice import choose_metrics
 from booteval.jobs.notices import Notices
 from booteval.jobs.out_of_bag import roles
+from booteval.jobs.out_of_bag.design import cluster_by_id, group_by_features
 from booteval.jobs.out_of_bag.estimators.fitting import Template
 from booteval.jobs.out_of_bag.estimators.specs import build_steps
 from booteval.jobs.out_of_bag.estimators.trainer import Trainer, from_object, from_steps
@@ -28,7 +29,6 @@ from booteval.metrics.curves import CurveMetric
 from booteval.metrics.metric import Metric
 from booteval.metrics.own.formulas import RAW
 from booteval.metrics.sample import Sample
-from booteval.resampling.dependence import copies_of, strongest_id
 from booteval.schema.out_of_bag import OutOfBagRequest
 from booteval.schema.result import Slice
 from booteval.tables.columns import Column
@@ -90,9 +90,9 @@ def read_setup(request: OutOfBagRequest, frame: pl.DataFrame, limits: Limits) ->
     target = Target.read(roles.possible(request), _reading(request, column, limits), splitter.sampling.weight)
     taking_part = frame if splitter.sampling.kept is None else frame[np.unique(splitter.source)]
     ids = [] if request.features else id_columns(taking_part, names)
-    clusters = _repeated_id(request, frame, splitter, target)
+    groups = cluster_by_id(request, frame, splitter, target)
     unused, features = (
-        [name for name in names if name in ids or (name == clusters and not request.features)],
+        [name for name in names if name in ids or (name in groups and not request.features)],
         None,
     )
     if names:
@@ -106,9 +106,8 @@ def read_setup(request: OutOfBagRequest, frame: pl.DataFrame, limits: Limits) ->
         features = Features.read(
             [Column(c if kept is None else c.gather(source), "/features", kept) for c in columns]
         )
-        unassumed = not (request.states_design or request.count or clusters)
-        if unassumed and (copies := copies_of([*features.values.T, target.values])) is not None:
-            splitter.keep_together(copies, "Identical rows")
+        if not (request.states_design or request.count or splitter.sampling.assumed):
+            group_by_features(request, features, splitter, target)
     if (request.cross_validation or 0) + splitter.ordered > splitter.scheme.units:
         detail = f"{splitter.scheme.units} rows, clusters or points in time are too few for so many folds."
         raise InputError("too_few_rows", detail, "/cross_validation")
@@ -125,22 +124,6 @@ def read_setup(request: OutOfBagRequest, frame: pl.DataFrame, limits: Limits) ->
     among = np.flatnonzero(matching(frame, request.where)) if request.where else None
     empty = empty_slices(request, frame, kept, notices, among)
     return Setup(request, splitter, target, features, ids, learners, metrics, curves, subsets, empty, notices)
-
-
-def _repeated_id(
-    request: OutOfBagRequest, frame: pl.DataFrame, splitter: Splitter, target: Target
-) -> str | None:
-    """Where an unused column groups the rows, split by its clusters and name it."""
-    ids = [
-        Column.of(frame, name, "/independent", splitter.sampling.kept)
-        for name in roles.ids(request, frame.columns)
-    ]
-    found = strongest_id(
-        ids, [target.values] if target.classes else [], lambda: target.values.astype(np.float64)
-    )
-    if found:
-        splitter.keep_together(found[1], f"Rows with the same {quote(found[0])}")
-    return found and found[0]
 
 
 def _reading(request: OutOfBagRequest, target: Column, limits: Limits) -> Reading:

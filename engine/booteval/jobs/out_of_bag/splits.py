@@ -1,18 +1,18 @@
 """Which rows each fit is trained on and scored on: resamples, folds and hold-out splits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Bools, Floats, Indices, Ints
+from booteval.arrays import Array, Bools, Floats, Indices
 from booteval.errors import InputError, quote
 from booteval.jobs.out_of_bag.features import as_numbers
 from booteval.kernels.lanes import WIDTH
 from booteval.limits import Limits
 from booteval.resampling.sampling import Sampling
-from booteval.resampling.scheme import Scheme
 from booteval.schema.base import Label
 from booteval.schema.request import Design
 from booteval.tables.columns import Column
@@ -45,6 +45,10 @@ class Splitter:
     """
 
     def __init__(self, design: Design, frame: pl.DataFrame, target: str | None, limits: Limits) -> None:
+        if design.is_crossed:
+            detail = "Fits leave out whole clusters or blocks, which crossed ones and pairs do not allow."
+            remedy = 'Name one grouping; a combination of columns is a list in a list, as [["site", "bed"]].'
+            raise InputError("unsupported_combination", f"{detail} {remedy}", "/cluster")
         self.seed, self.table_rows = design.seed, frame.height
         series = (
             None
@@ -67,18 +71,14 @@ class Splitter:
             once = np.arange(frame.height) if sampling.kept is None else sampling.kept
             copies = np.repeat(once, sampling.count.astype(np.intp))
             sampling = Sampling.read(design.model_copy(update={"count": None}), frame, copies)
-        self.sampling, self.rows = sampling, sampling.rows
+        self.rows = sampling.rows
         self.source: Indices = np.arange(self.rows) if sampling.kept is None else sampling.kept
         """The table row of each row."""
-        self._use(sampling.scheme([] if series is None else [series[self.source]]))
+        self.use(sampling, [] if series is None else [series[self.source]])
 
-    def keep_together(self, cluster: Ints, which: str) -> None:
-        """Split by clusters that the data show. `which` names their rows."""
-        self.sampling = self.sampling.clustered(cluster, which)
-        self._use(self.sampling.scheme())
-
-    def _use(self, scheme: Scheme) -> None:
-        self.scheme = scheme
+    def use(self, sampling: Sampling, series: Sequence[Floats] = ()) -> None:
+        """Split by a design. Its blocks take their length from the `series`."""
+        self.sampling, self.scheme = sampling, sampling.scheme(series)
         if self.scheme.units < 2:
             detail = "There is only one row, cluster or point in time, so nothing can be left out."
             raise InputError("too_few_rows", detail, "/cluster" if self.sampling.cluster is not None else "")

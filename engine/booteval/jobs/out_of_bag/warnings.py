@@ -73,7 +73,7 @@ def _check_data(setup: Setup, notices: Notices) -> None:
     if target.classes:
         notices.check_classes(target.labels, np.bincount(target.values))
     slices = ((subset.slice, subset.size.rows) for subset in setup.subsets)
-    notices.check_job(setup.request, splitter.sampling, splitter.scheme, slices)
+    notices.check_job(setup.request, splitter.sampling, [splitter.scheme], slices)
 
 
 def _check_resamples(setup: Setup, merged: Chunk, notices: Notices) -> None:

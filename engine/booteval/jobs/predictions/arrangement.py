@@ -6,18 +6,20 @@ import numpy as np
 import polars as pl
 
 from booteval.arrays import Array, Bools
-from booteval.errors import InputError, quote
+from booteval.errors import quote
+from booteval.jobs.predictions.long_tables import Splitting, require_paired_runs
 from booteval.jobs.predictions.pairing import pair, require_agreement
 from booteval.jobs.predictions.roles import Roles, check_request, holders
 from booteval.limits import Limits
+from booteval.metrics.registry import stated_metrics
 from booteval.resampling.sampling import design_columns
-from booteval.schema.predictions import ModelColumns, PredictionsRequest
+from booteval.schema.predictions import PredictionsRequest
 from booteval.tables.columns import ROW, Column, look_up
 from booteval.tables.ids import all_differ, comparable_ids
 from booteval.tables.lists import may_be_lists, spread_numbers
 from booteval.tables.options import numbered
 from booteval.tables.selection import matching, take, without_blank_ends
-from booteval.tables.table import INLINE, Table, Tables
+from booteval.tables.table import Table, Tables
 from booteval.tasks.items import LongTables
 from booteval.tasks.roles import Role
 
@@ -35,9 +37,15 @@ class Arrangement:
         if any(table.frame.columns == numbered(1) for table in tables.values()) and len(tables) > 1:
             self.tables = dict(zip(tables, without_blank_ends(list(self.tables.values())), strict=True))
         self._filter()
-        if request.model_column:
-            self._split_by_model(request.model_column, limits)
+        self.split = self._split(limits)
+        """Knows what a long table calls its runs."""
         self.roles = self._roles()
+        if request.paired_runs:
+            counted = {
+                name: range(1, 1 + sum(run.model == name for run in self.roles.runs))
+                for name in self.roles.models
+            }
+            require_paired_runs(counted | self.split.run_names)
         check_request(self.request, self.roles, limits)
         if self._spread_lists(limits):
             self.roles = self._roles()
@@ -117,39 +125,24 @@ class Arrangement:
             rows = ours.with_row_index("row").join(gone, ours.columns, "anti", maintain_order="left")["row"]
             self.tables[key] = replace(table, frame=take(table.frame, rows.to_numpy()))
 
-    def _split_by_model(self, name: str, limits: Limits) -> None:
-        """Each model's rows become a dataset of its own, in the order in which the models first appear."""
-        request, long = self.request, holders(self._names(), name, "/model_column")
-        base = request.dataset or (INLINE if INLINE in self.tables else None)
-        own_fields = {
-            field: getattr(request, field) for field in ModelColumns.model_fields if field != "threshold"
-        }
-        stated = request.models or {"": ModelColumns.model_construct(**own_fields)}
-        models: dict[str, ModelColumns] = {}
-        for prefix, model in stated.items():
-            key = model.dataset or base
-            if key is None or key not in long:
-                models[prefix] = model
-                continue
-            table = self.tables[key]
-            column = Column.of(table.frame, name, "/model_column")
-            codes, values = column.codes()
-            column.refuse(codes < 0, "missing_value", "names no model. Fill it in.")
-            limits.require("max_models", len(models) + len(values), "models", "/model_column")
-            parts = [np.flatnonzero(codes == code) for code in range(len(values))]
-            for rows, value in sorted(zip(parts, values, strict=True), key=lambda part: int(part[0][0])):
-                called = f"{prefix} {value}" if len(stated) > 1 else str(value)
-                part = Table(take(table.frame, rows), table.digest, f"{table.name}, model {value}")
-                self.tables[f"{key}\0{value}"] = part
-                models[called] = model.model_copy(update={"dataset": f"{key}\0{value}"})
-        if base in long:
-            base = next((own for own in self.tables if own.startswith(f"{base}\0")), None)
-            if base is None:
-                detail = f"{quote(name)} is in the table of true values, where no model's predictions are."
-                raise InputError("unused_field", detail, "/model_column")
-        self.tables = {key: table for key, table in self.tables.items() if key not in long}
-        moved = dict.fromkeys(own_fields) | {"models": models, "dataset": base or None, "model_column": None}
-        self.request = request.model_copy(update=moved | {"columns": request.columns})
+    def _split(self, limits: Limits) -> Splitting:
+        """Each model's rows, and then each run's, become a dataset of their own."""
+        split, request = Splitting(self.request, self.tables, limits), self.request
+        if request.model_column:
+            split.by_model(
+                request.model_column, holders(self._names(), request.model_column, "/model_column")
+            )
+            self.request, self.tables = split.request, split.tables
+        repeats = any(metric.family == "repeats" for metric in stated_metrics(request))
+        if name := request.run_column or (None if repeats else split.assumed_runs()):
+            split.by_run(name, holders(self._names(), name, "/run_column"))
+            self.request, self.tables = split.request, split.tables
+            if not request.run_column:
+                taken = f"The ids repeat under each {quote(name)}, so its values were taken as runs."
+                self.notes.append(
+                    ("design_assumed", f"{taken} State run_column, or rename the column to pool them.")
+                )
+        return split
 
     def _spread_lists(self, limits: Limits) -> bool:
         """Lists of numbers that were saved as text become the columns that real lists do. Tags stay as they are."""

@@ -6,7 +6,7 @@ from booteval.errors import InputError, pointer_step, quote, rows_in_words
 from booteval.jobs.metric_choice import choose_metrics
 from booteval.jobs.notices import Notices
 from booteval.jobs.predictions.arrangement import Arrangement
-from booteval.jobs.predictions.design import assume_design
+from booteval.jobs.predictions.design import assume_design_of
 from booteval.jobs.predictions.encoding import NO_TRUTH, Batch, Encoding, Gaps
 from booteval.jobs.predictions.max_change import check_max_change
 from booteval.jobs.predictions.repeats import with_trials
@@ -40,6 +40,7 @@ class JobData:
             name: [i for i, run in enumerate(roles.runs) if run.model == name] for name in roles.models
         }
         """Each model's places in `samples`."""
+        self.run_column, self.run_names = table.split.run_column, table.split.run_names
         self.thresholds = [None if "y_pred" in run.outputs else run.cut for run in roles.runs]
         """For each run whose labels come from its scores, the score from which a row is positive."""
         self.notices, self.omitted = Notices(), set[str]()
@@ -50,7 +51,8 @@ class JobData:
             self._tune_thresholds(resolve(request.select.metric))
         self._settle_design(batch)
         if request.average_over:
-            self.metrics = list(map(averaged, self.metrics))
+            are_drawn = self.sampling.draws_whole(self.samples[0][GROUP])
+            self.metrics = [averaged(metric, are_drawn) for metric in self.metrics]
             self.sampling = self.sampling.within(self.samples[0][GROUP])
         check_max_change(batch, self.metrics)
         self.empty_slices = empty_slices(request, table.base, self.sampling.kept, self.notices)
@@ -114,7 +116,7 @@ class JobData:
             self.sampling = self.sampling.clustered(self.sampling.cluster, "Rows with the same id")
         elif not request.states_design and self.sampling.cluster is None:
             ids = [batch.column(name, "/independent") for name in table.possible_groups()]
-            self.sampling = assume_design(
+            self.sampling = assume_design_of(
                 self.sampling, self.task, self.metrics, self.samples, ids, groups, request.method != "auto"
             )
 

@@ -1,21 +1,18 @@
-"""The design of a job whose request states none, from what its rows show."""
+"""The per-row series that show how a predictions job's rows depend on each other."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import special
 
-from booteval.arrays import Array, Floats
-from booteval.errors import quote
+from booteval.arrays import Array, Floats, Ints
+from booteval.jobs.design import assume_design
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample
 from booteval.metrics.scorer import distinct_statistics
-from booteval.resampling.dependence import (
-    neighbours_alike,
-    strongest_id,
-)
 from booteval.resampling.sampling import Sampling
-from booteval.schema.request import Block
 from booteval.tables.columns import Column
 from booteval.tasks.task import Task
 
@@ -36,34 +33,43 @@ def loss_series(task: Task, metrics: Sequence[Metric], sample: Sample) -> Iterat
         yield series.astype(np.float64, copy=False)
 
 
-def assume_design(
+def assume_design_of(
     sampling: Sampling,
     task: Task,
     metrics: Sequence[Metric],
     samples: Sequence[Sample],
     ids: Sequence[Column],
-    slices: Sequence[Array],
+    slices: Sequence[Ints],
     textbook: bool,
 ) -> Sampling:
-    """Clusters by the column among `ids` that matters most, or else blocks where neighbouring rows are alike.
+    """From every model's losses, and from how they differ from the first model's."""
 
-    A `textbook` method, which a request names, gets no blocks that it did not ask for.
-    """
-    labels = [samples[0].truth, *(sample.prediction for sample in samples)]
-    if found := strongest_id(ids, labels, lambda: next(loss_series(task, metrics, samples[-1]))):
-        return sampling.clustered(found[1], f"Rows with the same {quote(found[0])}")
+    def losses() -> Iterator[Floats]:
+        first = list(loss_series(task, metrics, samples[0]))
+        yield from first
+        for sample in samples[1:]:
+            for ours, theirs in zip(loss_series(task, metrics, sample), first, strict=True):
+                yield from (ours, ours - theirs)
 
-    def losses(rows: int) -> Iterator[Floats]:
+    def sort_keys() -> Iterator[NDArray[Any]]:
+        yield from slices
+        yield from {id(c): c for s in samples for c in s.columns.values() if c.dtype.kind in "biuf"}.values()
         for sample in samples:
-            yield from loss_series(task, metrics, sample.take(slice(rows)))
+            yield from _confidences_and_errors(sample)
 
-    keys = [*{id(column): column for s in samples for column in s.columns.values()}.values(), *slices]
-    if sampling.count is None and neighbours_alike(losses, keys):
-        if textbook:
-            return replace(
-                sampling,
-                assumed="Neighbouring rows have similar errors, but the named method takes them as independent.",
-            )
-        assumed = "Neighbouring rows have similar errors, so they were resampled in blocks, as a time series."
-        return replace(sampling, block=Block(), assumed=assumed)
-    return sampling
+    labels = [samples[0].truth, *(sample.prediction for sample in samples)]
+    return assume_design(sampling, losses, ids, labels, sort_keys, textbook)
+
+
+def _confidences_and_errors(sample: Sample) -> Iterator[Floats]:
+    """What people sort a file of predictions by, beside its columns."""
+    score, truth, prediction = sample.score, sample.truth, sample.prediction
+    if score.ndim == 2:
+        ordered = np.sort(score, axis=1)
+        yield from (ordered[:, -1], ordered[:, -1] - ordered[:, -2:][:, 0], special.entr(score).sum(axis=1))
+        if truth.ndim == 1:
+            yield score[np.arange(len(truth)), truth]
+    elif len(score) and sample.n_classes:
+        yield from (np.abs(score - 0.5), np.abs(score - sample.members()))
+    elif prediction.dtype.kind == truth.dtype.kind == "f" and prediction.shape == truth.shape:
+        yield from (prediction - truth, np.abs(prediction - truth))

@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from typing import Any
+
+import numpy as np
 
 from booteval.arrays import Floats
 from booteval.intervals.after_choice import after_choice
 from booteval.intervals.default import default, default_difference
 from booteval.intervals.differences import Pair
-from booteval.intervals.evidence import Evidence
+from booteval.intervals.evidence import Evidence, crossed
 from booteval.intervals.guard import Unseen
 from booteval.intervals.interval import Interval, finite, symmetric
 from booteval.intervals.methods import named, named_difference
@@ -18,7 +19,7 @@ from booteval.intervals.shapes import SHAPES
 from booteval.intervals.worst_cases import averages_classes, worst_classes
 from booteval.jobs.conclusions import Contrast
 from booteval.jobs.predictions.data import JobData
-from booteval.jobs.predictions.runs import run_variance, with_run_variance
+from booteval.jobs.predictions.runs import run_variance, with_paired_runs, with_run_variance
 from booteval.jobs.predictions.scoring import Scoring, Units
 from booteval.jobs.subsets import shown
 from booteval.metrics.metric import IntervalFamily, Metric
@@ -87,11 +88,18 @@ class Inferences:
         scoring: Scoring,
         drawn: Mapping[str, Floats],
         tuned: Sequence[int] = (),
+        others: Sequence["Inferences"] = (),
     ) -> None:
+        """The `others` are those of `Units.others`."""
         self.request, self.data, self.units = request, data, units
         self.alpha = 1 - request.confidence_level
-        self.values = drawn["values"]
+        self._others, self.values = others, drawn["values"]
         """`[models, metrics, subsets, resamples]`."""
+        if others[1:]:
+            low, high = np.array([(m.scale.low, m.scale.high) for m in data.metrics]).T[..., None, None]
+            self.values = scoring.summed([self.values, *(other.values for other in others[:-1])]).clip(
+                low, high
+            )
         self.shown = shown(units.subsets)
         """The subsets that a result lists: all rows and the slices."""
         self.models, self.metrics = list(data.runs), data.metrics
@@ -147,13 +155,23 @@ class Inferences:
         else:
             interval = named_difference(e, method) or default_difference(pair)
 
-        def details() -> dict[str, Any]:
-            error = math.hypot(
-                e.replicates.std, math.sqrt(run_variance(first.runs) + run_variance(second.runs))
+        if self.request.paired_runs:
+            ours, theirs = (
+                self._drawn["runs"][self.data.runs[name], metric, self.shown[part]]
+                for name in (model, baseline)
             )
-            return {"standard_error": finite(error), "bootstrap": e.replicates.describe(self.alpha)} | tests()
-
-        return Contrast(with_run_variance(interval, first.runs, second.runs), details)
+            interval, error = with_paired_runs(interval, first.runs - second.runs, ours - theirs, e.df)
+        else:
+            interval = with_run_variance(interval, first.runs, second.runs)
+            error = math.hypot(
+                e.standard_error(method), math.sqrt(run_variance(first.runs) + run_variance(second.runs))
+            )
+        return Contrast(
+            interval,
+            lambda: (
+                {"standard_error": finite(error), "bootstrap": e.replicates.describe(self.alpha)} | tests()
+            ),
+        )
 
     def _find(self, model: str, metric_index: int, subset_index: int) -> Inference:
         runs, metric, subset = (
@@ -178,7 +196,7 @@ class Inferences:
         evidence = Evidence(
             metric=metric,
             estimate=float(by_run.sum() / len(runs)),
-            values=self.values[where],
+            values=self._drawn["values"][where],
             leave_outs=self._drawn["leave_outs"][where],
             scheme=scheme,
             size=subset.size,
@@ -191,6 +209,13 @@ class Inferences:
             errors=self._drawn["errors"][where] if "errors" in self._drawn else None,
             distribution=self.units.distribution(runs[0], metric, subset),
         )
+        if self._others:
+            *groupings, overlap = (
+                other.at(model, metric_index, subset_index).evidence for other in self._others
+            )
+            evidence = crossed(
+                [evidence, *groupings], overlap, self.values[where], self.data.sampling.by_evidence
+            )
         listed = (
             bool(self.request.labels)
             or self.data.positive is not None

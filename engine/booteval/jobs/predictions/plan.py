@@ -16,17 +16,16 @@ from booteval.jobs.predictions.curves import CURVE_RESAMPLES, with_band
 from booteval.jobs.predictions.data import JobData
 from booteval.jobs.predictions.inference import Inferences
 from booteval.jobs.predictions.result import build_outcome
-from booteval.jobs.predictions.scoring import RowUnits, Scoring, Units
+from booteval.jobs.predictions.scoring import Scoring, Units, units_of
 from booteval.jobs.predictions.selector import SELECTION_RESAMPLES, Selector
 from booteval.jobs.predictions.studentizing import Studentizer
-from booteval.jobs.provenance import provenance
-from booteval.jobs.resampling_plan import USUAL_PROCESSOR, USUAL_RESAMPLES, ResamplingPlan, usual_resamples
+from booteval.jobs.provenance import described, provenance
+from booteval.jobs.resampling_plan import USUAL_PROCESSOR, ResamplingPlan, sharpen_jackknife, usual_resamples
 from booteval.jobs.steps import Chunk, Outcome, require_affordable
 from booteval.kernels.lanes import WIDTH
 from booteval.limits import Limits
 from booteval.metrics.curves import MOST_POINTS
 from booteval.metrics.metric import Metric
-from booteval.resampling.independent import Rows
 from booteval.schema.predictions import PredictionsRequest, PredictionsResult
 from booteval.schema.result import Provenance
 from booteval.tables.table import Table, Tables
@@ -61,17 +60,20 @@ class UnitsPlan(ResamplingPlan):
         self._scoring = Scoring(units, data.metrics)
         self._selector = Selector(request, data, units, self._scoring) if request.select else None
         self._curves = [Scoring(units, [curve], sliced=False) for curve in curves]
+        alone = request.model_copy(update={"select": None, "method": "auto", "paired_runs": False})
+        self.others: Sequence[UnitsPlan] = [
+            UnitsPlan(alone, data, curves if other is not units.others[-1] else [], other, tables, limits)
+            for other in units.others
+        ]
         studentize = (
             request.method == "studentized"
-            and not data.sampling.block
+            and not (data.sampling.block or request.is_crossed)
             and len(units.runs) == len(units.samples)
         )
         self._studentizer = Studentizer(units, data.metrics) if studentize else None
         self._n_resamples = request.n_resamples or usual_resamples(data.sampling.rows)
-        if isinstance(units.scheme, Rows) and (not units.scheme.independent_rows or _has_rare_class(data)):
-            units.scheme.jackknife_groups = max(
-                units.scheme.jackknife_groups, min(self._n_resamples, USUAL_RESAMPLES) // 8
-            )
+        if not units.scheme.independent_rows or _has_rare_class(data):
+            sharpen_jackknife(units.scheme, self._n_resamples)
         self._sources = {
             key: Table(_NO_ROWS, table.digest, versions=table.versions) for key, table in tables.items()
         }
@@ -87,6 +89,11 @@ class UnitsPlan(ResamplingPlan):
         seconds = USUAL_PROCESSOR * at_best
         stored = (
             inferences * (len(parts) * self._n_resamples + len(units.scheme.jackknife_weights))
+            + request.paired_runs
+            * len(units.samples)
+            * len(data.metrics)
+            * len(units.subsets)
+            * self._n_resamples
             + len(units.runs) * len(curves) * MOST_POINTS * CURVE_RESAMPLES
         )
         memory = (
@@ -98,9 +105,12 @@ class UnitsPlan(ResamplingPlan):
         memory += (models + pairs) * per_model * _ENTRY_BYTES
         memory += pairs * per_model * 16 * self._n_resamples  # each comparison's resampled differences
         memory += 1.5 * sum(column.nbytes for sample in data.samples for column in sample.columns.values())
-        self.memory = memory = memory + (self._selector.bytes if self._selector else 0)
+        memory += (self._selector.bytes if self._selector else 0) + sum(other.memory for other in self.others)
+        self.memory: float = memory
         remedy = "Ask for fewer resamples, metrics, models or slices."
-        require_affordable(limits, seconds + inferences * 1e-3, memory, remedy)
+        require_affordable(
+            limits, seconds + sum(other.seconds for other in self.others) + inferences * 1e-3, memory, remedy
+        )
 
         # Small problems take many resamples at once. An odd number of cache lines keeps rows in different sets.
         fitting = min(
@@ -117,7 +127,8 @@ class UnitsPlan(ResamplingPlan):
         found = provenance(
             self._request, self._sources, self._units.scheme, self._n_resamples, assumed=assumed
         )
-        return found.model_copy(update={"signatures": signatures}) if signatures else found
+        schemes = [units.scheme for units in (self._units, *self._units.others[:-1])]
+        return found.model_copy(update={"signatures": signatures} | described(schemes))
 
     def score(self, counts: Counts) -> Floats:
         return self._scoring(counts)
@@ -130,6 +141,10 @@ class UnitsPlan(ResamplingPlan):
             arrays |= self._selector(counts[:, :left], values[..., :left])
         if (left := CURVE_RESAMPLES - before) > 0:
             arrays |= {f"curve {i}": curve(counts[:, :left])[:, 0] for i, curve in enumerate(self._curves)}
+        if self._request.paired_runs:
+            arrays["runs"] = np.array(
+                [self._scoring.of_run(run, counts) for run in range(len(self._units.samples))]
+            )
         return arrays
 
     def finish(self, merged: Chunk) -> Outcome[PredictionsResult]:
@@ -142,14 +157,10 @@ class UnitsPlan(ResamplingPlan):
         if self._studentizer:
             observed = self._studentizer.on_the_data(drawn["values"])
             drawn["errors"] = np.concatenate([observed[..., None], drawn["errors"]], axis=-1)
-        inferences = Inferences(
-            self._request,
-            self.data,
-            self._units,
-            self._scoring,
-            drawn,
-            self._selector.tuned if self._selector else [],
-        )
+        of_others = [self.drawn(merged, place) for place in range(len(self.others))]
+        inferences = self._inferences(drawn, list(map(UnitsPlan._inferences, self.others, of_others)))
+        for i, curve in enumerate(self._curves):
+            drawn[f"curve {i}"] = curve.summed([each[f"curve {i}"] for each in (drawn, *of_others[:-1])])
         chosen = Chosen(inferences, self._selector, drawn) if self._selector else None
         alpha = 1 - self._request.confidence_level
         curves = [
@@ -158,6 +169,10 @@ class UnitsPlan(ResamplingPlan):
             for i, curve in enumerate(self._curves)
         ]
         return inferences, build_outcome(inferences, curves, self._provenance, chosen)
+
+    def _inferences(self, drawn: dict[str, Floats], others: Sequence[Inferences] = ()) -> Inferences:
+        tuned = self._selector.tuned if self._selector else []
+        return Inferences(self._request, self.data, self._units, self._scoring, drawn, tuned, others)
 
 
 class PredictionsPlan(UnitsPlan):
@@ -173,5 +188,5 @@ class PredictionsPlan(UnitsPlan):
             remedy = "select writes out each counted row."
             limits.require("max_job_memory_bytes", written_out, "estimated bytes of memory", "/count", remedy)
         super().__init__(
-            request, data, curves, RowUnits(request, data, [*data.metrics, *curves]), tables, limits
+            request, data, curves, units_of(request, data, [*data.metrics, *curves]), tables, limits
         )

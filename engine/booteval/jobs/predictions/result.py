@@ -87,7 +87,7 @@ def _estimates(inferences: Inferences, model: str, notices: Notices) -> list[Est
         for position, subset in enumerate(inferences.shown):
             inference = inferences.at(model, index, subset)
             e, (low, high) = inference.evidence, inference.interval.at(inferences.alpha)
-            error = e.spread.error if inference.method == "auto" and not e.simple_random else e.replicates.std
+            error = e.standard_error(inference.method)
             analytic = closed_form(e) if ensemble is None and inference.left_out is None else None
             analytic_low, analytic_high = analytic.at(inferences.alpha) if analytic else (0, 0)
             estimate = Estimate(
@@ -110,7 +110,7 @@ def _estimates(inferences: Inferences, model: str, notices: Notices) -> list[Est
                 versus_rest=versus_rest.get(subset),
                 runs=None
                 if ensemble is None
-                else run_spread(inference.runs, error**2, ensemble[index, position]),
+                else run_spread(data, model, inference.runs, error**2, ensemble[index, position]),
             )
             check_estimate(estimate, inference, inferences, notices)
             estimates.append(estimate)

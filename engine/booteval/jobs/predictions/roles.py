@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from booteval.comparison.gate import check_gate
 from booteval.errors import InputError, pointer_step, quote, quote_all
 from booteval.intervals.methods import require_method
+from booteval.jobs.predictions.long_tables import possible_run_columns
 from booteval.jobs.predictions.optional_columns import optional_columns
 from booteval.limits import Limits
 from booteval.metrics.curves import CURVES
@@ -53,8 +54,9 @@ class Roles:
     def __init__(self, request: PredictionsRequest, names: Names) -> None:
         self._request, self._names = request, names
         models: Mapping[str, ModelColumns] = request.models or {"model": request}
+        first = next(iter(models.values()))
         self.base = request.dataset or (
-            INLINE if INLINE in names else next(iter(models.values())).dataset or ""
+            INLINE if INLINE in names else first.dataset or (first.runs or [first])[0].dataset or ""
         )
         if self.base not in names:
             raise InputError("no_data", "Send the rows as data, or the id of an upload as dataset.", "/data")
@@ -70,7 +72,9 @@ class Roles:
             threshold = 0.5 if request.tunes_threshold else threshold  # until the data have chosen one
             for index, run in enumerate(model.runs or [model]):
                 pointer = f"{at}/runs/{index}" if model.runs else at
-                offers.append(self._offer(name, run, model.dataset or self.base, pointer, threshold))
+                offers.append(
+                    self._offer(name, run, run.dataset or model.dataset or self.base, pointer, threshold)
+                )
         self.tasks = self._tasks(offers)
         """The tasks that the request and the names leave possible. All have the same shared columns."""
         self.runs = list(map(self._chosen, offers))
@@ -86,7 +90,7 @@ class Roles:
         stated, tables = self._request.id, [self._names[table] for table in (self.base, *self.paired)]
         if stated:
             return list(dict.fromkeys([stated] if isinstance(stated, str) else stated))
-        pairs = self.paired or self._request.model_column
+        pairs = self.paired or self._request.model_column or self._request.run_column
         repeats = any(metric.family == "repeats" for metric in self._stated)
         if (pairs or repeats) and all(look_up(names, "id") for names in tables):
             return ["id"]
@@ -125,6 +129,7 @@ class Roles:
             *self._request.where,
             self._request.average_over or "",
             self._request.model_column or "",
+            self._request.run_column or "",
         ]
         taken |= {look_up(names, name) or "" for name in others if name}
         return [name for name in names if name not in taken and names_an_id(name)]
@@ -146,16 +151,13 @@ class Roles:
         ]
         for table in [self.base, *self.paired]:
             used[table] += [find(self._names[table], name, "/id") for name in self.id_columns]
-        for name in filter(None, [*self._request.where, self._request.model_column]):
-            for table in holders(
-                self._names, name, "/where" if name in self._request.where else "/model_column"
-            ):
-                used[table].append(find(self._names[table], name, ""))
-        if self._request.model_column:
-            for (
-                table,
-                names,
-            ) in self._names.items():  # which of them must agree shows once the models are apart
+        splitting = {"/model_column": self._request.model_column, "/run_column": self._request.run_column}
+        for pointer, column in [*(("/where", name) for name in self._request.where), *splitting.items()]:
+            for table in holders(self._names, column, pointer) if column else ():
+                used[table].append(find(self._names[table], column or "", ""))
+        for table, names in self._names.items():
+            used[table] += possible_run_columns(self._request, names)
+            if any(splitting.values()):  # which of these must agree shows once the parts are apart
                 used[table] += filter(_ITEM_HASH.fullmatch, names)
         for table, ours, name in self.must_agree():
             used[self.base].append(ours)
@@ -317,7 +319,7 @@ class Roles:
             return {}
         fields = ["y_true", "y_pred"]
         if len(names) == 1:
-            is_a_models = any(model.dataset == table for model in (self._request.models or {}).values())
+            is_a_models = table != self._request.dataset and table in self._request.dataset_ids()
             alone = len(self._names) == 1 or (self._request.dataset is None and INLINE not in self._names)
             fields = ["value"] if alone else ["y_pred"] if is_a_models else ["y_true"]
         return {field: Role(table, name, f"{at}/{field}") for field, name in zip(fields, names, strict=True)}
@@ -360,6 +362,9 @@ def check_request(request: PredictionsRequest, roles: Roles, limits: Limits) -> 
 def _check_selection(request: PredictionsRequest, models: Sequence[str]) -> None:
     if request.select is None:
         return
+    if len(request.groupings) + bool(request.block) > 1:
+        detail = "select leaves out whole clusters, which crossed ones do not allow. Name one of them."
+        raise InputError("unsupported_combination", detail, "/select")
     metric, problem = resolve(request.select.metric, "/select/metric", request), None
     if metric.scale.direction == "neither":
         problem = f"Neither a higher nor a lower {metric.name} is known to be better. Choose another, or set better."

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from booteval.arrays import Floats
+from booteval.intervals.guard import Guard
 from booteval.intervals.interval import Interval, critical, finite
 from booteval.jobs.predictions.data import JobData
 from booteval.metrics.sample import Sample
@@ -44,10 +45,43 @@ def with_run_variance(interval: Interval, *models: Floats) -> Interval:
     return replace(interval, limits=limits, method=f"{interval.method}+runs")
 
 
-def run_spread(runs: Floats, row_variance: float, ensemble: float) -> RunSpread:
+def with_paired_runs(
+    interval: Interval, runs: Floats, resampled: Floats, df: float
+) -> tuple[Interval, float]:
+    """For the differences of runs that serve both models, and their `[runs, resamples]`. Also gives the standard error.
+
+    The runs' variance already holds each run's own noise on the rows, so the rows add only the part that the runs
+    share (Obuchowski and Rockette 1995), with Hillis's (2007) degrees of freedom. A bad row counts the less in the
+    guard, the more independently the runs err.
+    """
+    resampled = resampled[:, ~np.isnan(resampled).any(axis=0)]
+    if math.isnan(interval.estimate) or resampled.shape[1] < 2:
+        return with_run_variance(interval, runs), math.nan
+    of_runs, of_mean = run_variance(runs), float(resampled.mean(axis=0).var())
+    independent = min(max(float(resampled.var(axis=1).mean()) / of_mean, 1), len(runs)) if of_mean else 1
+    shared = 1 - (independent - 1) / (len(runs) - 1)
+
+    def arm(alpha: float, of_rows: float) -> float:
+        variance = of_runs + (shared and shared * (of_rows / critical(alpha, df)) ** 2)
+        return critical(
+            alpha, (len(runs) - 1) * (variance / of_runs) ** 2 if of_runs else math.inf
+        ) * math.sqrt(variance)
+
+    def limits(alpha: float) -> tuple[float, float]:
+        (low, high), centre = interval.unguarded.at(alpha), interval.estimate
+        return centre - arm(alpha, centre - low), centre + arm(alpha, high - centre)
+
+    guard = Guard(tuple(term.times(1 / independent) for term in interval.guard.terms))
+    paired = replace(interval, limits=limits, method=f"{interval.method}+paired_runs", guard=guard)
+    return paired, math.sqrt(of_runs + shared * of_mean)
+
+
+def run_spread(data: JobData, model: str, runs: Floats, row_variance: float, ensemble: float) -> RunSpread:
     """How the runs differ, and how much of the estimate's variance they cause."""
     total = run_variance(runs) + row_variance
     return RunSpread(
+        column=data.run_column,
+        names=data.run_names.get(model),
         scores=[finite(score) for score in runs],
         std=finite(runs.std(ddof=1)),
         variance_share_runs=finite(run_variance(runs) / total) if total else None,

@@ -20,6 +20,7 @@ from booteval.metrics.scorer import Scorer, distinct_statistics
 from booteval.metrics.statistics.sums import Sums
 from booteval.resampling.bundles import BUNDLES, beat_cells
 from booteval.resampling.collapse import collapse, expand
+from booteval.resampling.sampling import Sampling
 from booteval.resampling.scheme import Scheme
 from booteval.schema.predictions import PredictionsRequest
 
@@ -36,6 +37,8 @@ class Units:
     """Each model's places in `samples`."""
     scheme: Scheme
     subsets: list[Subset]
+    others: Sequence["Units"] = ()
+    """Where rows are grouped in several ways, these are the first's. The others' follow, and then the overlap's."""
 
     def scorer(self, run: int, metrics: Sequence[Metric], sliced: int) -> Scorer:
         """For all rows if `sliced` is 0, and otherwise for that sliced column's slices and their rests."""
@@ -58,9 +61,11 @@ class Units:
 class RowUnits(Units):
     """The job's rows as they stand, collapsed into cells, written out, or in bundles."""
 
-    def __init__(self, request: PredictionsRequest, data: JobData, metrics: Sequence[Metric]) -> None:
+    def __init__(
+        self, request: PredictionsRequest, data: JobData, metrics: Sequence[Metric], sampling: Sampling
+    ) -> None:
         single_rows = bool(request.select)  # a cell's count would not show which rows a resample left out
-        sampling, self.samples, self.slicings = data.sampling, data.samples, data.slicings
+        self.samples, self.slicings = data.samples, data.slicings
         self.runs = list(data.runs.values())
         independent = sampling.cluster is None and sampling.block is None
         # Each slice reads every bundle, but only its own rows.
@@ -86,6 +91,14 @@ class RowUnits(Units):
                 for sample in self.samples
             ]
         self.subsets = list_subsets(self.samples[0], self.scheme, self.slicings)
+
+
+def units_of(request: PredictionsRequest, data: JobData, metrics: Sequence[Metric]) -> Units:
+    """Under the job's design."""
+    first, *others = (RowUnits(request, data, metrics, each) for each in data.sampling.groupings())
+    if overlap := data.sampling.overlap((first, *others)[-1].scheme):
+        first.others = [*others, RowUnits(request, data, metrics, overlap)]
+    return first
 
 
 def _keys(data: JobData, metrics: Sequence[Metric]) -> Iterator[Array]:
@@ -134,14 +147,19 @@ class Scoring:
 
     def of_model(self, model: int, counts: Counts) -> Floats:
         """`[metrics, subsets, resamples]`."""
-        runs = [
-            np.concatenate([each(counts) for each in self.scorers[i]], axis=1)
-            if self._slicings
-            else self.scorers[i][0](counts)
-            for i in self._units.runs[model]
-        ]
+        runs = [self.of_run(run, counts) for run in self._units.runs[model]]
         values: Floats = np.mean(runs, axis=0) if runs[1:] else runs[0]
         return values
+
+    def of_run(self, run: int, counts: Counts) -> Floats:
+        """The same for one run."""
+        parts = [scorer(counts) for scorer in self.scorers[run]]
+        return np.concatenate(parts, axis=1) if parts[1:] else parts[0]
+
+    def summed(self, values: Sequence[Floats]) -> Floats:
+        """Resamples that deviate from the estimates by as much as several independent sets of `values` do together."""
+        estimates = np.array([self.run_estimates[runs].mean(axis=0) for runs in self._units.runs])[..., None]
+        return sum((each - estimates.reshape(*each.shape[:-1], 1) for each in values[1:]), values[0])
 
     @property
     def slots(self) -> int:

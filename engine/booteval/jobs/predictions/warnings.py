@@ -9,6 +9,7 @@ from booteval.errors import quote, quote_all
 from booteval.intervals.shapes import SHAPES
 from booteval.jobs.notices import SMALL_CLASS, Notices, subject_of
 from booteval.jobs.predictions.inference import Inference, Inferences
+from booteval.metrics.own.averaged import MeanOverGroups
 from booteval.schema.base import Label
 from booteval.schema.predictions import Estimate
 
@@ -18,7 +19,7 @@ _COMMON = 0.02  # of the rows
 
 def check_job(inferences: Inferences, notices: Notices) -> None:
     """What holds for the whole job."""
-    data, scheme, sample = inferences.data, inferences.units.scheme, inferences.data.samples[0]
+    data, sample = inferences.data, inferences.data.samples[0]
     if data.labels:
         members = sample.class_sizes()
         notices.check_classes(data.labels, members)
@@ -39,7 +40,8 @@ def check_job(inferences: Inferences, notices: Notices) -> None:
             if unknown:
                 message = f"{quote(model)} predicts {quote_all(unknown)}, which the truth never holds."
                 notices.add("unknown_class", f"{message} Check the spelling.")
-    notices.check_job(inferences.request, data.sampling, scheme, inferences.parts)
+    schemes = [units.scheme for units in (inferences.units, *inferences.units.others[:-1])]
+    notices.check_job(inferences.request, data.sampling, schemes, inferences.parts)
     notices.check_tails(inferences.values.shape[-1], inferences.alpha)
 
 
@@ -65,6 +67,9 @@ def check_estimate(
         )
     if estimate.slice:
         return
+    if isinstance(e.metric.statistic, MeanOverGroups) and (undefined := int(e.statistic[2])):
+        groups = f"{undefined:,} group{'s' * (undefined > 1)} of {quote(inferences.request.average_over)}"
+        notices.add("undefined_groups", f"{subject} leaves out {groups}, where {e.metric.undefined_since}.")
     if (chance := SHAPES[e.metric.interval.shape].chance) is not None and e.estimate < chance:
         message = f"{subject} is below {chance}, so the scores may be reversed."
         notices.add(

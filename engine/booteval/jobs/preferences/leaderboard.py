@@ -10,7 +10,7 @@ import numpy as np
 from booteval.arrays import Floats
 from booteval.intervals.default import default, default_difference
 from booteval.intervals.differences import Pair
-from booteval.intervals.evidence import Evidence
+from booteval.intervals.evidence import Evidence, crossed
 from booteval.intervals.guard import Guard, Unseen
 from booteval.intervals.interval import Interval, finite, span
 from booteval.intervals.methods import named, named_difference
@@ -40,11 +40,15 @@ class Leaderboard:
         subsets: Sequence[Subset],
         tournaments: Sequence[Tournament],
         drawn: Mapping[str, Floats],
+        others: Sequence["Leaderboard"] = (),
     ) -> None:
+        """The `others` are those of `ResamplingPlan.others`."""
         self._request, self._votes, self._sample, self._scheme = request, votes, sample, scheme
         self._subsets, self._tournaments, self._drawn = subsets, tournaments, drawn
         self._alpha = 1 - request.confidence_level
         self._estimates = [tournament.ratings(tournament.estimate) for tournament in tournaments]
+        self._others, estimates = others, np.array(self._estimates)[..., None]
+        self._values: Floats = sum((other._values - estimates for other in others[:-1]), drawn["values"])
         self._index = {votes.models[k]: int(k) for k in np.argsort(-self._estimates[0], kind="stable")}
         self.models, self.metrics = list(self._index), [RATING]
         self.parts = [(subset.slice, subset.size.rows) for subset in subsets]
@@ -55,8 +59,14 @@ class Leaderboard:
         k = self._index[model]
         values, leave_outs = (self._drawn[key][part, k] for key in ("values", "leave_outs"))
         estimate, size = float(self._estimates[part][k]), self._subsets[part].size
-        return Evidence(
+        evidence = Evidence(
             RATING, estimate, values, leave_outs, self._scheme, size, np.empty(0), lambda: self._sample
+        )
+        if not self._others:
+            return evidence
+        *groupings, overlap = (other._evidence(model, part) for other in self._others)
+        return crossed(
+            [evidence, *groupings], overlap, self._values[part, k], self._votes.sampling.by_evidence
         )
 
     def _default_of(self, model: str, part: int) -> Interval:
@@ -90,7 +100,7 @@ class Leaderboard:
         return named(self._evidence(model, part), self._request.method) or self._default(model, part)
 
     def resampled(self, metric: int) -> Floats:
-        return self._drawn["values"][0, list(self._index.values())]
+        return self._values[0, list(self._index.values())]
 
     def contrast(self, model: str, baseline: str, metric: int, part: int) -> Contrast:
         pair = Pair(
@@ -104,7 +114,10 @@ class Leaderboard:
         spread = pair.e.replicates
         return Contrast(
             interval,
-            lambda: {"standard_error": finite(spread.std), "bootstrap": spread.describe(self._alpha)},
+            lambda: {
+                "standard_error": finite(pair.e.standard_error(self._request.method)),
+                "bootstrap": spread.describe(self._alpha),
+            },
         )
 
     def _estimate(self, model: str, part: int) -> Estimate:
@@ -123,7 +136,7 @@ class Leaderboard:
             estimate=finite(e.estimate),
             low=finite(low),
             high=finite(high),
-            standard_error=finite(e.replicates.std),
+            standard_error=finite(e.standard_error(self._request.method)),
             method=interval.method,
             limited_by=interval.limited_by(self._alpha),
             bootstrap=e.replicates.describe(self._alpha),
@@ -133,7 +146,12 @@ class Leaderboard:
     def outcome(self, provenance: Provenance) -> Outcome[PreferencesResult]:
         """The result, and its download."""
         notices, parts = self._votes.notices, range(len(self.parts))
-        notices.check_job(self._request, self._votes.sampling, self._scheme, self.parts)
+        notices.check_job(
+            self._request,
+            self._votes.sampling,
+            [each._scheme for each in (self, *self._others[:-1])],
+            self.parts,
+        )
         notices.check_tails(self._drawn["values"].shape[-1], self._alpha)
         estimates = [self._estimate(model, part) for model in self.models for part in parts]
         for each in estimates:
@@ -151,7 +169,7 @@ class Leaderboard:
                 clusters=self._votes.sampling.n_clusters,
             ),
         )
-        values = self._drawn["values"][:, list(self._index.values())].swapaxes(0, 1)[:, None]
+        values = self._values[:, list(self._index.values())].swapaxes(0, 1)[:, None]
         return Outcome(result, partial(replicates_table, estimates, values, list(parts)))
 
 

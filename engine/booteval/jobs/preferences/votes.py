@@ -1,7 +1,7 @@
 """A table of votes, checked: who met whom, and who won."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,7 @@ import polars as pl
 from booteval.arrays import Floats, Indices, Ints
 from booteval.errors import InputError, quote, quote_all
 from booteval.intervals.methods import require_method
+from booteval.jobs.design import assume_design
 from booteval.jobs.notices import Notices
 from booteval.jobs.slicing import empty_slices, read_slicings
 from booteval.jobs.steps import only_table
@@ -16,7 +17,7 @@ from booteval.limits import Limits
 from booteval.metrics.ratings import RATING
 from booteval.metrics.registry import stated_metrics
 from booteval.metrics.sample import Sample
-from booteval.resampling.dependence import names_an_id, strongest_id
+from booteval.resampling.dependence import names_an_id
 from booteval.resampling.sampling import Sampling, design_columns
 from booteval.schema.datasets import TableSummary
 from booteval.schema.preferences import PreferencesRequest
@@ -26,6 +27,7 @@ from booteval.tables.selection import matching
 
 _SIDES = (("a", "modela", "left", "first"), ("b", "modelb", "right", "second"))
 _TIE = re.compile(r"(tie|draw|both|neither|equal|same).*")
+_MODELS_LOOKED_AT = 8  # for signs that votes depend on each other
 _METHODS = ("normal", "percentile", "basic", "bca")
 
 
@@ -82,10 +84,22 @@ class Votes:
         )
         self.slicings = read_slicings(request, frame, self.sampling.kept, limits)
         self.empty_slices = empty_slices(request, frame, self.sampling.kept, self.notices, chosen)
-        if ids:
-            named = [Column.of(frame, name, "/independent", self.sampling.kept) for name in ids]
-            if found := strongest_id(named, [left, right, points], lambda: columns["points"]):
-                self.sampling = self.sampling.clustered(found[1], f"Votes with the same {quote(found[0])}")
+        if not request.states_design:
+            self.sampling = assume_design(
+                self.sampling,
+                lambda: _surprises(left, right, points),
+                [Column.of(frame, name, "/independent", self.sampling.kept) for name in ids],
+                [left, right, points],
+                lambda: [left, right, points, *(slicing.group for slicing in self.slicings)],
+                request.method != "auto",
+            )
+
+
+def _surprises(left: Ints, right: Ints, points: Floats) -> Iterator[Floats]:
+    """For each of the models with the most votes: what each vote gave it beyond its mean, or 0 if it took no part."""
+    for model in np.argsort(-np.bincount(np.append(left, right)), kind="stable")[:_MODELS_LOOKED_AT]:
+        took_part, won = (left == model) | (right == model), np.where(left == model, points, 1 - points)
+        yield np.where(took_part, won - won.mean(where=took_part), 0)
 
 
 def _models(a: Column, b: Column, limits: Limits) -> tuple[list[str], list[Ints]]:

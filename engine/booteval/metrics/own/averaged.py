@@ -20,9 +20,10 @@ _WEIGHT = Sums(lambda *_: Terms([1.0]))
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MeanOverGroups(Sweeps):
-    """`[groups of the layout, (the mean, the trials that it is worth), resamples]`."""
+    """`[groups of the layout, (the mean, the trials that it is worth, the groups without a value), resamples]`."""
 
     inner: Metric
+    are_drawn: bool
 
     def accumulators(self, sample: Sample, layout: Layout, arguments: Arguments) -> list[Accumulator]:
         """Group by group: one for its weight, and then the inner statistic's."""
@@ -45,7 +46,7 @@ class MeanOverGroups(Sweeps):
 
         weight = by_cell([first for first, *_ in by_group])
         starts = np.arange(0, len(weight(layout.observed)), groups)
-        return _mean(self.inner, sample, layout, by_cell(inner), weight, starts)
+        return _mean(self.inner, sample, layout, by_cell(inner), weight, starts, self.are_drawn)
 
 
 def _of_group(sample: Sample, layout: Layout, group: int) -> tuple[Sample, Layout]:
@@ -81,29 +82,39 @@ class _OfGroup(Accumulator):
 
 
 def _mean(
-    metric: Metric, sample: Sample, layout: Layout, statistic: Reducer, weight: Reducer, starts: Indices
+    metric: Metric,
+    sample: Sample,
+    layout: Layout,
+    statistic: Reducer,
+    weight: Reducer,
+    starts: Indices,
+    are_drawn: bool,
 ) -> Reducer:
     """From the statistic and the weight in each cell, to the mean over each run of cells that begins at `starts`."""
     with np.errstate(all="ignore"):
-        observed = statistic(layout.observed)
+        observed, sizes = statistic(layout.observed), weight(layout.observed)[:, 0, 0]
 
     def reduce(counts: Counts) -> Floats:
         summary, rows = Summary(statistic(counts), observed, sample, metric), weight(counts)[:, 0, 0]
         trials = metric.interval.trials(summary) if metric.interval.trials else rows
-        parts = [metric.computation.formula(summary), 1 / trials, rows > 0]
-        if not parts[2].all():
-            parts = [np.where(parts[2], part, 0) for part in parts]
-        total, inverses, present = (
+        values = metric.computation.formula(summary)
+        counts_in = (rows > 0) & np.isfinite(values)
+        times = rows / sizes if are_drawn else 1.0
+        parts = [np.where(counts_in, times * part, 0) for part in (values, 1 / trials, 1)]
+        total, inverses, present, undefined = (
             np.add.reduceat(part, starts, dtype=float) if len(starts) > 1 else part.sum(axis=0, keepdims=True)
-            for part in parts
+            for part in (*parts, (rows > 0) & ~counts_in)
         )
-        return np.stack([total / present, present**2 / inverses], axis=1)
+        return np.stack([total / present, present**2 / inverses, undefined], axis=1)
 
     return reduce
 
 
-def averaged(metric: Metric) -> Metric:
-    """A group that a slice or a resample has no row of takes no part there."""
+def averaged(metric: Metric, are_drawn: bool = False) -> Metric:
+    """A group takes no part in a slice or a resample where it has no row, or the metric has no value.
+
+    Where the groups `are_drawn` whole, as clusters are, one that a resample holds twice counts twice.
+    """
 
     def build(sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
         groups = int(sample[GROUP].max()) + 1
@@ -113,25 +124,32 @@ def averaged(metric: Metric) -> Metric:
         cells = replace(layout, group=cell, n_groups=len(present))
         statistic, weight = (each.prepare(sample, cells, arguments) for each in (metric.statistic, _WEIGHT))
         return _mean(
-            metric, sample, layout, statistic, weight, np.unique(present // groups, return_index=True)[1]
+            metric,
+            sample,
+            layout,
+            statistic,
+            weight,
+            np.unique(present // groups, return_index=True)[1],
+            are_drawn,
         )
 
     def moves_with(sample: Sample, arguments: Arguments) -> Floats:
         assert by_row is not None
-        values, mass = np.empty(len(sample)), np.ones(len(sample)) if sample.mass is None else sample.mass
-        group = distinct(sample[GROUP])[0]
-        members = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
-        means = []
-        for rows in members:
-            own = by_row(sample.take(rows), arguments).astype(np.float64)
-            mean = float(np.average(own, weights=mass[rows]))
-            below, at, above = metric.computation.link.forward(mean * np.array([1, 1, 1.001]))
-            slope = (
-                (above - below) / (0.001 * mean) if mean and metric.computation.link is not IDENTITY else 1
+        mass = np.ones(len(sample)) if sample.mass is None else sample.mass
+        group, link = distinct(sample[GROUP])[0], metric.computation.link.forward
+        values, totals = np.empty(len(sample)), np.bincount(group, mass)
+        order, ends = sort_by_slot(group, len(totals))
+        for rows in [order] if metric.is_mean else np.split(order, ends[:-1]):  # a loss needs no other rows
+            values[rows] = by_row(sample.take(rows), arguments)
+        means = np.bincount(group, values * mass) / totals
+        with np.errstate(all="ignore"):
+            slopes = np.where(means == 0, 1, (link(1.001 * means) - link(means)) / (0.001 * means))
+            moves = (values - means[group]) * (slopes * totals.mean() / totals)[group]
+            defined = link(means)[np.isfinite(means)]
+            moved: Floats = np.nan_to_num(moves, posinf=0, neginf=0) + defined.sum() / np.float64(
+                len(defined)
             )
-            values[rows] = (own - mean) * slope * mass.sum() / (len(members) * mass[rows].sum())
-            means.append(at)
-        return values + float(np.mean(means))
+        return moved
 
     by_row, trials_of = metric.computation.loss or metric.computation.moves_with, metric.interval.trials
     share = metric.scale.bounded and not metric.interval.capped
@@ -143,6 +161,7 @@ def averaged(metric: Metric) -> Metric:
         by_pair=metric.statistic.by_pair,
         merges=metric.statistic.merges,
         inner=metric,
+        are_drawn=are_drawn,
     )
     computation = replace(
         metric.computation,

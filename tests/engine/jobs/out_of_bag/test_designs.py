@@ -74,7 +74,7 @@ def test_near_identical_rows_of_a_patient_do_not_leak(rng):
         found += out_of_bag(x, cluster=patient, cross_validation=4, **fields).estimates
     assert np.mean([e.estimate for e in found]) == pytest.approx(0.5, abs=0.1)
     assert np.mean([e.cross_validation.mean for e in found]) == pytest.approx(0.5, abs=0.1)
-    assert out_of_bag(x, **fields).estimates[0].estimate > 0.95
+    assert out_of_bag(x, independent=True, **fields).estimates[0].estimate > 0.95
 
 
 def test_neighbours_in_time_do_not_leak(rng):
@@ -85,7 +85,8 @@ def test_neighbours_in_time_do_not_leak(rng):
         fields = {"target": target, "estimator": ONE_NN, "metrics": "accuracy", "n_resamples": 25}
         blocks.append(out_of_bag(series[:, 1:], block={}, **fields).estimates[0].leave_one_out)
     assert np.mean(blocks) == pytest.approx(0.5, abs=0.08)
-    assert out_of_bag(series[:, 1:], **fields).estimates[0].leave_one_out > 0.7
+    assert out_of_bag(series[:, 1:], independent=True, **fields).estimates[0].leave_one_out > 0.7
+    assert out_of_bag(series[:, 1:], **fields).estimates[0].leave_one_out < 0.62
 
 
 def test_a_count_stands_for_that_many_rows(regression, rng):

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks import oob_coverage
 from booteval import InputError, Limits, out_of_bag
@@ -27,7 +29,8 @@ def test_algorithms_are_compared_on_shared_resamples(binary):
     models = {"old": USELESS, "new": GOOD, "same": USELESS}
     result = out_of_bag(x, target=y, models=models, metrics="accuracy")
     (old, new, _), (better, same) = result.estimates, result.comparisons
-    assert (better.model, better.baseline, better.difference) == ("new", "old", new.estimate - old.estimate)
+    assert (better.model, better.baseline) == ("new", "old")
+    assert better.difference == pytest.approx(new.estimate - old.estimate, abs=0.002)  # neither memorises
     assert 0 < better.simultaneous_low < better.low < better.difference < better.high
     assert better.p_adjusted == pytest.approx(2 * better.p_value)
     assert (same.difference, same.p_value) == (0, 1)
@@ -146,3 +149,23 @@ def test_a_sample_of_the_coverage_study():
     assert len(rows) == 6
     assert np.mean([row["coverage"] for row in rows]) >= 0.92
     assert np.median([row["width"] / row["percentile_width"] for row in rows]) < 0.9
+
+
+def test_a_comparison_does_not_rest_on_the_optimism_of_a_model_that_memorises():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=22_000)
+    x = rng.normal(size=(22_000, 5)) + np.outer(y, 1.4 * 0.7 ** np.arange(5))
+    models = {"tree": DecisionTreeClassifier(random_state=0), "logistic": LogisticRegression()}
+    tree, logistic = (model.fit(x[:2000], y[:2000]).score(x[2000:], y[2000:]) for model in models.values())
+    result = out_of_bag(
+        x[:2000],
+        target=y[:2000],
+        models={name: {"estimator": model} for name, model in models.items()},
+        metrics=["accuracy"],
+        baseline="tree",
+        gate=[{"metric": "accuracy", "versus_baseline": "better"}],
+        n_resamples=30,
+    )
+    assert result.comparisons[0].difference == pytest.approx(logistic - tree, abs=0.015)
+    assert (result.verdict, result.ranking[0].model) == ("pass", "logistic")
+    assert result.estimates[0].estimate == result.estimates[0].point632_plus > tree + 0.03

@@ -122,7 +122,8 @@ def test_the_service_and_the_command_give_the_same(service, tmp_path):
 def test_llmfao_equals_evalica(reference_dir):
     fields = {"model_a": "left", "model_b": "right", "n_resamples": 1000}
     rows, prompts = (
-        preferences(reference_dir / "llmfao_votes.csv", **fields, **d) for d in ({}, {"cluster": "prompt"})
+        preferences(reference_dir / "llmfao_votes.csv", **fields, **d)
+        for d in ({"independent": True}, {"cluster": "prompt"})
     )
     assert [(e.model, e.estimate) for e in rows.estimates[:2]] == [
         ("GPT 4", pytest.approx(1172.13, abs=0.01)),

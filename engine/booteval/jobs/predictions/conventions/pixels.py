@@ -76,8 +76,8 @@ def applies(request: PredictionsRequest, names: Names) -> bool:
 def apply(request: PredictionsRequest, tables: Tables, limits: Limits) -> tuple[PredictionsRequest, Tables]:
     """With the task `segmentation`; or, for other metrics of such counts, with the images as clusters."""
     columns = next(iter(tables.values())).frame.columns
-    stated = [name for name in (request.id, request.cluster) if name]
-    stated = [name if isinstance(name, str) else name[0] for name in stated]
+    ids = [request.id] if isinstance(request.id, str) else request.id or []
+    stated = [*ids[:1], *[names[0] for names in request.groupings if isinstance(names, list)][:1]]
     image = (stated[0] if request.id else None) or _called(_IMAGE, columns) or next(iter(stated), None)
     image = image or _called(re.compile("id"), columns)
     if request.task != "segmentation" and not _NAMES.intersection(metric_names(request)):
