@@ -3,11 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
-from numpy.typing import NDArray
-
-from booteval.arrays import Floats
+from booteval.arrays import Array, Floats
 from booteval.errors import quote
 from booteval.resampling.dependence import is_time_series, repeated_ids, strongest_id
 from booteval.resampling.sampling import Sampling
@@ -19,8 +16,8 @@ def assume_design(
     sampling: Sampling,
     losses: Callable[[], Iterable[Floats]],
     ids: Sequence[Column] = (),
-    labels: Sequence[NDArray[Any]] = (),
-    sort_keys: Callable[[], Iterable[NDArray[Any]]] | None = None,
+    labels: Sequence[Array] = (),
+    sort_keys: Callable[[], Iterable[Array]] | None = None,
     textbook: bool = False,
 ) -> Sampling:
     """Clusters by the column among `ids` within which the `losses` are most alike, or else blocks where neighbours are.

@@ -153,9 +153,9 @@ class Sampling:
         if self.crossed or self.partner is not None or self.draws_whole(group):
             return self
         stratum = group if self.stratum is None else combinations([self.stratum, group])
-        units = self.rows if self.count is None else self.count.sum()
+        units = self.rows if self.count is None else int(self.count.sum())
         if self.cluster is not None:
-            units = self.cluster.max() + 1
+            units = self.n_clusters
             if combinations([self.cluster, stratum]).max() + 1 > units:
                 return self
         return self if self.block or stratum.max() + 1 > units / 2 else replace(self, stratum=stratum)

@@ -135,9 +135,7 @@ def _segments(reading: Reading) -> Segments:
     present = np.array([column.is_not_null().to_numpy() for column in references])
     if (blank := ~present.any(axis=0)).any():
         present[0] |= blank
-        message = (
-            f"There is no reference in {rows_in_words(blank.sum())}. What a model wrote there is an error."
-        )
+        message = f"There is no reference in {rows_in_words(int(blank.sum()))}. What a model wrote there is an error."
         reading.notices.append(("empty_text", message))
     writing = reading.learn("writing", lambda: writing_of(pl.concat(references).drop_nulls()))
     return Segments(references, outputs, present, writing).changed(

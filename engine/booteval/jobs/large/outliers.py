@@ -81,7 +81,7 @@ class Outliers:
         ]
         slicings = [replace(s, group=both[f"{_KEY} slice {i}"]) for i, s in enumerate(drawn.slicings)]
         batch = replace(drawn, samples=samples, slicings=slicings)
-        count = np.pad(self._pilot.count[usual], (0, len(samples[0]) - usual.sum()), constant_values=1)
+        count = np.pad(self._pilot.count[usual], (0, len(samples[0]) - int(usual.sum())), constant_values=1)
         return batch, count, both.get(f"{_KEY} cluster")
 
 

@@ -121,7 +121,7 @@ def long_run_spread(metric: Metric, scheme: Scheme, first: Sample, second: Sampl
         assert rows.cluster is not None
         groups, mean = min(scheme.units, JACKKNIFE_GROUPS), losses.mean()
         totals = np.bincount(rows.cluster.astype(np.int64) * groups // scheme.units, losses - mean, groups)
-        moved: Floats = link(mean + totals / len(losses)) - link(mean)
+        moved: Floats = link(mean + totals / len(losses)) - link(np.array(mean))
         return moved
 
     influence = pulls(first, values)
@@ -156,7 +156,9 @@ def score_interval(metric: Metric, e: Scores, method: str, rows: Sample) -> Inte
     if rows.cluster is not None and not rows.in_time and (values := row_values(metric, rows)) is not None:
         sizes = np.bincount(rows.cluster)
         means = np.bincount(rows.cluster, values)[sizes > 0] / sizes[sizes > 0]
-        deviations = metric.computation.link.forward(means) - metric.computation.link.forward(values.mean())
+        deviations = metric.computation.link.forward(means) - metric.computation.link.forward(
+            values.mean(keepdims=True)
+        )
         interval = interval.guarded(worst_cluster(deviations, e.units, row.move))
     return _by_method(e, method, interval)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Bools, Floats, Indices
+from booteval.arrays import Array, Bools, Floats, Indices, Ints
 from booteval.jobs.out_of_bag.target import Predicted, Target
 from booteval.jobs.steps import SUM, Chunk
 
@@ -62,7 +62,7 @@ class RowMeans:
 
     def bagged(self) -> Predicted:
         """The class with the most votes or the mean number, and the mean scores."""
-        values = None
+        values: Ints | Floats | None = None
         if "votes" in self.sums:
             values = self.mean("votes").argmax(axis=1).astype(np.int32)[None]
         elif "errors" in self.sums:

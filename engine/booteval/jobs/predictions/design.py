@@ -1,10 +1,8 @@
 """The per-row series that show how a predictions job's rows depend on each other."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from booteval.arrays import Array, Floats, Ints
@@ -51,7 +49,7 @@ def assume_design_of(
             for ours, theirs in zip(loss_series(task, metrics, sample), first, strict=True):
                 yield from (ours, ours - theirs)
 
-    def sort_keys() -> Iterator[NDArray[Any]]:
+    def sort_keys() -> Iterator[Array]:
         yield from slices
         yield from {id(c): c for s in samples for c in s.columns.values() if c.dtype.kind in "biuf"}.values()
         for sample in samples:
@@ -61,7 +59,7 @@ def assume_design_of(
     return assume_design(sampling, losses, ids, labels, sort_keys, textbook)
 
 
-def _confidences_and_errors(sample: Sample) -> Iterator[Floats]:
+def _confidences_and_errors(sample: Sample) -> Iterator[Array]:
     """What people sort a file of predictions by, beside its columns."""
     score, truth, prediction = sample.score, sample.truth, sample.prediction
     if score.ndim == 2:
