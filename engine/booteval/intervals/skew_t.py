@@ -82,13 +82,13 @@ def for_smooth(e: Evidence) -> tuple[LimitsAt, float]:
     """
     metric = e.metric
     limits = skew_t(e, metric.scale.low, metric.scale.high)
-    if not metric.is_mean or math.isinf(metric.scale.low):
+    lowest, mean = map(float, metric.computation.link.back(np.array([metric.scale.low, e.estimate])))
+    if not metric.is_mean or math.isinf(lowest):
         return limits, math.inf
-    distance = float(metric.computation.link.back(np.array(e.estimate))) - metric.scale.low
 
     def above_markov(alpha: float) -> tuple[float, float]:
         low, high = limits(alpha)
-        return max(low, metric.from_mean(metric.scale.low + distance * alpha / 2)), high
+        return max(low, metric.from_mean(lowest + (mean - lowest) * alpha / 2)), high
 
     return above_markov, math.inf
 

@@ -13,7 +13,16 @@ from booteval.arrays import Counts, Floats, Indices, Ints, Reducer
 from booteval.kernels.compiler import kernel
 from booteval.kernels.lanes import LANES, filled, if_at_most, load, store
 from booteval.metrics.labels import mean_of_classes_trials
-from booteval.metrics.metric import Arguments, Computation, IntervalFamily, Metric, Parameter, Reads, Summary
+from booteval.metrics.metric import (
+    Arguments,
+    Computation,
+    Formula,
+    IntervalFamily,
+    Metric,
+    Parameter,
+    Reads,
+    Summary,
+)
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.sweeps import Sweeps, run_kernel
 from booteval.metrics.statistics.tallies import tally_column
@@ -170,20 +179,16 @@ def _computation(name: str, part: int) -> Computation:
     return Computation(statistic, formula, each_class=each_class)
 
 
-def by_class_size(part: int) -> IntervalFamily:
-    """For a mean over classes whose sizes are this `part` of its statistic. It rests on their harmonic mean.
+def by_class_size(sizes: Formula) -> IntervalFamily:
+    """For a mean over classes, which rests on the harmonic mean of their `sizes`, `[groups, classes, resamples]`.
 
     A small class tends to score high, and all do so alike. So more classes do not make up for small ones.
     """
 
     def trials(summary: Summary) -> Floats:
-        sizes, label = summary.values[:, :, part], summary.metric.label
-        size: Floats = (
-            mean_of_classes_trials(sizes) / np.maximum((sizes > 0).sum(axis=1), 1)
-            if label is None
-            else sizes[:, label]
-        )
-        return size
+        each, label = sizes(summary), summary.metric.label
+        mean: Floats = mean_of_classes_trials(each) / np.maximum((each > 0).sum(axis=1), 1)
+        return mean if label is None else each[:, label]
 
     return IntervalFamily("bounded", trials=trials)
 
@@ -193,7 +198,7 @@ _metric = partial(
     Metric,
     family="vision",
     reads=Reads(("detection",), "y_pred"),
-    interval=by_class_size(_OBJECTS),
+    interval=by_class_size(lambda summary: summary.values[:, :, _OBJECTS]),
     undefined_since="there is no object of that class and size",
 )
 

@@ -17,8 +17,15 @@ OVERLAPS = "\0overlaps"
 
 def _terms(sample: Sample, _: Arguments) -> Terms:
     overlaps = sample.ragged[OVERLAPS]
-    values: list[Floats | float] = [overlaps["intersection"], overlaps["union"], 1.0]
+    values = [overlaps["intersection"], overlaps["union"], overlaps["union"] ** 2]
     return Terms(values, overlaps["label"], sample.n_classes, overlaps.row)
+
+
+def _images(summary: Summary) -> Floats:
+    """Each class's images, as Kish's size with their pixels as the weights."""
+    union, squares = summary.values[:, :, 1], summary.values[:, :, 2]
+    images: Floats = np.divide(union**2, squares, out=np.zeros(union.shape), where=squares > 0)
+    return images
 
 
 _PIXELS = Sums(_terms, keys=lambda sample, _: [np.arange(len(sample))])
@@ -50,7 +57,7 @@ _metric = partial(
     Metric,
     family="vision",
     reads=Reads(("segmentation",), "y_pred"),
-    interval=by_class_size(2),
+    interval=by_class_size(_images),
     undefined_since="no pixel has that class",
 )
 

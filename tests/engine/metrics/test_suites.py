@@ -24,8 +24,11 @@ def test_skill_and_wins_are_fevs(reference_dir):
     )
 
 
-def test_the_interquartile_mean_is_rliables(reference_dir):
-    fields = {"model_column": "Agent", "id": ["game", "seed"], "strata": "game", "value": "score"}
+@pytest.mark.parametrize(
+    "design", [{"id": ["game", "seed"], "strata": "game"}, {"id": "game", "run_column": "seed"}]
+)
+def test_the_interquartile_mean_is_rliables(reference_dir, design):
+    fields = {"model_column": "Agent", "value": "score", **design}
     found = values(reference_dir / "atari_runs.csv", metrics="iqm", **fields)
     assert (found["IQN", "iqm"], found["DQN", "iqm"]) == pytest.approx((0.714359, 0.092208), abs=6e-7)
 
@@ -54,3 +57,12 @@ def test_a_win_rate_is_better_when_higher_whichever_way_the_scores_are():
     ]:
         with pytest.raises(booteval.InputError, match=words):
             values(**fields)
+
+
+@pytest.mark.parametrize(("metric", "value"), [("geometric_mean", np.exp), ("perplexity", np.negative)])
+def test_a_mean_of_logarithms_has_about_students_limits(metric, value):
+    logs = np.random.default_rng(1).uniform(0, 1, 400) - (metric == "geometric_mean")
+    (found,) = booteval.evaluate(value=value(logs), metrics=metric).estimates
+    assert np.log([found.low, found.high]) == pytest.approx(
+        stats.ttest_1samp(logs, 0).confidence_interval(), abs=0.004
+    )

@@ -55,6 +55,7 @@ def test_statsforecasts_frame_has_the_values_of_utilsforecast(reference_dir):
         [1.430743, 0.969991, 1.342435, 0.894173, 0.493490, 0.633073], abs=6e-7
     )
     assert len({model for model, _ in found}) == 3
+    assert result.provenance.scheme == "clusters × stationary_blocks"
 
 
 def test_scaled_errors_overall_and_at_each_horizon():

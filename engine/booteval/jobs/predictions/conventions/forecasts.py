@@ -201,4 +201,5 @@ def _of_intervals(request: PredictionsRequest, tables: Tables) -> list[str]:
 
 def _design(frame: pl.DataFrame) -> dict[str, Any]:
     """Errors are alike within a series, and across series on neighbouring dates."""
-    return {"cluster": "unique_id"} if frame["unique_id"].n_unique() > 1 else {"block": Block(order_by="ds")}
+    series = {"cluster": "unique_id"} if frame["unique_id"].n_unique() > 1 else {}
+    return series | ({"block": Block(order_by="ds")} if frame["ds"].n_unique() > 1 else {})
