@@ -23,7 +23,7 @@ from booteval.metrics.scorer import distinct_statistics
 from booteval.schema.out_of_bag import OutOfBagRequest, OutOfBagResult
 from booteval.tables.table import Tables
 
-_BATCH_CELLS = 1 << 15  # predictions in a batch, which then stays in the cache
+_BATCH_CELLS = 1 << 17  # predictions in a batch, which then stays in the cache
 
 
 class OutOfBagPlan:
@@ -154,7 +154,9 @@ class OutOfBagPlan:
     ) -> Iterator[Chunk]:
         setup, rows = self.setup, subset.rows
         target, predicted = setup.target.on(rows), predicted.on(rows)
-        splits = Splits(splits.train[:, rows], splits.test[:, rows])
+        splits = Splits(
+            np.ascontiguousarray(splits.train[:, rows]), np.ascontiguousarray(splits.test[:, rows])
+        )
         scores, losses = score_splits(target, setup.metrics, predicted, splits)
         scores[~used] = np.nan
         yield {f"{key}:scores": scores} | row_sums.add_up(target, predicted, splits.test, losses, key)

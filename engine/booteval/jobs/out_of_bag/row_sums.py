@@ -8,25 +8,40 @@ import polars as pl
 from booteval.arrays import Array, Bools, Floats, Indices, Ints
 from booteval.jobs.out_of_bag.target import Predicted, Target
 from booteval.jobs.steps import SUM, Chunk
+from booteval.kernels.compiler import kernel
 
 
 def add_up(target: Target, predicted: Predicted, test: Bools, losses: Floats, key: str) -> Chunk:
     """A batch's sums per row. Their size does not depend on the number of fits."""
-    sums = {"times": test.sum(axis=0), "losses": losses}
+    sums = {"times": test.sum(axis=0, dtype=np.int32), "losses": losses}
     if predicted.values is not None and target.classes:
-        classes = len(target.labels)
-        cells = predicted.values + np.arange(test.shape[1]) * classes
-        sums["votes"] = np.bincount(cells.reshape(-1), test.reshape(-1), test.shape[1] * classes).reshape(
-            -1, classes
-        )
+        sums["votes"] = _votes(predicted.values, test, len(target.labels))
     elif predicted.values is not None:
-        errors = (
-            predicted.values - target.values
-        ) * test  # errors, unlike predictions, square without cancelling
-        sums["errors"], sums["squares"] = errors.sum(axis=0), (errors * errors).sum(axis=0)
+        sums["errors"], sums["squares"] = _errors(predicted.values, target.values, test)
     if predicted.scores is not None:
         sums["scores"] = np.einsum("fr...,fr->r...", predicted.scores, test.astype(float))
     return {f"{SUM}{key}:{name}": values for name, values in sums.items()}
+
+
+@kernel
+def _votes(predicted: Ints, test: Bools, classes: int) -> Ints:
+    votes = np.zeros((test.shape[1], classes), np.int32)
+    for fit in range(len(test)):
+        for row in range(test.shape[1]):
+            votes[row, predicted[fit, row]] += test[fit, row]
+    return votes
+
+
+@kernel
+def _errors(predicted: Floats, truth: Floats, test: Bools) -> tuple[Floats, Floats]:
+    """Their sums, and their squares'. Errors, unlike predictions, square without cancelling."""
+    errors, squares = np.zeros(len(truth)), np.zeros(len(truth))
+    for fit in range(len(test)):
+        for row in range(len(truth)):
+            error = (predicted[fit, row] - truth[row]) * test[fit, row]
+            errors[row] += error
+            squares[row] += error * error
+    return errors, squares
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from booteval.arrays import Array, Bools, Floats, Indices
 from booteval.jobs.out_of_bag.splits import Splits
 from booteval.jobs.out_of_bag.target import Predicted, Target
+from booteval.kernels.compiler import reordering_kernel
 from booteval.kernels.lanes import WIDTH, empty_counts
 from booteval.metrics.metric import IDENTITY, Metric
 from booteval.metrics.sample import Sample
@@ -32,26 +33,39 @@ def score_splits(
     sample, (fits, rows) = target.sample(predicted), splits.train.shape
     scores, row_losses = np.empty((fits, len(metrics), len(VIEWS))), []
     weight = np.ones(rows) if target.weight is None else target.weight
-    test = splits.test.astype(float)
-    totals = np.stack([test @ weight, splits.train @ weight, np.full(fits, weight.sum())], axis=1)
     for m, metric in enumerate(metrics):
-        if metric.is_mean and metric.computation.loss:
-            losses = (
-                metric.computation.loss(sample, metric.arguments)
-                .reshape(fits, rows)
-                .astype(float, copy=False)
-            )
-            tested = losses * test
-            sums = np.stack([tested @ weight, (losses * splits.train) @ weight, losses @ weight], axis=1)
+        if loss := metric.computation.loss:
+            losses = loss(sample, metric.arguments).reshape(fits, rows).astype(float, copy=False)
+            means, tested = _mean_losses(losses, weight, splits.train, splits.test)
             with np.errstate(invalid="ignore"):
-                scores[:, m] = metric.computation.link.forward(sums / totals)
+                scores[:, m] = metric.computation.link.forward(means)
             if has_row_loss(metric):
-                row_losses.append(tested.sum(axis=0))
+                row_losses.append(tested)
     if others := [m for m, metric in enumerate(metrics) if not metric.is_mean]:
         counts = empty_counts(fits * rows, len(VIEWS), np.uint8 if splits.train.max() < 256 else np.float64)
         counts[:, 0], counts[:, 1], counts[:, 2] = splits.test.reshape(-1), splits.train.reshape(-1), 1
         scores[:, others] = _by_fit(sample, [metrics[m] for m in others], fits)(counts).transpose(1, 0, 2)
     return scores, np.array(row_losses).reshape(-1, rows)
+
+
+@reordering_kernel
+def _mean_losses(losses: Floats, weight: Floats, train: Floats, test: Bools) -> tuple[Floats, Floats]:
+    """`[fits, views]` of weighted means, and each row's losses summed over the fits that test it."""
+    fits, rows = losses.shape
+    means, by_row = np.empty((fits, 3)), np.zeros(rows)
+    for fit in range(fits):
+        tested = trained = every = tested_weight = trained_weight = every_weight = 0.0
+        for row in range(rows):
+            loss = losses[fit, row] * weight[row]
+            by_row[row] += losses[fit, row] * test[fit, row]
+            tested += loss * test[fit, row]
+            trained += loss * train[fit, row]
+            every += loss
+            tested_weight += weight[row] * test[fit, row]
+            trained_weight += weight[row] * train[fit, row]
+            every_weight += weight[row]
+        means[fit] = tested / tested_weight, trained / trained_weight, every / every_weight
+    return means, by_row
 
 
 def group_influence(

@@ -105,7 +105,7 @@ class Splitter:
         run = max(1, _DRAWN_AT_ONCE // self.scheme.units)
         first = numbers.start // run
         drawn = [
-            self.scheme.draw(np.random.default_rng([self.seed, RESAMPLES, number]), run).T
+            self.scheme.draw(np.random.default_rng([self.seed, RESAMPLES, number]), run).T.copy()
             for number in range(first, (numbers.stop - 1) // run + 1)
         ]
         counts = np.concatenate(drawn)[numbers.start - first * run :][: len(numbers)]

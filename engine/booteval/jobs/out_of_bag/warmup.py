@@ -12,11 +12,12 @@ from booteval.tables.table import INLINE
 
 
 def warm_up() -> None:
-    """Import scikit-learn's estimators, and run a small job."""
+    """Import scikit-learn's estimators, and run a small job of classes and one of numbers."""
     for name, entry in catalogue.ENTRIES.items():
         if entry.library == "sklearn":
             catalogue.library_defaults(name)
     table = from_python({"x": np.sin(np.arange(20)), "target": np.arange(20) % 2}, Limits())
-    request = OutOfBagRequest(estimator=EstimatorSpec(type="LogisticRegression"), n_resamples=4)
-    plan = OutOfBagPlan(request, {INLINE: table}, Limits())
-    plan.finish(merge(map(plan.run, range(len(plan.chunk_sizes)))))
+    for name in ("LogisticRegression", "Ridge"):
+        request = OutOfBagRequest(estimator=EstimatorSpec(type=name), n_resamples=4)
+        plan = OutOfBagPlan(request, {INLINE: table}, Limits())
+        plan.finish(merge(map(plan.run, range(len(plan.chunk_sizes)))))

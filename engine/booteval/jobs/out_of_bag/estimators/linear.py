@@ -16,13 +16,14 @@ from booteval.arrays import Array, Bools, Floats
 from booteval.jobs.out_of_bag.estimators.cost import never_stops
 from booteval.jobs.out_of_bag.estimators.releases import logistic_penalty
 from booteval.jobs.out_of_bag.features import Features
+from booteval.kernels.compiler import reordering_kernel
 
 MAX_UNKNOWNS = 120  # Newton's method costs their square per row; beyond this, L-BFGS is faster
 MAX_STEPS = 20
 STEP_TOLERANCE = 3e-3  # convergence is quadratic, so the error after such a step is about its square
 WEAK_PENALTY = 0.01
 FLAT = 1e-4  # curvature per row below which scikit-learn's solvers stop far from the optimum
-_CACHED = 1 << 16  # numbers
+_BLOCK = 512  # rows, whose columns then stay in the cache
 _SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
 
 
@@ -53,6 +54,15 @@ class Solution:
     coefficients: Floats
     scales: Floats  # what the model's own scaler divides each standardised column by
     solved: Bools
+
+
+@dataclass(frozen=True)
+class _Start:
+    """The fit on all rows. A resample's first step from it needs only its weighted sum of the residuals."""
+
+    coefficients: Floats
+    residuals: Floats
+    hessian: Floats
 
 
 def linear_model(estimator: Any, width: int, classes: int) -> LinearModel | None:
@@ -92,15 +102,27 @@ class LinearSolver:
 
     def __init__(self, model: LinearModel, matrix: Floats, target: Array, classes: int) -> None:
         self.model = model
-        self.center = matrix.mean(axis=0)
-        self.spread = np.where(np.ptp(matrix, axis=0) > 1e-50, matrix.std(axis=0), 1.0)
-        self.design = np.ones((len(matrix), matrix.shape[1] + 1))
-        self.design[:, 1:] = (matrix - self.center) / self.spread
-        self.columns = np.ascontiguousarray(self.design.T)
+        self.columns = np.ones((matrix.shape[1] + 1, len(matrix)))
+        standard = self.columns[1:]
+        standard[:] = matrix.T
+        self.center = standard.mean(axis=1)
+        self.spread = np.where(np.ptp(standard, axis=1) > 1e-50, standard.std(axis=1), 1.0)
+        standard -= self.center[:, None]
+        standard /= self.spread[:, None]
+        self.design = self.columns.T
         self.members = (target == np.arange(classes)[:, None]).astype(float)  # [classes, rows]
         outputs = self.members[1:] if classes == 2 else self.members
-        self.targets = target[None] if not classes else outputs if model.logistic else 2 * outputs - 1
-        self.start = np.zeros((len(self.targets), len(self.columns)))
+        targets = target[None] if not classes else outputs if model.logistic else 2 * outputs - 1
+        self.offset = np.zeros((len(targets), 1)) if model.logistic else targets.mean(axis=1, keepdims=True)
+        self.targets = targets - self.offset
+        self._start: _Start | None = None
+
+    def start_from(self, coefficients: Floats) -> None:
+        """Begin Newton's method at the fit on all rows, which is near every resample's."""
+        if self.model.logistic:
+            weights = self._balanced(np.ones((1, len(self.design))))
+            chances = probabilities(self.decisions(coefficients[None]))
+            self._start = _Start(coefficients, chances - self.targets, self._hessian(chances, weights))
 
     def solve(self, counts: Floats) -> Solution:
         """Fit each row of `counts`. What is not `solved` is for scikit-learn to fit or to refuse."""
@@ -110,11 +132,8 @@ class LinearSolver:
             scales = self._scales(counts)
             penalties = np.zeros((len(counts), len(self.columns)))
             penalties[:, 1:] = self.model.penalty * scales**2
-            totals = counts @ self.members.T
-            complete = (totals > 0).all(axis=1)
-            if self.model.balanced:
-                balance = totals.mean(axis=1, keepdims=True) / np.maximum(totals, 1)
-                counts = counts * (balance @ self.members)
+            complete = (counts @ self.members.T > 0).all(axis=1)
+            counts = self._balanced(counts)
             if self.model.logistic:
                 coefficients, solved = self._newton(counts, penalties, scales, complete)
             else:
@@ -130,6 +149,13 @@ class LinearSolver:
             return np.reshape(flat, (*coefficients.shape[:2], len(self.design)))
         standard: Floats = (matrix - self.center) / self.spread
         return coefficients[..., :1] + coefficients[..., 1:] @ standard.T
+
+    def _balanced(self, counts: Floats) -> Floats:
+        if not self.model.balanced:
+            return counts
+        totals = counts @ self.members.T
+        weights: Floats = counts * (totals.mean(axis=1, keepdims=True) / np.maximum(totals, 1) @ self.members)
+        return weights
 
     def _scales(self, counts: Floats) -> Floats:
         scaler, standard = self.model.scaler, self.design[:, 1:]
@@ -155,22 +181,13 @@ class LinearSolver:
 
     def _gram(self, weights: Floats) -> Floats:
         """Σᵢ weightᵢ xᵢ xᵢᵀ for each row of weights."""
-        rows, size = self.design.shape
-        gram, run = np.empty((len(weights), size, size)), max(1, _CACHED // self.design.size)
-        for start in range(0, len(weights), run):
-            weighted = weights[start : start + run, None, :] * self.columns
-            np.matmul(
-                weighted.reshape(-1, rows), self.design, out=gram[start : start + run].reshape(-1, size)
-            )
-        return gram
+        return _moments(self.columns, self.targets[:0], weights)
 
     def _least_squares(self, weights: Floats, scales: Floats) -> tuple[Floats, Bools]:
         """Through the eigenvalues of the centred columns as the model sees them, which gives the
         shortest solution where there are many, as for a full set of one-hot columns."""
-        gram = self._gram(weights)
+        gram, sums = np.split(_moments(self.columns, self.targets, weights), [len(self.columns)], axis=1)
         total, means = gram[:, :1, :1], gram[:, :1, 1:] / gram[:, :1, :1]
-        offset = self.targets.mean(axis=1, keepdims=True)
-        sums = (weights[:, None, :] * (self.targets - offset)) @ self.design
         cross = (sums[..., 1:] - sums[..., :1] * means) / scales[:, None, :]
         centred = (gram[:, 1:, 1:] - total * means.mT * means) / (scales[:, None, :] * scales[:, :, None])
         values, vectors = np.linalg.eigh(centred)
@@ -181,31 +198,34 @@ class LinearSolver:
         slopes = (
             (cross @ vectors * np.where(kept, 1 / values, 0)[:, None, :]) @ vectors.mT / scales[:, None, :]
         )
-        intercepts = offset + sums[..., :1] / total - slopes @ means.mT
+        intercepts = self.offset + sums[..., :1] / total - slopes @ means.mT
         return np.concatenate([intercepts, slopes], axis=2), clear.all(axis=1)
 
     def _newton(
         self, weights: Floats, penalties: Floats, scales: Floats, todo: Bools
     ) -> tuple[Floats, Bools]:
-        """Minimise the penalised log loss. Only a unique optimum counts, so `start` leaves no trace."""
-        outputs, size = self.start.shape
-        coefficients = np.tile(self.start, (len(weights), 1, 1))
+        """Minimise the penalised log loss. Only a unique optimum counts, so the start leaves no trace."""
+        outputs, size = len(self.targets), len(self.columns)
+        coefficients = np.zeros((len(weights), outputs, size))
+        if start := self._start:
+            coefficients[:] = start.coefficients
+            hessian = np.repeat(start.hessian, len(weights), axis=0)
+            self._step(coefficients, start.residuals * weights[:, None, :], hessian, penalties)
         solved = np.zeros(len(weights), bool)
-        diagonal = np.arange(outputs * size)
         active = np.flatnonzero(todo)
         for _ in range(MAX_STEPS):
             if not len(active):
                 break
-            current, weight, penalty = coefficients[active], weights[active], penalties[active]
+            current, weight = (
+                coefficients[active],
+                weights if len(active) == len(weights) else weights[active],
+            )
             chances = probabilities(self.decisions(current))
-            residuals = (chances - self.targets) * weight[:, None, :]
-            gradient = (residuals.reshape(-1, len(self.design)) @ self.design).reshape(current.shape)
-            gradient += penalty[:, None, :] * current
             hessian = self._hessian(chances, weight)
-            hessian[:, diagonal, diagonal] += np.tile(penalty, outputs) + 1e-11 * len(self.design)
-            step = np.linalg.solve(hessian, gradient.reshape(len(active), -1, 1)).reshape(current.shape)
-            length = np.abs(step).max(axis=(1, 2))
-            coefficients[active] = current - step / np.maximum(1, length / 2)[:, None, None]
+            chances -= self.targets
+            chances *= weight[:, None, :]
+            length = self._step(current, chances, hessian, penalties[active])
+            coefficients[active] = current
             done = length < STEP_TOLERANCE
             solved[active[done]] = True
             if self.model.penalty < WEAK_PENALTY and done.any():
@@ -215,10 +235,22 @@ class LinearSolver:
             active = active[length >= STEP_TOLERANCE]
         return coefficients, solved
 
+    def _step(self, coefficients: Floats, residuals: Floats, hessian: Floats, penalties: Floats) -> Floats:
+        """Add the penalties to `hessian`, move `coefficients` by a damped step, and give the full step's length."""
+        fits, outputs, size = coefficients.shape
+        gradient = (residuals.reshape(fits * outputs, -1) @ self.design).reshape(coefficients.shape)
+        gradient += penalties[:, None, :] * coefficients
+        diagonal = np.arange(outputs * size)
+        hessian[:, diagonal, diagonal] += np.tile(penalties, outputs) + 1e-11 * len(self.design)
+        step = np.linalg.solve(hessian, gradient.reshape(fits, -1, 1)).reshape(coefficients.shape)
+        length: Floats = np.abs(step).max(axis=(1, 2))
+        coefficients -= step / np.maximum(1, length / 2)[:, None, None]
+        return length
+
     def _hessian(self, chances: Floats, weights: Floats) -> Floats:
-        outputs, size = self.start.shape
+        outputs, size = len(self.targets), len(self.columns)
         if outputs == 1:
-            return self._gram(weights * chances[:, 0] * (1 - chances[:, 0]))
+            return self._gram((1 - chances[:, 0]) * chances[:, 0] * weights)
         blocks = np.empty((len(weights), outputs, size, outputs, size))
         for j in range(outputs):
             for k in range(j + 1):
@@ -228,10 +260,34 @@ class LinearSolver:
         return blocks.reshape(len(weights), outputs * size, outputs * size)
 
 
+@reordering_kernel
+def _moments(columns: Floats, targets: Floats, weights: Floats) -> Floats:
+    """`[resamples, columns + targets, columns]`: the weighted sum of each product of two."""
+    size, rows = columns.shape
+    sums, weighted = np.zeros((len(weights), size + len(targets), size)), np.empty(_BLOCK)
+    for start in range(0, rows, _BLOCK):
+        stop = start + _BLOCK
+        for fit in range(len(weights)):
+            weight = weights[fit, start:stop]
+            for j in range(size + len(targets)):
+                first = columns[j, start:stop] if j < size else targets[j - size, start:stop]
+                for i in range(len(weight)):
+                    weighted[i] = weight[i] * first[i]
+                for k in range(min(j + 1, size)):
+                    second, total = columns[k, start:stop], 0.0
+                    for i in range(len(weight)):
+                        total += weighted[i] * second[i]
+                    sums[fit, j, k] += total
+    for j in range(size):
+        sums[:, :j, j] = sums[:, j, :j]
+    return sums
+
+
 def probabilities(decisions: Floats) -> Floats:
     """The logistic function of one output, or the softmax of several."""
     if decisions.shape[1] == 1:
-        chances: Floats = np.exp(-np.maximum(decisions, -700))
+        chances: Floats = np.maximum(decisions, -700)
+        np.exp(np.negative(chances, out=chances), out=chances)
         chances += 1
         return np.reciprocal(chances, out=chances)
     powers: Floats = np.exp(decisions - decisions.max(axis=1, keepdims=True))

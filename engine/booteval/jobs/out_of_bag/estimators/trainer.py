@@ -199,7 +199,7 @@ class Trainer:
         solution = solver.solve(np.ones((1, self.splitter.rows)))
         if full.warnings or not solution.solved[0]:
             return None
-        solver.start = solution.coefficients[0]
+        solver.start_from(solution.coefficients[0])
         theirs, ours = (
             full.predicted,
             self._from_linear(solver, solution.coefficients, bool(self.target.classes)),
