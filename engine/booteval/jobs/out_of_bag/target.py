@@ -34,7 +34,10 @@ class Predicted:
     def on(self, rows: Indices | slice) -> "Predicted":
         """For only some of the rows."""
         return Predicted(
-            *(None if output is None else output[:, rows] for output in (self.values, self.scores))
+            *(
+                None if output is None else np.ascontiguousarray(output[:, rows])
+                for output in (self.values, self.scores)
+            )
         )
 
     def cut(self, fits: int) -> "Predicted":
