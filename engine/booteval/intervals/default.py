@@ -50,7 +50,7 @@ def _unseen_rows(e: Evidence) -> list[Unseen]:
     rows = (
         []
         if e.metric.computation.ranked
-        else [worst_row(e.metric, e.estimate, e.spread.error, e.worst_rows, e.sample)]
+        else [worst_row(e.metric, e.estimate, e.spread.error, e.worst_rows, e.tails or e.sample)]
     )
     return [*rows, shape.shifted(e)] if shape.shifted else rows
 

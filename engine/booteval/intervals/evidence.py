@@ -43,6 +43,8 @@ class Evidence:
     """For studentizing: the standard error on the data themselves, then on each resample."""
     distribution: Callable[[], tuple[Floats, Floats]] | None = None
     """Where the sample is a pilot: a quantile's values in order, and the share of the weight up to each."""
+    tails: Callable[[], Sample] | None = None
+    """Fewer rows than the `sample`, whose losses have the same tails."""
 
     groupings: tuple["Evidence", ...] = ()
     """Where rows are grouped in several ways, or in one that counts by evidence: the evidence under each alone."""

@@ -14,7 +14,7 @@ from booteval.intervals.interval import critical
 from booteval.metrics.metric import IDENTITY, Metric
 from booteval.metrics.sample import Sample
 
-_QUARTILE_ROWS, _MOST_TAIL_ROWS = 2048, 1000  # more would cost time, and change next to nothing
+QUARTILE_ROWS, MOST_TAIL_ROWS = 2048, 1000  # more would cost time, and change next to nothing
 
 
 def row_values(metric: Metric, sample: Sample) -> Floats | None:
@@ -148,7 +148,7 @@ def worst_classes(metric: Metric, estimate: float, sample: Sample, listed: bool,
 
 def tail_rows(rows: float) -> float:
     """How many of so many rows a tail is fitted to: √n, but at most a third of them."""
-    return min(math.sqrt(rows), rows / 3, _MOST_TAIL_ROWS)
+    return min(math.sqrt(rows), rows / 3, MOST_TAIL_ROWS)
 
 
 def tail_value(values: Floats, count: Floats | None) -> float:
@@ -162,7 +162,7 @@ def tail_value(values: Floats, count: Floats | None) -> float:
     k = tail_rows(rows)
     spacings = math.ceil(k)
     if count is None:
-        some = values[:: 1 + len(values) // _QUARTILE_ROWS]
+        some = values[:: 1 + len(values) // QUARTILE_ROWS]
         origin = float(np.partition(some, len(some) // 4)[len(some) // 4])
         top = np.sort(np.partition(values, -min(spacings + 1, len(values)))[-spacings - 1 :])
     else:

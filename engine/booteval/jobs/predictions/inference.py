@@ -19,6 +19,7 @@ from booteval.intervals.shapes import SHAPES
 from booteval.intervals.worst_cases import averages_classes, worst_classes
 from booteval.jobs.conclusions import Contrast
 from booteval.jobs.predictions.data import JobData
+from booteval.jobs.predictions.rest_tails import RestTails
 from booteval.jobs.predictions.runs import run_variance, with_paired_runs, with_run_variance
 from booteval.jobs.predictions.scoring import Scoring, Units
 from booteval.jobs.subsets import shown
@@ -105,6 +106,7 @@ class Inferences:
         self.models, self.metrics = list(data.runs), data.metrics
         self.parts = [(units.subsets[index].slice, units.subsets[index].size.rows) for index in self.shown]
         self._scoring, self._drawn, self._tuned = scoring, drawn, tuned
+        self._tails: dict[tuple[str, int], RestTails] = {}
         self._found: dict[tuple[str, int, int], Inference] = {}
 
     def at(self, model: str, metric: int, subset: int) -> Inference:
@@ -191,6 +193,7 @@ class Inferences:
             metric = replace(
                 metric, interval=IntervalFamily(), computation=replace(metric.computation, ranked=None)
             )
+        tails = self._tails.setdefault((model, metric_index), RestTails(metric, sample))
         weighted = sample.weight is not None or subset.size.kish < subset.size.rows
         alike = scheme.independent_rows and scheme.n_strata == 1 and not weighted
         evidence = Evidence(
@@ -202,6 +205,7 @@ class Inferences:
             size=subset.size,
             statistic=summaries[0].observed[subset.group, ..., 0],
             sample=cache(lambda: subset.select(sample)),
+            tails=cache(partial(tails.of, subset)) if tails.suits(subset) else None,
             trials=trials,
             simple_random=alike and len(runs) == 1,
             weighted=weighted,
