@@ -8,8 +8,8 @@ import numpy as np
 
 from booteval.arrays import Floats
 from booteval.errors import InputError
-from booteval.intervals.guard import unseen_share
-from booteval.intervals.interval import LimitsAt, finite, span
+from booteval.intervals.guard import Guard, Unseen
+from booteval.intervals.interval import Interval, LimitsAt, finite, span, symmetric
 from booteval.intervals.proportion import wilson
 from booteval.metrics.curves import CURVES, CurveMetric
 from booteval.metrics.sample import Sample
@@ -53,8 +53,9 @@ def banded(
         low = high = np.nan
         if not np.isnan(y):
             y = y if decision else min(max(y, 0), 1)
-            least = _unseen_treated(x, y, n * worth) if decision else wilson(y, n * worth)
-            low, high = (span(least, band) if band else least)(alpha)
+            parts = [symmetric(y, 0) if decision else wilson(y, n * worth), *filter(None, [band])]
+            guard = Guard((_unseen_treated(x, y, n * worth),) if decision else ())
+            low, high = Interval(y, "", span(*parts), guard=guard).at(alpha)
             low, high = low if decision else max(low, 0), min(high, 1)
         curve.x.append(x)
         for series, value in ((curve.y, y), (curve.low, low), (curve.high, high)):
@@ -71,11 +72,7 @@ def banded(
     return curve
 
 
-def _unseen_treated(threshold: float, benefit: float, rows: float) -> LimitsAt:
-    """A sample may lack the few rows that would be treated, rightly or wrongly."""
-
-    def limits(alpha: float) -> tuple[float, float]:
-        share = unseen_share(alpha, rows)
-        return benefit - share * (benefit + threshold / (1 - threshold)), benefit + share * (1 - benefit)
-
-    return limits
+def _unseen_treated(threshold: float, benefit: float, rows: float) -> Unseen:
+    """An unseen row may be treated, rightly or wrongly."""
+    ends = {-1: -threshold / (1 - threshold), 1: 1}
+    return Unseen.among("unseen_row", rows, lambda share, side: share * side * (ends[side] - benefit))
