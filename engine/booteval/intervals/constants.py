@@ -1,4 +1,7 @@
-"""Every tuned constant of the default intervals, with what it was set on. Each has a test that fails without it."""
+"""Every tuned constant of the default intervals, with what it was set on. Each has a test that fails without it.
+
+The two that set the degrees of freedom of blocks are in `resampling/blocks.py`.
+"""
 
 TAIL_FACTOR, TAIL_POWER = 13, 3
 """An unbounded loss's worst value lies 1 + factor · index^power times as far out as the worst seen.

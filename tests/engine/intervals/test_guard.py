@@ -7,7 +7,12 @@ from statsmodels.stats.proportion import proportion_confint
 
 from benchmarks import wrong_passes
 from booteval import InputError, evaluate, out_of_bag
+from booteval.intervals.differences import Pair, resampled
+from booteval.intervals.evidence import Evidence
 from booteval.intervals.worst_cases import tail_value
+from booteval.metrics.registry import REGISTRY
+from booteval.metrics.sample import Size
+from booteval.resampling.independent import Rows
 
 RNG = np.random.default_rng(0)
 
@@ -317,3 +322,22 @@ def test_noise_alone_is_seldom_taken_for_a_gap(metric):
         truth = rng.random(300) < (score if metric == "ece" else 0.5)
         clear += only(y_true=truth, y_score=score, metrics=[metric], n_resamples=300).low > 0
     assert clear <= 7
+
+
+@pytest.mark.parametrize("metric", ["f1_micro", "balanced_accuracy", "recall_macro"])
+def test_equal_labels_may_differ_by_a_whole_row(metric):
+    truth = np.arange(100) % 2
+    same = {"y_pred": np.where(np.arange(100) < 60, truth, 1 - truth)}
+    (found,) = evaluate(y_true=truth, models={"a": same, "b": same}, metrics=[metric]).comparisons
+    assert found.low == pytest.approx(-half_a_row(100))
+
+
+def test_the_bins_of_a_huge_table_cannot_part_two_equal_rankings():
+    def evidence(auc):
+        values, size = auc + np.linspace(-1e-5, 1e-5, 100), Size(10**9, 1e9, 1e9)
+        return Evidence(
+            REGISTRY["roc_auc"], auc, values, values, Rows(100), size, None, None, 5e8, in_passes=True
+        )
+
+    low, high = resampled(Pair(evidence(0.8 + 5e-7), evidence(0.8), None))[1](0.05)
+    assert low < 0 < high

@@ -155,3 +155,17 @@ def test_two_cells_are_binomial_in_any_stretch_of_the_resamples(frequency):
         values, times = np.unique(drawn, return_counts=True)
         gap = np.cumsum(times) / len(drawn) - stats.binom.cdf(values, n, frequency[0] / n)
         assert np.abs(gap).max() < 1.95 / len(drawn) ** 0.5  # Kolmogorov's limit at 0.1%
+
+
+@pytest.mark.parametrize(("length", "df"), [(25, 40), (100, 10), (500, 4)])
+def test_blocks_have_half_a_degree_of_freedom_for_each_half_block(length, df):
+    """That is with equal power in every cosine wave, as independent stretches have on average."""
+    waves = np.cos(np.outer(np.arange(1, 128), np.arange(128) + 0.5) * np.pi / 128)
+    spread = Blocks(Block(length=length), 1000, None, []).spread(0, waves.sum(axis=0), 1000)
+    assert spread.df == df
+
+
+def test_a_step_in_a_series_leaves_only_the_slowest_waves():
+    step = np.where(np.arange(128) < 43, 2.0, -1.0) / 128
+    spread = Blocks(Block(length=25), 1000, None, []).spread(0, step - step.mean(), 1000)
+    assert spread.df <= 5
