@@ -15,7 +15,7 @@ from booteval_cli.connection import connect
 from booteval_cli.estimators import learners
 from booteval_cli.help import GroupedHelp
 from booteval_cli.options import FORMULA_OPTIONS, option, option_names, with_job_options
-from booteval_cli.output import EXIT_CODES, Output, errors_exit
+from booteval_cli.output import EXIT_CODES, OutputOptions, errors_exit
 from booteval_cli.request import OUTPUTS, Request, add_formulas, stated_request, with_model_files
 from booteval_cli.startup import prepare_process
 
@@ -89,8 +89,8 @@ def preferences(path: Data, **options: Any) -> None:
     _run("preferences", _source(path, options), stated_request("preferences", options), options)
 
 
-def _output(options: Mapping[str, Any]) -> Output:
-    return Output(options["json"], options["export"], options["report"])
+def _output(options: Mapping[str, Any]) -> OutputOptions:
+    return OutputOptions(options["json"], options["export"], options["report"])
 
 
 def _source(path: str, options: Mapping[str, Any]) -> Any:

@@ -7,7 +7,7 @@ import typer
 
 from booteval_cli import fields
 from booteval_cli.connection import CaFile, HttpHeader, connect
-from booteval_cli.output import ERROR, EXIT_CODES, ExportAs, Json, Output, Report, echo, errors_exit
+from booteval_cli.output import ERROR, EXIT_CODES, ExportAs, Json, OutputOptions, Report, echo, errors_exit
 
 if TYPE_CHECKING:
     from booteval.api.results import Job
@@ -61,7 +61,7 @@ def show(
     report: Report = None,
 ) -> None:
     """A job's result, or how far it has got."""
-    output = Output(json, export, report)
+    output = OutputOptions(json, export, report)
     with errors_exit(), connect(url, http_header, ca_file) as client:
         job = client.job(job_id)
         if job.result or job.error or wait:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from booteval_cli.output import EXIT_CODES, ExportAs, Json, Output, Report, errors_exit
+from booteval_cli.output import EXIT_CODES, ExportAs, Json, OutputOptions, Report, errors_exit
 from booteval_cli.servers import configured
 
 app = typer.Typer()
@@ -19,7 +19,7 @@ def mlflow(
     report: Report = None,
 ) -> None:
     """Evaluate a version in the MLflow registry against its champion, and write the outcome back."""
-    output = Output(json, export, report)
+    output = OutputOptions(json, export, report)
     with configured() as settings, errors_exit():
         from booteval.api import local
         from booteval.api.results import PredictionsResult

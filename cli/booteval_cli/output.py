@@ -33,7 +33,7 @@ Report = Annotated[
 ]
 
 
-class Output:
+class OutputOptions:
     """The options that say how to show a result. They are checked before any work is done."""
 
     def __init__(self, json: bool, exports: list[str] | None, reports: list[Path] | None) -> None:

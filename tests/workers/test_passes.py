@@ -43,6 +43,22 @@ def test_processes_that_come_and_go_give_the_local_numbers(open_store, lake):
     assert not contents(store) & {"work", "todo", "dataset"}
 
 
+def test_a_long_table_needs_no_process_that_saw_its_ids(open_store, tmp_path):
+    wide = pl.DataFrame(classifiers(12_000)).with_row_index("id")
+    long = wide.unpivot(["a", "b"], index=["id", "y_true"], variable_name="who", value_name="y_score")
+    url, fields = write(tmp_path / "long", long).as_uri(), {"models": None, "model_column": "who"}
+    store = open_store(sources=url, max_rows=TIGHT.max_rows)
+    job, number = submit(store, url, **fields), 0
+    with threadpool_limits(1):
+        while not (state := shown(store, job))["done"]:
+            process = Process(store, f"process {(number := number + 1)}")
+            process.step()
+            process.step()
+            lapse(store, f"process {number}")
+        expected = booteval.evaluate(url, limits=TIGHT, **FIELDS | fields)
+    assert state["result"] == json.loads(expected.model_dump_json())
+
+
 def test_a_table_that_fits_is_read_into_memory(open_store, lake):
     store = open_store(sources=f"ann={lake.as_uri()}")
     job = submit(store, lake.as_uri(), metrics=["ks"])

@@ -39,6 +39,7 @@ def warm_up() -> None:
     _evaluate(y_true=["a b c"] * 2, y_pred=["b c a", "a"], metrics=["bleu", "ter"], n_resamples=64)
     many = np.arange(FEWEST_UNITS)
     _evaluate(y_true=many % 2, y_score=rng.random(len(many)), metrics=["roc_auc"], n_resamples=64)
+    _evaluate(y_true=many / 2, y_pred=rng.random(len(many)), metrics=["spearman"], n_resamples=64)
     labels = np.array(["no", "yes"])[many % 2]
     _evaluate(y_true=labels, y_pred=labels[::-1].astype("U4"), metrics=["accuracy"], n_resamples=64)
     scores = {"id": np.arange(24), "y_score": numbers}

@@ -24,7 +24,7 @@ def skew_t(e: Evidence, low: float = -math.inf, high: float = math.inf) -> Limit
     """
     if not e.spread.error > 0:
         return symmetric(e.estimate, 0)
-    link = Link(e.estimate, low, high)
+    link = RangeLink(e.estimate, low, high)
     sixth = shift = 0.0
     if e.defined_share > 0 and e.replicates.std:
         sixth = e.defined_share * e.replicates.skewness / 6
@@ -43,7 +43,7 @@ def skew_t(e: Evidence, low: float = -math.inf, high: float = math.inf) -> Limit
     return limits
 
 
-class Link:
+class RangeLink:
     """The scale on which a range has no ends: the logit between two, which is Fisher's z for a correlation, and the
     logarithm of the distance from one."""
 
@@ -66,7 +66,7 @@ class Link:
             else self._estimate - self._below
         )
 
-    def pace(self, elsewhere: "Link") -> float:
+    def pace(self, elsewhere: "RangeLink") -> float:
         """How far a step goes here that is as long on the link scale as a step of 1 `elsewhere`."""
         return elsewhere._slope / self._slope if self._slope and elsewhere._slope else 1.0
 

@@ -19,7 +19,7 @@ class SummaryEstimate(Output):
     high: float | None
 
 
-class Summary(Output):
+class ResultSummary(Output):
     """What is kept of a result."""
 
     verdict: Verdict | None
@@ -52,7 +52,7 @@ class Summary(Output):
         )
 
 
-class HistoryItem(Summary):
+class HistoryItem(ResultSummary):
     """A job that succeeded."""
 
     id: str

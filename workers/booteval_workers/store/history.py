@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from booteval.errors import InputError
 from booteval.schema.base import Verdict
-from booteval.schema.history import History, HistoryItem, Summary
+from booteval.schema.history import History, HistoryItem, ResultSummary
 from booteval.schema.kinds import JobResult
 from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import jobs
@@ -23,7 +23,7 @@ PAGE_BYTES = 4_000_000
 
 def summary_of(result: JobResult, settings: Settings, baseline: str | None = None) -> dict[str, object]:
     """A summary as the scripts take it. A challenger that is run again on the same data is the same try."""
-    summary = Summary.of(result, baseline)
+    summary = ResultSummary.of(result, baseline)
     tried = []
     for model in summary.challengers if summary.test_set else ():
         tried.append(hashlib.sha256(f"{summary.data_sha256} {model}".encode()).hexdigest()[:16])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Floats, Ints
+from booteval.arrays import Array, Floats, Hashes, Ints
 from booteval.errors import InputError, quote
 from booteval.jobs.large.pilot import Pilot
 from booteval.jobs.large.sketch import Sketch
@@ -43,16 +43,16 @@ class Grouping:
         """Whether the request states it as its design, so that the data need not show it."""
         return self.pointer not in ("/id", "/independent")
 
-    def hashes(self, frame: pl.DataFrame) -> Array:
+    def hashes(self, frame: pl.DataFrame) -> Hashes:
         """Of each row's values. A row with none stands alone."""
         columns = [frame[name] for name in self.columns]
         if all(column.has_nulls() for column in columns):
             empty = pl.all_horizontal(pl.selectors.by_name(self.columns).is_null())
-            own = row_hashes([frame[ROW], frame[ROW]])
-            return np.where(frame.select(empty).to_series().to_numpy(), own, row_hashes(columns))
+            by_row = row_hashes([frame[ROW], frame[ROW]])
+            return np.where(frame.select(empty).to_series().to_numpy(), by_row, row_hashes(columns))
         return row_hashes(columns)
 
-    def of_batch(self, batch: Batch) -> Array:
+    def of_batch(self, batch: Batch) -> Hashes:
         """The same for a batch's rows, each of which must be in a stated cluster."""
         for column in (
             batch.column(name, self.pointer) for name in self.columns if self.pointer == "/cluster"
@@ -99,13 +99,13 @@ class Assignment(ABC):
 
 
 @kernel
-def _hashed(keys: Array, salt: np.uint64, stratum: Ints, ends: Array) -> Ints:
+def _hashed(keys: Hashes, salt: np.uint64, stratum: Ints, ends: Array) -> Ints:
     """A bundle for each key, among its stratum's. A single stratum is every row's."""
     bundle, step = np.empty(len(keys), np.int32), len(stratum) > 1
     for row in range(len(keys)):
-        own = np.uint32(stratum[np.uint64(row * step)])
-        start, bits = ends[own], random_bits(keys[row] + salt) >> np.uint64(32)
-        bundle[row] = start + ((bits * (ends[own + np.uint32(1)] - start)) >> np.uint64(32))
+        place = np.uint32(stratum[np.uint64(row * step)])
+        start, bits = ends[place], random_bits(keys[row] + salt) >> np.uint64(32)
+        bundle[row] = start + ((bits * (ends[place + np.uint32(1)] - start)) >> np.uint64(32))
     return bundle
 
 
@@ -157,8 +157,8 @@ class _WholeClusters(Assignment):
         return unit, cluster
 
     def scheme(self, rows: Floats, stratum: Ints, series: Callable[[], Iterable[Floats]]) -> Scheme:
-        own = np.arange(len(rows), dtype=np.int32)
-        return Sampling(len(rows), cluster=own, stratum=stratum if self._stratified else None).scheme()
+        alone = np.arange(len(rows), dtype=np.int32)
+        return Sampling(len(rows), cluster=alone, stratum=stratum if self._stratified else None).scheme()
 
 
 class _TimeRuns(Assignment):
@@ -218,15 +218,15 @@ def assignment_for(pilot: Pilot, sketches: Mapping[Grouping, Sketch], bundles: i
             many = f"{sketch.values:,}" if sketch.is_whole else f"about {float(f'{sketch.values:.2g}'):,.0f}"
             assignment.assumed = f"Rows with the same {same} were kept together, as {many} clusters."
         return assignment
-    found, textbook = Sampling(0), request.method != "auto"
+    design, textbook = Sampling(0), request.method != "auto"
     for rows in (
         () if request.states_design else (pilot.head(), pilot.batch)
     ):  # neighbours, and then drift throughout
-        if rows and rows.samples and not found.assumed:
+        if rows and rows.samples and not design.assumed:
             slices = [slicing.group for slicing in rows.slicings]
-            found = assume_design_of(found, data.task, data.metrics, rows.samples, [], slices, textbook)
-    assignment = _TimeRuns(pilot, bundles, found.block) if found.block else _RandomBundles(pilot, bundles)
-    assignment.assumed = found.assumed
+            design = assume_design_of(design, data.task, data.metrics, rows.samples, [], slices, textbook)
+    assignment = _TimeRuns(pilot, bundles, design.block) if design.block else _RandomBundles(pilot, bundles)
+    assignment.assumed = design.assumed
     return assignment
 
 

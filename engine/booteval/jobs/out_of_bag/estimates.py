@@ -12,7 +12,7 @@ from booteval.intervals.interval import Interval, LimitsAt, span, symmetric
 from booteval.intervals.replicates import Replicates
 from booteval.intervals.score import at_variance
 from booteval.intervals.shapes import SHAPES
-from booteval.intervals.skew_t import Link
+from booteval.intervals.skew_t import RangeLink
 from booteval.intervals.worst_cases import (
     heaviest_rows,
     row_values,
@@ -140,8 +140,8 @@ def score_interval(metric: Metric, e: Scores, method: str, rows: Sample) -> Inte
     def around(centre: float) -> tuple[LimitsAt, float]:
         if metric.scale.bounded and not metric.interval.capped:
             return at_variance(centre, level, error, e.df, low, high)
-        link = Link(centre, low, high)
-        return link.around(error * link.pace(Link(level, low, high)), e.df), math.inf
+        link = RangeLink(centre, low, high)
+        return link.around(error * link.pace(RangeLink(level, low, high)), e.df), math.inf
 
     (first, size), (second, _) = around(e.estimate), around(e.leave_one_out)
     limits = span(first, second, *[lambda _: (low, low)] * SHAPES[metric.interval.shape].noise_adds)

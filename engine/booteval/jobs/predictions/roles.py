@@ -35,7 +35,7 @@ _SHARED = tuple(dict.fromkeys(field for task in TASKS.values() for field in task
 
 
 @dataclass(frozen=True)
-class _Candidates:
+class _Offer:
     """The columns that may hold one trained model's outputs, before the task and the metrics choose among them."""
 
     model: str
@@ -200,7 +200,7 @@ class Roles:
         role = role or self._unnamed(self.base, "").get(field)
         return role or Role(self.base, find(self._names[self.base], field, f"/{field}"), f"/{field}")
 
-    def _offer(self, model: str, run: Run, table: str, at: str, threshold: float | None) -> _Candidates:
+    def _offer(self, model: str, run: Run, table: str, at: str, threshold: float | None) -> _Offer:
         named = {field: columns for field in _OUTPUTS if (columns := getattr(run, field)) is not None}
         for (
             field,
@@ -217,9 +217,9 @@ class Roles:
         usual = usual or (
             {} if stated else {f: role for f, role in self._unnamed(table, at).items() if f in _OUTPUTS}
         )
-        return _Candidates(model, table, at, threshold, run, stated, stated if replaced else usual | stated)
+        return _Offer(model, table, at, threshold, run, stated, stated if replaced else usual | stated)
 
-    def _tasks(self, offers: Sequence[_Candidates]) -> list[Task]:
+    def _tasks(self, offers: Sequence[_Offer]) -> list[Task]:
         tasks = possible_tasks(self._request, self._stated)
         stated = [(field, role.pointer) for offer in offers for field, role in offer.stated.items()]
         stated += [(field, f"/{field}") for field in _SHARED if getattr(self._request, field) is not None]
@@ -235,7 +235,7 @@ class Roles:
         first = next((task for task in tasks if offers[0].outputs.keys() & task.outputs), tasks[0])
         return [task for task in tasks if task.shared == first.shared]
 
-    def _chosen(self, offer: _Candidates) -> RunRoles:
+    def _chosen(self, offer: _Offer) -> RunRoles:
         request, needs = self._request, {metric.reads.output for metric in self.metrics}
         fields = [field for task in self.tasks for field in task.outputs]
         offered = {field: role for field, role in offer.outputs.items() if field in fields}
@@ -280,7 +280,7 @@ class Roles:
         return RunRoles(offer.model, offer.table, outputs, offer.threshold, further, labels)
 
     def _optional(
-        self, offer: _Candidates, outputs: Mapping[str, Role], renamed: Mapping[str, str]
+        self, offer: _Offer, outputs: Mapping[str, Role], renamed: Mapping[str, str]
     ) -> dict[str, str]:
         """The columns that the metrics find by their names. A model's own table comes before the base."""
         design = set(design_columns(self._request).values())
@@ -294,7 +294,7 @@ class Roles:
         each = (optional_columns(metric, output, names | dict(renamed)) for metric in self.metrics)
         return {name: column for columns in each for name, column in columns.items()}
 
-    def _further(self, offer: _Candidates, name: str) -> Role:
+    def _further(self, offer: _Offer, name: str) -> Role:
         """A column that a metric reads: under the name that the model gives it, or in the role of that name."""
         if renamed := (self._request.columns | offer.run.columns).get(name):
             return self._in_model_or_base(offer, renamed, f"{offer.at}/columns{pointer_step(name)}")
@@ -304,7 +304,7 @@ class Roles:
             raise self._absent(name, offer)
         return offer.outputs.get(name) or self._in_model_or_base(offer, name, "/metrics")
 
-    def _in_model_or_base(self, offer: _Candidates, name: str, pointer: str) -> Role:
+    def _in_model_or_base(self, offer: _Offer, name: str, pointer: str) -> Role:
         table = offer.table if look_up(self._names[offer.table], name) else self.base
         return Role(table, find(self._names[table], name, pointer), pointer)
 
@@ -324,7 +324,7 @@ class Roles:
             fields = ["value"] if alone else ["y_pred"] if is_a_models else ["y_true"]
         return {field: Role(table, name, f"{at}/{field}") for field, name in zip(fields, names, strict=True)}
 
-    def _absent(self, field: str, offer: _Candidates) -> InputError:
+    def _absent(self, field: str, offer: _Offer) -> InputError:
         table, at = offer.table, offer.at
         cause = f"No column is called {field}."
         if field in self._usual(table, at):

@@ -58,6 +58,13 @@ def test_a_long_table_is_paired_by_its_ids(order, tmp_path):
     assert large.comparisons[0].mcnemar == small.comparisons[0].mcnemar
 
 
+def test_runs_in_a_long_table(tmp_path):
+    first = long_table().with_columns(seed=1)
+    second = first.with_columns(y_score=pl.col("y_score") ** 1.2, seed=2)
+    folder = write(tmp_path, pl.concat([first, second]))
+    agree(*both(folder, model_column="who", run_column="seed", metrics=["accuracy"], n_resamples=1000))
+
+
 def test_an_id_that_repeats_under_each_model_is_a_cluster(tmp_path):
     folder = write(tmp_path, long_table(id=np.arange(N) // 3))
     large, small = both(folder, model_column="who", metrics=["brier"], n_resamples=1000)
