@@ -8,8 +8,8 @@ ROOT = Path(__file__).parents[1]
 
 
 def pages():
-    """Every page of the manual."""
-    return sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+    """Every page of the manual, and the pages of measurements."""
+    return sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("benchmarks/*.md")])
 
 
 def table(header, rows):

@@ -16,8 +16,8 @@ def headlines():
         pl.concat(map(results, ("speed_defaults", "speed_targets")), how="diagonal_relaxed"),
         dict(results("faults").iter_rows()),
     )
-    wrong = "[Wrong passes](docs/coverage.md#wrong-passes-on-real-data) on real data (aim: 2.5%)"
-    held = "[Coverage](docs/coverage.md#simulated-data) of a 95% interval, in the scenarios it was tuned on"
+    wrong = "[Wrong passes](benchmarks/coverage.md#wrong-passes-on-real-data) on real data (aim: 2.5%)"
+    held = "[Coverage](benchmarks/coverage.md#simulated-data) of a 95% interval, in the scenarios it was tuned on"
     rows = [
         [f"{wrong}: the mean of {len(usual)} cases", f"{usual.mean():.1%}"],
         ["The worst of those cases", f"{usual.max():.1%}"],
@@ -31,7 +31,8 @@ def headlines():
         ".632+, tutorial data": "out-of-bag accuracy",
     }.items():
         row = ratios.row(by_predicate=pl.col("work") == work, named=True)
-        what = f"[Speed](docs/speed.md) of {name} on {row['rows']:,} rows, against {row['peer'].partition(',')[0]}"
+        peer = row["peer"].partition(",")[0]
+        what = f"[Speed](benchmarks/speed.md) of {name} on {row['rows']:,} rows, against {peer}"
         rows.append([what, f"{row['ratio']:,.0f}×"])
     last = ratios.sort("ratio").row(0, named=True)
     rows.append(
@@ -43,7 +44,8 @@ def headlines():
     harmed = sum(
         faults[f"jobs {fate}"] for fate in ("lost", "stuck", "different", "stored twice", "changed later")
     )
-    kills = f"Jobs lost or changed under {faults['kills']:,.0f} [random kills](docs/speed.md#under-faults-and-load)"
+    study = "benchmarks/speed.md#under-faults-and-load"
+    kills = f"Jobs lost or changed under {faults['kills']:,.0f} [random kills]({study})"
     return table(["Measured", "Result"], [*rows, [kills, round(harmed)]])
 
 

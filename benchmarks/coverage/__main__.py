@@ -3,7 +3,7 @@
     python -m benchmarks.coverage [--repeats 1000] [--processes N]
 
 Finished parts are kept in benchmarks/.work/coverage, so a stopped run resumes. Delete that folder after
-changing the engine. The results go to benchmarks/results/coverage.csv and docs/images/coverage.png.
+changing the engine. The results go to benchmarks/results/coverage.csv and benchmarks/coverage.png.
 """
 
 import argparse
@@ -35,7 +35,7 @@ def main():
             )
     table = pl.DataFrame(rows, infer_schema_length=None).with_columns(pl.selectors.float().round_sig_figs(4))
     table.write_csv(ROOT / "benchmarks/results/coverage.csv")
-    plot(table, ROOT / "docs/images/coverage.png")
+    plot(table, ROOT / "benchmarks/coverage.png")
     for header, lines in overview(table):
         print(header, *lines, sep="\n")
 

@@ -21,7 +21,7 @@ SETS_UP_A_MACHINE = {
     "docs/kubernetes.md",
     "docs/large-data.md",
     "docs/operations.md",
-    "docs/speed.md",
+    "benchmarks/speed.md",
     "docs/webhooks.md",
 }
 """Only these may hold a block that is not run: one that needs another host, starts a server or configures one."""
