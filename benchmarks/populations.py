@@ -32,8 +32,20 @@ def _parties():
     return features, party.astype(int)
 
 
+def _frequent_visits():
+    features, visits = _of_statsmodels("randhie", "mdvis")
+    return features, (visits >= 8).astype(int)
+
+
+def _eights():
+    features, digit = datasets.load_digits(return_X_y=True)
+    return features, (digit == 8).astype(int)
+
+
 FRESH = {
     "doctor_visits": lambda: _of_statsmodels("randhie", "mdvis"),  # the RAND Health Insurance Experiment
+    "frequent_visits": _frequent_visits,
+    "eights": _eights,
     "affairs": _affairs,  # Fair (1978)
     "parties": _parties,  # the American National Election Studies, 1996
     "digits": lambda: datasets.load_digits(return_X_y=True),  # Alpaydin and Kaynak (1998)

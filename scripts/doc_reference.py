@@ -16,6 +16,7 @@ TITLES = {
     "PredictionsRequest": "Predictions jobs",
     "OutOfBagRequest": "Out-of-bag jobs",
     "PreferencesRequest": "Preferences jobs",
+    "ChooseRowsRequest": "Choosing rows",
     "ModelColumns": "Model",
     "Learner": "Algorithm",
     "MetricSpec": "Metric",

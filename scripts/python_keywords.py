@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from booteval.schema.breakdown import Breakdown, Sliced
 from booteval.schema.out_of_bag import Learner
-from booteval.schema.predictions import ModelColumns, Run
+from booteval.schema.predictions import ModelColumns, PredictionsFields, Run
 from booteval.schema.request import JobFields, TaskFields
 from scripts.request_schemas import CALCULATORS, JOBS, Schema, branches, objects, referent
 
@@ -46,7 +46,7 @@ WIDER = {name: "Column" for job in JOBS for name in job.column_fields()} | {
 """The fields that take more in Python than in JSON, as `booteval.api.arguments` reads them."""
 PARTS = ("Block", "Cut", "Rule", "Select", "Run", "ModelColumns", "Learner")
 """The objects inside a request that get a class."""
-GROUPS = (Run, ModelColumns, Learner, Sliced, Breakdown, JobFields, TaskFields)
+GROUPS = (Run, ModelColumns, Learner, Sliced, Breakdown, JobFields, TaskFields, PredictionsFields)
 """The classes that others inherit their keys from."""
 TRUTH = {"description": "A table or file of true values, which makes `data` the models' own."}
 

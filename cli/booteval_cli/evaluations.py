@@ -1,8 +1,8 @@
-"""`booteval evaluate`, `out-of-bag` and `preferences`."""
+"""`booteval evaluate`, `choose-rows`, `out-of-bag` and `preferences`."""
 
 import io
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from booteval_cli import fields
+from booteval_cli.chosen_rows import write_chosen
 from booteval_cli.connection import connect
 from booteval_cli.estimators import learners
 from booteval_cli.help import GroupedHelp
@@ -28,6 +29,9 @@ Files = Annotated[
     list[str], typer.Argument(metavar="[MODEL=]PATH...", help=f"One, or one per model. {_FORMATS}")
 ]
 Texts = list[str] | None
+Predictions = Annotated[Texts, option("The predictions. Repeat it for several models.", "[MODEL=]COLUMN")]
+Scores = Annotated[Texts, option("Scores or probabilities; 'p_*' is a column per class.", "[MODEL=]COLUMN")]
+Values = Annotated[Texts, option("A ready score per row.", "[MODEL=]COLUMN")]
 
 
 @app.command(cls=GroupedHelp, epilog=EXIT_CODES)
@@ -38,13 +42,9 @@ def evaluate(
         Texts,
         option("A file of true values, paired by --id or by line. Repeat it for several references.", "PATH"),
     ] = None,
-    y_pred: Annotated[
-        Texts, option("The predictions. Repeat it for several models.", "[MODEL=]COLUMN")
-    ] = None,
-    y_score: Annotated[
-        Texts, option("Scores or probabilities; 'p_*' is a column per class.", "[MODEL=]COLUMN")
-    ] = None,
-    value: Annotated[Texts, option("A ready score per row.", "[MODEL=]COLUMN")] = None,
+    y_pred: Predictions = None,
+    y_score: Scores = None,
+    value: Values = None,
     **options: Any,
 ) -> None:
     """Intervals for predictions that were already made."""
@@ -60,6 +60,40 @@ def evaluate(
     else:
         by_model = {name: [sources[path] for path in runs] for name, runs in files.items()}
         _run("evaluate", None, with_model_files(request, by_model, outputs), options)
+
+
+@app.command(cls=GroupedHelp)
+@with_job_options("choose_rows", FORMULA_OPTIONS)
+def choose_rows(
+    path: Data,
+    output: Annotated[
+        Path | None,
+        option(
+            "Write the table to this CSV or Parquet file. Default: print it.", "FILE", None, "--output", "-o"
+        ),
+    ] = None,
+    y_pred: Predictions = None,
+    y_score: Scores = None,
+    value: Values = None,
+    **options: Any,
+) -> None:
+    """Choose which rows to label, and write the table with their label_chance."""
+    prepare_process()
+    if output and (output.resolve() == Path(path).resolve() or not output.parent.is_dir()):
+        raise typer.BadParameter("name a new file, in a folder that exists.", param_hint="--output")
+    source, request = _source(path, options), stated_request("choose_rows", options)
+    add_formulas(request, options | {"value": value})
+    outputs = {role: items for role, items in zip(OUTPUTS, (y_pred, y_score, value), strict=True) if items}
+
+    def show(result: Any) -> int:
+        if output or not options["json"]:
+            write_chosen(source, result, request.get("label_chance", "label_chance"), output)
+        if output or options["json"]:
+            return _output(options).show(result, {})
+        typer.echo(str(result), err=True)
+        return 0
+
+    _run("choose_rows", source, request | fields.model_columns(outputs), options, show)
 
 
 @app.command(cls=GroupedHelp, epilog=EXIT_CODES)
@@ -90,7 +124,7 @@ def preferences(path: Data, **options: Any) -> None:
 
 
 def _output(options: Mapping[str, Any]) -> OutputOptions:
-    return OutputOptions(options["json"], options["export"], options["report"])
+    return OutputOptions(options["json"], options.get("export"), options.get("report"))
 
 
 def _source(path: str, options: Mapping[str, Any]) -> Any:
@@ -104,7 +138,13 @@ def _source(path: str, options: Mapping[str, Any]) -> Any:
     return File(source, options["charset"], not options["no_header"])
 
 
-def _run(call: str, data: Any, request: Request, options: Mapping[str, Any]) -> None:
+def _run(
+    call: str,
+    data: Any,
+    request: Request,
+    options: Mapping[str, Any],
+    show: Callable[[Any], int] | None = None,
+) -> None:
     """Run the Python call of this name, here or on a service, and exit with the code of its verdict."""
     import booteval
     from booteval.report.progress import progress_bar
@@ -122,7 +162,7 @@ def _run(call: str, data: Any, request: Request, options: Mapping[str, Any]) -> 
                 error.add_note(hint)
             raise
         metadata = {key: str(value) for key, value in request.get("metadata", {}).items()}
-        code = _output(options).show(result, metadata)
+        code = show(result) if show else _output(options).show(result, metadata)
     raise typer.Exit(code)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from typer.core import TyperCommand
 
 MOST_NEEDED = (
+    *("budget", "output"),
     *("y_true", "y_pred", "y_score", "value", "truth"),
     *("target", "estimator", "features"),
     *("model_a", "model_b", "winner"),

@@ -67,6 +67,9 @@ class OutputOptions:
         """Print the result, write the files even if that fails, and give the exit code."""
         from booteval.api.saving import save
 
+        if result.kind == "choose_rows":  # which has neither exports nor a verdict
+            echo(result.model_dump_json(indent=2) if self._printed else str(result))
+            return 0
         try:
             if self._printed == "json":
                 typer.echo(result.model_dump_json(indent=2).encode())

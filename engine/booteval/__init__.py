@@ -8,15 +8,17 @@ from booteval.api import forks as forks  # it must be watching before the progra
 if TYPE_CHECKING:
     from booteval.api.calculators import proportion, sample_size
     from booteval.api.client import Client, ServiceError
-    from booteval.api.local import evaluate, out_of_bag, preferences
+    from booteval.api.local import choose_rows, evaluate, out_of_bag, preferences
     from booteval.api.mlflow import log_predictions
     from booteval.api.own_metrics import metric
-    from booteval.api.results import OutOfBagResult, PredictionsResult, PreferencesResult
+    from booteval.api.results import ChooseRowsResult, OutOfBagResult, PredictionsResult, PreferencesResult
+    from booteval.api.until_clear import evaluate_until_clear
     from booteval.errors import InputError
     from booteval.limits import Limits
     from booteval.tables.paths import File
 
 __all__ = [
+    "ChooseRowsResult",
     "Client",
     "File",
     "InputError",
@@ -25,7 +27,9 @@ __all__ = [
     "PredictionsResult",
     "PreferencesResult",
     "ServiceError",
+    "choose_rows",
     "evaluate",
+    "evaluate_until_clear",
     "log_predictions",
     "metric",
     "out_of_bag",
@@ -37,10 +41,11 @@ __all__ = [
 _NAMES_BY_MODULE = {
     "api.calculators": ("proportion", "sample_size"),
     "api.client": ("Client", "ServiceError"),
-    "api.local": ("evaluate", "out_of_bag", "preferences"),
+    "api.local": ("choose_rows", "evaluate", "out_of_bag", "preferences"),
     "api.mlflow": ("log_predictions",),
     "api.own_metrics": ("metric",),
-    "api.results": ("OutOfBagResult", "PredictionsResult", "PreferencesResult"),
+    "api.results": ("ChooseRowsResult", "OutOfBagResult", "PredictionsResult", "PreferencesResult"),
+    "api.until_clear": ("evaluate_until_clear",),
     "errors": ("InputError",),
     "limits": ("Limits",),
     "tables.paths": ("File",),

@@ -15,7 +15,7 @@ from booteval.errors import InputError
 from booteval.jobs.kinds import job_request, kind_named
 from booteval.limits import Limits, local_limits
 from booteval.schema.kinds import JobRequest
-from booteval.schema.predictions import PredictionsRequest, Run
+from booteval.schema.predictions import PredictionsFields, Run
 from booteval.schema.request import Either
 from booteval.tables.paths import File, Lines, References, as_file
 from booteval.tables.sources import read_source
@@ -124,7 +124,7 @@ def call(
     request = job_request({"kind": kind} | _as_in_json(fields))
     if (main := arrays.source()) is not None:
         sources = {INLINE: main, **sources}
-    if isinstance(request, PredictionsRequest):
+    if isinstance(request, PredictionsFields):
         sources = {key: _described(source, request, len(sources) > 1) for key, source in sources.items()}
     if fields.get("history") == _HISTORY:
         sources[_HISTORY] = as_file(history) or history
@@ -170,7 +170,7 @@ def _as_list(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _described(source: Any, request: PredictionsRequest, is_one_of_several: bool) -> Any:
+def _described(source: Any, request: PredictionsFields, is_one_of_several: bool) -> Any:
     """A file with what the request says about it: whether it holds texts, and whether it may be plain lines."""
     columns, has_ids = _column_names(request), request.id in ("id", ["id"])
     specs = [*(request.metrics or ()), *(rule.metric for rule in request.gate)]
@@ -215,7 +215,7 @@ def _apart_from_truth(data: Any, fields: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if name not in outputs} | {"models": models}
 
 
-def _column_names(request: PredictionsRequest) -> tuple[str, ...]:
+def _column_names(request: PredictionsFields) -> tuple[str, ...]:
     """Those that show a file to be a table with a header."""
     runs = [run for model in (request.models or {}).values() for run in model.runs or [model]]
     stated = [request.y_true, *(getattr(run, role) for run in runs for role in OUTPUT_ROLES)]

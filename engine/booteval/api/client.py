@@ -20,12 +20,20 @@ from pydantic_core import to_json
 from booteval.api.arguments import Sources, call
 from booteval.api.forks import fork_safe
 from booteval.api.payloads import as_it_is, packed, request_fields
-from booteval.api.results import Job, OutOfBagResult, PredictionsResult, PreferencesResult, Result
+from booteval.api.results import (
+    ChooseRowsResult,
+    Job,
+    OutOfBagResult,
+    PredictionsResult,
+    PreferencesResult,
+    Result,
+)
 from booteval.api.signatures import takes
 from booteval.api.transport import is_untrusted, open_http
 from booteval.errors import InputError
 from booteval.jobs.kinds import DEFAULT_KIND
 from booteval.report.progress import OnProgress, progress_bar
+from booteval.schema.choose_rows import ChooseRowsRequest
 from booteval.schema.history import History, HistoryItem
 from booteval.schema.job import Dataset, DatasetList, JobList, Problem, Status
 from booteval.schema.kinds import JobRequest
@@ -38,7 +46,12 @@ from booteval.tables.table import INLINE
 if TYPE_CHECKING:
     import polars as pl
 
-    from booteval.api.keywords import OutOfBagKeywords, PredictionsKeywords, PreferencesKeywords
+    from booteval.api.keywords import (
+        ChooseRowsKeywords,
+        OutOfBagKeywords,
+        PredictionsKeywords,
+        PreferencesKeywords,
+    )
 
 _PASSING_FAULTS = {429, 502, 503, 504}
 _FIRST_CONTACT_SECONDS = 2
@@ -103,6 +116,13 @@ class Client:
         """`booteval.preferences`, on the service."""
         return cast(PreferencesResult, self._run(*call("preferences", data, fields), progress))
 
+    @takes(ChooseRowsRequest)
+    def choose_rows(
+        self, data: Any = None, *, progress: OnProgress | None = None, **fields: "Unpack[ChooseRowsKeywords]"
+    ) -> ChooseRowsResult:
+        """`booteval.choose_rows`, on the service."""
+        return cast(ChooseRowsResult, self._run(*call("choose_rows", data, fields), progress))
+
     @overload
     def submit(
         self, data: Any = None, *, kind: Literal["predictions"] = ..., **fields: "Unpack[PredictionsKeywords]"
@@ -114,6 +134,10 @@ class Client:
     @overload
     def submit(
         self, data: Any = None, *, kind: Literal["preferences"], **fields: "Unpack[PreferencesKeywords]"
+    ) -> Job: ...
+    @overload
+    def submit(
+        self, data: Any = None, *, kind: Literal["choose_rows"], **fields: "Unpack[ChooseRowsKeywords]"
     ) -> Job: ...
     def submit(self, data: Any = None, *, kind: str = DEFAULT_KIND, **fields: Any) -> Job:
         """Queue a job without waiting. The keywords are those of `evaluate`, `out_of_bag` or `preferences`."""

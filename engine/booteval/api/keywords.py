@@ -182,8 +182,8 @@ class TaskFields(JobFields, total=False):
     """Add an estimate for each class. Default: False."""
 
 
-class PredictionsKeywords(ModelColumns, Breakdown, TaskFields, total=False):
-    """Evaluate predictions that were already made."""
+class PredictionsFields(ModelColumns, Breakdown, TaskFields, total=False):
+    """What every job takes that reads predictions."""
 
     y_true: Column
     """The true label, number or text. Default: the column `y_true`."""
@@ -195,6 +195,9 @@ class PredictionsKeywords(ModelColumns, Breakdown, TaskFields, total=False):
     """For forecasts: a table of the series' past, which scales the errors."""
     season: int | None
     """The steps in a season of `history`. Default: 1."""
+    label_chance: Column
+    """The chance with which each labelled row was chosen, as `choose_rows` gives it. Default: the column
+    `label_chance`."""
     missing: Literal["error", "drop"]
     """What to do with a row that has no prediction. Default: 'error'."""
     models: Mapping[str, ModelColumns | Mapping[str, Any]] | None
@@ -222,6 +225,11 @@ class PredictionsKeywords(ModelColumns, Breakdown, TaskFields, total=False):
     """Each metric is its plain mean over this column's values."""
     bundles: bool
     """Resample many rows in bundles, which is far faster. Default: True."""
+
+
+class PredictionsKeywords(PredictionsFields, total=False):
+    """Evaluate predictions that were already made."""
+
     truth: Source
     """A table or file of true values, which makes `data` the models' own."""
 
@@ -258,6 +266,13 @@ class PreferencesKeywords(Sliced, JobFields, total=False):
     """The column that names the other. Default: 'model_b'."""
     winner: Column
     """The column that names the winner or its side, or says tie. Default: 'winner'."""
+
+
+class ChooseRowsKeywords(PredictionsFields, total=False):
+    """Choose the rows whose labels would tell most about a gate or, without one, about the metrics."""
+
+    budget: int
+    """How many more rows will be labelled."""
 
 
 class ProportionKeywords(TypedDict, total=False):

@@ -11,12 +11,20 @@ from booteval.api.arguments import Sources, call
 from booteval.api.cores import Replan, count_cores, interruptibly, one_thread, run_chunks
 from booteval.api.forks import Progress, in_fresh_process, is_forked
 from booteval.api.needs import Needs
-from booteval.api.results import OutOfBagResult, PredictionsResult, PreferencesResult, Result, presentable
+from booteval.api.results import (
+    ChooseRowsResult,
+    OutOfBagResult,
+    PredictionsResult,
+    PreferencesResult,
+    Result,
+    presentable,
+)
 from booteval.api.signatures import takes
 from booteval.errors import InputError, TooLarge, quote
 from booteval.jobs import kinds
 from booteval.jobs.steps import Chunk, Divisible, Outcome, Pass, Plan, Step, merge, progress_of
 from booteval.limits import Limits, local_limits
+from booteval.schema.choose_rows import ChooseRowsRequest
 from booteval.schema.kinds import JobRequest
 from booteval.schema.out_of_bag import OutOfBagRequest
 from booteval.schema.predictions import PredictionsRequest
@@ -31,7 +39,12 @@ from booteval.tables.storage import storage_at
 from booteval.tables.table import Tables
 
 if TYPE_CHECKING:
-    from booteval.api.keywords import OutOfBagKeywords, PredictionsKeywords, PreferencesKeywords
+    from booteval.api.keywords import (
+        ChooseRowsKeywords,
+        OutOfBagKeywords,
+        PredictionsKeywords,
+        PreferencesKeywords,
+    )
 
 _THREADS_ABOVE_SECONDS = 0.01
 
@@ -92,6 +105,24 @@ def preferences(
         preferences("votes.csv", model_a="left", model_b="right", cluster="prompt")
     """
     return cast(PreferencesResult, run(*call("preferences", data, fields, limits), progress, limits))
+
+
+@takes(ChooseRowsRequest)
+def choose_rows(
+    data: Any = None,
+    *,
+    progress: Progress | None = None,
+    limits: Limits | None = None,
+    **fields: "Unpack[ChooseRowsKeywords]",
+) -> ChooseRowsResult:
+    """The `budget` rows whose labels would tell most about a gate or, without one, about the metrics.
+
+    It takes what `evaluate` does, but the rows need no true values yet. Label the result's `rows`, and give
+    `evaluate` all rows and the result's `label_chance()`:
+
+        choose_rows(y_score=scores, metrics=["f1"], budget=200)
+    """
+    return cast(ChooseRowsResult, run(*call("choose_rows", data, fields, limits), progress, limits))
 
 
 def run(request: JobRequest, sources: Sources, progress: Progress | None, limits: Limits | None) -> Result:

@@ -10,14 +10,15 @@ from pydantic import Field, PrivateAttr
 
 from booteval.api.saving import save
 from booteval.errors import InputError
-from booteval.schema import job, out_of_bag, predictions, preferences
+from booteval.schema import choose_rows, job, out_of_bag, predictions, preferences
 from booteval.schema.base import Output
 from booteval.schema.result import ExportFormat, Part, PlotFormat
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from booteval.schema.kinds import JobResult
+    from booteval.arrays import Floats
+    from booteval.schema.kinds import AnyResult, JobResult
 
 
 @dataclass(frozen=True)
@@ -136,11 +137,32 @@ class PreferencesResult(Presentable, preferences.PreferencesResult):
     """Each model's rating, from the best down, and how sure that is."""
 
 
-Result = PredictionsResult | OutOfBagResult | PreferencesResult
+class ChooseRowsResult(choose_rows.ChooseRowsResult):
+    """Which rows to label, and what that will buy."""
+
+    def label_chance(self) -> "Floats":
+        """The column for `evaluate`: a chance for each row that was chosen, now or earlier, and NaN for the others."""
+        import numpy as np
+
+        column = np.full(self.table_rows, np.nan)
+        column[self.rows + self.earlier_rows] = self.chances + self.earlier_chances
+        return column
+
+    def attach(self, *_: object) -> Self:
+        """It holds all its output."""
+        return self
+
+    def __str__(self) -> str:
+        from booteval.report.choice import render_choice
+
+        return render_choice(self)
+
+
+Result = PredictionsResult | OutOfBagResult | PreferencesResult | ChooseRowsResult
 _PRESENTABLE = {kind.model_fields["kind"].default: kind for kind in get_args(Result)}
 
 
-def presentable(result: "JobResult") -> Result:
+def presentable(result: "AnyResult") -> Result:
     """A job's plain result, with the conveniences."""
     return cast(Result, _PRESENTABLE[result.kind].model_construct(result.model_fields_set, **vars(result)))
 

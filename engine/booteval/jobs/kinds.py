@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from booteval.errors import InputError, RowError, quote, quote_all, suggest
 from booteval.limits import Limits
+from booteval.schema.choose_rows import ChooseRowsRequest, ChooseRowsResult
 from booteval.schema.datasets import TableSummary
-from booteval.schema.kinds import JobRequest, JobResult
+from booteval.schema.kinds import AnyResult, JobRequest
 from booteval.schema.out_of_bag import OutOfBagRequest, OutOfBagResult
 from booteval.schema.predictions import PredictionsRequest, PredictionsResult
 from booteval.schema.preferences import PreferencesRequest, PreferencesResult
@@ -25,7 +26,7 @@ class Steps(NamedTuple):
     """A kind's own `check` and `plan`."""
 
     check: Callable[[Any, Mapping[str, TableSummary], Limits], dict[str, list[str]]]
-    plan: Callable[[Any, Tables, Limits], "Plan[JobResult]"]
+    plan: Callable[[Any, Tables, Limits], "Plan[AnyResult]"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Kind:
     """A kind of job."""
 
     request: type[JobRequest]
-    result: type[JobResult]
+    result: type[AnyResult]
     steps: Callable[[], Steps]
     """Imports them. That takes up to a second, which a client and the other kinds are spared."""
 
@@ -43,7 +44,7 @@ def _predictions() -> Steps:
     from booteval.jobs.predictions import conventions, plan, unpaired
 
     checks = {True: conventions.check_with_conventions, False: unpaired.check_unpaired}
-    plans: dict[bool, Callable[..., Plan[JobResult]]] = {
+    plans: dict[bool, Callable[..., Plan[AnyResult]]] = {
         True: plan.PredictionsPlan,
         False: unpaired.UnpairedPlan,
     }
@@ -67,10 +68,18 @@ def _preferences() -> Steps:
     return Steps(votes.check_preferences, plan.PreferencesPlan)
 
 
+@cache
+def _choose_rows() -> Steps:
+    from booteval.jobs.choose_rows import candidates, plan
+
+    return Steps(candidates.check_choice, plan.ChooseRowsPlan)
+
+
 KINDS = {
     "predictions": Kind(PredictionsRequest, PredictionsResult, _predictions),
     "out_of_bag": Kind(OutOfBagRequest, OutOfBagResult, _out_of_bag),
     "preferences": Kind(PreferencesRequest, PreferencesResult, _preferences),
+    "choose_rows": Kind(ChooseRowsRequest, ChooseRowsResult, _choose_rows),
 }
 
 
@@ -88,7 +97,7 @@ def job_request(document: dict[str, Any]) -> JobRequest:
     foreign = {
         key: (name, field.default)
         for key in document.keys() - kind.request.model_fields.keys()
-        for name, other in KINDS.items()
+        for name, other in reversed(KINDS.items())
         if (field := other.request.model_fields.get(key))
     }
     for key, (name, default) in sorted(foreign.items()):
@@ -113,7 +122,7 @@ def check(request: JobRequest, summaries: Mapping[str, TableSummary], limits: Li
     return KINDS[request.kind].steps().check(request, summaries, limits)
 
 
-def plan(request: JobRequest, tables: Tables, limits: Limits) -> "Plan[JobResult]":
+def plan(request: JobRequest, tables: Tables, limits: Limits) -> "Plan[AnyResult]":
     """Check the data, resolve the defaults and cut the work into chunks."""
     if any(table.faulty_columns for table in tables.values()):
         from booteval.tables.summary import summarize

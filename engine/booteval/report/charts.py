@@ -328,11 +328,15 @@ def _window(curves: Sequence[Curve]) -> tuple[float, float, float]:
 
 
 def trend_panel(
-    title: str, steps: Sequence[str], lines: Sequence[tuple[str, str, Sequence[TrendPoint]]]
+    title: str,
+    steps: Sequence[str],
+    lines: Sequence[tuple[str, str, Sequence[TrendPoint]]],
+    bounds: Sequence[Bound] = (),
 ) -> Panel:
     """Estimates and intervals over named steps, such as versions or weeks. A line has a label and a colour."""
     shapes, top = _heading(title)
-    low, high = _domain([v for *_, points in lines for point in points for v in point[1:4] if v is not None])
+    values = [v for *_, points in lines for point in points for v in point[1:4] if v is not None]
+    low, high = _domain([*values, *(bound.value for bound in bounds)])
     ticks, height = _ticks(low, high), 170
     left = max((text_width(name, 11) for _, name in ticks), default=0) + 8
     pitch, top = (WIDTH - left) / len(steps), top + 6
@@ -343,6 +347,8 @@ def trend_panel(
     for tick, name in ticks:
         y = at(0, tick)[1]
         shapes += [Line([(left, y), (WIDTH, y)], GRID), Text((left - 7, y + 4), name, MUTED, 11, "end")]
+    for y in (at(0, bound.value)[1] for bound in bounds):
+        shapes.append(Line([(left, y), (WIDTH, y)], RED, 1.2, dashed=True))
     links: list[Shape] = []
     for place, (_, color, points) in enumerate(lines):
         shift = (place - (len(lines) - 1) / 2) * min(0.6 / len(lines), 8 / pitch)

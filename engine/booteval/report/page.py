@@ -23,6 +23,11 @@ _SECTIONS = {
         "The best of many is partly lucky, so its apparent score flatters it. The estimate is the one to quote: "
         "each resample makes the choice again, and scores it on the rows that it left out.",
     ),
+    "looks": (
+        "As the rows came in",
+        "Each rule's interval after so many rows. All of them together hold the true value with a chance of {level}, "
+        "so the run could stop at the first that cleared the dashed line.",
+    ),
     "candidates": ("Candidates", "The share of the resamples that chose each."),
     "estimates": ("Estimates", "The dot is the estimate, and the bar its {level} interval."),
     "leaderboard": (

@@ -234,6 +234,18 @@ def _gaps(p: Plotter) -> Iterator[Chart]:
         yield from row_charts(f"Gap in {metric}", rows, 0, bounds=bounds) if bounds else ()
 
 
+def _looks(p: Plotter) -> Iterator[Chart]:
+    rules = {outcome.model: outcome.rules for outcome in p.result.gate}
+    for (model, place), looks in grouped(part_of(p.result, "looks"), lambda each: (each.model, each.rule)):
+        rule = rules[model][place]
+        on = rule.condition.on if rule.condition else "estimate"
+        title = p.named(model, rule.metric if on == "estimate" else f"{on.capitalize()} in {rule.metric}")
+        points = [TrendPoint(step, each.estimate, each.low, each.high) for step, each in enumerate(looks)]
+        points[-1] = points[-1]._replace(verdict=rule.verdict)
+        steps, line = [f"{each.rows:,}" for each in looks], ("", p.color[model], points)
+        yield Chart(partial(trend_panel, title, steps, [line], p.bounds(rule.metric, on)))
+
+
 def _histograms(p: Plotter) -> Iterator[Chart]:
     single = [(each.metric, each.model, each.model, _spread(each)) for each in untabulated(p.result)]
     paired = [
@@ -289,6 +301,7 @@ def _features(p: Plotter) -> Iterator[Chart]:
 
 _PLOTS: dict[str, Callable[[Plotter], Iterator[Chart]]] = {
     "estimates": _estimates,
+    "looks": _looks,
     "leaderboard": _leaderboard,
     "classes": _classes,
     "trend": _trend,

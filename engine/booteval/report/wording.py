@@ -190,6 +190,11 @@ def gate_notes(result: JobResult) -> list[str]:
     notes = []
     if standing(result)[0] != (result.verdict or ""):
         notes.append(f"The verdict of the whole job is that of its worst model: {result.verdict}.")
+    if result.go_on is not None:
+        notes.append(
+            "The gate's intervals hold however often it is asked, so they are wider than those shown elsewhere. "
+            + ("Go on scoring rows." if result.go_on else "No more rows need scoring.")
+        )
     levels = [rule.confidence_level or 0 for outcome in result.gate for rule in outcome.rules]
     if max(levels, default=0) > result.provenance.confidence_level + 1e-9:
         notes.append(

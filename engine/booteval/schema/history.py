@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field
 
 from booteval.schema.base import Output, Verdict
-from booteval.schema.kinds import JobResult
+from booteval.schema.kinds import AnyResult
 
 
 class SummaryEstimate(Output):
@@ -33,8 +33,18 @@ class ResultSummary(Output):
     test_set: str | None = Field(description="The same for jobs with the same true values.")
 
     @classmethod
-    def of(cls, result: JobResult, baseline: str | None = None) -> Self:
+    def of(cls, result: AnyResult, baseline: str | None = None) -> Self:
         """The summary of a result whose request named this `baseline`."""
+        if result.kind == "choose_rows":
+            made = {"confidence_level": result.confidence_level, "data_sha256": result.data_sha256}
+            nothing: dict[str, object] = {
+                "verdict": None,
+                "verdicts": {},
+                "challengers": [],
+                "estimates": [],
+                "test_set": None,
+            }
+            return cls.model_validate({"rows": result.table_rows, **made, **nothing})
         whole = [e for e in result.estimates if e.label is None and not getattr(e, "slice", None)]
         models = [e.model for e in result.gate] or [e.model for e in whole if e.model != baseline]
         return cls(

@@ -8,7 +8,7 @@ from pydantic import Field
 from booteval.errors import InputError
 from booteval.schema.base import Output
 from booteval.schema.datasets import TableSummary
-from booteval.schema.kinds import JobResult
+from booteval.schema.kinds import AnyResult
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
 
@@ -86,7 +86,7 @@ class Job(Output):
     expires_at: datetime | None = Field(None, description="Set when the job ends.")
     metadata: dict[str, str] = Field(default_factory=dict)
     webhook: Delivery | None = None
-    result: JobResult | None = None
+    result: AnyResult | None = None
     error: Problem | None = None
 
 

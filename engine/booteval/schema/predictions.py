@@ -85,6 +85,11 @@ class TruthFields(FieldGroup):
     season: int | None = Field(
         None, ge=1, le=10**6, description="The steps in a season of `history`. Default: 1."
     )
+    label_chance: ColumnName = Field(
+        None,
+        description="The chance with which each labelled row was chosen, as `choose_rows` gives it. Default: the "
+        "column `label_chance`.",
+    )
     missing: Literal["error", "drop"] = Field(
         "error", description="What to do with a row that has no prediction."
     )
@@ -121,12 +126,11 @@ class PairingFields(FieldGroup):
     )
 
 
-class PredictionsRequest(TaskFields, ValueFields, Breakdown, PairingFields, TruthFields, ModelColumns):
-    """Evaluate predictions that were already made."""
+class PredictionsFields(TaskFields, ValueFields, Breakdown, PairingFields, TruthFields, ModelColumns):
+    """What every job takes that reads predictions."""
 
     heading = "Intervals"
 
-    kind: Literal["predictions"] = "predictions"
     average_over: ColumnName = Field(
         None, description="Each metric is its plain mean over this column's values."
     )
@@ -171,6 +175,14 @@ class PredictionsRequest(TaskFields, ValueFields, Breakdown, PairingFields, Trut
         return [dataset for dataset in dict.fromkeys(named) if dataset]
 
 
+class PredictionsRequest(PredictionsFields):
+    """Evaluate predictions that were already made."""
+
+    heading = "Intervals"
+
+    kind: Literal["predictions"] = "predictions"
+
+
 class RunSpread(Output):
     """How several training runs of one model differ."""
 
@@ -205,6 +217,17 @@ class Estimate(Output):
     runs: RunSpread | None = None
 
 
+class Look(Output):
+    """One rule's interval when so many rows were in."""
+
+    rows: int
+    model: str
+    rule: int = Field(description="Its place in `gate`, from 0.")
+    estimate: float | None
+    low: float | None
+    high: float | None
+
+
 class PredictionsResult(ResultFields):
     """How good the predictions are, and how sure that is."""
 
@@ -213,3 +236,4 @@ class PredictionsResult(ResultFields):
     curves: list[Curve] = Field(default_factory=list)
     selection: Selection | None = None
     paired: bool = True
+    looks: list[Look] = Field(default_factory=list, description="Once a run with `planned_rows` is over.")

@@ -70,7 +70,7 @@ def request(store: Store, owner: str, job_id: str) -> bytes:
     """A job's request, with what it left open taken from its result."""
     record = jobs.get(store, owner, job_id)
     fields = orjson.loads(jobs.stored_request(store, job_id))
-    if record.result:
+    if record.result and record.kind != b"choose_rows":
         result = orjson.loads(record.result_json())
         resolved = {name: result.get(name) for name in ("task", "positive_label")} | {
             "n_resamples": result["provenance"]["n_resamples"],
@@ -85,5 +85,10 @@ def request(store: Store, owner: str, job_id: str) -> bytes:
 
 def _result(store: Store, owner: str, job_id: str) -> tuple[JobResult, dict[str, str]]:
     record = jobs.get(store, owner, job_id)
-    model = KINDS[record.kind.decode()].result
-    return model.model_validate_json(record.result_json()), orjson.loads(record.metadata)
+    result = KINDS[record.kind.decode()].result.model_validate_json(record.result_json())
+    if result.kind == "choose_rows":
+        detail = (
+            "A job that chooses rows has no report. Its result lists them, and so does its download of rows."
+        )
+        raise InputError("not_available", detail, status=404)
+    return result, orjson.loads(record.metadata)

@@ -15,7 +15,7 @@ from booteval.jobs.kinds import job_request
 from booteval.jobs.steps import SMALL_JOB_SECONDS, SUM, Chunk, Outcome, Pass, Step, merge, progress_of
 from booteval.limits import MIB
 from booteval.schema.job import Problem
-from booteval.schema.kinds import JobRequest, JobResult
+from booteval.schema.kinds import AnyResult, JobRequest
 from booteval.tables.addresses import is_url
 from booteval.tables.inline import from_python
 from booteval.tables.storage import storage_at
@@ -46,7 +46,7 @@ class _Planned:
     """How many passes over a large table came before this step."""
     digest: int = 0
     """A checksum of the findings of those passes."""
-    outcome: Outcome[JobResult] | None = None
+    outcome: Outcome[AnyResult] | None = None
 
     @property
     def identity(self) -> str:
@@ -214,7 +214,7 @@ def _chunk(plan: Step, index: int) -> Commit:
     return Commit("chunk", arguments, {f"sum{index}": sums, f"part{index}": rest})
 
 
-def _result(result: JobResult, resamples: int, baseline: str | None, store: Store) -> Commit:
+def _result(result: AnyResult, resamples: int, baseline: str | None, store: Store) -> Commit:
     packed = pack_result(result.model_dump_json().encode())
     if len(packed) > MAX_RESULT_BYTES:
         raise InputError(
@@ -226,7 +226,7 @@ def _result(result: JobResult, resamples: int, baseline: str | None, store: Stor
     )
 
 
-def _files(outcome: Outcome[JobResult]) -> Commit:
+def _files(outcome: Outcome[AnyResult]) -> Commit:
     frames = {"replicates": outcome.replicates, "rows": outcome.rows}
     packed = {name: blobs.pack_download(build()) for name, build in frames.items() if build}
     return Commit("files", {"bytes": sum(map(len, packed.values()))}, packed)

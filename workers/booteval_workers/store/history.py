@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from booteval.errors import InputError
 from booteval.schema.base import Verdict
 from booteval.schema.history import History, HistoryItem, ResultSummary
-from booteval.schema.kinds import JobResult
+from booteval.schema.kinds import AnyResult
 from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import jobs
 from booteval_workers.store.connection import PREFIX, Store, milliseconds
@@ -21,7 +21,7 @@ from booteval_workers.store.scan import Scan
 PAGE_BYTES = 4_000_000
 
 
-def summary_of(result: JobResult, settings: Settings, baseline: str | None = None) -> dict[str, object]:
+def summary_of(result: AnyResult, settings: Settings, baseline: str | None = None) -> dict[str, object]:
     """A summary as the scripts take it. A challenger that is run again on the same data is the same try."""
     summary = ResultSummary.of(result, baseline)
     tried = []
@@ -38,7 +38,7 @@ def summary_of(result: JobResult, settings: Settings, baseline: str | None = Non
 
 def catch_up(store: Store, _: object = None) -> None:
     """Summarise the jobs, and list the datasets, that an earlier release stored. It is safe to repeat."""
-    cursor, results = "0", TypeAdapter[JobResult](JobResult)
+    cursor, results = "0", TypeAdapter[AnyResult](AnyResult)
     while True:
         following, due = store.run("history.catch_up", {"cursor": cursor})
         for job_id, owner in ((each.decode() for each in pair) for pair in due):

@@ -30,7 +30,8 @@ class Pilot:
             self._near_misses = _near_misses(table, rows)
             rows = rows.filter(matching(rows, request.where)) if request.where else rows
             self._runs = rows[table.split_columns].unique(maintain_order=True)
-            self.data = data = JobData(arranged := self._arranged(rows))
+            arranged = self._arranged(rows)
+            self.data = data = JobData(arranged, counts_of(arranged.base[CHANCE].to_numpy(), 1))
         require_method(request.method, methods_for(data.metrics))
         table.require_merging(data.metrics)
         self.curves = curve_metrics(request.curves, data.task.name, data.samples[0])

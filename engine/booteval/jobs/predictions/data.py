@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from booteval.arrays import Floats
 from booteval.errors import InputError, pointer_step, quote, rows_in_words
 from booteval.jobs.metric_choice import choose_metrics
 from booteval.jobs.notices import Notices
@@ -11,6 +12,7 @@ from booteval.jobs.predictions.encoding import NO_TRUTH, Batch, Encoding, Gaps
 from booteval.jobs.predictions.max_change import check_max_change
 from booteval.jobs.predictions.repeats import with_trials
 from booteval.jobs.predictions.roles import Roles
+from booteval.jobs.predictions.unlabelled import read_labelling
 from booteval.jobs.slicing import empty_slices
 from booteval.metrics.best_threshold import best_threshold
 from booteval.metrics.decisions import decided
@@ -26,9 +28,12 @@ from booteval.tasks.task import Task
 class JobData:
     """The table as one encoded batch, with what the job then settles: its metrics, its thresholds and its design."""
 
-    def __init__(self, table: Arrangement) -> None:
+    def __init__(self, table: Arrangement, stands_for: Floats | None = None) -> None:
+        """Where the table is a pilot sample, `stands_for` says how many rows each of its own does."""
         request, roles = table.request, table.roles
         self.encoding, batch = Encoding.learn(table)
+        self.labelling = read_labelling(batch, self.encoding.task, stands_for)
+        batch = self.labelling.applied(batch)
         self.task, self.labels, self.positive = (
             TASKS[self.encoding.task],
             self.encoding.labels,
@@ -69,6 +74,8 @@ class JobData:
                 name = table.tables[key].name
                 message = f"{extra:,} rows of {name!r} have no partner in the one that holds the truth."
                 self.notices.add("dropped_rows", f"{message} They were left out.")
+        if self.labelling.biased:
+            self.notices.add("biased_labels", self.labelling.biased)
         self.note_gaps(batch.gaps)
 
     def note_gaps(self, gaps: Gaps) -> None:
@@ -78,7 +85,8 @@ class JobData:
                 self.omitted.add(model)
                 message = f"Column {quote(column)} of {quote(model)} lacks {rows_in_words(rows)}."
                 self.notices.add("dropped_rows", f"{message} They were left out for all models.")
-        self.notices.without_truth(gaps[NO_TRUTH])
+        if not self.labelling.chosen:
+            self.notices.without_truth(gaps[NO_TRUTH])
 
     def _chosen_metrics(self, batch: Batch) -> list[Metric]:
         request, roles, has_positive = batch.table.request, batch.table.roles, self.positive is not None

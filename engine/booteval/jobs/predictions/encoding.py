@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from booteval.arrays import Indices
+from booteval.arrays import Bools, Floats, Indices
 from booteval.errors import InputError
 from booteval.jobs.predictions.arrangement import Arrangement
 from booteval.jobs.predictions.further_columns import further_columns
 from booteval.jobs.slicing import Slicing, read_groups, read_slicings
 from booteval.metrics.metric import Metric
 from booteval.metrics.own.averaged import GROUP
+from booteval.metrics.own.corrected import GOLD
 from booteval.metrics.sample import Sample
 from booteval.resampling.sampling import Sampling
 from booteval.schema.base import Label
@@ -47,6 +48,10 @@ class Batch:
     samples: list[Sample] = field(default_factory=list)
     """One for each run of each model; none if no row takes part."""
     slicings: list[Slicing] = field(default_factory=list)
+    every_row: list[Sample] = field(default_factory=list)
+    """The `samples` on all rows of the table."""
+    unlabelled: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    """The rows of the table that have every prediction, and no true value that counts."""
 
     def column(self, name: str, pointer: str) -> Column:
         """Any column of the table that holds the truth, on the rows that take part."""
@@ -56,6 +61,28 @@ class Batch:
 def task_of(table: Arrangement) -> Task:
     """The task that a table shows, without scoring any row."""
     return recognise(table.roles.tasks, _reading(table, table.roles.metrics))
+
+
+def predictions_of(table: Arrangement) -> tuple[Task, Reading, list[Sample], Bools, Bools]:
+    """The task, each run's sample on all rows, and which rows have a true value and which every prediction."""
+    reading = _reading(table, table.roles.metrics)
+    task = recognise(table.roles.tasks, reading)
+    samples = task.read(reading)
+    reading.forget()
+    return task, reading, samples, *_present(table, _missing_cells(table, reading))
+
+
+def label_chances(table: Arrangement) -> Floats | None:
+    """For each row of the table, the chance with which it was chosen to be labelled, or NaN if it was not."""
+    if table.roles.label_chance is None:
+        return None
+    column = Column.of(table.base, table.roles.label_chance, "/label_chance")
+    chance = column.numbers()
+    problem = (
+        "is no chance. Give a number above 0 and at most 1, or leave it blank on a row that was not chosen."
+    )
+    column.refuse((chance <= 0) | (chance > 1), "out_of_range", problem)
+    return chance
 
 
 class Encoding(BaseModel, frozen=True):
@@ -108,11 +135,14 @@ def _read(table: Arrangement, task: Task, reading: Reading) -> Batch:
         for sample, run in zip(task.read(reading), table.roles.runs, strict=True)
     ]
     reading.forget()
-    complete, gaps = _complete_rows(table, reading)
+    if (chance := label_chances(table)) is not None and GOLD not in samples[0].columns:
+        _leave_out_unchosen(table, reading, np.isnan(chance))
+    complete, unlabelled, gaps = _complete_rows(table, reading)
     try:
         if complete is not None and not len(complete):
             raise InputError("no_rows", "No row has both a true value and a prediction.", "/data")
         batch = Batch(table, Sampling.read(request, table.base, complete), gaps, reading.notices)
+        batch = replace(batch, every_row=samples, unlabelled=unlabelled)
     except InputError as error:
         if reading.is_learning or error.code != "no_rows":
             raise
@@ -140,27 +170,50 @@ def _read(table: Arrangement, task: Task, reading: Reading) -> Batch:
     return replace(batch, sampling=sampling, samples=samples, slicings=slicings)
 
 
-def _complete_rows(table: Arrangement, reading: Reading) -> tuple[Indices | None, Gaps]:
-    """The rows with a truth and every prediction, or None for all; and why the others are left out."""
-    missing_cells, gaps = list(reading.gaps), Gaps()
+def _leave_out_unchosen(table: Arrangement, reading: Reading, unchosen: Bools) -> None:
+    """A label that came by another way has no known chance, so it counts as missing."""
+    if unchosen.all():
+        detail = "label_chance is blank in every row. Fill it in for the chosen rows, or remove the column."
+        raise InputError("no_rows", detail, "/label_chance")
+    has_truth, predicted = _present(table, reading.gaps)
+    if ignored := np.count_nonzero(has_truth & predicted & unchosen):
+        message = f"{ignored:,} labelled rows have no label_chance, so their labels were not used."
+        reading.notices.append(("unchosen_labels", message))
+    reading.gaps.append((None, Column.of(table.base, table.roles.label_chance or "", ""), unchosen))
+
+
+_Missing = list[tuple[str | None, Column, Bools]]
+
+
+def _missing_cells(table: Arrangement, reading: Reading) -> _Missing:
+    missing_cells = list(reading.gaps)
     for run in table.roles.runs:
         if run.table in table.partners and (absent := table.partners[run.table] < 0).any():
             role = next(iter((run.outputs | run.further).values()))
             missing_cells.append((run.model, table.column(role, role.names()[0]), absent))
-    if not missing_cells:
-        return None, gaps
-    has_truth = np.ones(table.base.height, np.bool_)
+    return missing_cells
+
+
+def _present(table: Arrangement, missing_cells: _Missing) -> tuple[Bools, Bools]:
+    """Which rows have a true value, and which every prediction."""
+    has_truth, predicted = np.ones((2, table.base.height), np.bool_)
     for model, _, missing in missing_cells:
-        if model is None:
-            has_truth &= ~missing
-    complete = has_truth.copy()
+        (has_truth if model is None else predicted)[missing] = False
+    return has_truth, predicted
+
+
+def _complete_rows(table: Arrangement, reading: Reading) -> tuple[Indices | None, Indices, Gaps]:
+    """The rows with a truth and every prediction, or None for all; the unlabelled ones; and why rows are left out."""
+    missing_cells, gaps = _missing_cells(table, reading), Gaps()
+    if not missing_cells:
+        return None, np.empty(0, np.intp), gaps
+    has_truth, predicted = _present(table, missing_cells)
     for model, column, missing in missing_cells:
         if model is not None and (lacking := missing & has_truth).any():
             if table.request.missing != "drop":
                 problem = 'is no prediction. Fill it in, remove the row, or set missing to "drop".'
                 column.refuse(lacking, "missing_prediction", problem)
-            complete &= ~lacking
             gaps[model, column.series.name] = int(lacking.sum())
     if not has_truth.all():
         gaps[NO_TRUTH] = int((~has_truth).sum())
-    return np.flatnonzero(complete), gaps
+    return np.flatnonzero(has_truth & predicted), np.flatnonzero(~has_truth & predicted), gaps

@@ -18,6 +18,7 @@ from booteval.intervals.methods import named, named_difference
 from booteval.intervals.shapes import SHAPES
 from booteval.intervals.worst_cases import averages_classes, worst_classes
 from booteval.jobs.conclusions import Contrast
+from booteval.jobs.labelling.pooled import PooledIntervals
 from booteval.jobs.predictions.data import JobData
 from booteval.jobs.predictions.rest_tails import RestTails
 from booteval.jobs.predictions.runs import run_variance, with_paired_runs, with_run_variance
@@ -39,6 +40,8 @@ class Inference:
     """The guard's term for unseen classes. In a difference they would only dilute the gap, so that has none."""
     left_out: Floats | None = None
     """Where these rows chose the threshold: the score of each resample's choice on the rows that it left out."""
+    pooled: Callable[[Interval], Interval] = lambda interval: interval
+    """What the unlabelled rows make of the default interval."""
 
     @cached_property
     def default(self) -> Interval:
@@ -51,9 +54,10 @@ class Inference:
         e = self.evidence
         if chosen := named(e, self.method):
             return chosen
+        interval = self.pooled(self.default)
         if not averages_classes(e.metric, e.sample):
-            return self.default
-        return self.default.guarded(self.classes(e.metric, e.estimate, e.sample()))
+            return interval
+        return interval.guarded(self.classes(e.metric, e.estimate, e.sample()))
 
     @cached_property
     def as_given(self) -> Interval:
@@ -108,6 +112,14 @@ class Inferences:
         self._scoring, self._drawn, self._tuned = scoring, drawn, tuned
         self._tails: dict[tuple[str, int], RestTails] = {}
         self._found: dict[tuple[str, int, int], Inference] = {}
+        pool, chosen = data.labelling.pool, data.labelling.chosen
+        if (
+            pool
+            and chosen
+            and (data.sampling.block or (pool.cluster is None) != units.scheme.independent_rows)
+        ):
+            pool = None  # the rows depend on each other in a way that the pool does not show
+        self._pooled = pool and PooledIntervals(pool, data.samples, data.runs, data.labelling.weight)
 
     def at(self, model: str, metric: int, subset: int) -> Inference:
         """The inference for a model's name, and a metric's and a subset's index."""
@@ -156,6 +168,8 @@ class Inferences:
             interval = e.interval(method, symmetric(e.estimate, test.standard_error))
         else:
             interval = named_difference(e, method) or default_difference(pair)
+        if self._pooled and method == "auto" and not part and (self.data.labelling.chosen or not known):
+            interval = self._pooled.difference(interval, self.metrics[metric], model, baseline)
 
         if self.request.paired_runs:
             ours, theirs = (
@@ -230,4 +244,7 @@ class Inferences:
         left_out = None
         if metric_index in self._tuned:
             left_out = self._drawn["tuned"][where[0], self._tuned.index(metric_index), subset_index]
-        return Inference(evidence, by_run, self.request.method, classes, left_out)
+        inference = Inference(evidence, by_run, self.request.method, classes, left_out)
+        if self._pooled and not subset_index:
+            return replace(inference, pooled=partial(self._pooled.estimate, metric=metric, model=model))
+        return inference

@@ -14,6 +14,7 @@ from booteval.jobs.predictions.chosen import Chosen
 from booteval.jobs.predictions.conventions import with_conventions
 from booteval.jobs.predictions.curves import CURVE_RESAMPLES, with_band
 from booteval.jobs.predictions.data import JobData
+from booteval.jobs.predictions.earlier_looks import looks_at
 from booteval.jobs.predictions.inference import Inferences
 from booteval.jobs.predictions.result import build_outcome
 from booteval.jobs.predictions.scoring import Scoring, Units, units_of
@@ -21,7 +22,7 @@ from booteval.jobs.predictions.selector import SELECTION_RESAMPLES, Selector
 from booteval.jobs.predictions.studentizing import Studentizer
 from booteval.jobs.provenance import described, provenance
 from booteval.jobs.resampling_plan import USUAL_PROCESSOR, ResamplingPlan, sharpen_jackknife, usual_resamples
-from booteval.jobs.steps import Chunk, Outcome, require_affordable
+from booteval.jobs.steps import Chunk, Outcome, merge, require_affordable
 from booteval.kernels.lanes import WIDTH
 from booteval.limits import Limits
 from booteval.metrics.curves import MOST_POINTS
@@ -180,7 +181,9 @@ class PredictionsPlan(UnitsPlan):
 
     def __init__(self, request: PredictionsRequest, tables: Tables, limits: Limits) -> None:
         request, tables = with_conventions(request, tables, limits)
-        data = JobData(Arrangement(request, tables, limits))
+        data = JobData(table := Arrangement(request, tables, limits))
+        in_order = request.planned_rows and table.items is None and not data.labelling.chosen
+        self._in_order = table if in_order else None
         require_method(request.method, methods_for(data.metrics))
         curves = curve_metrics(request.curves, data.task.name, data.samples[0])
         if request.select and data.sampling.count is not None:
@@ -190,3 +193,21 @@ class PredictionsPlan(UnitsPlan):
         super().__init__(
             request, data, curves, units_of(request, data, [*data.metrics, *curves]), tables, limits
         )
+
+    def finish(self, merged: Chunk) -> Outcome[PredictionsResult]:
+        """Once a planned run is over, with the way that it took."""
+        outcome, table, kept = super().finish(merged), self._in_order, self.data.sampling.kept
+        if table is None or outcome.result.go_on:
+            return outcome
+        request = self._request.model_copy(update={"n_resamples": max(self._n_resamples // 10, 100)})
+
+        def judge(first: Arrangement) -> PredictionsResult:
+            data = JobData(first)
+            plan = UnitsPlan(
+                request, data, [], units_of(request, data, data.metrics), self._sources, table.limits
+            )
+            return plan.finish(merge(map(plan.run, range(len(plan.chunk_sizes))))).result
+
+        rows = np.arange(table.base.height) if kept is None else kept
+        outcome.result.looks = list(looks_at(table, rows, outcome.result, judge))
+        return outcome

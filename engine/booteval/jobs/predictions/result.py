@@ -68,6 +68,7 @@ def build_outcome(
             data.empty_slices,
             inferences.linked,
             judged=chosen,
+            biased=data.labelling.biased,
             clusters=round(subsets[0].size.units) if in_passes else data.sampling.n_clusters,
         ),
     )

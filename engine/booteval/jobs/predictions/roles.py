@@ -82,6 +82,12 @@ class Roles:
         self.slices = list(
             dict.fromkeys(find(names[self.base], name, "/slices") for name in request.sliced_columns())
         )
+        stated = request.label_chance
+        self.label_chance = (
+            find(names[self.base], stated, "/label_chance")
+            if stated
+            else look_up(names[self.base], "label_chance")
+        )
         self.paired = sorted({role.table for role in self.all()} - {self.base})
         self.id_columns = self._id_columns()
         """The columns that pair the tables. Without any, they pair by line."""
@@ -143,7 +149,7 @@ class Roles:
             *(run.unread_labels for run in self.runs if run.unread_labels),
         ):
             used[role.table] += role.names()
-        used[self.base] += self.slices
+        used[self.base] += filter(None, [*self.slices, self.label_chance])
         if self._request.average_over:
             used[self.base].append(find(self._names[self.base], self._request.average_over, "/average_over"))
         used[self.base] += [

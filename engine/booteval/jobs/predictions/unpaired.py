@@ -147,6 +147,7 @@ class UnpairedPlan:
         omitted = {name for name, own in inferences.items() if own.data.omitted}
         empty = [where for own in inferences.values() for where in own.data.empty_slices]
         clusters = sum(each.data.sampling.n_clusters for each in inferences.values())
+        biased = max(each.data.labelling.biased for each in inferences.values())
         first, last = results[0], results[-1]
         joined = {
             "paired": False,
@@ -164,7 +165,14 @@ class UnpairedPlan:
                 update={"seed": self._request.seed, "data_sha256": data_digest(self._tables)}
             ),
             **conclude(
-                self._request, board, omitted, empty, board.linked, holds=board.holds, clusters=clusters
+                self._request,
+                board,
+                omitted,
+                empty,
+                board.linked,
+                holds=board.holds,
+                clusters=clusters,
+                biased=biased,
             ),
         }
         rows = [outcome.rows for outcome in outcomes.values() if outcome.rows]

@@ -20,35 +20,33 @@ from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.sums import Sums, Terms
 
 GOLD, TRUSTED = "gold", "trusted"
-"""The sample's columns: the trusted score or 0, and whether the row has one."""
+"""The sample's columns: the trusted score or 0; and 0 without one, or else the row's weight among those that have."""
 
 
 def _terms(sample: Sample, _: Arguments) -> list[Floats]:
-    trusted, gold = sample[TRUSTED], sample[GOLD]
+    trusted, gold = sample[TRUSTED], sample[TRUSTED] * sample[GOLD]
     judge = sample["value"] - sample["value"].mean()  # centring keeps the products from cancelling
-    return [trusted, gold, trusted * judge, gold * judge, 1 - trusted, (1 - trusted) * judge, judge * judge]
+    of_all = [np.ones(len(judge)), 1.0 * (trusted == 0), judge, judge * judge]
+    return [trusted, gold, trusted * judge, gold * judge, *of_all]
 
 
 def _parts(totals: Floats) -> tuple[Floats, Floats]:
-    """The estimate, and the judge's weight λ in it, which gives the least variance."""
-    few, gold, judge, both, others, rest, squares = totals
-    rows = few + others
-    variance = (squares - (judge + rest) ** 2 / rows) / (rows - 1)
+    """The estimate, and its slope in the judge's mean on all rows, which gives the least variance."""
+    few, gold, judge, both, rows, others, everywhere, squares = totals
+    variance = (squares - everywhere**2 / rows) / (rows - 1)
     covariance = both / few - gold * judge / few**2
-    useful = (variance > 0) & (others > 0)
-    weight = np.where(useful, np.clip(covariance / (variance * rows / others), 0, 1), 0)
-    return gold / few + np.where(useful, weight * (rest / others - judge / few), 0), weight
+    slope = np.where((variance > 0) & (others > 0), np.clip(covariance / variance, 0, rows / others), 0)
+    return gold / few + slope * (everywhere / rows - judge / few), slope
 
 
 def _moves_with(sample: Sample, arguments: Arguments) -> Floats:
     terms, mass = _terms(sample, arguments), np.ones(len(sample)) if sample.mass is None else sample.mass
     totals = np.array(terms) @ mass
-    (trusted, gold, judge, _, other, rest, _), (few, *_, others, _, _) = terms, totals
+    (trusted, gold, judge, *_, every_judge, _), few, rows = terms, totals[0], totals[4]
     with np.errstate(all="ignore"):
-        estimate, weight = _parts(totals)
-    errors = gold - weight * judge - trusted * (totals[1] - weight * totals[2]) / few
-    spread = weight * (rest - other * totals[5] / others) / others if others else 0
-    values: Floats = estimate + (few + others) * (errors / few + spread)
+        estimate, slope = _parts(totals)
+    errors = gold - slope * judge - trusted * (totals[1] - slope * totals[2]) / few
+    values: Floats = estimate + rows * errors / few + slope * (every_judge - totals[6] / rows)
     return values
 
 
@@ -57,7 +55,7 @@ def _totals(summary: Summary) -> Floats:
 
 
 _CORRECTION = Sums(lambda *given: Terms(_terms(*given)), cost=4)
-_BIAS = Sums(lambda sample, _: Terms([sample[TRUSTED], sample[TRUSTED] * sample["value"] - sample[GOLD]]))
+_BIAS = Sums(lambda sample, _: Terms([sample[TRUSTED], sample[TRUSTED] * (sample["value"] - sample[GOLD])]))
 
 
 def corrected(metrics: Sequence[Metric], mean: Metric, samples: Sequence[Sample]) -> list[Metric]:

@@ -1,0 +1,1 @@
+"""The kind of job that chooses which rows to label."""
