@@ -124,9 +124,12 @@ def speed(folder, samples):
     booteval.choose_rows(
         {name: column[:1000] for name, column in pool.items()}, budget=10, **versus("y_score")
     )
-    start = time.perf_counter()
+    start = time.process_time()
     booteval.choose_rows(pool, budget=1000, **versus("y_score"))
-    yield "Seconds to choose 1,000 of ten million rows, for six differences", time.perf_counter() - start
+    yield (
+        "Processor seconds to choose 1,000 of ten million rows, for six differences",
+        time.process_time() - start,
+    )
 
 
 def main():
