@@ -49,6 +49,25 @@ def headlines():
     return table(["Measured", "Result"], [*rows, [kills, round(harmed)]])
 
 
+def labels_saved():
+    study, rows = results("labels"), []
+    rare = (pl.col("question") == "f1") & (pl.col("positives") < 0.1)
+    kind = pl.when(rare).then(pl.lit(", under 10% positives")).otherwise(pl.lit(""))
+    study = study.with_columns(name=pl.format("{}: {}{}", "task", "question", kind))
+    for (name, method), part in study.group_by("name", "method", maintain_order=True):
+        cells = part.group_by("budget", "shuffled").agg(pl.sum("above", "below", "samples"))
+        missed = cells.select(pl.max_horizontal("above", "below") / pl.col("samples")).to_series().max()
+        gains = part["times_fewer"].drop_nulls()
+        name = name.capitalize() + ", by ssepy" * (method == "ssepy")
+        rows.append([name, len(gains), f"{gains.median():.1f}×", f"{gains.min():.1f}×", f"{missed:.1%}"])
+    header = ["Question", "Pools", "Fewer labels, median", "On the worst pool", "A limit misses"]
+    figures = [
+        [what, f"{value:.2f}" if value > 1 or study == "speed" else f"{value:.1%}"]
+        for study, what, value in results("looks").iter_rows()
+    ]
+    return f"{table(header, rows)}\n\n{table(['Study', 'Measured'], figures)}"
+
+
 def own_tails():
     return _tails("own")
 

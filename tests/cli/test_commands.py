@@ -6,6 +6,7 @@ import sys
 from typing import get_args
 
 import numpy as np
+import polars as pl
 import pytest
 from typer.testing import CliRunner
 
@@ -269,3 +270,20 @@ def test_a_report_that_does_not_fit_leaves_the_old_one(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert (report.read_text(), list(tmp_path.iterdir())) == (old, [report])
+
+
+def test_chosen_rows_are_written_labelled_and_judged(tmp_path, service):
+    table = pl.read_csv("predictions.csv")
+    table.drop("y_true").with_columns(code=pl.lit("007")).write_csv(pool := tmp_path / "pool.csv")
+    printed = run("choose-rows --budget 100 -m f1", pool)
+    remote = run("choose-rows --budget 100 -m f1", pool, "-o", tmp_path / "chosen.csv", "--url", service.url)
+    assert printed.stdout == (tmp_path / "chosen.csv").read_text()
+    assert printed.stdout.count(",007,") == 1000
+    assert "Label 100 of 1,000 rows." in printed.stderr == remote.stdout
+    chosen = pl.read_csv(tmp_path / "chosen.csv")
+    chosen.with_columns(y_true=pl.when(pl.col("label_chance") > 0).then(table["y_true"])).write_csv(pool)
+    words = "evaluate -m f1 --gate f1>=0.76 --alarm --planned-rows open"
+    local, remote = run(words, pool), run(words, pool, "--url", service.url)
+    assert (local.exit_code, local.stdout) == (0, remote.stdout)
+    assert "model_assisted" in local.stdout
+    assert "could be hidden" in local.stdout

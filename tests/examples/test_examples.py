@@ -76,3 +76,8 @@ def test_external_validation_finds_the_risks_too_extreme(example, checkout):
     assert all(
         part in page for part in ("Decision curve", "Smooth calibration", 'id="thresholds"', 'id="gaps"')
     )
+
+
+def test_stop_early_asks_few_of_the_questions(example):
+    result = example("stop_early")["result"]
+    assert (result.verdict, result.rows < 1500) == ("pass", True)
