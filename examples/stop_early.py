@@ -1,4 +1,4 @@
-"""Compare two language models on 5,000 questions, and stop paying once the verdict is clear. The models are simulated."""
+"""Compare two simulated language models on 5,000 questions, and stop paying once the verdict is clear."""
 
 import numpy as np
 
