@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy import stats
 
 import booteval
 from benchmarks.populations import draw, load, versus
@@ -19,8 +18,6 @@ from benchmarks.price import student
 from benchmarks.wrong_passes import truth_of
 
 PLANNED, BATCH, QUICK = 1000, 50, {"n_resamples": 500, "independent": True}
-EFFECT = stats.norm.isf([0.025, 0.2]).sum() / np.sqrt(PLANNED)
-"""One look at all planned rows finds it with a power of 80%."""
 BETTER = {"baseline": "old", "better": "higher", "gate": [{"metric": "mean", "versus_baseline": "better"}]}
 
 
@@ -52,10 +49,9 @@ def looks(folder, samples):
         return np.mean([verdict == "pass" for verdict, _ in runs])
 
     yield "Equal models pass, with a look every 50 rows", passes(map(watched, gains(0, 4 * samples)))
-    some = gains(EFFECT, samples // 2)
-    yield "Power of one look", np.mean([compared(each).verdict == "pass" for each in some])
-    yield "Power with a look every 50 rows", passes(map(watched, some))
-    stops = [watched(each)[1] for each in gains(2 * EFFECT, samples // 5)]
+    effect = -np.quantile([compared(each).comparisons[0].low for each in gains(0, samples)], 0.2)
+    yield "Power with those looks, where one look has 80%", passes(map(watched, gains(effect, samples)))
+    stops = [watched(each)[1] for each in gains(2 * effect, samples * 3 // 10)]
     yield "Share of the rows scored, at twice that effect", np.mean(stops) / PLANNED
 
 
