@@ -1,6 +1,6 @@
 """How many times fewer labels `choose_rows` needs than random rows, and how often each limit then misses.
 
-    python -m benchmarks.labels FOLDER [--samples 200] [--only POOL,POOL]
+    python -m benchmarks.labels FOLDER [--samples 120] [--only POOL,POOL]
 
 FOLDER holds `retrained/`. Each sample draws a pool from a population, chooses rows in it, and evaluates their labels.
 Two designs have the same power, 80%, if their limits stay within the same distance of the truth on 80% of samples. A
@@ -144,7 +144,7 @@ def study(folder, samples, name, metric, fields):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--samples", type=int, default=200)
+    parser.add_argument("--samples", type=int, default=120)
     parser.add_argument("--only", type=lambda names: names.split(","))
     arguments, rows = parser.parse_args(), []
     for case in (case for case in CASES if case[0] in (arguments.only or case[:1])):

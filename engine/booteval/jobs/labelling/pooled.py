@@ -9,8 +9,8 @@ import numpy as np
 
 from booteval.arrays import Floats
 from booteval.intervals.guard import Guard, Unseen, unseen_share
-from booteval.intervals.interval import Interval
-from booteval.intervals.skew_t import Link
+from booteval.intervals.interval import Interval, LimitsAt, critical
+from booteval.intervals.skew_t import RangeLink
 from booteval.intervals.worst_cases import tail_value, worst_cluster
 from booteval.jobs.labelling.outcomes import Effects, Outcomes
 from booteval.jobs.labelling.pool import Pool
@@ -96,18 +96,21 @@ class PooledIntervals:
 
         def worst(side: int) -> float:
             """The most that one label can move the estimate: among the chosen, or as the pool's worst rows would."""
-            bounds = (side * (effects.possible - expected)).max(axis=0)
+            bounds, as_expected = (side * (effects.possible - expected)).max(axis=0), side * expected
+            one_row = 1 / float(
+                pool.mass.sum()
+            )  # a row adds what is expected of it, and its weighted residual
             like_the_worst = float(ours[bounds[:n].argmax()])
-            unchosen = like_the_worst * _mean_of_largest(bounds, like_the_worst, assumed(side))
-            return max(float((ours * bounds[:n]).max()), unchosen)
+            pulls = bounds + as_expected * (one_row / like_the_worst)
+            unchosen = like_the_worst * _mean_of_largest(pulls, like_the_worst, assumed(side))
+            return max(float((ours * bounds[:n] + one_row * as_expected[:n]).max()), unchosen)
 
         steps = {side: n * worst(side) for side in (-1, 1)}
         terms, units = [Unseen.among("unseen_row", n, lambda part, side: part * steps[side])], n
         if pool.cluster is not None:
             errors, units = np.bincount(pool.cluster, errors).astype(float), len(np.unique(pool.cluster[:n]))
             terms.append(worst_cluster(errors * units, units, terms[0].move))
-        error = math.sqrt(float(errors @ errors) * units / max(units - 1, 1))
-        limits = Link(estimate, interval.floor, interval.ceiling).around(error, max(units - 1, 1))
+        limits = _skewed_t(RangeLink(estimate, interval.floor, interval.ceiling), estimate, errors, units)
         return Interval(
             estimate, "model_assisted", limits, interval.floor, interval.ceiling, Guard(tuple(terms))
         )
@@ -119,6 +122,19 @@ class PooledIntervals:
         ]
         share = unseen_share(_ALPHA, 1 / float(self._share.max()))
         return cache(lambda side: max((term.arm(_ALPHA, side) for term in rows), default=math.inf) / share)
+
+
+def _skewed_t(link: RangeLink, estimate: float, errors: Floats, units: int) -> LimitsAt:
+    """Student's interval for a sum of independent `errors`. Skewness γ lengthens an arm to t + γ (2t² + 1) / 6."""
+    norm, df = float(np.linalg.norm(errors)), max(units - 1, 1)
+    error, skewness = norm * math.sqrt(units / df), float(np.sum((errors / (norm or 1)) ** 3))
+
+    def limits(alpha: float) -> tuple[float, float]:
+        t, (low, high) = critical(alpha, df), link.around(error, df)(alpha)
+        far = estimate + math.copysign(error * (t + abs(skewness) * (2 * t * t + 1) / 6), skewness)
+        return min(low, far), max(high, far)
+
+    return limits
 
 
 def _mean_of_largest(bounds: Floats, one_row: float, assumed: float) -> float:

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.special import expit
 
 from booteval import InputError, choose_rows, evaluate, evaluate_until_clear
@@ -205,3 +206,13 @@ def test_an_error_in_a_run_loses_no_rows():
     with pytest.raises(StopIteration) as caught:
         evaluate_until_clear(range(500), lambda _: next(batches), gate=[{"metric": "mean", "at_least": 0.5}])
     assert caught.value.scored.height == 50
+
+
+@pytest.mark.parametrize("hits", [0, 2, 5])
+def test_few_hits_among_rows_that_are_all_labelled_reach_jeffreys_limit(hits):
+    rows = np.arange(ROWS)
+    pool = {"old": np.where(rows < 40, 0.6, 0.1), "new": np.full(ROWS, 0.1)}
+    chance = choose_rows(pool, metrics=["recall"], budget=2000, **PAIR).label_chance()
+    truth = 1 * ((rows < hits) | (rows >= 3600))
+    (difference,) = judged(labelled(chance, truth, pool), "recall").comparisons
+    assert -difference.low * truth.sum() > 0.9 * stats.gamma.ppf(0.975, hits + 0.5)
