@@ -157,8 +157,8 @@ def main():
             *(f"{row['above']}/{row['below']}" for row in new),
             flush=True,
         )
-    if not arguments.only:
-        pl.DataFrame(rows).write_csv(Path(__file__).parent / "results/labels.csv", float_precision=3)
+        if not arguments.only:
+            pl.DataFrame(rows).write_csv(Path(__file__).parent / "results/labels.csv", float_precision=3)
 
 
 if __name__ == "__main__":

@@ -30,13 +30,13 @@ def _to_evaluate(request: ChooseRowsRequest) -> PredictionsRequest:
 
 
 def _to_come(request: ChooseRowsRequest, names: Mapping[str, list[str]]) -> tuple[str, list[str]]:
-    """The table that is to hold the labels, and the columns for them that it lacks."""
+    """The table that is to hold the labels, and the columns for them and their chances that it lacks."""
     models = list((request.models or {}).values())
     base = request.dataset or (INLINE if INLINE in names or not models else models[0].dataset or "")
     if base not in names:
         raise InputError("no_data", "Send the rows as data, or the id of an upload as dataset.", "/data")
     golds: list[Columns] = [each.gold for each in (request, *models) if each.gold]
-    wanted = golds or [request.y_true or "y_true"]
+    wanted = [*(golds or [request.y_true or "y_true"]), request.label_chance or "label_chance"]
     absent = (name for name in wanted if isinstance(name, str) and not look_up(names[base], name))
     return base, [
         name for name in dict.fromkeys(absent) if not any(n.startswith(f"{name}.") for n in names[base])
@@ -79,7 +79,8 @@ class Candidates:
         }
 
         chance = label_chances(table)
-        chosen = has_truth if chance is None else has_truth | ~np.isnan(chance)
+        assert chance is not None
+        chosen = has_truth | ~np.isnan(chance)
         labelled, waiting, free = (
             np.flatnonzero(predicted & each) for each in (has_truth, chosen & ~has_truth, ~chosen)
         )
@@ -100,7 +101,7 @@ class Candidates:
             request, self.task, self.samples, self.outputs, reading.positive is not None
         )
 
-        self.recorded = np.full(self.earlier, np.nan) if chance is None else chance[rows[: self.earlier]]
+        self.recorded = chance[rows[: self.earlier]]
         """The earlier rows' chances. NaN for a label that came by another way."""
         mass = np.where(np.arange(len(rows)) < self.earlier, 1, 1 / self.kept)
         self.at_random = (

@@ -65,6 +65,12 @@ class Roles:
         self.metrics = [*self._stated, *(CURVES[name] for name in request.curves)]
         self._consulted: list[Role] = []
         """Columns that decide the roles, and so must be loaded even if no metric reads them."""
+        stated = request.label_chance
+        self.label_chance = (
+            find(names[self.base], stated, "/label_chance")
+            if stated
+            else look_up(names[self.base], "label_chance")
+        )
         offers = []
         for name, model in models.items():
             at = f"/models{pointer_step(name)}" if request.models else ""
@@ -81,12 +87,6 @@ class Roles:
         self.shared = {field: self._required(field) for field in self.tasks[0].shared}
         self.slices = list(
             dict.fromkeys(find(names[self.base], name, "/slices") for name in request.sliced_columns())
-        )
-        stated = request.label_chance
-        self.label_chance = (
-            find(names[self.base], stated, "/label_chance")
-            if stated
-            else look_up(names[self.base], "label_chance")
         )
         self.paired = sorted({role.table for role in self.all()} - {self.base})
         self.id_columns = self._id_columns()
@@ -258,7 +258,7 @@ class Roles:
         elif not request.metrics or "y_pred" not in offered:
             unread = ""
         elif not wants_score:
-            unread = "y_score"
+            unread = "" if self.label_chance else "y_score"  # chosen rows are judged with the help of scores
         else:
             unread = "" if "y_pred" in needs or request.per_class else "y_pred"
         further = {

@@ -65,7 +65,7 @@ def read_labelling(batch: Batch, task: str, stands_for: Floats | None = None) ->
         )
         raise InputError("unsupported_combination", detail, "/label_chance")
     if not (judged or task in (*outcomes.TASKS, "multilabel")) or not len(rows):
-        return Labelling(None if chance is None else 1 / chance[rows])
+        return Labelling() if chance is None else Labelling(1 / chance[rows], chosen=True)
     if chance is None:
         return _unplanned(batch, task, rows, others, stands_for) if len(others) else Labelling()
 

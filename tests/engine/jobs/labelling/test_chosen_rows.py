@@ -216,3 +216,12 @@ def test_few_hits_among_rows_that_are_all_labelled_reach_jeffreys_limit(hits):
     truth = 1 * ((rows < hits) | (rows >= 3600))
     (difference,) = judged(labelled(chance, truth, pool), "recall").comparisons
     assert -difference.low * truth.sum() > 0.9 * stats.gamma.ppf(0.975, hits + 0.5)
+
+
+def test_scores_guide_the_choice_even_where_labels_are_given_too():
+    scores = {"y_score": POOL["old"]}
+    both = scores | {"y_pred": 1 * (POOL["old"] >= 0.5)}
+    assert (
+        choose_rows(both, metrics=["f1"], budget=50).rows
+        == choose_rows(scores, metrics=["f1"], budget=50).rows
+    )
