@@ -124,7 +124,7 @@ def preferences(path: Data, **options: Any) -> None:
 
 
 def _output(options: Mapping[str, Any]) -> OutputOptions:
-    return OutputOptions(options["json"], options.get("export"), options.get("report"))
+    return OutputOptions(options["json"], *map(options.get, ("export", "report", "per_row", "report_rows")))
 
 
 def _source(path: str, options: Mapping[str, Any]) -> Any:

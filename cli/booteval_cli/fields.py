@@ -3,6 +3,7 @@
 import glob
 import json
 import re
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +16,27 @@ _GAP = re.compile(rf"(.+?):gap\s*(?:<=|:)\s*({_NUMBER})")
 _FORMULA = re.compile(
     r"\s*(?P<name>[^=:]+?)\s*(?::\s*(?P<better>higher|lower)\s*)?=(?P<formula>.+)", re.DOTALL
 )
+_END = re.compile(r"([^<>=]+?)\s*(>=|<(?!=))\s*([^=]+)")
 _LIST_ITEM = re.compile(r"(?:[^,(]|\([^)]*\)?)+")
 
 
 def spec(path: Path) -> dict[str, Any]:
-    """The fields in a JSON file."""
+    """The fields in a file of YAML or TOML, by its suffix, or else of JSON."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    format = {".yaml": "YAML", ".yml": "YAML", ".toml": "TOML"}.get(path.suffix.lower(), "JSON")
     try:
-        fields = json.loads(path.read_bytes())
+        content = path.read_bytes()
+        if format == "TOML":
+            content = json.dumps(tomllib.loads(content.decode("utf-8-sig")), default=str).encode()
+        elif format == "YAML":  # 1.2, in which `no` is a word and 1e-3 a number
+            content = json.dumps(YAML(typ="safe", pure=True).load(content), default=str).encode()
+        fields = json.loads(content)
     except OSError as error:
         raise typer.BadParameter(f"cannot read {path}: {error.strerror}.", param_hint="--spec") from None
-    except (ValueError, RecursionError) as error:
-        raise typer.BadParameter(f"{path} is not JSON: {error}.", param_hint="--spec") from None
+    except (ValueError, TypeError, RecursionError, YAMLError) as error:
+        raise typer.BadParameter(f"{path} is not {format}: {error}.", param_hint="--spec") from None
     if not isinstance(fields, dict) or {"data", "progress"} & fields.keys():
         raise typer.BadParameter("it must be an object of request fields, without data.", param_hint="--spec")
     return fields
@@ -47,13 +58,21 @@ def values(words: list[str]) -> list[Any]:
     return [value(item) if isinstance(item, str) else item for item in items(words)]
 
 
-def conditions(words: list[str]) -> dict[str, list[str]]:
-    """The values that `--where` keeps, by column."""
-    kept: dict[str, list[str]] = {}
+def conditions(words: list[str]) -> dict[str, Any]:
+    """The values, or the range, that `--where` keeps in each column."""
+    listed: dict[str, list[str]] = {}
+    ranges: dict[str, dict[str, Any]] = {}
     for word in words:
-        ((column, text),) = pairs([word], "--where").items()
-        kept.setdefault(column, []).append(text)
-    return kept
+        if match := _END.fullmatch(word):
+            ranges.setdefault(match[1], {})["from" if match[2] == ">=" else "under"] = value(match[3])
+        elif re.fullmatch(r"[^=]+(<=|>)[^=]*", word):
+            raise typer.BadParameter("write a range with >= and <, as 'age>=60'.", param_hint="--where")
+        else:
+            ((column, text),) = pairs([word], "--where").items()
+            listed.setdefault(column, []).append(text)
+    if listed.keys() & ranges.keys():
+        raise typer.BadParameter("a column takes values or a range, not both.", param_hint="--where")
+    return listed | ranges
 
 
 def formula(word: str) -> dict[str, Any]:

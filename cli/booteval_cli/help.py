@@ -1,5 +1,6 @@
 """The `--help` of a job's command: the options that most people need, and then the others in groups."""
 
+from itertools import pairwise
 from typing import Any
 
 from typer.core import TyperCommand
@@ -30,6 +31,15 @@ _ORDER = (
 
 class GroupedHelp(TyperCommand):
     """Lists each option under its `rich_help_panel`, in plain text."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Typer has no option whose value may be left out, as that of `--explain` may."""
+        alone = [
+            word == "--explain" and following.startswith("-") for word, following in pairwise([*args, "-"])
+        ]
+        return super().parse_args(
+            ctx, ["--explain=true" if a else w for w, a in zip(args, alone, strict=True)]
+        )
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         rank = {name: place for place, name in enumerate(MOST_NEEDED)}

@@ -7,7 +7,18 @@ import typer
 
 from booteval_cli import fields
 from booteval_cli.connection import CaFile, HttpHeader, connect
-from booteval_cli.output import ERROR, EXIT_CODES, ExportAs, Json, OutputOptions, Report, echo, errors_exit
+from booteval_cli.output import (
+    ERROR,
+    EXIT_CODES,
+    ExportAs,
+    Json,
+    OutputOptions,
+    PerRow,
+    Report,
+    ReportRows,
+    echo,
+    errors_exit,
+)
 
 if TYPE_CHECKING:
     from booteval.api.results import Job
@@ -59,9 +70,11 @@ def show(
     json: Json = False,
     export: ExportAs = None,
     report: Report = None,
+    per_row: PerRow = None,
+    report_rows: ReportRows = None,
 ) -> None:
     """A job's result, or how far it has got."""
-    output = OutputOptions(json, export, report)
+    output = OutputOptions(json, export, report, per_row, report_rows)
     with errors_exit(), connect(url, http_header, ca_file) as client:
         job = client.job(job_id)
         if job.result or job.error or wait:

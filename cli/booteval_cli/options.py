@@ -13,7 +13,7 @@ import typer
 
 from booteval_cli import fields
 from booteval_cli.connection import CaFile, HttpHeader
-from booteval_cli.output import ExportAs, Json, Report
+from booteval_cli.output import ExportAs, Json, PerRow, Report, ReportRows
 
 Command = Callable[..., None]
 
@@ -31,7 +31,9 @@ _NAMES = {
 _WHOLE = {"slices", "features"}  # a comma may be part of a column's name
 _HELP = {
     "slices": "Break the results down by this column or, as JSON, by several, by bins or by dates.",
-    "select": "Pick the best model by this metric; or as JSON, with over set to threshold.",
+    "select": "Pick the best model by this metric; or as JSON, with over or among.",
+    "where": "Keep the rows with this value, or in a range, as 'age>=60' and 'age<70'.",
+    "explain": "Search the other columns for groups where a model is worse. To choose the columns, name them.",
 }
 """Where an option is written otherwise than its field."""
 
@@ -70,7 +72,8 @@ _JOB_OPTIONS: dict[str, Any] = {
         option("Any field, such as models.new.threshold=0.3. Repeat it.", "FIELD=JSON", None, "--set"),
     ],
     "spec": Annotated[
-        list[Path] | None, option("A JSON file of request fields. Options win, but all gates apply.", "FILE")
+        list[Path] | None,
+        option("Request fields in JSON, YAML or TOML. Options win, but all gates apply.", "FILE"),
     ],
     "charset": Annotated[str | None, option("Of a text file. Default: UTF-8.", "NAME", "Data")],
     "no_header": Annotated[
@@ -85,6 +88,8 @@ _JOB_OPTIONS: dict[str, Any] = {
     "json": Json,
     "export": ExportAs,
     "report": Report,
+    "per_row": PerRow,
+    "report_rows": ReportRows,
 }
 FORMULA_OPTIONS: dict[str, Any] = {
     "formula": Annotated[
@@ -132,7 +137,7 @@ def with_job_options(kind: str, further: Mapping[str, Any] = {}) -> Callable[[Co
         added = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
             for name, annotation in {**derived, **further, **_JOB_OPTIONS}.items()
-            if kind != "choose_rows" or name not in ("export", "report")
+            if kind != "choose_rows" or name not in ("export", "report", "per_row", "report_rows")
         ]
         vars(command)["__signature__"] = inspect.Signature([*declared, *added])
         command.__annotations__ = {parameter.name: parameter.annotation for parameter in (*declared, *added)}
@@ -145,7 +150,7 @@ def _annotation(name: str, field: Mapping[str, Any]) -> Any:
     shape, default, help = field["shape"], field["default"], _HELP.get(name, field["help"])
     if shape in ("texts", "values", "pairs"):
         help += " Repeat it." if shape == "pairs" or name in _WHOLE else " Repeat it or use commas."
-    if default is not None and shape != "flag":
+    if default is not None and default is not False and shape != "flag":
         help += f" Default: {default}."
     names = option_names(name)
     if shape == "flag":
@@ -170,6 +175,8 @@ def _value(name: str, shape: str, given: Any) -> Any:
             return fields.conditions(given)
         case "pairs":
             return fields.pairs(given, option_names(name)[0])
+        case "texts" if name == "explain" and given in (["true"], ["false"]):
+            return given == ["true"]
         case "texts":
             return list(map(fields.structure, given)) if name in _WHOLE else fields.items(given)
         case "values":

@@ -31,14 +31,34 @@ ExportAs = Annotated[
 Report = Annotated[
     list[Path] | None, typer.Option(metavar="FILE", help="Also write the report to this HTML file.")
 ]
+PerRow = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="Write each row's losses to this CSV or Parquet file.", rich_help_panel="Output"
+    ),
+]
+ReportRows = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N", min=0, help="List the first N of those rows in the report.", rich_help_panel="Output"
+    ),
+]
 
 
 class OutputOptions:
     """The options that say how to show a result. They are checked before any work is done."""
 
-    def __init__(self, json: bool, exports: list[str] | None, reports: list[Path] | None) -> None:
-        self.files = [("report", path) for path in reports or ()]
+    def __init__(
+        self,
+        json: bool,
+        exports: list[str] | None,
+        reports: list[Path] | None,
+        per_row: Path | None = None,
+        report_rows: int | None = None,
+    ) -> None:
+        self.files = [("report", path) for path in reports or ()] + ([("rows", per_row)] if per_row else [])
         """What to write, and where."""
+        self._report_rows = report_rows or 0
         printed = ["json"] if json else []
         for format, _, path in (word.partition("=") for word in exports or ()):
             if format not in EXPORTS:
@@ -80,7 +100,13 @@ class OutputOptions:
         finally:
             for format, file in self.files:
                 if format == "report":
-                    result.report(file, metadata)
+                    result.report(file, metadata, self._report_rows)
+                elif format == "rows":
+                    from booteval.report.exports import frame_bytes
+
+                    save(
+                        file, frame_bytes(result.per_row(), "parquet" if file.suffix == ".parquet" else "csv")
+                    )
                 else:
                     save(file, result.export(cast("ExportFormat", format), metadata))
         return VERDICT_CODES[result.verdict]

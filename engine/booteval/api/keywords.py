@@ -66,6 +66,8 @@ class Select(TypedDict, total=False):
     """The metric to choose by."""
     over: Literal["model", "threshold"]
     """What is chosen. Default: 'model'."""
+    among: Literal["all", "passed"]
+    """All models, or those that pass the gate. Default: 'all'."""
 
 
 class Run(TypedDict, total=False):
@@ -128,7 +130,8 @@ class JobFields(TypedDict, total=False):
     dataset: Source
     """An upload's id, or the URL of data that the operator lets you read."""
     where: Mapping[str, Any]
-    """Keep the rows with this value, or one of these, in each column."""
+    """Keep the rows with this value, or one of these, in each column; with a range, as `{"from": 60, "under":
+    70}`; or with null, an empty cell."""
     seed: int
     """Fixes the resamples, so a request always gives the same answer. Default: 0."""
     n_resamples: int | None
@@ -230,6 +233,9 @@ class PredictionsFields(ModelColumns, Breakdown, TaskFields, total=False):
 class PredictionsKeywords(PredictionsFields, total=False):
     """Evaluate predictions that were already made."""
 
+    explain: bool | Sequence[str]
+    """Search the other columns, or these, for groups where a model is worse than the baseline or, with one
+    model, than on the other rows. Default: False."""
     truth: Source
     """A table or file of true values, which makes `data` the models' own."""
 

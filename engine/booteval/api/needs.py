@@ -23,7 +23,10 @@ class Needs:
         self.further: set[str] = set()
 
     def __call__(self, name: str) -> bool:
-        if getattr(self._request, "features", True) is None:
+        if (
+            getattr(self._request, "features", True) is None
+            or getattr(self._request, "explain", False) is True
+        ):
             return True
         stems = {bare(name), bare(name.partition(".")[0])}
         return (

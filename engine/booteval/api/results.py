@@ -55,9 +55,9 @@ class Presentable(Output):
         return self._downloads.replicates()
 
     def per_row(self) -> "pl.DataFrame":
-        """The output for each row of an out-of-bag or multi-run job."""
+        """Each row's losses in a comparison, the most harmed first; or its output out of bag, or over runs."""
         if self._downloads.per_row is None:
-            detail = "Per-row output comes with a fresh result of an out-of-bag or multi-run job."
+            detail = "Per-row output comes with a fresh result of several models, runs, explain or out-of-bag fits."
             raise InputError("not_available", detail)
         return self._downloads.per_row()
 
@@ -74,12 +74,17 @@ class Presentable(Output):
         return pd.DataFrame(self.to_polars(part).to_dict(as_series=False))
 
     def report(
-        self, path: str | PathLike[str] | None = None, metadata: Mapping[str, str] | None = None
+        self,
+        path: str | PathLike[str] | None = None,
+        metadata: Mapping[str, str] | None = None,
+        rows: int = 0,
     ) -> str:
-        """The report as one self-contained HTML page, also written to `path` if there is one."""
+        """The report as one self-contained HTML page, also written to `path`. It lists so many `rows` of `per_row`."""
+        from booteval.report.listings import MAX_ROWS
         from booteval.report.page import render_report
 
-        page = render_report(self._result(), metadata, self._downloads.job)
+        listed = self.per_row().head(min(rows, MAX_ROWS)) if rows > 0 else None
+        page = render_report(self._result(), metadata, self._downloads.job, rows=listed)
         if path is not None:
             save(path, page)
         return page

@@ -56,6 +56,7 @@ def warm_up() -> None:
     slices = {"slice": np.array(["a", "b", "c"] * 8)}
     _evaluate(y_true=truth, models=models, slices=slices, block={}, n_resamples=64).model_dump_json()
     _evaluate(y_true=truth, models=models, slices=slices, count=1 + truth, n_resamples=64)
+    _evaluate(y_true=labels, y_pred=labels, slices={"slice": many % 3}, explain=True, metrics=["accuracy"])
     votes = {"model_a": ["x", "y"] * 12, "model_b": ["y", "z"] * 12, "winner": ["a", "b", "tie"] * 8}
     for count in (None, 1 + truth):
         run_here(*call("preferences", votes, {"count": count, "n_resamples": 64}), Limits(), None)

@@ -10,7 +10,7 @@ from booteval.metrics.registry import REGISTRY, each_once, resolve, stated_metri
 from booteval.metrics.sample import Sample
 from booteval.schema.breakdown import Breakdown
 from booteval.schema.catalogue import Need
-from booteval.schema.request import TaskFields
+from booteval.schema.request import JobFields, TaskFields
 from booteval.tasks.classification import Classification
 from booteval.tasks.task import Task
 
@@ -76,6 +76,15 @@ def _require_ordered_classes(request: TaskFields, metrics: Sequence[Metric], sam
                 f"{metric.name} needs the order of the classes. List them in labels, from lowest to highest."
             )
             raise InputError("labels_required", detail, "/labels")
+
+
+def as_gated(request: JobFields, metric: Metric) -> Metric:
+    """Where neither way is known to be better, a gate that bounds the metric on one side says which is."""
+    rules = [rule for rule in request.gate if resolve(rule.metric, request=request).key == metric.key]
+    below, above = (any(getattr(rule, end) is not None for rule in rules) for end in ("at_least", "at_most"))
+    if metric.scale.direction != "neither" or below == above:
+        return metric
+    return replace(metric, scale=replace(metric.scale, direction="higher" if below else "lower"))
 
 
 def threshold_used(thresholds: Mapping[str, float | None]) -> float | dict[str, float] | None:

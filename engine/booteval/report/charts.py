@@ -1,4 +1,4 @@
-"""The two kinds of panel: rows on a shared axis, and curves."""
+"""The kinds of panel: rows on a shared axis, curves, trends, and one metric against another."""
 
 import math
 from collections import Counter
@@ -93,6 +93,16 @@ class TrendPoint(NamedTuple):
     """Whether the line passes through it."""
     tooltip: str = ""
     address: str | None = None
+
+
+class Cross(NamedTuple):
+    """A model on two axes. Each has an estimate and its limits."""
+
+    label: str
+    color: str
+    x: tuple[float | None, float | None, float | None]
+    y: tuple[float | None, float | None, float | None]
+    is_marked: bool
 
 
 class Bound(NamedTuple):
@@ -391,6 +401,40 @@ def trend_panel(
             shapes.append(Text((middle, top + height + 20), name, MUTED, 11, "middle"))
             free = middle - half
     return Panel(title, _legend(shapes, lines, top + height + 28), shapes + links)
+
+
+def crosses_panel(x_name: str, y_name: str, crosses: Sequence[Cross]) -> Panel:
+    """Two intervals for each model. The marked ones are filled, and joined. An open end runs to the edge."""
+    shapes, top = _heading(f"{y_name} against {x_name}")
+    xs, ys = (_domain([v for c in crosses for v in getattr(c, axis) if v is not None]) for axis in "xy")
+    left, top, height = max(text_width(name, 11) for _, name in _ticks(*ys)) + 10, top + 20, 240
+
+    def at(x: float, y: float) -> Point:
+        across, up = (x - xs[0]) / (xs[1] - xs[0]), (y - ys[0]) / (ys[1] - ys[0])
+        return left + (WIDTH - left - 14) * across, top + height * (1 - up)
+
+    def ends(limits: Sequence[float | None], domain: tuple[float, float]) -> list[float]:
+        return [edge if limit is None else limit for limit, edge in zip(limits, domain, strict=True)]
+
+    shapes += [
+        Text((0, top - 10), y_name, MUTED, 11),
+        Text((WIDTH, top + height + 32), x_name, MUTED, 11, "end"),
+    ]
+    for tick, name in _ticks(*xs):
+        shapes.append(Line([at(tick, y) for y in ys], GRID))
+        shapes.append(Text((at(tick, 0)[0], top + height + 16), name, MUTED, 11, "middle"))
+    for tick, name in _ticks(*ys):
+        shapes.append(Line([at(x, tick) for x in xs], GRID))
+        shapes.append(Text((left - 7, at(0, tick)[1] + 4), name, MUTED, 11, "end"))
+    known = [(c, c.x[0], c.y[0]) for c in crosses if c.x[0] is not None and c.y[0] is not None]
+    if front := sorted(at(x, y) for cross, x, y in known if cross.is_marked):
+        shapes.append(Line(front, MUTED, 1, dashed=True))
+    for cross, x, y in known:
+        shapes.append(Line([at(end, y) for end in ends(cross.x[1:], xs)], cross.color, 2))
+        shapes.append(Line([at(x, end) for end in ends(cross.y[1:], ys)], cross.color, 2))
+        shapes.append(Dot(at(x, y), cross.color, 4.5, hollow=not cross.is_marked))
+    labels = [(c.label + " · unbeaten" * c.is_marked, c.color, c) for c in crosses]
+    return Panel(f"{y_name} against {x_name}", _legend(shapes, labels, top + height + 38), shapes)
 
 
 def _cross(centre: Point) -> list[Shape]:

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 
 import polars as pl
 
+from booteval.comparison.group_words import where_in_words
 from booteval.errors import InputError, quote, quote_all
 from booteval.report import wording
 from booteval.report.junit import render_junit
@@ -17,6 +18,7 @@ from booteval.schema.result import ExportFormat
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _DIFFERENCE = "difference low high p_value p_adjusted"
+_FINDING = "n difference low high share"
 _SIGNED_NUMBER = r"^[+-][0-9]+(\.[0-9]+)?$"
 _CSV_COLUMNS = (
     dict.fromkeys(["kind", "model", "baseline", "metric", "label", "slice"], pl.String())
@@ -112,6 +114,11 @@ def flat(result: JobResult) -> dict[str, float | str]:
         values["threshold"] = result.threshold
     for gap in result.gaps:
         add(gap.model, [gap.metric, f"gap={','.join(gap.columns)}"], gap, "estimate low high")
+    values["caution"] = " ".join(wording.cautions(result)) or None
+    for finding in wording.part_of(result, "findings"):
+        add(finding.model, [finding.metric, f"finding={where_in_words(finding.where)}"], finding, _FINDING)
+    for changes in wording.part_of(result, "changes"):
+        add(changes.model, [f"vs_{changes.baseline}"], changes, "fixed broken")
     for outcome in result.gate:
         add(outcome.model, [], outcome, "verdict")
     return {key: value for key, value in values.items() if value is not None}
@@ -157,7 +164,14 @@ def _tidy(result: JobResult) -> pl.DataFrame:
         if made
         else []
     )
-    rows = estimates + differences + gaps + widest + chosen
+    findings = [
+        dict(each) | {"kind": "finding", "estimate": each.difference, "slice": where_in_words(each.where)}
+        for each in wording.part_of(result, "findings")
+    ]
+    worse = [
+        dict(each) | {"kind": "worse_slice", "slice": slice_name(each.slice)} for each in result.worse_slices
+    ]
+    rows = estimates + differences + gaps + widest + chosen + findings + worse
     return pl.DataFrame({name: [row.get(name) for row in rows] for name in _CSV_COLUMNS}, _CSV_COLUMNS)
 
 
@@ -187,7 +201,10 @@ def _model_index(result: JobResult, metadata: Mapping[str, str]) -> dict[str, An
         metric(each) for each in _quotable(result) if each.model == model and each.estimate is not None
     ]
     slices = [each for each in _slices(result) if each.pop("model") == model]
-    described = {"type": dataset, "name": dataset} | ({"args": {"slices": slices}} if slices else {})
+    args = _present(
+        slices=slices, cautions=[each["message"] for each in _worse(result) if each["model"] == model]
+    )
+    described = {"type": dataset, "name": dataset} | _present(args=args)
     results = [{"task": {"type": task}, "dataset": described, "metrics": metrics}]
     return {"model-index": [{"name": stated if stated and len(models) == 1 else model, "results": results}]}
 
@@ -227,4 +244,12 @@ def _model_quality(result: JobResult) -> dict[str, Any]:
     }
     group, slices = _SAGEMAKER_GROUPS.get(result.task, "custom_metrics"), _slices(result)
     document = {"version": 0.0, "dataset": {"item_count": result.rows}, group: metrics}
-    return document | ({"slices": slices} if slices else {})
+    return document | _present(slices=slices, cautions=_worse(result))
+
+
+def _worse(result: JobResult) -> list[dict[str, Any]]:
+    return [each.model_dump() for each in (*wording.part_of(result, "findings"), *result.worse_slices)]
+
+
+def _present(**parts: Any) -> dict[str, Any]:
+    return {name: part for name, part in parts.items() if part}

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from booteval.comparison.group_words import where_in_words
 from booteval.errors import InputError, quote
 from booteval.report.wording import label_name, slice_name
 from booteval.schema.kinds import JobResult
@@ -27,6 +28,8 @@ def _cells(prefix: str, fields: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for key, value in fields.items():
         if key in ("slice", "highest", "lowest"):
             yield key, slice_name(value) or None
+        elif key == "where":
+            yield key, where_in_words(value)
         elif key == "columns":
             yield key, ", ".join(value)
         elif key == "label":

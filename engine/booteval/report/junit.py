@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from booteval.report.text import render_text
-from booteval.report.wording import printable
+from booteval.report.wording import cautions, printable
 from booteval.schema.kinds import JobResult
 from booteval.schema.result import RuleOutcome
 
@@ -13,6 +13,7 @@ def render_junit(result: JobResult, metadata: Mapping[str, str]) -> bytes:
     """A suite per model and a case per rule. An inconclusive rule is a failure, since a skip would ship."""
     title = printable(metadata.get("title", "booteval"))
     rules = [rule for outcome in result.gate for rule in outcome.rules]
+    beside = list(map(printable, cautions(result)))
     root = Element("testsuites", _counts(rules), name=title)
     for outcome in result.gate:
         model = printable(outcome.model)
@@ -24,7 +25,7 @@ def render_junit(result: JobResult, metadata: Mapping[str, str]) -> bytes:
             message = printable(rule.message)
             if rule.verdict != "pass":
                 SubElement(case, "failure", type=rule.verdict, message=message).text = message
-            SubElement(case, "system-out").text = message
+            SubElement(case, "system-out").text = "\n".join([message, *beside])
     first = root[0] if result.gate else SubElement(root, "testsuite", _counts([]), name=title)
     SubElement(first, "system-out").text = render_text(result)
     indent(root)

@@ -6,17 +6,22 @@ To add a table, add one entry in `listings`: its items, and the function that gi
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
+from booteval.comparison.group_words import where_in_words
 from booteval.digits import UNDEFINED, figures, number, p_value, percent, stated, with_interval
 from booteval.report import wording
 from booteval.report.priority import ORDINARY, Priority, Rank, by_verdict, first, shown
 from booteval.report.wording import AnyEstimate, printable
+from booteval.schema.explanation import Confusion, Finding, RowChanges, TradeOff
 from booteval.schema.kinds import JobResult
 from booteval.schema.out_of_bag import FeatureImportance, OutOfBagEstimate
 from booteval.schema.predictions import Estimate
 from booteval.schema.result import Comparison, Distribution, Gap, GateOutcome, RuleOutcome
 from booteval.schema.selection import Candidate, ChosenScore, Selection
+
+if TYPE_CHECKING:
+    import polars as pl
 
 MAX_ROWS = 1_000
 
@@ -39,6 +44,12 @@ _WORDS = {
     "Sliced by",
     "Highest",
     "Lowest",
+    "Group",
+    "True",
+    "Predicted",
+    "Cost",
+    "Quality",
+    "Unbeaten on both",
 }
 _MEASURES = {"permutation": "loss in {metric} when shuffled", "importance": "share of the model's importance"}
 
@@ -102,17 +113,23 @@ def listings(result: JobResult) -> dict[str, Listing]:
     rules = [(outcome, rule) for outcome in by_verdict(result.gate) for rule in outcome.rules]
     made = wording.selection_of(result)
     scores = [(made, each) for each in (made, *made.others)] if made else []
+    changes = wording.part_of(result, "changes")
+    confusions = [(each, confusion) for each in changes for confusion in each.confusions]
     tables = {
         "gate": table("Gate", rules, lambda pair: _rule(*pair), lambda _: Rank(0)),
         "selection": table("Selection", scores, lambda pair: _chosen(*pair)),
         "candidates": table(
             "Candidates", [c for c in made.candidates if c.share] if made else [], _candidate
         ),
+        "findings": table("Findings", wording.part_of(result, "findings"), _finding),
+        "trade_offs": table("Cost against quality", wording.part_of(result, "trade_offs"), _trade_off),
         "estimates": measured("Estimates", wording.untabulated(result), ranked),
         "thresholds": table("Thresholds", wording.by_threshold(result), lambda row: _at_threshold(*row)),
         "differences": measured(
             "Differences", sorted(result.comparisons, key=lambda c: bool(c.slice)), _comparison
         ),
+        "changes": table("Rows fixed and broken", changes, _changes),
+        "confusions": table("Confusions that grew", confusions, lambda pair: _confusion(*pair)),
         "classes": measured("Classes", per_class, _estimate),
         "slices": measured(
             "Slices", (each for each in result.estimates if each.slice), lambda each: _slice(each, result)
@@ -123,6 +140,15 @@ def listings(result: JobResult) -> dict[str, Listing]:
         "features": table("Features", by_importance(wording.part_of(result, "features")), _feature),
     }
     return {name: listing for name, listing in tables.items() if listing.rows}
+
+
+def rows_listing(rows: "pl.DataFrame") -> Listing:
+    """Some of a job's per-row output."""
+
+    def cell(value: object) -> str:
+        return number(value) if isinstance(value, float | None) else printable(str(value))
+
+    return Listing("Rows", list(map(cell, rows.columns)), [list(map(cell, row)) for row in rows.rows()], 0)
 
 
 def fitted_estimates(result: JobResult) -> list[OutOfBagEstimate]:
@@ -193,7 +219,7 @@ def _chosen(made: Selection, each: ChosenScore) -> Cells:
         "Threshold": "" if made.threshold is None else f"{made.threshold:.6g}",
         "Estimate": point,
         "Interval": interval,
-        "Apparent": number(each.apparent),
+        "Apparent": number(each.apparent) * (made.among == "all"),
     }
 
 
@@ -231,6 +257,41 @@ def _comparison(each: Comparison) -> Cells:
         "Interval": interval,
         "p": p_value(each.p_value),
         "Adjusted p": p_value(each.p_adjusted),
+    }
+
+
+def _finding(each: Finding) -> Cells:
+    point, interval = with_interval(each.difference, each.low, each.high, signed=True)
+    return {
+        "Metric": each.metric,
+        "Model": each.model,
+        "Group": where_in_words(each.where),
+        "Rows": f"{each.n:,}",
+        "Difference" if each.baseline else "Against the rest": point,
+        "Adjusted interval": interval,
+        "Share of the loss": percent(each.share),
+    }
+
+
+def _trade_off(each: TradeOff) -> Cells:
+    return {"Cost": each.cost, "Quality": each.quality, "Unbeaten on both": ", ".join(each.unbeaten)}
+
+
+def _changes(each: RowChanges) -> Cells:
+    return {
+        "Model": each.model,
+        "Baseline": each.baseline,
+        "Fixed": f"{each.fixed:,}",
+        "Broken": f"{each.broken:,}",
+    }
+
+
+def _confusion(changes: RowChanges, each: Confusion) -> Cells:
+    return {
+        "Model": changes.model,
+        "True": wording.label_name(each.truth),
+        "Predicted": wording.label_name(each.predicted),
+        "More rows": f"{each.more:+,}",
     }
 
 

@@ -7,13 +7,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
+from booteval.digits import confidence
 from booteval.report import wording
 from booteval.report.listings import Listing, listings
+from booteval.report.priority import by_verdict
 from booteval.schema.kinds import JobResult
+from booteval.schema.result import RuleOutcome
 
 MAX_LENGTH = 65_000
 """In bytes. A GitHub comment holds 65,536 characters, which leaves room for a bot's own line."""
+OPEN_LINES = 25
+"""Whatever does not fit in so many lines is folded."""
 
+_OPEN_RULES = 4
 _MARKUP = re.compile(r"[\\`*\[\]|$~]|(?<![^\W_])_|_(?![^\W_])|^(?:#|[-+](?= |-))|(?<=^\d)[.)](?= )")
 _LINKED = re.compile(r"@(?=\w)|#(?=\d)|:(?=//|\w+:)|www(?=\.)")
 _WORD_JOINER = "&#8288;"
@@ -21,38 +27,98 @@ _WORD_JOINER = "&#8288;"
 
 def render_markdown(result: JobResult, metadata: Mapping[str, str]) -> str:
     """GitHub's flavour. Where it would not fit in a comment, each list loses its last, least important rows."""
-    escape, tables, verdict = cache(_escape), listings(result).values(), wording.standing(result)[1]
+    result = _at_one_level(result)
+    escape, tables, verdict = cache(_escape), listings(result), wording.standing(result)[1]
     fitted = [f"{name}: {value}" for name, value in wording.fitted(result).items()]
 
-    def bullets(lines: list[str], room: int) -> str:
-        more = [f"And {len(lines) - room:,} more."] * (len(lines) > room)
+    def bullets(lines: list[str], room: int, what: str = "") -> str:
+        more = [f"And {len(lines) - room:,} more{what}."] * (len(lines) > room)
         return "\n".join(f"- {escape(line)}" for line in lines[:room] + more)
 
-    def table(full: Listing, room: int) -> str:
-        listing = replace(full, rows=full.rows[:room], omitted=full.omitted + len(full.rows[room:]))
+    def grid(listing: Listing, room: int) -> str:
         rule = ["---:" if numeric else "---" for numeric in listing.numeric]
-        rows = [listing.header, rule, *(map(escape, row) for row in listing.rows)]
-        lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-        return f"### {listing.title}\n\n{lines}\n\n{listing.remark}".rstrip()
+        rows = [listing.header, rule, *(map(escape, row) for row in listing.rows[:room])]
+        return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+    def table(full: Listing, room: int) -> str:
+        remark = replace(full, omitted=full.omitted + len(full.rows[room:])).remark
+        return f"### {full.title}\n\n{grid(full, room)}\n\n{remark}".rstrip()
+
+    reasons = bullets(_deciding(result) or wording.clear_differences(result), _OPEN_RULES, " like these")
+    cautions = [*wording.cautions(result), *wording.nothing_found(result)[:1]]
+    lead = _joined(
+        f"## {escape(metadata.get('title', 'Evaluation')[:1024])}",
+        f"**{verdict}.** " * bool(verdict) + escape(wording.headline(result)),
+        "\n".join(filter(None, [reasons, bullets(cautions, len(cautions))])),
+    )
 
     def within(room: int) -> str:
-        blocks = [
-            f"## {escape(metadata.get('title', 'Evaluation')[:1024])}",
-            f"**{verdict}.** " * bool(verdict) + escape(wording.headline(result)),
-            bullets(wording.findings(result), room),
-            *(table(listing, room) for listing in tables),
+        rest = _joined(
+            *(table(listing, room) for listing in tables.values()),
             "### Warnings" if result.warnings else "",
             bullets([notice.message for notice in result.warnings], room),
             " ".join([wording.meaning(result), *wording.gate_notes(result)]),
-            bullets(fitted, room),
+            bullets([*(each.message for each in wording.part_of(result, "searches")), *fitted], room),
             f"{escape(wording.footnote(result)[:1024])}. Data SHA-256 `{result.provenance.data_sha256[:12]}`.",
-        ]
-        return "\n\n".join(filter(None, blocks)) + "\n"
+        )
+        if (whole := _joined(lead, rest) + "\n").count("\n") <= OPEN_LINES:
+            return whole
+        main = _main_table(result, tables)
+        shown = min(
+            OPEN_LINES - lead.count("\n") - 6, room
+        )  # less the table's head, the fold and blank lines
+        warnings = f", and {len(result.warnings)} warning{'s' * (len(result.warnings) > 1)}"
+        more = (
+            f"{len(main.rows) + main.omitted - shown:,} more rows, all" if len(main.rows) > shown else "All"
+        )
+        fold = f"<details><summary>{more} other figures{warnings * bool(result.warnings)}</summary>"
+        return _joined(lead, grid(main, shown), fold, rest, "</details>") + "\n"
 
     most = MAX_LENGTH // 20  # no row is shorter
     if len((whole := within(most)).encode()) <= MAX_LENGTH:
         return whole
     return within(bisect_right(range(1, most), MAX_LENGTH, key=lambda room: len(within(room).encode())))
+
+
+def _joined(*blocks: str) -> str:
+    return "\n\n".join(filter(None, blocks))
+
+
+def _at_one_level(result: JobResult) -> JobResult:
+    """The gate's stricter levels all serve the job's own, so their intervals are just called adjusted."""
+
+    def reworded(rule: RuleOutcome) -> RuleOutcome:
+        level = confidence(rule.confidence_level or result.provenance.confidence_level)
+        name = level if level == wording.level(result) else "adjusted"
+        return rule.model_copy(
+            update={"message": rule.message.replace(f"({level} interval", f"({name} interval")}
+        )
+
+    gate = [
+        outcome.model_copy(update={"rules": list(map(reworded, outcome.rules))}) for outcome in result.gate
+    ]
+    return result.model_copy(update={"gate": gate})
+
+
+def _deciding(result: JobResult) -> list[str]:
+    """For each model, the rules that have its verdict. The winner leads or, without one, the worst."""
+    gate = by_verdict(result.gate)
+    return [
+        f"{rule.verdict.capitalize()}: {rule.message}"
+        for outcome in (
+            gate if wording.winner(result) else sorted(gate, key=lambda each: each.verdict != "fail")
+        )
+        for rule in outcome.rules
+        if rule.verdict == outcome.verdict
+    ]
+
+
+def _main_table(result: JobResult, tables: Mapping[str, Listing]) -> Listing:
+    """That which the verdict rests on."""
+    conditions = [rule.condition for outcome in result.gate for rule in outcome.rules if rule.condition]
+    names = ["differences"] * any(each.on == "difference" for each in conditions)
+    names += ["slices"] * any(each.every_slice or each.on == "gap" for each in conditions)
+    return next(tables[name] for name in (*names, "estimates", "thresholds", *tables) if name in tables)
 
 
 def _escape(text: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
+from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -11,10 +12,13 @@ from markupsafe import Markup
 from booteval.digits import percent, stated
 from booteval.report import wording
 from booteval.report.drawing import WIDTH, Picture, to_svg
-from booteval.report.listings import Listing, listings
+from booteval.report.listings import Listing, listings, rows_listing
 from booteval.report.plots import CURVES, Plotter
 from booteval.report.priority import by_verdict, shown
 from booteval.schema.kinds import JobResult
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # A section's name is that of its table and of its plot, and it needs only one of them.
 _SECTIONS = {
@@ -29,6 +33,15 @@ _SECTIONS = {
         "so the run could stop at the first that cleared the dashed line.",
     ),
     "candidates": ("Candidates", "The share of the resamples that chose each."),
+    "findings": (
+        "Findings",
+        "The groups that are clearly worse, of all those with one or two conditions. The intervals allow for the "
+        "search. The estimates do not, so they tend to overstate a little.",
+    ),
+    "trade_offs": (
+        "Cost against quality",
+        "Each model's estimates and {level} intervals. A filled dot marks a model that no other beats on both.",
+    ),
     "estimates": ("Estimates", "The dot is the estimate, and the bar its {level} interval."),
     "leaderboard": (
         "Leaderboard",
@@ -40,6 +53,12 @@ _SECTIONS = {
         "the thin one allows for the number of comparisons. A hollow dot could be chance. Judge a difference "
         "here: two models' own intervals can overlap although one is clearly better.",
     ),
+    "changes": (
+        "Rows fixed and broken",
+        "A row is fixed if only the model gets it right, and broken if only the baseline does.",
+    ),
+    "confusions": ("Confusions that grew", "The mistakes that a model makes more often than the baseline."),
+    "rows": ("Rows", "The first rows of the per-row output, as was asked for."),
     "thresholds": ("Thresholds", "Each metric when a score at or above the threshold counts as positive."),
     "trend": ("Over time", "Each period's estimate and its {level} interval. A week goes by its Monday."),
     "slices": (
@@ -100,10 +119,16 @@ def render_report(
     metadata: Mapping[str, str] | None = None,
     job: tuple[str, datetime] | None = None,
     links: Mapping[str, str] | None = None,
+    rows: "pl.DataFrame | None" = None,
 ) -> str:
-    """The page, headed by the title in `metadata`. `job` is an id and its date, and `links` maps words to addresses."""
+    """The page, headed by the title in `metadata`. `job` is an id and its date, and `links` maps words to addresses.
+
+    It shows no single row but these `rows`.
+    """
     metadata = metadata or {}
     tables, plotter = listings(result), Plotter(result)
+    if rows is not None:
+        tables["rows"] = rows_listing(rows)
     names = [
         name for name in dict.fromkeys([*_judged_sections(result), *_SECTIONS, *tables]) if name != "gate"
     ]
@@ -124,7 +149,8 @@ def render_report(
 
 def _judged_sections(result: JobResult) -> list[str]:
     """Those that show what the gate rests on, in the order of its rules."""
-    names = ["selection"]
+    made = wording.selection_of(result)
+    names = ["trade_offs" if made and made.among == "passed" else "selection", "findings"]
     for condition in filter(None, (rule.condition for outcome in result.gate for rule in outcome.rules)):
         names.append({"estimate": "estimates", "difference": "differences", "gap": "gaps"}[condition.on])
         names += ["slices"] * (condition.on == "estimate" and condition.every_slice)
@@ -156,6 +182,8 @@ def _render(template: str, result: JobResult, **values: object) -> str:
 
 def _section(plotter: Plotter, name: str, table: Listing | None) -> _Section:
     title, caption = _SECTIONS.get(name) or (table.title if table else name, "")
+    if name == "selection" and (made := wording.selection_of(plotter.result)) and made.among == "passed":
+        caption = "The best of the models that pass. Its intervals allow for the choice."
     plots = list(CURVES) if name == "curves" else [name]
     if name == "boxes" and not plotter.several:
         plots = []  # alone, a box says less than the histogram

@@ -8,16 +8,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
+from booteval.comparison.group_words import where_in_words
 from booteval.digits import stated
 from booteval.errors import InputError, quote, quote_all
 from booteval.report import wording
 from booteval.report.charts import (
     Bound,
     Chart,
+    Cross,
     CurveStyle,
     Row,
     TrendPoint,
     box,
+    crosses_panel,
     curve_panel,
     error_bar,
     histogram,
@@ -224,6 +227,34 @@ def _differences(p: Plotter) -> Iterator[Chart]:
         yield from row_charts(title, [bar(slice_name(each.slice), each) for each in group], 0, bounds=bounds)
 
 
+def _findings(p: Plotter) -> Iterator[Chart]:
+    for (metric, model), group in grouped(
+        part_of(p.result, "findings"), lambda each: (each.metric, each.model)
+    ):
+        rows = [
+            error_bar(where_in_words(e.where), p.color[model], e.difference, (e.low, e.high), signed=True)
+            for e in group
+        ]
+        yield from row_charts(f"{p.named(model, metric)} − {group[0].baseline or 'the other rows'}", rows, 0)
+
+
+def _trade_offs(p: Plotter) -> Iterator[Chart]:
+    estimates = {(e.model, e.metric): (e.estimate, e.low, e.high) for e in overall(p.result)}
+    verdicts = {outcome.model: f" ({outcome.verdict})" for outcome in p.result.gate}
+    for each in part_of(p.result, "trade_offs"):
+        crosses = [
+            Cross(
+                model + verdicts.get(model, ""),
+                color,
+                estimates[model, each.cost],
+                estimates[model, each.quality],
+                model in each.unbeaten,
+            )
+            for model, color in p.color.items()
+        ]
+        yield Chart(partial(crosses_panel, each.cost, each.quality, crosses))
+
+
 def _gaps(p: Plotter) -> Iterator[Chart]:
     for metric, group in grouped(p.result.gaps, lambda each: each.metric):
         bounds = p.bounds(metric, "gap")
@@ -307,6 +338,8 @@ _PLOTS: dict[str, Callable[[Plotter], Iterator[Chart]]] = {
     "trend": _trend,
     "slices": _slices,
     "differences": _differences,
+    "findings": _findings,
+    "trade_offs": _trade_offs,
     "gaps": _gaps,
     "histograms": _histograms,
     "boxes": _boxes,

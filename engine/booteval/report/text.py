@@ -4,7 +4,7 @@ from rich.cells import cell_len
 
 from booteval.report.listings import Listing, listings
 from booteval.report.priority import by_verdict
-from booteval.report.wording import fitted, footnote, gate_notes, headline, printable
+from booteval.report.wording import cautions, fitted, footnote, gate_notes, headline, nothing_found, printable
 from booteval.schema.kinds import JobResult
 
 
@@ -23,6 +23,8 @@ def render_text(result: JobResult) -> str:
                 "\n".join(printable(f"{each.model}: {each.verdict}") for each in by_verdict(result.gate))
             )
         blocks.append(printable(f"Verdict: {result.verdict}. {headline(result)}"))
+    if where := [*cautions(result), *nothing_found(result)]:
+        blocks.append("\n".join(map(printable, where)))
     return "\n\n".join(blocks)
 
 

@@ -23,7 +23,8 @@ K = TypeVar("K", bound=Hashable)
 _MODEL_KEYS = ("mlflow_model", "model", "model_name")
 _VERSION_KEYS = ("mlflow_version", "version", "model_version")
 _USUAL_THRESHOLD = 0.5
-_MAX_FINDINGS = 6
+_MAX_SENTENCES = 6
+_MAX_CAUTIONS = 3
 _MAX_FEATURES = 100
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _THRESHOLD = re.compile(r"(.+?)(?:\(|(, ))threshold=([-+.\de]+)\)")
@@ -98,6 +99,8 @@ def choice(result: JobResult) -> str:
     name = made.model if made.threshold is None else f"The threshold {number(made.threshold)}"
     name += f" of {made.model}" * (made.threshold is not None and len(model_names(result)) > 1)
     score = figures(made.estimate, made.low, made.high)
+    if made.among == "passed":
+        return f"{name} wins: of the models that pass every rule, it has the best {made.metric}, {score}."
     return f"{name} has the best {made.metric}. Allowing for that choice, it is {score}."
 
 
@@ -198,15 +201,51 @@ def gate_notes(result: JobResult) -> list[str]:
     levels = [rule.confidence_level or 0 for outcome in result.gate for rule in outcome.rules]
     if max(levels, default=0) > result.provenance.confidence_level + 1e-9:
         notes.append(
-            f"Some of the gate's intervals are wider than the {level(result)} intervals shown elsewhere. Each "
-            "further model, rule or slice is one more chance of a wrong verdict, so the gate asks more of each."
+            f"Some of the gate's intervals are adjusted, and so wider than the {level(result)} intervals elsewhere. "
+            "Each further model, rule or slice is one more chance of a wrong verdict, so the gate asks more of each."
         )
     return notes
 
 
+def cautions(result: JobResult) -> list[str]:
+    """What is said beside the verdict: the first few groups that are clearly worse, unless a rule names them."""
+    named = [
+        (outcome.model, rule.slice)
+        for outcome in result.gate
+        for rule in outcome.rules
+        if rule.verdict == "fail"
+    ]
+    worse = [each for each in result.worse_slices if (each.model, each.slice) not in named]
+    findings = part_of(result, "findings")
+    searched = [
+        (each.model, {name: label_name(value) for name, value in each.where.items()}) for each in findings
+    ]
+    groups = [*findings, *(each for each in worse if (each.model, each.slice) not in searched)]
+    best = winner(result)
+    sentences = [each.message for each in sorted(groups, key=lambda each: each.model != best)]
+    more = len(sentences) - _MAX_CAUTIONS
+    return [*sentences[:_MAX_CAUTIONS], f"{more:,} more groups are clearly worse."] if more > 1 else sentences
+
+
+def nothing_found(result: JobResult) -> list[str]:
+    """For the first few searches without a finding, what they could have missed."""
+    with_findings = {(each.model, each.metric) for each in part_of(result, "findings")}
+    return [
+        each.message for each in part_of(result, "searches") if (each.model, each.metric) not in with_findings
+    ][:_MAX_CAUTIONS]
+
+
 def headline(result: JobResult) -> str:
-    """The result in a few words."""
+    """The result in a few words. A pass does not hide a group that is clearly worse."""
+    best, groups = winner(result), (*result.worse_slices, *part_of(result, "findings"))
+    is_mixed = best is not None and any(each.model == best for each in groups)
+    return _in_short(result) + " But some rows are clearly worse." * is_mixed
+
+
+def _in_short(result: JobResult) -> str:
     models, estimates = model_names(result), overall(result)
+    if (made := selection_of(result)) and made.among == "passed":
+        return choice(result)
     if result.verdict:
         passed, tried = sum(outcome.verdict == "pass" for outcome in result.gate), len(result.gate)
         if tried > 1 and (best := winner(result)):
@@ -265,20 +304,20 @@ def meaning(result: JobResult) -> str:
     )
 
 
-def findings(result: JobResult) -> list[str]:
+def clear_differences(result: JobResult) -> list[str]:
     """A sentence for each metric, baseline and direction in which models clearly differ."""
     comparisons = [each for each in result.comparisons if not each.slice]
     clear = [each for each in comparisons if is_clear(each, result)]
     groups = list(grouped(clear, lambda each: (each.metric, each.baseline, (each.difference or 0) > 0)))
-    sentences = [_finding(group, higher) for (*_, higher), group in groups[:_MAX_FINDINGS]]
-    if len(groups) > _MAX_FINDINGS:
+    sentences = [_clear_difference(group, higher) for (*_, higher), group in groups[:_MAX_SENTENCES]]
+    if len(groups) > _MAX_SENTENCES:
         sentences.append(f"In all, {len(clear)} of {len(comparisons)} differences are clear.")
     if comparisons and not clear:
         sentences.append("No difference between the models is larger than chance could explain.")
     return sentences
 
 
-def _finding(group: list[Comparison], higher: bool) -> str:
+def _clear_difference(group: list[Comparison], higher: bool) -> str:
     first = group[0]
     claim = f"a clearly {'higher' if higher else 'lower'} {first.metric} than {first.baseline}"
     if len(group) > 1:

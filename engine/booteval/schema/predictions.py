@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
 from booteval.schema.base import COLUMN, ColumnName, FieldGroup, Label, Name, Output, Source
 from booteval.schema.breakdown import Breakdown, Curve
+from booteval.schema.explanation import Finding, RowChanges, Search, TradeOff
 from booteval.schema.request import ColumnNames, TaskFields, ValueFields
 from booteval.schema.result import Analytic, Difference, Distribution, LimitedBy, ResultFields, Slice
 from booteval.schema.selection import Select, Selection
@@ -126,6 +127,18 @@ class PairingFields(FieldGroup):
     )
 
 
+class ExplainFields(FieldGroup):
+    """The search for the groups where a model is worse."""
+
+    heading = "Breakdowns"
+
+    explain: StrictBool | Annotated[list[Name], Field(min_length=1, max_length=1000)] = Field(
+        False,
+        description="Search the other columns, or these, for groups where a model is worse than the baseline or, "
+        "with one model, than on the other rows.",
+    )
+
+
 class PredictionsFields(TaskFields, ValueFields, Breakdown, PairingFields, TruthFields, ModelColumns):
     """What every job takes that reads predictions."""
 
@@ -140,6 +153,8 @@ class PredictionsFields(TaskFields, ValueFields, Breakdown, PairingFields, Truth
     def _something_to_select(self) -> Self:
         if self.select and not self.paired:
             raise ValueError("select chooses among models on the same rows, so they must be paired.")
+        if self.select and self.select.among == "passed" and (not self.gate or self.tunes_threshold):
+            raise ValueError('"among": "passed" needs a gate, and chooses a model, not a threshold.')
         models: list[ModelColumns] = [self, *(self.models or {}).values()]
         stated = (model.threshold is not None or model.y_pred for model in models)
         if self.tunes_threshold and (any(stated) or self.average_over):
@@ -153,6 +168,11 @@ class PredictionsFields(TaskFields, ValueFields, Breakdown, PairingFields, Truth
         if (self.season and not self.history) or (self.history and not self.paired):
             raise ValueError("season goes with history, and history with paired models.")
         return self
+
+    @property
+    def selects_in_resamples(self) -> bool:
+        """Whether each resample makes the job's choice again."""
+        return self.select is not None and self.select.among == "all"
 
     @property
     def tunes_threshold(self) -> bool:
@@ -175,12 +195,18 @@ class PredictionsFields(TaskFields, ValueFields, Breakdown, PairingFields, Truth
         return [dataset for dataset in dict.fromkeys(named) if dataset]
 
 
-class PredictionsRequest(PredictionsFields):
+class PredictionsRequest(ExplainFields, PredictionsFields):
     """Evaluate predictions that were already made."""
 
     heading = "Intervals"
 
     kind: Literal["predictions"] = "predictions"
+
+    @model_validator(mode="after")
+    def _rows_to_explain(self) -> Self:
+        if self.explain and not self.paired:
+            raise ValueError("explain compares models row by row, so they must be paired.")
+        return self
 
 
 class RunSpread(Output):
@@ -235,5 +261,9 @@ class PredictionsResult(ResultFields):
     estimates: list[Estimate]
     curves: list[Curve] = Field(default_factory=list)
     selection: Selection | None = None
+    findings: list[Finding] = Field(default_factory=list, description="With `explain`; the worst first.")
+    searches: list[Search] = Field(default_factory=list)
+    changes: list[RowChanges] = Field(default_factory=list)
+    trade_offs: list[TradeOff] = Field(default_factory=list)
     paired: bool = True
     looks: list[Look] = Field(default_factory=list, description="Once a run with `planned_rows` is over.")

@@ -4,7 +4,16 @@ import math
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SkipValidation, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SkipValidation,
+    StrictFloat,
+    StrictInt,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from booteval.errors import quote_all
@@ -34,6 +43,12 @@ def _rising(ends: list[float | None]) -> list[float | None]:
 
 
 Range = Annotated[list[float | None], Field(min_length=2, max_length=2), AfterValidator(_rising)]
+
+
+Between = Annotated[dict[Literal["from", "under"], StrictInt | StrictFloat | Name], Field(min_length=1)]
+"""The numbers or dates from one on, and under another."""
+Wanted = Label | Annotated[list[Label], Field(min_length=1, max_length=1000)] | Between | None
+Where = dict[Name, Wanted]
 
 
 def ends_of(stated: Range | None) -> tuple[float, float]:
@@ -138,10 +153,11 @@ class DataFields(FieldGroup):
     dataset: Source | None = Field(
         None, description="An upload's id, or the URL of data that the operator lets you read."
     )
-    where: dict[Name, Label | Annotated[list[Label], Field(min_length=1, max_length=1000)]] = Field(
+    where: Where = Field(
         default_factory=dict,
         max_length=50,
-        description="Keep the rows with this value, or one of these, in each column.",
+        description="Keep the rows with this value, or one of these, in each column; with a range, as "
+        '`{"from": 60, "under": 70}`; or with null, an empty cell.',
     )
 
     @model_validator(mode="after")

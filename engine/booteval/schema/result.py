@@ -7,7 +7,7 @@ from pydantic import Field
 from booteval.schema.base import Label, Output, Verdict
 
 Slice = dict[str, str]
-Part = Literal["estimates", "comparisons", "ranking", "gaps", "features"]
+Part = Literal["estimates", "comparisons", "ranking", "gaps", "features", "findings"]
 ExportFormat = Literal["markdown", "csv", "flat", "huggingface", "sagemaker", "junit"]
 Cause = Literal["unseen_row", "unseen_cluster", "unseen_class"]
 PlotFormat = Literal["svg", "png"]
@@ -181,6 +181,15 @@ class GateOutcome(Output):
     winner: bool = Field(False, description="Of the models that pass, it does best on the first rule.")
 
 
+class WorseSlice(Output):
+    """A named slice in which a model is clearly worse than the baseline, or than on the other rows."""
+
+    model: str
+    metric: str
+    slice: Slice
+    message: str
+
+
 class Provenance(Output):
     """What it takes to get the same numbers again."""
 
@@ -225,5 +234,6 @@ class ResultFields(Output):
     ranking: list[Ranking] = Field(default_factory=list)
     gaps: list[Gap] = Field(default_factory=list)
     gate: list[GateOutcome] = Field(default_factory=list)
+    worse_slices: list[WorseSlice] = Field(default_factory=list, description="Of the models in `gate`.")
     warnings: list[Notice] = Field(default_factory=list)
     provenance: Provenance

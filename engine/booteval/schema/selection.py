@@ -13,6 +13,7 @@ class Select(Input):
 
     metric: Name | MetricSpec = Field(description="The metric to choose by.")
     over: Literal["model", "threshold"] = Field("model", description="What is chosen.")
+    among: Literal["all", "passed"] = Field("all", description="All models, or those that pass the gate.")
 
 
 class Candidate(Output):
@@ -38,6 +39,7 @@ class Selection(ChosenScore):
 
     model: str
     threshold: float | None = None
+    among: Literal["all", "passed"] = "all"
     candidates: list[Candidate] = Field(
         description="The most often chosen first; of thresholds, the first 20."
     )

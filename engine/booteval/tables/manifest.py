@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 
 from booteval.errors import InputError, quote, quote_all
 from booteval.limits import MIB, Limits
-from booteval.schema.base import Label
+from booteval.schema.request import Where
 from booteval.tables.columns import look_up, spellings
 from booteval.tables.frames import column_name, no_rows, require_bytes, require_shape
 from booteval.tables.labels import label_key
@@ -34,7 +34,6 @@ from booteval.tables.storage import Storage, may_pass, persistently
 from booteval.tables.table import Table
 
 T = TypeVar("T")
-Where = Mapping[str, Label | list[Label]]
 
 _FIRST_ROWS = 1024
 _BATCH_ROWS, _BATCH_BYTES = 1 << 19, 32 * MIB

@@ -9,18 +9,22 @@ from numpy.typing import NDArray
 
 from booteval.arrays import Bools
 from booteval.errors import InputError, pointer_step, quote, quote_all, suggest
-from booteval.schema.base import Label
+from booteval.schema.request import Between, Wanted
 from booteval.tables.columns import ROW, Column
 from booteval.tables.labels import label_key
 from booteval.tables.options import numbered
 from booteval.tables.table import Table
+from booteval.tables.times import as_times
 
 
-def matching(frame: pl.DataFrame, where: Mapping[str, Label | list[Label]]) -> Bools:
+def matching(frame: pl.DataFrame, where: Mapping[str, Wanted]) -> Bools:
     """The rows that have one of the given values in each of the given columns, however they spell it."""
     kept = np.ones(frame.height, np.bool_)
     for name, values in where.items():
         column = Column.of(frame, name, f"/where{pointer_step(name)}")
+        if values is None or isinstance(values, dict):
+            kept &= _within(column, values)
+            continue
         codes, distinct = column.codes()
         keys, chosen = list(map(label_key, distinct)), []
         for value in values if isinstance(values, list) else [values]:
@@ -37,13 +41,37 @@ def matching(frame: pl.DataFrame, where: Mapping[str, Label | list[Label]]) -> B
     return kept
 
 
-def may_match(frame: pl.DataFrame, where: Mapping[str, Label | list[Label]]) -> Bools:
+def may_match(frame: pl.DataFrame, where: Mapping[str, Wanted]) -> Bools:
     """For a part of a table, which need not hold every value: at least the rows that `matching` keeps."""
     kept = np.ones(frame.height, np.bool_)
     for name, values in where.items():
-        codes, distinct = Column.of(frame, name, f"/where{pointer_step(name)}").codes()
+        column = Column.of(frame, name, f"/where{pointer_step(name)}")
+        if values is None or isinstance(values, dict):
+            kept &= _within(column, values)
+            continue
+        codes, distinct = column.codes()
         keys = set(map(label_key, values if isinstance(values, list) else [values]))
         kept &= np.array([*(label_key(value) in keys for value in distinct), False])[codes]
+    return kept
+
+
+def _within(column: Column, ends: Between | None) -> Bools:
+    """The rows in a range of numbers or of dates; without one, the empty cells."""
+    series = column.series.fill_nan(None) if column.series.dtype.is_float() else column.series
+    if ends is None or not series.count():
+        return series.is_null().to_numpy() if ends is None else np.zeros(len(series), np.bool_)
+    kept, times = np.ones(len(series), np.bool_), as_times(column)
+    if times is None and not series.dtype.is_numeric():
+        series = pl.Series(column.numbers(), nan_to_null=True)
+    for name, end in ends.items():
+        stated = Column(pl.Series([str(end)]), column.pointer)
+        bound = stated.series.cast(pl.Float64, strict=False) if times is None else as_times(stated)
+        if bound is None or not bound.count():
+            kind = "a number" if times is None else "a date such as 2024-03-31"
+            detail = f"A range of {quote(column.series.name)} needs {kind}, not {quote(end)}."
+            raise InputError("invalid_request", detail, column.pointer)
+        reached = (series if times is None else times) >= (end if isinstance(end, int) else bound[0])
+        kept &= (reached if name == "from" else ~reached).fill_null(False).to_numpy()
     return kept
 
 

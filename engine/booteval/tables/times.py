@@ -1,4 +1,4 @@
-"""Times in two tables, which may spell them differently."""
+"""A column as points in time, and the times of two tables, which may spell them differently."""
 
 import numpy as np
 import polars as pl
@@ -6,6 +6,21 @@ import polars as pl
 from booteval.arrays import Ints
 from booteval.errors import InputError, quote
 from booteval.tables.columns import Column, as_dates, date_spellings
+
+
+def as_times(column: Column) -> pl.Series | None:
+    """With nulls for empty cells, and in UTC where it has a zone. None unless it reads as dates in just one way."""
+    series = column.series
+    if series.dtype not in (pl.Date, pl.Datetime):
+        first = series.drop_nulls().head(1)
+        if series.dtype != pl.String or not first.str.contains(r"\d\W+\w*\d|^[A-Za-z]+ \d{4}$").any():
+            return None
+        readings = (as_dates(series, spelling) for spelling in date_spellings(first[0]))
+        complete = [dates for dates in readings if dates.null_count() == series.null_count()]
+        if not complete or not all(dates.equals(complete[0]) for dates in complete):
+            return None
+        series = complete[0]
+    return series.cast(pl.Datetime("us"))
 
 
 def _moments(column: Column) -> pl.Series:

@@ -1,6 +1,6 @@
 """A finished job as a download, a report, a plot or an export."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 from urllib.parse import urlencode
 
 import orjson
@@ -13,6 +13,9 @@ from booteval_workers.store import blobs, jobs
 from booteval_workers.store.connection import Store
 from booteval_workers.store.record import moment
 
+if TYPE_CHECKING:
+    import polars as pl
+
 FrameFormat = Literal["csv", "parquet"]
 
 
@@ -20,6 +23,10 @@ def download(store: Store, owner: str, job_id: str, name: str, format: FrameForm
     """A job's `replicates` or `rows`."""
     from booteval.report.exports import frame_bytes
 
+    return frame_bytes(_frame(store, job_id, name), format)
+
+
+def _frame(store: Store, job_id: str, name: str) -> "pl.DataFrame":
     key = f"files:{job_id}"
     has_replicates, present = store.read(key, "replicates", name)
     if not has_replicates:
@@ -29,14 +36,15 @@ def download(store: Store, owner: str, job_id: str, name: str, format: FrameForm
         )
         raise InputError("download_expired", detail, status=410)
     if not present:
-        raise InputError(
-            "no_rows", "Only an out-of-bag job, or one with runs, has per-row output.", status=404
+        detail = (
+            "Per-row output needs several models, runs or explain on a table in memory, or an out-of-bag job."
         )
-    return frame_bytes(blobs.unpack_download(*blobs.read(store, key, [name])), format)
+        raise InputError("no_rows", detail, status=404)
+    return blobs.unpack_download(*blobs.read(store, key, [name]))
 
 
-def report(store: Store, owner: str, job_id: str) -> str:
-    """A job's report, with links to the service's other pages."""
+def report(store: Store, owner: str, job_id: str, rows: int = 0) -> str:
+    """A job's report, with links to the service's other pages, and so many of its `rows`."""
     from booteval.report.page import render_report
     from booteval.report.wording import series_of
 
@@ -46,7 +54,8 @@ def report(store: Store, owner: str, job_id: str) -> str:
     if pair := series_of(metadata):
         links["History"] = f"{prefix}/history?{urlencode({'metadata': '='.join(pair)})}"
     links["Run again with changes"] = f"{prefix}/new?job={job_id}"
-    return render_report(result, metadata, (job_id, moment(created)), links)
+    listed = _frame(store, job_id, "rows").head(rows) if rows else None
+    return render_report(result, metadata, (job_id, moment(created)), links, listed)
 
 
 def plot(store: Store, owner: str, job_id: str, name: str, format: PlotFormat) -> bytes:

@@ -51,18 +51,26 @@ async def get_replicates(request: Request, id: str, format: FrameFormat = "csv")
 
 @router.get("/rows", responses=FRAMES)
 async def get_rows(request: Request, id: str, format: FrameFormat = "csv") -> Response:
-    """The per-row output of an out-of-bag or multi-run job."""
+    """Each row's losses in a comparison, the most harmed first; or its output out of bag, or over runs."""
     return await _download(request, id, "rows", format)
 
 
 @router.get("/report", responses=openapi.content({"text/html": TEXT}))
-async def get_report(request: Request, id: str) -> Response:
+async def get_report(
+    request: Request,
+    id: str,
+    rows: Annotated[int, Query(ge=0, le=1000, description="Also list so many rows of `/rows`.")] = 0,
+) -> Response:
     """One self-contained page. A browser that comes early is shown the job's progress, or its failure."""
     backend, owner = context(request)
     if wants_page(request) and (record := await backend.watcher.read(owner, id)).status != b"succeeded":
         job = orjson.loads(jobs.dump(record.view(id))) | {"badge": await backend.call(badge, id, record)}
         return page(request, "no_report.html", 409, job=job)
-    return Response(await _render(request, renderings.report, id), headers=INERT, media_type="text/html")
+    if rows:
+        await _wait_for_downloads(request, id)
+    return Response(
+        await _render(request, renderings.report, id, rows), headers=INERT, media_type="text/html"
+    )
 
 
 @router.get("/plots/{name}", responses=openapi.content(dict.fromkeys(PLOT_TYPES.values(), BINARY)))
@@ -94,7 +102,7 @@ async def get_export(
     return Response(body, headers=INERT, media_type=media_type)
 
 
-async def _download(request: Request, job_id: str, name: str, format: FrameFormat) -> Response:
+async def _wait_for_downloads(request: Request, job_id: str) -> None:
     backend, owner = context(request)
     # The downloads are stored just after the result is. To announce that would cost every job, wanted or not.
     deadline, pause = time.monotonic() + DOWNLOAD_WAIT_SECONDS, 0.002
@@ -104,6 +112,10 @@ async def _download(request: Request, job_id: str, name: str, format: FrameForma
             raise InputError("download_not_ready", detail, status=503)
         await asyncio.sleep(pause)
         pause = min(2 * pause, 0.2)
+
+
+async def _download(request: Request, job_id: str, name: str, format: FrameFormat) -> Response:
+    await _wait_for_downloads(request, job_id)
     body = await _render(request, renderings.download, job_id, name, format)
     disposition = f'attachment; filename="{job_id}-{name}.{format}"'
     return Response(body, headers={"Content-Disposition": disposition}, media_type=FRAME_TYPES[format])

@@ -25,7 +25,7 @@ from booteval.tables.table import INLINE, Table
 _CHUNK_BYTES = 128 * MIB
 _SECONDS_PER_BYTE = 2e-9
 _MOST_CHUNKS = 1024
-_NEED_ALL_ROWS = ("count", "select", "gold", "event")
+_NEED_ALL_ROWS = ("explain", "count", "select", "gold", "event")
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ from booteval.jobs.out_of_bag.warnings import require_usable, warnings_of
 from booteval.jobs.provenance import digest_of_test_set, provenance
 from booteval.jobs.steps import SUM, Chunk, Outcome
 from booteval.jobs.subsets import shown
+from booteval.jobs.worse_slices import worse_slices
 from booteval.metrics.sample import Sample
 from booteval.schema.out_of_bag import OutOfBagEstimate, OutOfBagResult, ResampleCounts, SplitScores
 from booteval.tables.table import Tables
@@ -283,6 +284,7 @@ def finish(setup: Setup, merged: Chunk, tables: Tables) -> Outcome[OutOfBagResul
             clusters=splitter.sampling.n_clusters,
         ),
     )
+    result.worse_slices = worse_slices(request, result, setup.metrics)
     return Outcome(
         result,
         replicates=partial(_replicates, setup, models),

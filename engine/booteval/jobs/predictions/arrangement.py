@@ -91,8 +91,11 @@ class Arrangement:
         whole = [*design_columns(request).items(), *(("/slices", name) for name in roles.slices)]
         whole += [("/average_over", request.average_over)] if request.average_over else []
         whole += [(role.pointer, role.names()[0]) for run in roles.runs for role in run.further.values()]
+        explained = [name for name, table in roles.explained().items() if table == roles.base]
+        whole += [("/explain", name) for name in explained if request.explain is not True]
+        optional = list(dict.fromkeys([*roles.ids(), *explained]))
         return LongTables(
-            self.tables, roles.base, roles.shared, roles.runs, roles.id_columns, whole, roles.ids()
+            self.tables, roles.base, roles.shared, roles.runs, roles.id_columns, whole, optional
         )
 
     def _names(self) -> dict[str, list[str]]:

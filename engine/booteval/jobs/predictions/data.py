@@ -41,6 +41,7 @@ class JobData:
         )
         self.samples, self.slicings, self.sampling = batch.samples, batch.slicings, batch.sampling
         self.ids = table.ids(self.sampling.kept)
+        self.row_names = [batch.column(name, "/id").stored for name in roles.row_names()]
         self.runs = {
             name: [i for i, run in enumerate(roles.runs) if run.model == name] for name in roles.models
         }

@@ -15,6 +15,7 @@ from booteval.jobs.predictions.conventions import with_conventions
 from booteval.jobs.predictions.curves import CURVE_RESAMPLES, with_band
 from booteval.jobs.predictions.data import JobData
 from booteval.jobs.predictions.earlier_looks import looks_at
+from booteval.jobs.predictions.explain.findings import Explainer
 from booteval.jobs.predictions.inference import Inferences
 from booteval.jobs.predictions.result import build_outcome
 from booteval.jobs.predictions.scoring import Scoring, Units, units_of
@@ -59,7 +60,9 @@ class UnitsPlan(ResamplingPlan):
     ) -> None:
         self._request, self.data, self._units = request, data, units
         self._scoring = Scoring(units, data.metrics)
-        self._selector = Selector(request, data, units, self._scoring) if request.select else None
+        self._selector = (
+            Selector(request, data, units, self._scoring) if request.selects_in_resamples else None
+        )
         self._curves = [Scoring(units, [curve], sliced=False) for curve in curves]
         alone = request.model_copy(update={"select": None, "method": "auto", "paired_runs": False})
         self.others: Sequence[UnitsPlan] = [
@@ -152,8 +155,8 @@ class UnitsPlan(ResamplingPlan):
         """Intervals, comparisons, verdicts and warnings from all resamples."""
         return self.inferred(merged)[1]
 
-    def inferred(self, merged: Chunk) -> tuple[Inferences, Outcome[PredictionsResult]]:
-        """As `finish`, with the inferences behind the result."""
+    def drawn_and_inferred(self, merged: Chunk) -> tuple[dict[str, Floats], Inferences]:
+        """All that the resamples gave, and the inferences from it."""
         drawn = self.drawn(merged)
         if self._studentizer:
             observed = self._studentizer.on_the_data(drawn["values"])
@@ -162,6 +165,11 @@ class UnitsPlan(ResamplingPlan):
         inferences = self._inferences(drawn, list(map(UnitsPlan._inferences, self.others, of_others)))
         for i, curve in enumerate(self._curves):
             drawn[f"curve {i}"] = curve.summed([each[f"curve {i}"] for each in (drawn, *of_others[:-1])])
+        return drawn, inferences
+
+    def inferred(self, merged: Chunk) -> tuple[Inferences, Outcome[PredictionsResult]]:
+        """As `finish`, with the inferences behind the result."""
+        drawn, inferences = self.drawn_and_inferred(merged)
         chosen = Chosen(inferences, self._selector, drawn) if self._selector else None
         alpha = 1 - self._request.confidence_level
         curves = [
@@ -186,17 +194,23 @@ class PredictionsPlan(UnitsPlan):
         self._in_order = table if in_order else None
         require_method(request.method, methods_for(data.metrics))
         curves = curve_metrics(request.curves, data.task.name, data.samples[0])
-        if request.select and data.sampling.count is not None:
+        if request.selects_in_resamples and data.sampling.count is not None:
             written_out = _ROW_BYTES * len(data.samples) * data.samples[0].n
             remedy = "select writes out each counted row."
             limits.require("max_job_memory_bytes", written_out, "estimated bytes of memory", "/count", remedy)
         super().__init__(
             request, data, curves, units_of(request, data, [*data.metrics, *curves]), tables, limits
         )
+        self._explainer, self._limits = Explainer(table, data) if request.explain else None, limits
+        if self._explainer:
+            seconds, memory = self.seconds + self._explainer.seconds, self.memory + self._explainer.bytes
+            require_affordable(limits, seconds, memory, "List fewer columns in explain.", "/explain")
 
     def finish(self, merged: Chunk) -> Outcome[PredictionsResult]:
-        """Once a planned run is over, with the way that it took."""
+        """With the findings and, once a planned run is over, the way that it took."""
         outcome, table, kept = super().finish(merged), self._in_order, self.data.sampling.kept
+        if self._explainer:
+            outcome.result.findings, outcome.result.searches = self._explainer(self._infer)
         if table is None or outcome.result.go_on:
             return outcome
         request = self._request.model_copy(update={"n_resamples": max(self._n_resamples // 10, 100)})
@@ -211,3 +225,8 @@ class PredictionsPlan(UnitsPlan):
         rows = np.arange(table.base.height) if kept is None else kept
         outcome.result.looks = list(looks_at(table, rows, outcome.result, judge))
         return outcome
+
+    def _infer(self, request: PredictionsRequest, data: JobData) -> Inferences:
+        """Of the same rows, with other slices."""
+        plan = UnitsPlan(request, data, [], units_of(request, data, data.metrics), {}, self._limits)
+        return plan.drawn_and_inferred(merge(map(plan.run, range(len(plan.chunk_sizes)))))[1]

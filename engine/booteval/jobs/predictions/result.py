@@ -14,9 +14,10 @@ from booteval.jobs.conclusions import conclude
 from booteval.jobs.metric_choice import threshold_used
 from booteval.jobs.notices import SMALL_SLICE, Notices
 from booteval.jobs.predictions.chosen import Chosen
+from booteval.jobs.predictions.explain.costs import best_that_passes, trade_offs
+from booteval.jobs.predictions.explain.rows import row_changes, rows_table
 from booteval.jobs.predictions.inference import Inference, Inferences
 from booteval.jobs.predictions.runs import (
-    disagreement_table,
     ensemble_of,
     run_margin,
     run_spread,
@@ -26,6 +27,7 @@ from booteval.jobs.predictions.versus_rest import compare_slices
 from booteval.jobs.predictions.warnings import check_estimate, check_job
 from booteval.jobs.provenance import digest_of_test_set
 from booteval.jobs.steps import Outcome
+from booteval.jobs.worse_slices import worse_slices
 from booteval.metrics.scorer import Scorer
 from booteval.schema.breakdown import Curve
 from booteval.schema.predictions import Estimate, PredictionsResult
@@ -59,6 +61,8 @@ def build_outcome(
         estimates=estimates,
         curves=curves,
         selection=chosen and chosen.selection(),
+        changes=row_changes(request, data),
+        trade_offs=trade_offs(inferences),
         warnings=notices.collected(),
         provenance=provenance.model_copy(update={"test_set": test_set(), "in_passes": in_passes}),
         **conclude(
@@ -72,12 +76,12 @@ def build_outcome(
             clusters=round(subsets[0].size.units) if in_passes else data.sampling.n_clusters,
         ),
     )
+    result.worse_slices = worse_slices(request, result, data.metrics)
+    if request.select and not chosen:
+        result.selection, result.verdict = best_that_passes(inferences, result.gate)
     replicates = partial(replicates_table, estimates, inferences.values, inferences.shown)
-    return Outcome(
-        result,
-        replicates,
-        partial(disagreement_table, data) if len(data.samples) > len(models) and not in_passes else None,
-    )
+    has_rows = (len(data.samples) > 1 or request.explain) and not in_passes
+    return Outcome(result, replicates, partial(rows_table, request, data) if has_rows else None)
 
 
 def _estimates(inferences: Inferences, model: str, notices: Notices) -> list[Estimate]:

@@ -19,7 +19,7 @@ from booteval.resampling.dependence import names_an_id
 from booteval.resampling.sampling import design_columns
 from booteval.schema.datasets import TableSummary
 from booteval.schema.predictions import Columns, ModelColumns, PredictionsRequest, Run
-from booteval.tables.columns import absent_column, find, look_up
+from booteval.tables.columns import absent_column, bare, find, look_up
 from booteval.tables.options import ONLY_COLUMN, numbered
 from booteval.tables.table import INLINE
 from booteval.tasks.registry import TASKS, possible_tasks
@@ -140,6 +140,36 @@ class Roles:
         taken |= {look_up(names, name) or "" for name in others if name}
         return [name for name in names if name not in taken and names_an_id(name)]
 
+    def row_names(self) -> list[str]:
+        """What a table of the rows calls them by: the job's ids, or else the columns that are named as ids are."""
+        has_table = len(self.runs) > 1 or self._request.explain
+        return (self.id_columns or list(filter(names_an_id, self._names[self.base]))) if has_table else []
+
+    def explained(self) -> dict[str, str]:
+        """The columns that `explain` lists, or else all that play no role; each with the first table that has it."""
+        request = self._request
+        if not request.explain:
+            return {}
+        tables: dict[str, str] = {}
+        for table in (self.base, *self.paired):
+            tables |= {name: table for name in self._names[table] if name not in tables and name[:1] != "\0"}
+        if isinstance(request.explain, list):
+            return {
+                name: tables[name] for name in (find(list(tables), n, "/explain") for n in request.explain)
+            }
+        design = design_columns(request)
+        named = [name for at, name in design.items() if at not in ("/strata", "/block/order_by")]
+        named += [*self.id_columns, *filter(None, [request.model_column, request.run_column])]
+        named.append(request.label_chance or "label_chance")
+        taken = {name for role in self.all() for name in role.names()}
+        taken |= {look_up(list(tables), name) or "" for name in named}
+        usual = set(map(bare, ("y_true", *_OUTPUTS)))
+        return {
+            n: table
+            for n, table in tables.items()
+            if n not in taken and bare(n.partition(".")[0]) not in usual
+        }
+
     def columns(self) -> dict[str, list[str]]:
         """Every column that the job needs, by table."""
         used: dict[str, list[str]] = {table: [] for table in self._names}
@@ -168,7 +198,9 @@ class Roles:
         for table, ours, name in self.must_agree():
             used[self.base].append(ours)
             used[table].append(name)
-        used[self.base] += self.ids()
+        used[self.base] += self.ids() + ([] if self.id_columns else self.row_names())
+        for name, table in self.explained().items():
+            used[table].append(name)
         return {table: list(dict.fromkeys(names)) for table, names in used.items()}
 
     def _role(self, table: str, field: str, stated: Columns | None, at: str) -> Role | None:
@@ -368,7 +400,7 @@ def check_request(request: PredictionsRequest, roles: Roles, limits: Limits) -> 
 def _check_selection(request: PredictionsRequest, models: Sequence[str]) -> None:
     if request.select is None:
         return
-    if len(request.groupings) + bool(request.block) > 1:
+    if request.selects_in_resamples and len(request.groupings) + bool(request.block) > 1:
         detail = "select leaves out whole clusters, which crossed ones do not allow. Name one of them."
         raise InputError("unsupported_combination", detail, "/select")
     metric, problem = resolve(request.select.metric, "/select/metric", request), None

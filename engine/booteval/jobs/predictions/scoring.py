@@ -64,7 +64,9 @@ class RowUnits(Units):
     def __init__(
         self, request: PredictionsRequest, data: JobData, metrics: Sequence[Metric], sampling: Sampling
     ) -> None:
-        single_rows = bool(request.select)  # a cell's count would not show which rows a resample left out
+        single_rows = (
+            request.selects_in_resamples
+        )  # a cell's count would not show which rows a resample left out
         self.samples, self.slicings = data.samples, data.slicings
         self.runs = list(data.runs.values())
         independent = sampling.cluster is None and sampling.block is None

@@ -23,6 +23,7 @@ from booteval.jobs.predictions.plan import PredictionsPlan
 from booteval.jobs.provenance import data_digest
 from booteval.jobs.resampling_plan import usual_resamples
 from booteval.jobs.steps import Chunk, Outcome, require_affordable
+from booteval.jobs.worse_slices import worse_slices
 from booteval.limits import Limits
 from booteval.schema.datasets import TableSummary
 from booteval.schema.predictions import ModelColumns, PredictionsRequest, PredictionsResult
@@ -176,8 +177,10 @@ class UnpairedPlan:
             ),
         }
         rows = [outcome.rows for outcome in outcomes.values() if outcome.rows]
+        result = first.model_copy(update=joined)
+        result.worse_slices = worse_slices(self._request, result, board.metrics)
         return Outcome(
-            first.model_copy(update=joined),
+            result,
             lambda: pl.concat([outcome.replicates() for outcome in outcomes.values()], how="align"),
             (lambda: pl.concat([each() for each in rows], how="diagonal")) if rows else None,
         )

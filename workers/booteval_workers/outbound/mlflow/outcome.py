@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from booteval.api.results import PredictionsResult
 from booteval.errors import InputError, quote
+from booteval.report.wording import cautions
 from booteval_workers.outbound.mlflow import promotion
 from booteval_workers.outbound.mlflow.lineage import Lineage, is_active
 from booteval_workers.outbound.mlflow.registry import CANDIDATE, PREFIX, Registry, is_copy, tag
@@ -41,7 +42,7 @@ def conclude(
         run=run,
         compared_with=compared if result.comparisons else "none",
     )
-    reasons = [rule.message for outcome in result.gate for rule in outcome.rules]
+    reasons = [rule.message for outcome in result.gate for rule in outcome.rules] + cautions(result)
     if metadata.get("mlflow_skipped") and not compared and not promoting:
         advice = (
             f"No version has the alias {quote(settings.mlflow_alias)}, so the rules against it could not be judged. "
