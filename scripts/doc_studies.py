@@ -76,6 +76,10 @@ def language_tails():
     return _tails("language")
 
 
+def field_tails():
+    return _tails("fields")
+
+
 def decision_tails():
     return _tails("decisions", "selection", "gaps")
 
