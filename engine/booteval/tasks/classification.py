@@ -8,6 +8,7 @@ import numpy as np
 
 from booteval.arrays import Bools, Floats, Ints
 from booteval.errors import InputError, quote
+from booteval.kernels.compiler import kernel
 from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample
 from booteval.tasks.reading import Reading
@@ -42,9 +43,7 @@ class Classification(Task):
             wrong: Bools = sample.prediction != sample.truth
             return wrong.mean(axis=1) if wrong.ndim == 2 else wrong.astype(np.float64)
         member, score = sample.against_rest()
-        class_means = np.bincount(member, score, 2) / np.maximum(np.bincount(member, None, 2), 1)
-        margin: Floats = np.where(member, score - class_means[1], class_means[0] - score)
-        return margin
+        return _margins(member, np.ascontiguousarray(score, np.float64))
 
     def with_scores(self, reading: Reading, run: RunRoles, sample: Sample, score: Floats) -> Sample:
         """A sample with a run's scores."""
@@ -64,6 +63,22 @@ class Classification(Task):
             )
             raise InputError("threshold_required", detail, "/threshold")
         return sample
+
+
+@kernel
+def _margins(member: Bools, score: Floats) -> Floats:
+    """How much further to its class's side each row scores than that class does on average."""
+    members = of_members = of_others = 0.0
+    for row in range(len(score)):
+        members += member[row]
+        of_members += score[row] * member[row]
+        of_others += score[row] * (1 - member[row])
+    offsets = np.array([-of_others / max(len(score) - members, 1), of_members / max(members, 1)])
+    margins = np.empty(len(score))
+    for row in range(len(score)):
+        side = np.int64(member[row])
+        margins[row] = (2 * side - 1) * score[row] - offsets[side]
+    return margins
 
 
 def outside_unit_range(score: Floats) -> Bools:

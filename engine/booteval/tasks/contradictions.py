@@ -54,4 +54,5 @@ def is_reversed(score: Floats, positive: Bools) -> bool:
     fewer = min(int(positive.sum()), int((~positive).sum()), 20)
     if math.comb(len(score), fewer) < _BEYOND_CHANCE:
         return False
-    return bool(score[positive].max() <= score[~positive].min() and score.min() < score.max())
+    highest, lowest = score.compress(positive).max(), score.compress(~positive).min()
+    return bool(highest <= lowest and score.min() < score.max())
