@@ -9,7 +9,7 @@ from booteval.metrics.aliases import ALIASES
 from booteval.metrics.registry import catalogue
 from booteval.tasks.registry import TASKS
 from booteval_cli import app
-from scripts.doc_markdown import code, table
+from scripts.doc_markdown import ROOT, code, table
 from scripts.request_schemas import CALCULATORS, JOBS, branches, objects, referent
 
 TITLES = {
@@ -140,6 +140,16 @@ def metrics():
 
 def warnings():
     return table(["Code", "Meaning"], [[f"`{name}`", meaning] for name, meaning in notices.CODES.items()])
+
+
+def calls():
+    rows = []
+    for path, methods in json.loads((ROOT / "openapi/openapi.json").read_text())["paths"].items():
+        for method, call in methods.items():
+            status = min(call["responses"])
+            query = code(each["name"] for each in call.get("parameters", ()) if each["in"] == "query")
+            rows.append([f"`{method.upper()} {path}`", " ".join(call["description"].split()), query, status])
+    return table(["Call", "Does", "Query", "Status"], rows)
 
 
 def commands(group=None, prefix=""):

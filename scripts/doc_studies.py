@@ -1,4 +1,4 @@
-"""The tables on how often intervals and verdicts hold, and the README's figures, from benchmarks/results."""
+"""The tables on how often intervals and verdicts hold, from benchmarks/results."""
 
 import polars as pl
 
@@ -6,47 +6,6 @@ from benchmarks import oob_coverage
 from benchmarks.coverage import summary
 from benchmarks.wrong_passes import summarize as summarize_passes
 from scripts.doc_markdown import results, table
-
-
-def headlines():
-    passes = results("wrong_passes")
-    usual, heavy = (passes.filter(heavy=heavy)["pass"] for heavy in (False, True))
-    covered = results("coverage").filter("ordinary", kind="single")
-    ratios, faults = (
-        pl.concat(map(results, ("speed_defaults", "speed_targets")), how="diagonal_relaxed"),
-        dict(results("faults").iter_rows()),
-    )
-    wrong = "[Wrong passes](benchmarks/coverage.md#wrong-passes-on-real-data) on real data (aim: 2.5%)"
-    held = "[Coverage](benchmarks/coverage.md#simulated-data) of a 95% interval, in the scenarios it was tuned on"
-    rows = [
-        [f"{wrong}: the mean of {len(usual)} cases", f"{usual.mean():.1%}"],
-        ["The worst of those cases", f"{usual.max():.1%}"],
-        [f"The worst of {len(heavy)} more, whose loss rare rows decide", f"{heavy.max():.1%}"],
-        [f"{held}: the mean of {covered.height}", f"{covered['auto'].mean():.1%}"],
-        ["The same for the usual percentile bootstrap", f"{covered['percentile'].mean():.1%}"],
-    ]
-    for work, name in {
-        "ROC AUC": "ROC AUC",
-        "MSE": "MSE",
-        ".632+, tutorial data": "out-of-bag accuracy",
-    }.items():
-        row = ratios.row(by_predicate=pl.col("work") == work, named=True)
-        peer = row["peer"].partition(",")[0]
-        what = f"[Speed](benchmarks/speed.md) of {name} on {row['rows']:,} rows, against {peer}"
-        rows.append([what, f"{row['ratio']:,.0f}×"])
-    last = ratios.sort("ratio").row(0, named=True)
-    rows.append(
-        [
-            f"The lowest ratio in that benchmark: {last['work']}, against {last['peer']}",
-            f"{last['ratio']:.2g}×",
-        ]
-    )
-    harmed = sum(
-        faults[f"jobs {fate}"] for fate in ("lost", "stuck", "different", "stored twice", "changed later")
-    )
-    study = "benchmarks/speed.md#under-faults-and-load"
-    kills = f"Jobs lost or changed under {faults['kills']:,.0f} [random kills]({study})"
-    return table(["Measured", "Result"], [*rows, [kills, round(harmed)]])
 
 
 def labels_saved():

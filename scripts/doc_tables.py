@@ -1,13 +1,13 @@
 """Fills each `<!-- generated: NAME -->` block of the docs with what the function NAME returns.
 
-Those for speed are here, and the others in doc_reference.py and doc_studies.py.
+Those for speed are here, and the others in doc_headlines.py, doc_reference.py and doc_studies.py.
 """
 
 import re
 
 import polars as pl
 
-from scripts import doc_reference, doc_studies
+from scripts import doc_headlines, doc_reference, doc_studies
 from scripts.doc_markdown import pages, results, table
 
 BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -112,7 +112,12 @@ def _wide_cells():
 
 def speed_wide_summary():
     cells, rows = _wide_cells(), pl.col("rows")
-    groups = {"100": rows == 100, "10,000": rows == 10_000, "The largest": rows > 10_000, "All": rows > 0}
+    groups = {
+        "The peer takes over 50 ms": pl.col("peer_ms") > 50,
+        "100 rows": rows == 100,
+        "10,000 rows": rows == 10_000,
+        "The most rows": rows > 10_000,
+    }
     lines = []
     for name, which in groups.items():
         ratios = cells.filter(which)["ratio"]
@@ -125,7 +130,7 @@ def speed_wide_summary():
                 f"{number(ratios.median())}×",
             ]
         )
-    return table(["Rows", "Cells", "At least twice as fast", "Slower than the peer", "Median"], lines)
+    return table(["Cells", "Count", "At least twice as fast", "Slower than the peer", "Median"], lines)
 
 
 def speed_wide():
@@ -156,6 +161,11 @@ def speed_faults():
     return table(["What", "Measured"], [[what.capitalize(), f"{figures[what]:g}"] for what in shown])
 
 
+def speed_quota():
+    rows = [[what[0].upper() + what[1:], f"{figure:,}"] for what, figure in results("quota").iter_rows()]
+    return table(["What", "Measured"], rows)
+
+
 def speed_growth():
     rows = results("speed_growth").iter_rows()
     lines = [[m, f"{n:,}", *map(number, figures)] for m, n, *figures in rows]
@@ -168,7 +178,7 @@ def speed_start():
 
 def filled(text):
     """A page with its generated blocks up to date."""
-    makers = vars(doc_reference) | vars(doc_studies) | globals()
+    makers = vars(doc_headlines) | vars(doc_reference) | vars(doc_studies) | globals()
     return BLOCK.sub(lambda match: f"{match[1]}\n{makers[match[2]]()}\n\n{match[3]}", text)
 
 

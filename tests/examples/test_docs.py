@@ -16,13 +16,12 @@ RUN = ("python", "sh", "json", "text", "math")
 SETS_UP_A_MACHINE = {
     "README.md",
     "CONTRIBUTING.md",
-    "docs/architecture.md",
+    "docs/api.md",
     "docs/guides/large-scale.md",
     "docs/kubernetes.md",
     "docs/large-data.md",
     "docs/operations.md",
     "benchmarks/speed.md",
-    "docs/webhooks.md",
 }
 """Only these may hold a block that is not run: one that needs another host, starts a server or configures one."""
 
