@@ -161,6 +161,17 @@ def speed_faults():
     return table(["What", "Measured"], [[what.capitalize(), f"{figures[what]:g}"] for what in shown])
 
 
+def speed_fields():
+    both = pl.concat(
+        [results("fields"), results("rouge").rename({"rouge_score": "peer"})], how="diagonal_relaxed"
+    )
+    rows = [
+        [work, number(ours), number(peer), f"{number(ratio)}×", number(gigabytes)]
+        for work, peer, ours, ratio, gigabytes in both.iter_rows()
+    ]
+    return table(["Work", "booteval, s", "Peer, s", "Faster", "Memory, GB"], rows)
+
+
 def speed_quota():
     rows = [[what[0].upper() + what[1:], f"{figure:,}"] for what, figure in results("quota").iter_rows()]
     return table(["What", "Measured"], rows)
