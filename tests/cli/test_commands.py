@@ -5,6 +5,7 @@ import subprocess
 import sys
 from typing import get_args
 
+import httpx
 import numpy as np
 import polars as pl
 import pytest
@@ -280,6 +281,14 @@ def test_chosen_rows_are_written_labelled_and_judged(tmp_path, service):
     assert printed.stdout == (tmp_path / "chosen.csv").read_text()
     assert printed.stdout.count(",007,") == 1000
     assert "Label 100 of 1,000 rows." in printed.stderr == remote.stdout
+    job = next(
+        job
+        for job in json.loads(run("jobs list --json --url", service.url).stdout)
+        if job["kind"] == "choose_rows"
+    )
+    assert "Label 100 of" in httpx.get(f"{service.url}/v1/jobs/{job['id']}/report").text
+    assert httpx.get(f"{service.url}/v1/jobs/{job['id']}/rows").text.count("\n") == 101
+    assert httpx.get(f"{service.url}/history").status_code == httpx.get(service.url).status_code == 200
     chosen = pl.read_csv(tmp_path / "chosen.csv")
     chosen.with_columns(y_true=pl.when(pl.col("label_chance") > 0).then(table["y_true"])).write_csv(pool)
     words = "evaluate -m f1 --gate f1>=0.76 --alarm --planned-rows open"

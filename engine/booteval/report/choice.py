@@ -1,4 +1,6 @@
-"""The result of `choose_rows` as plain text."""
+"""The result of `choose_rows` as plain text, and as a page."""
+
+from html import escape
 
 from booteval.digits import confidence, number
 from booteval.report.text import align
@@ -25,3 +27,11 @@ def render_choice(result: ChooseRowsResult) -> str:
         *(f"Warning: {printable(notice.message)}" for notice in result.warnings),
     ]
     return "\n\n".join(blocks)
+
+
+def choice_page(result: ChooseRowsResult, download: str) -> str:
+    """The same text, with a link to the rows and their chances."""
+    return (
+        '<!doctype html><html lang="en"><meta charset="utf-8"><title>Rows to label</title><h1>Rows to label</h1>'
+        f'<pre>{escape(render_choice(result))}</pre><a href="{escape(download)}">Download the rows</a></html>'
+    )

@@ -7,7 +7,7 @@ import orjson
 
 from booteval.errors import InputError
 from booteval.jobs.kinds import KINDS
-from booteval.schema.kinds import JobResult
+from booteval.schema.kinds import AnyResult, JobResult
 from booteval.schema.result import ExportFormat, PlotFormat
 from booteval_workers.store import blobs, jobs
 from booteval_workers.store.connection import Store
@@ -45,11 +45,14 @@ def _frame(store: Store, job_id: str, name: str) -> "pl.DataFrame":
 
 def report(store: Store, owner: str, job_id: str, rows: int = 0) -> str:
     """A job's report, with links to the service's other pages, and so many of its `rows`."""
+    from booteval.report.choice import choice_page
     from booteval.report.page import render_report
     from booteval.report.wording import series_of
 
     (created,), prefix = store.read(f"job:{job_id}", "created"), store.settings.path_prefix
-    result, metadata = _result(store, owner, job_id)
+    result, metadata = _any_result(store, owner, job_id)
+    if result.kind == "choose_rows":
+        return choice_page(result, f"{prefix}/v1/jobs/{job_id}/rows")
     links = {"All jobs": f"{prefix}/"}
     if pair := series_of(metadata):
         links["History"] = f"{prefix}/history?{urlencode({'metadata': '='.join(pair)})}"
@@ -92,12 +95,14 @@ def request(store: Store, owner: str, job_id: str) -> bytes:
     return orjson.dumps(fields)
 
 
-def _result(store: Store, owner: str, job_id: str) -> tuple[JobResult, dict[str, str]]:
+def _any_result(store: Store, owner: str, job_id: str) -> tuple[AnyResult, dict[str, str]]:
     record = jobs.get(store, owner, job_id)
-    result = KINDS[record.kind.decode()].result.model_validate_json(record.result_json())
+    model = KINDS[record.kind.decode()].result
+    return model.model_validate_json(record.result_json()), orjson.loads(record.metadata)
+
+
+def _result(store: Store, owner: str, job_id: str) -> tuple[JobResult, dict[str, str]]:
+    result, metadata = _any_result(store, owner, job_id)
     if result.kind == "choose_rows":
-        detail = (
-            "A job that chooses rows has no report. Its result lists them, and so does its download of rows."
-        )
-        raise InputError("not_available", detail, status=404)
-    return result, orjson.loads(record.metadata)
+        raise InputError("not_available", "A job that chooses rows has no plots or exports.", status=404)
+    return result, metadata

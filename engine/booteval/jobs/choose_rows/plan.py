@@ -80,7 +80,11 @@ class ChooseRowsPlan:
             "row": result.rows + result.earlier_rows,
             "label_chance": result.chances + result.earlier_chances,
         }
-        return Outcome(result, pl.DataFrame, lambda: pl.DataFrame(listed).sort("row"))
+        return Outcome(
+            result,
+            lambda: pl.DataFrame(schema={"resample": pl.Int64}),
+            lambda: pl.DataFrame(listed).sort("row"),
+        )
 
     def _rounds(self, need: Floats, second: Floats, size: float) -> tuple[Floats, Floats, Floats]:
         """Every row's likely chance in earlier rounds, its chance in this one, and the earlier rows' own chances."""
