@@ -10,6 +10,7 @@ equal in every group. A planted group has two random conditions, whose edges the
 
 import resource
 import sys
+import time
 import zlib
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
@@ -18,13 +19,14 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import psutil
 
 import booteval
 from benchmarks.speed.results import record
-from benchmarks.speed.timing import once
 
 RESULTS = Path(__file__).with_name("results")
 ROWS, DROP, SHARE, SAME_ROWS, PEER_SAMPLES = 10_000, 0.18, 0.05, 0.8, 20
+PEER_BYTES = 6 * 10**9  # with another alpha than its default, sliceline can take all of a machine's memory
 MODELS = {"old": {"y_pred": "old"}, "new": {"y_pred": "new"}}
 TABLES = {
     "flights": (
@@ -167,9 +169,9 @@ def chance(name, cluster, samples):
     }
 
 
-def timed(tool):
-    """Seconds and peak memory, in a process of its own. 15 columns are numbers, and 15 have 2 to 30 values."""
-    rng, rows = np.random.default_rng(0), 1_000_000
+def timed(tool, rows):
+    """Processor seconds and peak memory. 15 columns are numbers, and 15 have 2 to 30 values."""
+    rng = np.random.default_rng(0)
     columns = {f"x{i}": rng.normal(size=rows) for i in range(15)}
     columns |= {f"c{i}": pl.Series(rng.integers(2 + 2 * i, size=rows)).cast(pl.String) for i in range(15)}
     data, truth = pl.DataFrame(columns), rng.integers(2, size=rows)
@@ -178,25 +180,34 @@ def timed(tool):
     data = data.with_columns(y_true=truth, old=old, new=new)
     if tool == "booteval":
         findings(data.head(ROWS), None)  # loads the kernels
-        seconds = once(lambda: booteval.evaluate(data, models=MODELS, metrics=["accuracy"], explain=True))
+        start = time.process_time()
+        outcome = len(booteval.evaluate(data, models=MODELS, metrics=["accuracy"], explain=True).findings)
     else:
-        sliceline_groups(data.head(ROWS), list(columns))(0.95)
+        resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + PEER_BYTES,) * 2)
+        sliceline_groups(data.head(ROWS), list(columns))()
         search = sliceline_groups(data, list(columns))
-        seconds = once(lambda: search(0.95))
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        start = time.process_time()
+        outcome = search()
+    return {
+        "work": tool,
+        "rows": rows,
+        "seconds": time.process_time() - start,
+        "peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6,
+        "groups": outcome,
+    }
 
 
 def speed():
-    row = {"work": "1,000,000 rows, 30 columns"}
-    for tool in ("booteval", "sliceline"):
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            row[f"{tool}_seconds"], row[f"{tool}_gb"] = process.submit(timed, tool).result()
-    return row | {"times_as_fast": row["sliceline_seconds"] / row["booteval_seconds"]}
+    """Each in a process of its own."""
+    for rows in (100_000, 1_000_000):
+        for tool in ("booteval", "sliceline"):
+            with ProcessPoolExecutor(1, get_context("spawn")) as process:
+                yield process.submit(timed, tool, rows).result()
 
 
 if __name__ == "__main__":
     if sys.argv[1] == "speed":
-        record(RESULTS / "explain_speed.csv", [speed()], complete=True)
+        record(RESULTS / "explain_speed.csv", speed(), complete=True)
     else:
         samples = int(sys.argv[2]) if sys.argv[2:] else 500
         results = pl.DataFrame([chance(*setting, samples) for setting in SETTINGS])
