@@ -110,3 +110,20 @@ def large():
 def gates():
     rows = [[w, f"{m:.1%}", f"{e:.1%}", f"{s} {t:.1%}"] for w, m, e, s, t in results("gates").iter_rows()]
     return table(["What", "Measured", "Simulation error", "Target"], rows)
+
+
+def explain_study():
+    shares = ["any_finding", "sliceline", "sliceline_095", "first_finding", "covered"]
+    rows = [
+        [row["table"], *("" if row[name] is None else f"{row[name]:.1%}" for name in shares)]
+        for row in results("explain").iter_rows(named=True)
+    ]
+    header = ["Table", "Equal models: any finding", "sliceline", "sliceline at 0.95", "Drop found first"]
+    (ours, ours_gb), (theirs, theirs_gb) = (
+        results("explain_speed").filter(rows=1_000_000).select("seconds", "peak_gb").rows()
+    )
+    return table([*header, "Its interval covers"], rows) + (
+        f"\n\nOn a million simulated rows and 30 columns, the whole job takes {ours:.1f} s of processor time and"
+        f" {ours_gb:.1f} GB, and sliceline {theirs:.1f} s and {theirs_gb:.1f} GB"
+        " (`python -m benchmarks.explain speed`)."
+    )
