@@ -29,6 +29,14 @@ def lead_figures():
             f"{price.max():.1f}×",
         ],
     ]
+    saved = results("labels").filter(method="booteval").drop_nulls("times_fewer")
+    compares = pl.col("question").str.ends_with("difference")
+    for what, which in {
+        f"[Labels saved]({study}#labels-saved) in comparing two models: random labels over chosen ones": compares,
+        "The same for one model's score": ~compares,
+    }.items():
+        gains = saved.filter(which)["times_fewer"]
+        rows.append([what, len(gains), f"{gains.median():.1f}× at the median", f"{gains.min():.1f}×"])
     return table(["Measured", "Cases", "Result", "Worst case"], rows)
 
 
