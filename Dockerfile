@@ -1,19 +1,25 @@
-FROM python:3.11-slim
+FROM python:3.14-slim AS build
 
-ENV PYTHONUNBUFFERED=1 \
-    PIP_NO_CACHE_DIR=1 \
-    PIP_ROOT_USER_ACTION=ignore
+ENV PIP_NO_CACHE_DIR=1
+RUN python -m venv /opt/booteval
 
-# With the mlflow and s3 extras.
+# With the lakehouse, mlflow and s3 extras.
 COPY requirements/image.txt /src/requirements/
-RUN pip install -r /src/requirements/image.txt
+RUN /opt/booteval/bin/pip install -r /src/requirements/image.txt
 
 COPY pyproject.toml README.md /src/
 COPY engine /src/engine
 COPY workers /src/workers
 COPY service /src/service
 COPY cli /src/cli
-RUN pip install --no-deps /src && useradd --create-home --uid 10001 booteval
+RUN /opt/booteval/bin/pip install --no-deps /src
+
+FROM python:3.14-slim
+
+ENV PATH=/opt/booteval/bin:$PATH \
+    PYTHONUNBUFFERED=1
+COPY --from=build /opt/booteval /opt/booteval
+RUN useradd --create-home --uid 10001 booteval
 
 USER 10001
 WORKDIR /home/booteval
