@@ -78,5 +78,9 @@ def _unseen_clusters(e: Evidence, rows: list[Unseen], allowed_for: float) -> lis
     def as_a_row(share: float, side: int) -> float:
         return max(row.move(share, side) for row in rows)
 
-    clusters = e.size.units if e.spread.error > 0 else e.independent_units
-    return [replace(worst_cluster(e.cluster_deviations, clusters, as_a_row), allowed_for=allowed_for)]
+    if e.spread.error > 0:
+        return [worst_cluster(e.cluster_deviations, e.denominator.units, as_a_row)]
+    # Where nothing varies, a score interval already takes the clusters as its trials.
+    return [
+        replace(worst_cluster(e.cluster_deviations, e.independent_units, as_a_row), allowed_for=allowed_for)
+    ]

@@ -132,7 +132,7 @@ class Evidence:
         """
         moved = np.abs(np.nan_to_num(self.leave_outs - self.estimate))
         influence = self.influence[moved >= 1e-9 * moved.max()]
-        deviations: Floats = influence * self.size.units
+        deviations: Floats = influence * self.denominator.units
         return deviations
 
     @cached_property
