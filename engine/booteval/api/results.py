@@ -57,7 +57,9 @@ class Presentable(Output):
     def per_row(self) -> "pl.DataFrame":
         """Each row's losses in a comparison, the most harmed first; or its output out of bag, or over runs."""
         if self._downloads.per_row is None:
-            detail = "Per-row output comes with a fresh result of several models, runs, explain or out-of-bag fits."
+            detail = (
+                "Per-row output comes with a fresh result of paired models, runs, explain or out-of-bag fits."
+            )
             raise InputError("not_available", detail)
         return self._downloads.per_row()
 

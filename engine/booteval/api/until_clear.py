@@ -1,6 +1,7 @@
 """Scoring items batch by batch, until a gate has its verdict."""
 
 import random
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
@@ -13,6 +14,8 @@ from booteval.api.results import PredictionsResult
 from booteval.errors import InputError
 from booteval.limits import local_limits
 from booteval.report.progress import OnProgress, progress_bar
+from booteval.schema.request import Design
+from booteval.schema.validation import validate
 from booteval.tables.sources import read_source
 
 if TYPE_CHECKING:
@@ -32,8 +35,9 @@ def evaluate_until_clear(
 ) -> PredictionsResult:
     """Score the `items` in random order, a batch at a time, and stop as soon as the `gate` has a verdict.
 
-    A data frame's items are its rows, as dicts. `score` takes a list of items, and gives their rows in any form that
-    `evaluate` takes: one row for each item or, with `cluster`, one cluster. The other keywords are those of `evaluate`,
+    `score` takes a list of items, and gives their rows in any form that `evaluate` takes: one row for each item or,
+    with `cluster`, one cluster. A data frame's rows go to it as dicts, and those of one cluster or id go together.
+    The other keywords are those of `evaluate`,
     and `planned_rows` is by default the number of items. `progress` replaces the bar, and a `client` has a service
     do the statistics.
 
@@ -41,13 +45,11 @@ def evaluate_until_clear(
 
     If an error ends the run, its `scored` holds the rows so far.
     """
-    is_frame = hasattr(items, "columns")  # which would give its columns, and not its rows
-    order: list[Any] = read_source(items, local_limits()).frame.to_dicts() if is_frame else list(items)
-    if not order or batch_size < 1 or not fields.get("gate") or fields.get("block"):
-        detail = (
-            "It takes some items, a batch_size of 1 or more and a gate. A time series cannot be shuffled."
-        )
-        raise InputError("invalid_request", detail)
+    design = validate(Design, {"cluster": fields.get("cluster"), "block": fields.get("block")})
+    order = _grouped(items, design, fields.get("id"))
+    if not order or batch_size < 1 or not fields.get("gate") or design.block or design.is_crossed:
+        detail = "It takes some items, a batch_size of 1 or more and a gate."
+        raise InputError("invalid_request", f"{detail} A time series or a crossed design cannot be shuffled.")
     planned = fields.get("planned_rows") or len(order)
     fields["planned_rows"] = planned = planned if planned == "open" else min(int(planned), len(order))
     random.Random(fields.get("seed", 0)).shuffle(order)
@@ -57,7 +59,7 @@ def evaluate_until_clear(
         try:
             for start in range(0, len(order), batch_size):
                 report(start, len(order))
-                batch = order[start : start + batch_size]
+                batch = [item for group in order[start : start + batch_size] for item in group]
                 batches.append(read_source(score(batch), local_limits()).frame)
                 if batches[-1].height > len(batch) and not fields.get("cluster"):
                     detail = (
@@ -71,5 +73,20 @@ def evaluate_until_clear(
         except BaseException as error:  # what was scored may have been dear
             vars(error)["scored"] = pl.concat(batches, how="diagonal_relaxed") if batches else None
             raise
-        report(start + len(batch), len(order))
+        report(min(start + batch_size, len(order)), len(order))
     return result
+
+
+def _grouped(items: Iterable[Any], design: Design, ids: Any) -> list[list[Any]]:
+    """The items that are scored together: a frame's rows by their cluster or id, and otherwise each alone."""
+    if not hasattr(items, "columns"):
+        return [[item] for item in items]
+    frame = read_source(items, local_limits()).frame
+    rows = frame.to_dicts()
+    for key in (*design.groupings, [ids] if isinstance(ids, str) else ids):
+        if isinstance(key, list) and set(key) <= set(frame.columns):
+            groups = defaultdict(list)
+            for row, name in zip(rows, frame.select(key).iter_rows(), strict=True):
+                groups[name].append(row)
+            return list(groups.values())
+    return [[row] for row in rows]

@@ -255,6 +255,9 @@ def _in_short(result: JobResult) -> str:
             return f"{best} wins: it does best on {metric} of the {passed} models that pass every rule."
         if tried > 1 and passed < tried:
             return f"{passed or 'None'} of the {tried} models pass{'es' * (not passed)} every rule."
+        rules = [rule for outcome in result.gate for rule in outcome.rules]
+        if result.verdict == "pass" and any(rule.alarm and rule.hidden_breach != 0 for rule in rules):
+            return f"No rule is shown to be broken, so no alarm went off. {choice(result)}".rstrip()
         return f"{_VERDICTS[result.verdict]} {choice(result)}".rstrip()
     if chosen := choice(result):
         return chosen

@@ -86,3 +86,11 @@ def test_an_alarm_on_slices_names_the_one_that_could_hide_most():
         400, gate, slices={"part": np.where(np.arange(400) < 15, "few", "many")}, planned_rows=800
     )
     assert (result.verdict, result.go_on, result.gate[0].rules[0].slice) == ("pass", True, {"part": "few"})
+
+
+def test_an_alarm_that_stays_silent_claims_no_proof():
+    def summary(bound):
+        return str(judged(100, [{"metric": "mean", "at_least": bound, "alarm": True}])).split("Verdict:")[-1]
+
+    assert "pass. No rule is shown to be broken" in summary(0.55)
+    assert "pass. The data shows that every rule is met" in summary(0.2)

@@ -100,7 +100,8 @@ class ChooseRowsPlan:
     def _stakes(self, notices: Notices) -> list[Stakes | None]:
         rows, request = self._rows, self._request
         stakes: list[Stakes | None] = [None] * len(self._questions)
-        plain = not (request.weight or request.block or request.average_over or request.tunes_threshold)
+        dependent = request.block or request.is_crossed
+        plain = not (dependent or request.weight or request.average_over or request.tunes_threshold)
         if rows.judged and plain:
             stakes = [stakes_of_judge(each, rows.samples, rows.runs, request) for each in self._questions]
         elif rows.task.name in outcomes.TASKS and plain:

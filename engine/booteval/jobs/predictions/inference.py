@@ -165,7 +165,7 @@ class Inferences:
             interval = e.interval(method, symmetric(e.estimate, test.standard_error))
         else:
             interval = named_difference(e, method) or default_difference(pair)
-        if self._pooled and method == "auto" and not part and (self.data.labelling.chosen or not known):
+        if self._pooled and method == "auto" and not part:
             interval = self._pooled.difference(interval, self.metrics[metric], model, baseline)
 
         if self.request.paired_runs:

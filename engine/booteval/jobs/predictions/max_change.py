@@ -18,10 +18,8 @@ def check_max_change(batch: Batch, metrics: Sequence[Metric]) -> None:
     losses = {metric.key: (metric.computation.loss, metric.arguments) for metric in metrics if metric.is_mean}
     models = list(table.roles.models)
     if len(models) < 2 or not losses:
-        cause = "there is one model" if len(models) < 2 else "no metric is a mean of per-row losses"
-        raise InputError(
-            "unused_field", f"max_change would go unused, since {cause}. Leave it out.", "/max_change"
-        )
+        detail = "max_change would go unused. It is for models on the same rows, and a plain mean of per-row losses."
+        raise InputError("unused_field", f"{detail} Leave it out.", "/max_change")
     for key, (loss, arguments) in losses.items():
         assert loss is not None
         runs = list(zip(table.roles.runs, batch.samples, strict=True))

@@ -225,3 +225,40 @@ def test_scores_guide_the_choice_even_where_labels_are_given_too():
         choose_rows(both, metrics=["f1"], budget=50).rows
         == choose_rows(scores, metrics=["f1"], budget=50).rows
     )
+
+
+@pytest.mark.parametrize("fields", [{"cluster": "item"}, {"id": "item", "run_column": "run"}])
+def test_a_run_scores_the_rows_of_one_item_together(fields):
+    frame = pd.DataFrame({"item": np.repeat(range(60), 3), "run": [*"abc"] * 60, "value": [0, 1] * 90})
+    batches = []
+    result = evaluate_until_clear(
+        frame,
+        lambda rows: batches.append(len(rows)) or rows,
+        gate=[{"metric": "mean", "at_least": 0.5}],
+        **fields,
+    )
+    assert (batches, result.go_on) == ([150, 30], False)
+
+
+def test_a_crossed_design_is_neither_shuffled_nor_chosen_from_unevenly():
+    rows = np.arange(ROWS)
+    frame, crossed = pd.DataFrame(POOL | {"p": rows % 61, "q": rows % 40}), {"cluster": ["p", "q"]}
+    with pytest.raises(InputError, match="crossed design cannot be shuffled"):
+        evaluate_until_clear(frame, list, gate=GATE, **PAIR, **crossed)
+    assert "random_choice" in codes(choose_rows(frame, metrics=["accuracy"], budget=100, **PAIR, **crossed))
+
+
+def test_a_stated_bound_does_not_overrule_what_unlabelled_rows_show():
+    rng = np.random.default_rng(0)
+    old = rng.normal(size=2000)
+    truth = np.where(np.arange(2000) < 100, old + rng.normal(0, 0.5, 2000), np.nan)
+    table = pd.DataFrame({"y_true": truth, "old": old, "new": old + rng.normal(0, 0.02, 2000)})
+    fields = {
+        "models": {name: {"y_pred": name} for name in POOL},
+        "baseline": "old",
+        "gate": [{"metric": "mae", "versus_baseline": "not_worse", "margin": 0.1}],
+        "max_change": 1,
+    }
+    assert evaluate(table, **fields).verdict == "pass"
+    table.loc[500:519, "new"] = 500
+    assert evaluate(table, **fields).verdict == "inconclusive"
