@@ -39,7 +39,9 @@ class ToyPlan:
 def toy_result(text):
     made = SimpleNamespace(confidence_level=0.95, data_sha256="", test_set=None)
     empty = {name: [] for name in ("estimates", "gate", "comparisons")}
-    return SimpleNamespace(model_dump_json=lambda: text, verdict=None, rows=1, provenance=made, **empty)
+    return SimpleNamespace(
+        model_dump_json=lambda: text, kind="toy", verdict=None, rows=1, provenance=made, **empty
+    )
 
 
 class Process:

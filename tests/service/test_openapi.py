@@ -49,7 +49,7 @@ def test_no_optional_field_of_a_request_has_a_default_that_makes_typescript_requ
         for key, field in schemas.get(name, {}).get("properties", {}).items()
         if "default" in field
     }
-    assert defaults == {("OutOfBagRequest", "kind"), ("PreferencesRequest", "kind")}
+    assert defaults == {(f"{kind}Request", "kind") for kind in ("OutOfBag", "Preferences", "ChooseRows")}
     assert schemas["Rule"]["required"] == ["metric"]
     assert schemas["Rule"]["properties"]["margin"]["description"].endswith("Default: `0.0`.")
 

@@ -20,7 +20,8 @@ from booteval.api.payloads import MAX_INLINE_CELLS
 from booteval.report import progress
 
 SMALL = {"y_true": [1, 0, 1, 1, 0, 1], "y_pred": [1, 0, 0, 1, 0, 1]}
-SLOW = {"value": np.arange(20_000.0), "n_resamples": 1_000_000}
+ROOTS = np.sqrt(np.arange(20_000))
+SLOW = {"y_true": ROOTS, "y_pred": ROOTS % 7, "metrics": ["spearman"], "n_resamples": 1_000_000}
 
 
 @pytest.fixture

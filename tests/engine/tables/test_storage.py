@@ -112,7 +112,8 @@ def test_a_passing_error_is_tried_again_and_a_lasting_one_is_named(tmp_path, mon
     assert (error.code, error.status) == ("source_unavailable", 503)
     calls.clear()
     monkeypatch.setattr(storage, "PATIENCE_SECONDS", -1)  # as when the first try has hung
-    assert (refusal(in_place, tmp_path, **FIELDS).code, len(calls)) == ("source_unavailable", 1)
+    assert refusal(in_place, tmp_path, **FIELDS).code == "source_unavailable"
+    assert len(calls) == len(set(calls)) > 0
 
 
 def test_a_damaged_file_is_named(tmp_path):

@@ -204,6 +204,9 @@ def _metrics(request: OutOfBagRequest, target: Target, learners: dict[str, Fitte
     metrics = choose_metrics(request, target.task, [sample], available, target.positive is not None)
     metrics = [_of_fits(metric, target) for metric in metrics]
     for metric in metrics:
+        if metric.family == "forecasts":
+            detail = f"{metric.name} needs a forecast's quantiles or history, which fits do not give."
+            raise InputError("metric_unsuited", detail, "/metrics")
         if further := {name.removeprefix(RAW) for name in metric.reads.columns} - {
             "y_true",
             "y_pred",

@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
 
 import booteval
-from booteval import out_of_bag
+from booteval import InputError, out_of_bag
 from booteval.jobs.out_of_bag.estimates import blend
 from booteval.metrics.registry import REGISTRY
 
@@ -119,7 +119,11 @@ def test_weighted_estimates_equal_a_plain_loop(binary, regression, draw, rng, me
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_every_metric_has_an_interval_in_its_range(binary, three_classes, regression, task):
     x, y = {"binary": binary, "multiclass": three_classes, "regression": regression}[task]
-    names = [name for name, metric in REGISTRY.items() if task in metric.reads.tasks]
+    names = [
+        name
+        for name, metric in REGISTRY.items()
+        if task in metric.reads.tasks and metric.family != "forecasts"
+    ]
     estimator = {"type": "Ridge"} if task == "regression" else LOGISTIC
     result = out_of_bag(
         x, target=y, estimator=estimator, metrics=names, per_class=task != "regression", n_resamples=30
@@ -231,3 +235,10 @@ def test_a_score_of_zero_without_information_shows_no_rounding(pytestconfig):
         n_resamples=20,
     )
     assert [each.no_information for each in result.estimates] == [0, 0]
+
+
+@pytest.mark.parametrize("name", [name for name, metric in REGISTRY.items() if metric.family == "forecasts"])
+def test_metrics_of_forecasts_are_refused(regression, name):
+    x, y = regression
+    with pytest.raises(InputError, match=f"{name} needs a forecast's"):
+        out_of_bag(x, target=y, estimator={"type": "Ridge"}, metrics=[name])
