@@ -12,6 +12,7 @@ from booteval.schema.result import LimitedBy
 LimitsAt = Callable[[float], tuple[float, float]]
 """From alpha, which is 1 − the confidence level, to the lower and upper limit."""
 
+BY_DEFINITION = "by_definition"
 _LARGEST_Z = 12.0
 
 
@@ -80,6 +81,11 @@ class Interval:
         limits = mapped(self.limits, lambda limit: -limit)
         return Interval(-self.estimate, self.method, limits, -self.ceiling, -self.floor, Guard() - self.guard)
 
+    def __sub__(self, constant: float) -> "Interval":
+        estimate, floor, ceiling = (value - constant for value in (self.estimate, self.floor, self.ceiling))
+        limits = mapped(self.limits, lambda limit: limit - constant)
+        return Interval(estimate, self.method, limits, floor, ceiling, self.guard)
+
     def _in_range(self, limit: float) -> float:
         return min(max(limit, self.floor), self.ceiling)
 
@@ -107,6 +113,11 @@ class Interval:
 def undefined(method: str = "none") -> Interval:
     """The interval of a metric that has no value."""
     return Interval(math.nan, method, lambda _: (math.nan, math.nan))
+
+
+def by_definition(value: float) -> Interval:
+    """The interval of a value that no rows could change."""
+    return Interval(value, BY_DEFINITION, lambda _: (value, value), value, value)
 
 
 def span(*parts: LimitsAt) -> LimitsAt:

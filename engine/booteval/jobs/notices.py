@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from booteval.errors import quote, quote_all
+from booteval.intervals.interval import BY_DEFINITION
 from booteval.metrics.metric import Metric
 from booteval.metrics.registry import resolve
 from booteval.resampling.sampling import Sampling
@@ -72,10 +73,11 @@ class Notices:
             raise KeyError(code)
         self._messages.setdefault(code, {})[message] = None
 
-    def without_truth(self, rows: int) -> None:
-        """So many rows were left out."""
+    def without_truth(self, rows: int, are_pooled: bool = False) -> None:
+        """So many rows were not scored."""
         if rows:
-            self.add("missing_truth", f"{rows:,} rows have no true value and were left out.")
+            use = " Their predictions still show how far the models can differ." * are_pooled
+            self.add("missing_truth", f"{rows:,} rows have no true value and were left out.{use}")
 
     def check_classes(self, labels: Sequence[Label], sizes: Iterable[float]) -> None:
         """Warn of small classes."""
@@ -161,7 +163,8 @@ class Notices:
             self.add(
                 "undefined_resamples", f"{message}, as when a rare class is not drawn. They were left out."
             )
-        if estimate.low is None or estimate.high is None or estimate.low == estimate.high:
+        is_point = estimate.low == estimate.high and estimate.method != BY_DEFINITION
+        if estimate.low is None or estimate.high is None or is_point:
             self.add(
                 "no_variation",
                 f"These rows cannot show how uncertain {subject} is: they are too few, or too alike."

@@ -128,7 +128,7 @@ def listings(result: JobResult) -> dict[str, Listing]:
         "differences": measured(
             "Differences", sorted(result.comparisons, key=lambda c: bool(c.slice)), _comparison
         ),
-        "changes": table("Rows fixed and broken", changes, _changes),
+        "changes": table("Labelled rows fixed and broken", changes, _changes),
         "confusions": table("Confusions that grew", confusions, lambda pair: _confusion(*pair)),
         "classes": measured("Classes", per_class, _estimate),
         "slices": measured(

@@ -54,7 +54,7 @@ _SECTIONS = {
         "here: two models' own intervals can overlap although one is clearly better.",
     ),
     "changes": (
-        "Rows fixed and broken",
+        "Labelled rows fixed and broken",
         "A row is fixed if only the model gets it right, and broken if only the baseline does.",
     ),
     "confusions": ("Confusions that grew", "The mistakes that a model makes more often than the baseline."),

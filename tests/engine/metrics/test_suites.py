@@ -66,3 +66,20 @@ def test_a_mean_of_logarithms_has_about_students_limits(metric, value):
     assert np.log([found.low, found.high]) == pytest.approx(
         stats.ttest_1samp(logs, 0).confidence_interval(), abs=0.004
     )
+
+
+@pytest.mark.parametrize(("metric", "own"), [("skill_score", 0), ("win_rate", 0.5)])
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_the_baselines_own_value_is_exact(metric, own, order):
+    scores = {"a": SCORES[0, 0], "b": SCORES[1, 0]}
+    models = {name: {"value": scores[name]} for name in order}
+    result = booteval.evaluate(
+        models=models, baseline="a", better="lower", metrics=metric, compare="all_pairs"
+    )
+    found, (difference,) = {each.model: each for each in result.estimates}, result.comparisons
+    assert (found["a"].low, found["a"].high) == (own, own)
+    side = 1 if difference.model == "b" else -1
+    assert sorted([side * difference.low, side * difference.high]) == pytest.approx(
+        [found["b"].low - own, found["b"].high - own]
+    )
+    assert "no_variation" not in [warning.code for warning in result.warnings]

@@ -177,5 +177,6 @@ def test_two_detectors_get_one_verdict_here_and_from_a_service(service, tmp_path
     with booteval.Client(service.url) as client:
         here, there = (runner.evaluate(truth=tmp_path / "truth", **fields) for runner in (booteval, client))
     assert (here.verdict, here.estimates) == ("pass", there.estimates)
+    assert not here.changes  # an image is neither right nor wrong
     here.report(tmp_path / "report.html")
     assert "coco_ap" in (tmp_path / "report.html").read_text()

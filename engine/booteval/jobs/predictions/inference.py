@@ -8,12 +8,13 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from booteval.arrays import Floats
+from booteval.comparison.corrections import baseline_of
 from booteval.intervals.after_choice import after_choice
 from booteval.intervals.default import default, default_difference
 from booteval.intervals.differences import Pair
 from booteval.intervals.evidence import Evidence, crossed
 from booteval.intervals.guard import Unseen
-from booteval.intervals.interval import Interval, finite, symmetric
+from booteval.intervals.interval import Interval, by_definition, finite, symmetric
 from booteval.intervals.methods import named, named_difference
 from booteval.intervals.shapes import SHAPES
 from booteval.intervals.worst_cases import averages_classes, worst_classes
@@ -26,6 +27,7 @@ from booteval.jobs.predictions.scoring import Scoring, Units
 from booteval.jobs.subsets import shown
 from booteval.metrics.metric import IntervalFamily, Metric
 from booteval.metrics.sample import Sample
+from booteval.metrics.suites import AGAINST_BASELINE
 from booteval.schema.predictions import PredictionsRequest
 
 
@@ -42,6 +44,8 @@ class Inference:
     """Where these rows chose the threshold: the score of each resample's choice on the rows that it left out."""
     pooled: Callable[[Interval], Interval] = lambda interval: interval
     """What the unlabelled rows make of the default interval."""
+    is_fixed: bool = False
+    """Whether the metric measures against the baseline, and this is the baseline's own value."""
 
     @cached_property
     def default(self) -> Interval:
@@ -52,6 +56,8 @@ class Inference:
     def from_rows(self) -> Interval:
         """By the request's method, from the rows alone."""
         e = self.evidence
+        if self.is_fixed:
+            return by_definition(e.estimate)
         if chosen := named(e, self.method):
             return chosen
         interval = self.pooled(self.default)
@@ -161,7 +167,13 @@ class Inferences:
             pair.e,
             cache(partial(SHAPES[first.evidence.metric.interval.shape].tests, pair, self.alpha)),
         )
-        if method != "auto" and (test := tests().get(method)):  # the named method is a test of its own
+        if first.is_fixed or second.is_fixed:
+            interval = (
+                first.from_rows - second.evidence.estimate
+                if second.is_fixed
+                else -(second.from_rows - first.evidence.estimate)
+            )
+        elif method != "auto" and (test := tests().get(method)):  # the named method is a test of its own
             interval = e.interval(method, symmetric(e.estimate, test.standard_error))
         else:
             interval = named_difference(e, method) or default_difference(pair)
@@ -241,7 +253,8 @@ class Inferences:
         left_out = None
         if metric_index in self._tuned:
             left_out = self._drawn["tuned"][where[0], self._tuned.index(metric_index), subset_index]
-        inference = Inference(evidence, by_run, self.request.method, classes, left_out)
+        is_fixed = metric.name in AGAINST_BASELINE and model == baseline_of(self.request, self.models)
+        inference = Inference(evidence, by_run, self.request.method, classes, left_out, is_fixed=is_fixed)
         if self._pooled and not subset_index:
             return replace(inference, pooled=partial(self._pooled.estimate, metric=metric, model=model))
         return inference

@@ -58,7 +58,7 @@ def check_estimate(
     """What holds for one estimate."""
     e, subject = inference.evidence, subject_of(estimate, len(inferences.models) > 1, estimate.slice)
     notices.check_estimate(subject, e.metric, estimate, e.replicates.n_valid, len(e.values))
-    if estimate.estimate is None:
+    if estimate.estimate is None or inference.is_fixed:
         return
     if inference.method != "auto" and inference.from_rows.method != inference.method:
         notices.add(
