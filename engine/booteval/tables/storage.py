@@ -33,6 +33,8 @@ _S3_OUTAGE = re.compile(
 _S3_REMEDIES = {
     r"curlCode: (60|77)\b": "If your own authority signed the certificate, name its PEM file in AWS_CA_BUNDLE.",
     r"not valid for the object's (storage class|access tier)": "An object is archived. Restore it first.",
+    # PyArrow does not always pass on S3's reason for refusing a download.
+    r"ACCESS_DENIED during GetObject": "The credentials may not read an object, or it is archived.",
 }
 
 

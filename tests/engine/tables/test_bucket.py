@@ -82,7 +82,7 @@ def test_the_authority_in_aws_ca_bundle_is_trusted(bucket, monkeypatch):
     assert rows_found("s3://lake/t/") == (40, 40)
     monkeypatch.delenv("AWS_CA_BUNDLE")
     error = refusal(rows_found, "s3://lake/t/")
-    assert (error.code, "AWS_CA_BUNDLE" in error.detail) == ("unreadable_source", True)
+    assert (error.code, "AWS_CA_BUNDLE" in error.detail) == ("unreadable_source", True), error.detail
 
 
 @pytest.mark.parametrize("key", ["t//a.parquet", "t/day=1//a.parquet"])
@@ -90,14 +90,14 @@ def test_a_key_with_an_empty_step_is_named(bucket, key):
     bucket.key = key
     for url in ("s3://lake/t/", f"s3://lake/{key}"):
         error = refusal(rows_found, url)
-        assert (error.code, key in error.detail) == ("unreadable_source", True)
+        assert (error.code, key in error.detail) == ("unreadable_source", True), error.detail
 
 
 def test_an_archived_object_and_a_mistyped_bucket_are_no_outage(bucket):
     assert refusal(rows_found, "s3://Lake_/t/").code == "unreadable_source"
     bucket.is_archived = True
     error = refusal(rows_found, "s3://lake/t/")
-    assert (error.code, "archived" in error.detail) == ("unreadable_source", True)
+    assert (error.code, "archived" in error.detail) == ("unreadable_source", True), error.detail
 
 
 def test_the_right_to_list_one_prefix_is_enough(bucket):

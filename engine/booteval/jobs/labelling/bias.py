@@ -24,11 +24,13 @@ def is_biased(pool: Pool, weight: Floats | None = None, count: Floats | None = N
     z = critical(_FALSE_ALARMS / max(len(features), 1))
     for feature in features:
         centred = feature - share @ feature
-        variance = max((spread @ spread) * (share @ centred**2), np.sum((spread * centred) ** 2))
+        variance = float(
+            np.maximum((spread @ spread) * (share @ centred**2), np.sum((spread * centred) ** 2))
+        )
         if pool.cluster is not None:
             sizes, totals = (np.bincount(pool.cluster, each) for each in (share, share * centred))
             seen = np.bincount(pool.cluster[:n], ours)
-            variance = max(variance, (seen @ seen) * np.sum(totals**2 / np.maximum(sizes, 1e-300)))
+            variance = max(variance, float((seen @ seen) * np.sum(totals**2 / np.maximum(sizes, 1e-300))))
         if abs(ours @ centred[:n]) > z * np.sqrt(variance) + 1e-9:
             return True
     return False

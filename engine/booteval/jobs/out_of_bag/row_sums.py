@@ -13,7 +13,7 @@ from booteval.kernels.compiler import kernel
 
 def add_up(target: Target, predicted: Predicted, test: Bools, losses: Floats, key: str) -> Chunk:
     """A batch's sums per row. Their size does not depend on the number of fits."""
-    sums = {"times": test.sum(axis=0, dtype=np.int32), "losses": losses}
+    sums: dict[str, Array] = {"times": test.sum(axis=0, dtype=np.int32), "losses": losses}
     if predicted.values is not None and target.classes:
         sums["votes"] = _votes(predicted.values, test, len(target.labels))
     elif predicted.values is not None:

@@ -80,7 +80,7 @@ def read_labelling(batch: Batch, task: str, stands_for: Floats | None = None) ->
     pool = _pool(batch, rows, others)
     if len(waiting) < len(others) and is_biased(pool, weight):
         biased = biased or _BIASED
-    error = pool.mass.sum() * np.sqrt(weight @ (weight - 1)) / weight.sum()
+    error = float(pool.mass.sum() * np.sqrt(weight @ (weight - 1)) / weight.sum())
     if len(waiting) == len(others) or not _add_up(weight, pool.mass.sum(), error):
         pool = pool.first(len(rows))  # the table lacks rows that were not chosen
     usable = _usable(batch, task) and (len(pool) > len(rows) or np.ptp(weight) > 0)
