@@ -37,7 +37,7 @@ CODES = {
     "empty_text": "Some outputs or references are empty. They were scored as empty texts.",
     "unranked_queries": "A run lacks some judged queries, which score 0.",
     "rows_not_scored": "A log's other splits or unsubmitted instances, or detections in other images, were left out.",
-    "missing_truth": "Rows without a true value were left out.",
+    "missing_truth": "Rows without a true value were not scored.",
     "biased_labels": "The labelled rows clearly differ from the unlabelled ones in their predictions. No rule passes.",
     "unchosen_labels": "Some labelled rows have no `label_chance`, so their labels were not used.",
     "random_choice": "`choose_rows` cannot tell which rows matter to a metric, so for that one all count alike.",
@@ -73,11 +73,10 @@ class Notices:
             raise KeyError(code)
         self._messages.setdefault(code, {})[message] = None
 
-    def without_truth(self, rows: int, are_pooled: bool = False) -> None:
+    def without_truth(self, rows: int) -> None:
         """So many rows were not scored."""
         if rows:
-            use = " Their predictions still show how far the models can differ." * are_pooled
-            self.add("missing_truth", f"{rows:,} rows have no true value and were left out.{use}")
+            self.add("missing_truth", f"{rows:,} rows have no true value, so they were not scored.")
 
     def check_classes(self, labels: Sequence[Label], sizes: Iterable[float]) -> None:
         """Warn of small classes."""

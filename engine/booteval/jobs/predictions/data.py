@@ -87,7 +87,7 @@ class JobData:
                 message = f"Column {quote(column)} of {quote(model)} lacks {rows_in_words(rows)}."
                 self.notices.add("dropped_rows", f"{message} They were left out for all models.")
         if not self.labelling.chosen:
-            self.notices.without_truth(gaps[NO_TRUTH], bool(self.labelling.pool and len(self.runs) > 1))
+            self.notices.without_truth(gaps[NO_TRUTH])
 
     def _chosen_metrics(self, batch: Batch) -> list[Metric]:
         request, roles, has_positive = batch.table.request, batch.table.roles, self.positive is not None
