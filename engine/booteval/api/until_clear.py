@@ -37,9 +37,8 @@ def evaluate_until_clear(
 
     `score` takes a list of items, and gives their rows in any form that `evaluate` takes: one row for each item or,
     with `cluster`, one cluster. A data frame's rows go to it as dicts, and those of one cluster or id go together.
-    The other keywords are those of `evaluate`,
-    and `planned_rows` is by default the number of items. `progress` replaces the bar, and a `client` has a service
-    do the statistics.
+    The other keywords are those of `evaluate`, and `planned_rows` is by default the number of items. `progress`
+    replaces the bar, and a `client` has a service do the statistics.
 
         evaluate_until_clear(questions, ask_both_models, models=models, baseline="old", gate=gate)
 

@@ -111,7 +111,7 @@ def goes_on(gate: Sequence[GateOutcome], looks: Looks, barred: Mapping[str, str]
     if looks.planned is None:
         return None
     return looks.may_go_on and any(
-        rule.verdict == "inconclusive" or (rule.hidden_breach != 0 and rule.alarm)
+        rule.verdict == "inconclusive" or rule.may_hide_breach
         for outcome in gate
         if outcome.verdict != "fail" and outcome.model not in barred
         for rule in outcome.rules
@@ -122,7 +122,7 @@ def _deciding(checks: Sequence[Check], usual: float, factor: float, n_checks: in
     """A rule's outcome: on all rows if every check passes, and otherwise on the worst slice."""
     judged = [(check.outcome(usual, factor, n_checks), check.room) for check in checks]
     verdict = worst(outcome.verdict for outcome, _ in judged)
-    if verdict == "pass" and any(outcome.alarm and outcome.hidden_breach != 0 for outcome, _ in judged):
+    if verdict == "pass" and any(outcome.may_hide_breach for outcome, _ in judged):
         return max((outcome for outcome, _ in judged), key=_hidden)
     if checks[0].ends is not None:
         place = min(range(len(checks)), key=lambda i: (judged[i][0].verdict != verdict, judged[i][1]))

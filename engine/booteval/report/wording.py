@@ -256,7 +256,7 @@ def _in_short(result: JobResult) -> str:
         if tried > 1 and passed < tried:
             return f"{passed or 'None'} of the {tried} models pass{'es' * (not passed)} every rule."
         rules = [rule for outcome in result.gate for rule in outcome.rules]
-        if result.verdict == "pass" and any(rule.alarm and rule.hidden_breach != 0 for rule in rules):
+        if result.verdict == "pass" and any(rule.may_hide_breach for rule in rules):
             return f"No rule is shown to be broken, so no alarm went off. {choice(result)}".rstrip()
         return f"{_VERDICTS[result.verdict]} {choice(result)}".rstrip()
     if chosen := choice(result):

@@ -171,6 +171,11 @@ class RuleOutcome(Output):
     )
     condition: Condition | None = None
 
+    @property
+    def may_hide_breach(self) -> bool:
+        """Whether it is an alarm whose rule the rows do not show to be met."""
+        return self.alarm and self.hidden_breach != 0
+
 
 class GateOutcome(Output):
     """Whether a model ships."""
