@@ -90,7 +90,7 @@ def planned_sizes(repeats):
         rows, passed = booteval.sample_size(metric="roc_auc", **plan).rows, 0
         for seed in range(repeats // 2):
             y, models = scores(rng, rows, [auc, auc + difference], 0.55, prevalence)
-            passed += better("roc_auc", models, seed, y_true=y).verdict == "pass"
+            passed += better("roc_auc", models, seed, None, y_true=y).verdict == "pass"
         yield (
             f"planned power, AUC {auc} + {difference}, {rows} rows",
             passed / (repeats // 2),
@@ -98,14 +98,14 @@ def planned_sizes(repeats):
             0.77,
             repeats // 2,
         )
-    rows, passed = booteval.sample_size(metric="mean", std=1, difference=0.3).rows, 0
-    for seed in range(repeats):
-        base = rng.standard_normal(rows)
-        passed += (
-            better("mean", [{"value": base}, {"value": base + rng.normal(0.3, 1, rows)}], seed).verdict
-            == "pass"
-        )
-    yield f"planned power, a mean + 0.3 deviations, {rows} rows", passed / repeats, "≥", 0.77, repeats
+    for spread, fields in ((1, {}), (10, {"max_change": 5})):
+        rows, passed = booteval.sample_size(metric="mean", std=1, difference=0.3, **fields).rows, 0
+        for seed in range(repeats):
+            base = rng.normal(0, spread, rows)
+            models = [{"value": base}, {"value": base + rng.normal(0.3, 1, rows).clip(-5, 5)}]
+            passed += better("mean", models, seed, None, **fields).verdict == "pass"
+        what = "close means with `max_change`" if fields else "a mean"
+        yield f"planned power, {what} + 0.3 deviations, {rows} rows", passed / repeats, "≥", 0.77, repeats
 
 
 def main():

@@ -9,8 +9,10 @@ from scipy import special
 
 from booteval.api.signatures import takes
 from booteval.errors import InputError
+from booteval.intervals.guard import Guard, Unseen
 from booteval.intervals.interval import Interval, critical
 from booteval.intervals.proportion import NAMED, corrected_wilson, wilson
+from booteval.intervals.worst_cases import tail_value
 from booteval.schema.calculators import (
     ProportionRequest,
     ProportionResult,
@@ -82,11 +84,26 @@ def _auc_variance(auc: float, prevalence: float, n: int) -> float:
     return newcombe_variance(float(auc), positives, negatives) if min(positives, negatives) >= 2 else math.inf
 
 
+def _guarded(arm: float, alpha: float, size: float, distance: float) -> float:
+    """An arm of the default interval, if an unseen row beside `size` others may lie at this `distance`."""
+    unseen = Unseen.among("unseen_row", size, lambda share, _: share * distance)
+    return Guard((unseen,)).lengthen(arm, alpha, -1)
+
+
+def _arm_of_mean(request: SampleSizeRequest, n: int) -> float:
+    """Without `max_change`, the worst row lies on the tail of normal scores whose deviation is `std`."""
+    alpha, std, scores = 1 - request.confidence_level, _stated(request, "std"), min(n, _EXACT_POWER_ROWS)
+    if request.max_change is None:
+        distance = std * tail_value(special.ndtri((np.arange(scores) + 0.5) / scores), None)
+    else:
+        distance = request.max_change + (request.difference or 0)
+    return _guarded(critical(alpha, n - 1) * std / math.sqrt(n), alpha, n, distance)
+
+
 def _half_width(request: SampleSizeRequest) -> tuple[str, Callable[[int], float]]:
     alpha = 1 - request.confidence_level
     if request.metric == "mean":
-        std = _stated(request, "std")
-        return "student_t", lambda n: critical(alpha, n - 1) * std / math.sqrt(n)
+        return "student_t", lambda n: _arm_of_mean(request, n)
     if request.metric == "roc_auc":
         auc = min(max(_stated(request, "expected"), 0.001), 0.999)
         return "newcombe", lambda n: critical(alpha) * math.sqrt(_auc_variance(auc, request.prevalence, n))
@@ -99,7 +116,7 @@ def _power(request: SampleSizeRequest, delta: float) -> tuple[str, Callable[[int
     if request.metric == "mean":
         std = _stated(request, "std")
         return "paired_t", lambda n: float(
-            special.stdtr(n - 1, delta * math.sqrt(n) / std - critical(alpha, n - 1))
+            special.stdtr(n - 1, (delta - _arm_of_mean(request, n)) * math.sqrt(n) / std)
         )
     worse = _stated(request, "expected") if request.metric == "roc_auc" else request.expected
     if worse is not None and worse + delta > 1:
@@ -112,10 +129,11 @@ def _power(request: SampleSizeRequest, delta: float) -> tuple[str, Callable[[int
         def auc_power(n: int) -> float:
             a, b = (_auc_variance(auc, request.prevalence, n) for auc in aucs)
             variance = a + b - 2 * request.correlation * math.sqrt(a * b)
-            df = n * min(request.prevalence, 1 - request.prevalence) - 1
-            return (
-                float(special.ndtr(delta / math.sqrt(variance) - critical(alpha, df))) if variance > 0 else 0
-            )
+            if not 0 < variance < math.inf:
+                return 0
+            error, rarer = math.sqrt(variance), n * min(request.prevalence, 1 - request.prevalence)
+            arm = _guarded(critical(alpha, rarer - 1) * error, alpha, 2 * rarer, max(aucs[1], 1 - aucs[0]))
+            return float(special.ndtr((delta - arm) / error))
 
         return "newcombe", auc_power
     disagreement = request.disagreement

@@ -317,3 +317,5 @@ class SampleSizeKeywords(TypedDict, total=False):
     """The correlation between the two models' estimates. Default: 0.0."""
     std: float | None
     """For a mean: the standard deviation of a row's score, or of its difference."""
+    max_change: float | None
+    """For a difference of means: the `max_change` that the job will state."""

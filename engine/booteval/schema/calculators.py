@@ -9,6 +9,7 @@ from booteval.schema.base import Input, Level, Output, ProportionMethod
 Share = Annotated[float, Field(gt=0, lt=1)]
 _READ_BY = {
     "std": ("mean",),
+    "max_change": ("mean",),
     "prevalence": ("roc_auc",),
     "disagreement": ("proportion", "accuracy"),
     "correlation": ("proportion", "accuracy", "roc_auc"),
@@ -68,11 +69,16 @@ class SampleSizeRequest(Input):
     std: float | None = Field(
         None, gt=0, description="For a mean: the standard deviation of a row's score, or of its difference."
     )
+    max_change: float | None = Field(
+        None, gt=0, description="For a difference of means: the `max_change` that the job will state."
+    )
 
     @model_validator(mode="after")
     def _one_goal(self) -> Self:
         if (self.margin is None) == (self.difference is None):
             raise ValueError("Give either margin or difference.")
+        if self.max_change is not None and self.difference is None:
+            raise ValueError("max_change is for a difference. Give difference, or leave it out.")
         for field, metrics in _READ_BY.items():
             if self.metric not in metrics and getattr(self, field) != type(self).model_fields[field].default:
                 raise ValueError(

@@ -194,9 +194,19 @@ def test_rows_for_an_auc_margin_give_that_margin():
     assert (found.high - found.low) / 2 == pytest.approx(0.02, rel=0.1)
 
 
-def test_rows_for_a_paired_mean_match_statsmodels():
-    rows = booteval.sample_size(metric="mean", std=2, difference=0.5, power=0.9).rows
-    assert rows == pytest.approx(TTestPower().solve_power(0.25, power=0.9, alpha=0.05), abs=1.5)
+def test_rows_for_a_paired_mean_match_statsmodels_where_the_guard_is_short():
+    rows = booteval.sample_size(metric="mean", std=2, difference=0.1, power=0.9, max_change=2).rows
+    assert 0 < rows - TTestPower().solve_power(0.05, power=0.9, alpha=0.05) < 3  # of 4,205
+
+
+@pytest.mark.parametrize("fields", [{}, {"max_change": 8}])
+def test_planned_rows_give_the_default_interval_its_power(fields):
+    rows = booteval.sample_size(metric="mean", std=1, difference=0.3, **fields).rows
+    scores = stats.norm.ppf((np.arange(rows) + 0.5) / rows)
+    at_the_edge = 0.3 - stats.t.ppf(0.8, rows - 1) / np.sqrt(rows)  # 80% of samples show a larger gain
+    models = {"old": {"value": scores / 100}, "new": {"value": scores + at_the_edge}}
+    (comparison,) = evaluate(models=models, baseline="old", better="higher", **fields).comparisons
+    assert comparison.low == pytest.approx(0, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -206,6 +216,7 @@ def test_rows_for_a_paired_mean_match_statsmodels():
         {"difference": 0.2, "disagreement": 0.1},
         {"margin": 1e-9},
         {"difference": 0.2, "expected": 0.9},
+        {"metric": "mean", "std": 1, "margin": 0.1, "max_change": 1},
     ],
 )
 def test_an_impossible_study_is_refused(fields):
