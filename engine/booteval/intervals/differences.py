@@ -108,13 +108,15 @@ def apart(first: Interval, second: Interval, correlation: float = 0.0) -> Interv
 
 
 def _mover(estimate: float, first: Interval, second: Interval, correlation: float) -> LimitsAt:
+    first, second = first.unguarded, second.unguarded
+
     def arm(a: float, b: float) -> float:
         if not math.isfinite(a + b):
             return math.inf
         return math.hypot(a - correlation * b, b * math.sqrt(1 - correlation**2))
 
     def limits(alpha: float) -> tuple[float, float]:
-        (low1, high1), (low2, high2) = first.unguarded.at(alpha), second.unguarded.at(alpha)
+        (low1, high1), (low2, high2) = first.at(alpha), second.at(alpha)
         below = arm(first.estimate - low1, high2 - second.estimate)
         return estimate - below, estimate + arm(high1 - first.estimate, second.estimate - low2)
 

@@ -1,5 +1,6 @@
 """The area under the ROC curve: the share of pairs of a positive and a negative row that the score orders right."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -21,9 +22,9 @@ from booteval.metrics.metric import (
 )
 from booteval.metrics.sample import Layout, Sample
 from booteval.metrics.statistics.histograms import OnHistogram
-from booteval.metrics.statistics.roc_functionals import AreaUnderRoc
+from booteval.metrics.statistics.roc_functionals import AreaOfPairs, AreaUnderRoc
 from booteval.metrics.statistics.sums import sum_of_others
-from booteval.metrics.statistics.sweeps import Sweeps, group_by_group, run_kernel, sorted_scores
+from booteval.metrics.statistics.sweeps import group_by_group, run_kernel, sorted_scores
 
 
 class _SortedRows(NamedTuple):
@@ -196,6 +197,24 @@ def _one_versus_one(sample: Sample, layout: Layout, _: Arguments) -> Reducer:
     return reduce
 
 
+class _PairsByClass(OnHistogram):
+    """Its histograms grow with the square of the classes, so only passes use them."""
+
+    def combined(self, reducers: Sequence[Reducer], sample: Sample, layout: Layout) -> Reducer:
+        by_pair, classes = super().combined(reducers, sample, layout), sample.n_classes
+
+        def reduce(counts: Counts) -> Floats:
+            right, positives, negatives = np.moveaxis(by_pair(counts), 2, 0)
+            table, same = (
+                np.empty((len(right), classes, classes, counts.shape[1])),
+                np.eye(classes, dtype=bool),
+            )
+            table[:, ~same], table[:, same] = positives * negatives - right, positives[:, :: classes - 1]
+            return table
+
+        return reduce
+
+
 def _hand_till(summary: Summary, weighted: bool = False) -> Floats:
     weight, observed = (np.einsum("gkkr->gkr", table) for table in (summary.values, summary.observed))
     pairs = (observed[:, :, None] * observed[:, None] > 0) & ~np.eye(weight.shape[1], dtype=bool)[..., None]
@@ -232,7 +251,9 @@ of_scores = partial(
     undefined_since=ABSENT_CLASS,
 )
 _PAIRS = _Pairs(_one_versus_rest, score_keys, cost=1.5, fewest=0, functional=AreaUnderRoc())
-_PAIRS_BY_CLASS = Sweeps(_one_versus_one, score_keys, cost=4, by_pair=True)
+_PAIRS_BY_CLASS = _PairsByClass(
+    _one_versus_one, score_keys, cost=4, by_pair=True, bundles=False, functional=AreaOfPairs()
+)
 _macro = partial(IntervalFamily, "bounded", averaged=true_classes, within_classes=True)
 _binary = partial(of_scores, reads=replace(BINARY_SCORES, symmetric=True))
 _by_class = partial(of_scores, reads=Reads(("multiclass", "multilabel"), "y_score"), per_class="roc_auc")

@@ -43,6 +43,10 @@ class Statistic(ABC):
         """What to add up over the batches of a table, given its pilot sample."""
         raise NotImplementedError
 
+    def least_totals(self, sample: Sample) -> int:
+        """How many numbers its accumulators keep for a group of rows at least, which is known before they are made."""
+        return 0
+
     def combined(self, reducers: Sequence[Reducer], sample: Sample, layout: Layout) -> Reducer:
         """The statistic, from each accumulator's reducer."""
         return reducers[0]

@@ -17,10 +17,11 @@ from booteval.jobs.large.totals import JobTotals, TotalKey, as_chunk, from_chunk
 from booteval.jobs.large.units import conclude
 from booteval.jobs.predictions.encoding import Gaps
 from booteval.jobs.steps import Chunk, Outcome, Pass, merge
-from booteval.limits import MIB
+from booteval.limits import MIB, Limits
 from booteval.metrics.accumulator import Accumulator, Totals
 from booteval.metrics.metric import Statistic
 from booteval.metrics.own.averaged import MeanOverGroups
+from booteval.metrics.scorer import distinct_statistics
 from booteval.metrics.statistics.histograms import OnHistogram
 from booteval.resampling.bundles import BUNDLES
 
@@ -51,6 +52,11 @@ def _reads_twice(statistic: Statistic) -> bool:
     return isinstance(statistic, OnHistogram) and statistic.functional.is_local
 
 
+def _require_room(limits: Limits, numbers: int) -> None:
+    remedy = "Ask for fewer metrics, models, classes or slices."
+    limits.require("max_job_memory_bytes", _COPIES * 8 * numbers, "estimated bytes of memory", "", remedy)
+
+
 class ScanPass(Pass):
     """Stands for the job's progress from `start` to `stop`."""
 
@@ -64,23 +70,27 @@ class ScanPass(Pass):
     ) -> None:
         self._job, self._accumulators, self._known, self._stop = job, accumulators, known, stop
         table = job.pilot.table
-        size = 8 * sum(
+        numbers = sum(
             job.assignment.units * math.prod(each.shape) + math.prod(each.overall)
             for each in accumulators.values()
         )
-        remedy = "Ask for fewer metrics, models, classes or slices."
-        table.limits.require("max_job_memory_bytes", _COPIES * size, "estimated bytes of memory", "", remedy)
-        self._chunks = table.chunks(size)
+        _require_room(table.limits, numbers)
+        self._chunks = table.chunks(8 * numbers)
         self.before, self.chunk_sizes = table.progress(self._chunks, start, stop)
         self.total, self.seconds = table.manifest.rows, 2 * table.seconds
 
     @classmethod
     def first(cls, pilot: Pilot, sketches: Mapping[Grouping, Sketch], start: float) -> "ScanPass":
         """Where there is very much to add up, there are fewer bundles."""
+        data, groups = pilot.data, 1 + sum(len(slicing.names) for slicing in pilot.data.slicings)
+        least = sum(
+            metric.statistic.least_totals(data.samples[0]) for metric in distinct_statistics(data.metrics)
+        )
+        _require_room(pilot.table.limits, len(data.samples) * groups * least)
         totals = JobTotals(pilot)
         bundles = min(max(_SUMMARY_BYTES // (8 * totals.width), _FEWEST_BUNDLES), BUNDLES)
         job = _ScanSetup(pilot, totals, assignment_for(pilot, sketches, bundles), Outliers(pilot))
-        twice = any(_reads_twice(metric.statistic) for metric in pilot.data.metrics)
+        twice = any(_reads_twice(metric.statistic) for metric in data.metrics)
         return cls(job, totals.accumulators, _Known(), start, (1 + start) / 2 if twice else 1)
 
     def run(self, index: int) -> Chunk:

@@ -39,7 +39,7 @@ class Features:
 
     @classmethod
     def read(cls, columns: list[Column]) -> "Features":
-        values = np.empty((len(columns[0].series), len(columns)))
+        values = np.empty((len(columns[0].series), len(columns)), order="F")
         categories = np.zeros(len(columns), np.intp)
         for j, column in enumerate(columns):
             numbers = as_numbers(column)
@@ -190,10 +190,11 @@ def id_columns(frame: pl.DataFrame, names: list[str]) -> list[str]:
 
 def _copies(values: Floats, categorical: bool, target: Array, classes: int) -> bool:
     known = ~np.isnan(values)
-    values, target = values[known], target[known]
+    values, target = (values, target) if known.all() else (values[known], target[known])
     if len(values) < _FEW_VALUES or min(np.ptp(values), np.ptp(target)) < 1e-50:
         return False
-    if classes and len(levels := np.unique(values)) <= min(2 * classes, len(values) // 3):
+    most = min(2 * classes, len(values) // 3)
+    if len(np.unique(values[: most + 1])) <= most and len(levels := np.unique(values)) <= most:
         table = np.bincount(levels.searchsorted(values) * classes + target, minlength=len(levels) * classes)
         errors = len(values) - table.reshape(-1, classes).max(axis=1).sum()
         return bool(errors <= 0.02 * (len(values) - np.bincount(target).max()))

@@ -36,6 +36,9 @@ class MeanOverGroups(Sweeps):
             for accumulator in statistic.accumulators(*_of_group(sample, layout, group), arguments)
         ]
 
+    def least_totals(self, sample: Sample) -> int:
+        return (int(sample[GROUP].max()) + 1) * self.inner.statistic.least_totals(sample)
+
     def combined(self, reducers: Sequence[Reducer], sample: Sample, layout: Layout) -> Reducer:
         each = len(reducers) // (groups := int(sample[GROUP].max()) + 1)
         by_group = [reducers[first : first + each] for first in range(0, len(reducers), each)]

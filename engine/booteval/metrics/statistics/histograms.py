@@ -45,9 +45,13 @@ class Functional(ABC):
     is_exact = False
     """Whether the rows that are kept there give a group's exact value."""
 
+    def n_series(self, sample: Sample) -> int:
+        """How many distributions it is taken of, such as one for each class."""
+        return 1
+
     @abstractmethod
-    def series(self, sample: Sample, arguments: Arguments) -> list[Series]:
-        """One; or one for each class, if each has a score."""
+    def series(self, sample: Sample, index: int, arguments: Arguments) -> Series:
+        """The rows of one of those distributions."""
 
     @abstractmethod
     def influence(self, binned: Binned, arguments: Arguments) -> Floats:
@@ -78,8 +82,8 @@ class OnHistogram(FirstOrder):
         return np.hstack([layout.rows_in_groups(side) for side, _ in sample.one_versus_rest()])
 
     def accumulators(self, sample: Sample, layout: Layout, arguments: Arguments) -> list[Accumulator]:
-        series = self.functional.series(sample, arguments)
-        histograms = len(series) * layout.n_groups * layout.siblings
+        series = self.functional.n_series(sample)
+        histograms = series * layout.n_groups * layout.siblings
         most = min(_CELLS // (histograms * self.functional.sides), _MOST_BINS)
         room = min(_KEPT_ROWS / histograms, _KEPT_OF_A_GROUP)
         if not sample.is_pilot:  # the value is exact anyway, so only resamples need bins and rows
@@ -88,8 +92,11 @@ class OnHistogram(FirstOrder):
             _HistogramAccumulator.of(
                 self.functional, arguments, index, sample, layout, max(most, _FEWEST_BINS), room
             )
-            for index in range(len(series))
+            for index in range(series)
         ]
+
+    def least_totals(self, sample: Sample) -> int:
+        return self.functional.n_series(sample) * self.functional.sides * _FEWEST_BINS
 
     def combined(self, reducers: Sequence[Reducer], sample: Sample, layout: Layout) -> Reducer:
         if self.functional.sides == 1:
@@ -167,7 +174,7 @@ class _HistogramAccumulator(Accumulator):
         room: float,
     ) -> "_HistogramAccumulator":
         """With about so many bins, from a pilot sample or from all rows."""
-        side, values = functional.series(sample, arguments)[series]
+        side, values = functional.series(sample, series, arguments)
         values = np.ascontiguousarray(values)
         first, shape = _first_cells(side, layout, functional.sides), (layout.n_groups, functional.sides)
         scale = Bins.following(values, first, shape, bins)
@@ -243,7 +250,7 @@ class _HistogramAccumulator(Accumulator):
         return kept & ~self.bins.tied
 
     def add(self, batch: Sample, layout: Layout, totals: Totals) -> None:
-        side, values = self.functional.series(batch, self.arguments)[self.series]
+        side, values = self.functional.series(batch, self.series, self.arguments)
         layout, sides = _without_nan(values, layout), self.functional.sides
         if (cell := batch.memo.pop(self.bins, None)) is None:
             cell = self.bins.of(values, _first_cells(side, layout, sides))

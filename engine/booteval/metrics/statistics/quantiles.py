@@ -59,8 +59,8 @@ class _Quantile(Functional):
     sides = 1
     is_local = is_exact = True
 
-    def series(self, sample: Sample, arguments: Arguments) -> list[Series]:
-        return [(None, self.value(sample, arguments))]
+    def series(self, sample: Sample, index: int, arguments: Arguments) -> Series:
+        return None, self.value(sample, arguments)
 
     def influence(self, binned: Binned, arguments: Arguments) -> Floats:
         passed = np.cumsum(binned.mass[0])

@@ -104,8 +104,8 @@ class _Recalibration(Smooth):
     free_slope: bool
     ends = -math.inf, math.inf
 
-    def series(self, sample: Sample, arguments: Arguments) -> list[Series]:
-        return [(sample.members(), _logits(sample))]
+    def series(self, sample: Sample, index: int, arguments: Arguments) -> Series:
+        return sample.members(), _logits(sample)
 
     def packed(self, value: Floats, negatives: Floats, positives: Floats) -> Floats:
         return value[None]

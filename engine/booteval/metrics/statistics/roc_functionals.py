@@ -41,6 +41,18 @@ class AreaUnderRoc(Smooth):
         return np.array([value * positives * negatives, positives, negatives])
 
 
+class AreaOfPairs(AreaUnderRoc):
+    """For each ordered pair of classes: the area under the first one's score, on the rows of the two."""
+
+    def n_series(self, sample: Sample) -> int:
+        return sample.n_classes * (sample.n_classes - 1)
+
+    def series(self, sample: Sample, index: int, arguments: Arguments) -> Series:
+        first, other = divmod(index, sample.n_classes - 1)
+        positive, score = sample.against_rest(first)
+        return positive, np.where(positive | sample.members(other + (other >= first)), score, np.nan)
+
+
 class PartialArea(Smooth):
     """The mean recall up to the false positive rate `max_fpr`."""
 
@@ -146,8 +158,9 @@ class RecallAtSpecificity(OperatingPoint):
     def __init__(self, swapped: bool = False) -> None:
         self._swapped = swapped
 
-    def series(self, sample: Sample, arguments: Arguments) -> list[Series]:
-        return [(~p, -score) if self._swapped else (p, score) for p, score in sample.one_versus_rest()]
+    def series(self, sample: Sample, index: int, arguments: Arguments) -> Series:
+        positive, score = sample.against_rest(index)
+        return (~positive, -score) if self._swapped else (positive, score)
 
     def locate(self, roc: Floats, sizes: Floats, arguments: Arguments) -> tuple[float, ReadOff]:
         allowed = 1 - arguments["recall" if self._swapped else "specificity"] + _ROUNDING

@@ -1,5 +1,6 @@
 """Statistics that are sums of per-row terms: the terms are made once, and a resample is counts × terms."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -79,7 +80,8 @@ class Sums(Statistic):
         unit = layout.units_of(rows)
         if len(layout.observed) < len(sample):
             unit, values, ends = _total_by_unit(unit, values, ends, len(layout.observed))
-        return _reducer(unit, self.per_unit(values) if self.per_unit else values, ends, layout.n_groups)
+        values = self.per_unit(values) if self.per_unit else values
+        return _reducer(unit, values, ends, (layout.n_groups, terms.n_bins, len(values)))
 
     def accumulators(self, sample: Sample, layout: Layout, arguments: Arguments) -> list[Accumulator]:
         terms = self.terms(sample, arguments)
@@ -146,19 +148,24 @@ def _add_at(totals: Floats, place: Indices, amounts: Array) -> None:
 
 
 def reducer_of(totals: Floats) -> Reducer:
-    """From `[groups, bins, terms, units]`. A unit that has nothing in a bin costs nothing there."""
-    by_slot = totals.reshape(-1, *totals.shape[2:])
-    slot, unit = np.nonzero(by_slot.any(axis=1))
-    ends = np.cumsum(np.bincount(slot, minlength=len(by_slot)), dtype=np.int32)
-    return _reducer(unit.astype(np.int32), np.ascontiguousarray(by_slot[slot, :, unit].T), ends, len(totals))
+    """From `[groups, bins, terms, units]`. The kernel adds two series at a time, and skips a unit where both are 0."""
+    series = totals.reshape(-1, units := totals.shape[-1])
+    pairs = (np.vstack([series, np.zeros(units)]) if len(series) % 2 else series).reshape(-1, 2, units)
+    pair, unit = np.nonzero(pairs.any(axis=1))
+    ends = np.cumsum(np.bincount(pair, minlength=len(pairs)), dtype=np.int32)
+    return _reducer(
+        unit.astype(np.int32), np.ascontiguousarray(pairs[pair, :, unit].T), ends, totals.shape[:-1]
+    )
 
 
-def _reducer(unit: Ints, values: Floats, ends: Ints, n_groups: int) -> Reducer:
+def _reducer(unit: Ints, values: Floats, ends: Ints, shape: tuple[int, ...]) -> Reducer:
+    """A sum for each run of entries and each row of `values`, laid out in this `shape`."""
+
     def reduce(counts: Counts) -> Floats:
         resamples = counts.shape[1]
         out = np.zeros((len(ends) * len(values), padded_width(resamples)))
         _add_up(counts, unit, values, ends, out)
-        return out.reshape(n_groups, len(ends) // n_groups, len(values), -1)[..., :resamples]
+        return out[: math.prod(shape)].reshape(*shape, -1)[..., :resamples]
 
     return reduce
 

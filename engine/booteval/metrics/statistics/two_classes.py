@@ -33,8 +33,11 @@ class OfTwoClasses(Functional):
         """The value on rows that are all positive."""
         return math.nan
 
-    def series(self, sample: Sample, arguments: Arguments) -> list[Series]:
-        return list(sample.one_versus_rest())
+    def n_series(self, sample: Sample) -> int:
+        return sample.score[:1].size
+
+    def series(self, sample: Sample, index: int, arguments: Arguments) -> Series:
+        return sample.against_rest(index)
 
     def one_sided(self, sizes: Floats, arguments: Arguments) -> Floats:
         return self.packed(np.where(sizes[1] > 0, self.without_negatives(arguments), np.nan), *sizes)

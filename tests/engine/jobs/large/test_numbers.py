@@ -372,3 +372,19 @@ def test_a_part_that_is_a_dead_link_is_not_left_out(tmp_path):
     for source in (tmp_path, tmp_path.as_uri()):
         with pytest.raises(booteval.InputError, match=r"part-9\.parquet' is a link to nothing"):
             booteval.evaluate(source)
+
+
+def test_one_versus_one_in_slices_of_which_one_lacks_a_class(tmp_path):
+    columns = make("multiclass", rows=N)
+    truth = np.unique(columns["y_true"], return_inverse=True)[1]
+    group = np.minimum(np.arange(N) % 3, 1 + (truth > 0))
+    folder = write(tmp_path, columns | {"g": group})
+    agree(*both(folder, metrics=["roc_auc_ovo", "roc_auc_ovo_weighted"], slices=["g"], n_resamples=2000), 0.2)
+
+
+def test_too_many_pairs_of_classes_are_refused_before_their_histograms_are_made(tmp_path, monkeypatch):
+    monkeypatch.setattr("booteval.jobs.large.scan.JobTotals", None)
+    scores = np.random.default_rng(0).dirichlet(np.ones(150), 12_000)
+    folder = write(tmp_path, {"y_true": np.arange(12_000) % 150, "y_score": scores})
+    with pytest.raises(booteval.InputError, match="fewer metrics, models, classes"):
+        in_place(folder, metrics=["roc_auc_ovo"])

@@ -55,7 +55,7 @@ class MatrixInputs:
     @cached_property
     def table(self) -> Floats:
         if not self.indicator.any():
-            return self.features.values
+            return np.ascontiguousarray(self.features.values)
         table = np.ascontiguousarray(self.features.values[:, self.owners])
         last = self.features.widths[self.owners] - 1  # it pools the rarest categories of a wide column
         for column in np.flatnonzero(self.indicator):
