@@ -119,14 +119,10 @@ def _from_series(name: str, series: pl.Series, limits: Limits) -> list[pl.Series
         return _from_frame(name, series.struct.unnest(), limits)
     if isinstance(dtype, pl.Array):
         return _from_series(name, series.arr.to_list(), limits)
-    if (
-        isinstance(dtype, pl.List)
-        and isinstance(dtype.inner, pl.Struct)
-        and list(dtype.inner.to_schema()) == _ENTRY
-    ):
-        maps = [cell and {entry["key"]: entry["value"] for entry in cell} for cell in series.to_list()]
-        return _from_cells(name, [cell or None for cell in maps], limits)
     if isinstance(dtype, pl.List):
+        if isinstance(dtype.inner, pl.Struct) and list(dtype.inner.to_schema()) == _ENTRY:
+            maps = [cell and {entry["key"]: entry["value"] for entry in cell} for cell in series.to_list()]
+            return _from_cells(name, [cell or None for cell in maps], limits)
         lengths = series.list.len().drop_nulls().unique()
         lengths = lengths.filter(lengths > 0) if dtype.inner.is_float() else lengths  # only tags may be none
         if width := _common_width(lengths):

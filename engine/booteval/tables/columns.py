@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -191,9 +191,7 @@ class Column:
     def numbers(self, words: dict[str, int] = BOOLEANS, infinite: bool = False) -> Floats:
         """Finite numbers, with NaN for a missing one. Ready scores may also be `infinite`."""
         if len(self.stored) > FIRST_ROWS and isinstance(self.stored.dtype, pl.String | pl.Enum):
-            self.head(FIRST_ROWS).numbers(
-                words, infinite
-            )  # other words fail here, sparing a pass over all rows
+            self.head(FIRST_ROWS).numbers(words, infinite)  # text fails here, without a pass over all rows
         series = self.series
         if series.dtype.is_temporal():
             self.refuse(series.is_not_null().to_numpy(), "not_a_number", "is a date, not a number.")
@@ -211,11 +209,8 @@ class Column:
             self.refuse(
                 wrong.to_numpy(), "not_a_number", "is not a number. Correct it, or name another column."
             )
-        values: Floats = (
-            (series if series.dtype.is_float() else series.cast(pl.Float64))
-            .to_numpy()
-            .astype(np.float64, copy=False)
-        )
+        floats = series if series.dtype.is_float() else series.cast(pl.Float64)
+        values: Floats = floats.to_numpy().astype(np.float64, copy=False)
         if not -LARGEST_NUMBER <= values.min(initial=0) <= values.max(initial=0) <= LARGEST_NUMBER:  # or NaN
             problem = "is infinite or too large. Correct the value."
             self.refuse(
@@ -226,10 +221,8 @@ class Column:
     def codes(self) -> tuple[Ints, list[Any]]:
         """Each value's index among the sorted distinct values, or -1 if it is missing; and those values."""
         dtype = self.stored.dtype
-        series, is_text = (
-            self.stored.fill_nan(None) if dtype.is_float() else self.stored,
-            dtype in (pl.String, pl.Enum),
-        )
+        series = self.stored.fill_nan(None) if dtype.is_float() else self.stored
+        is_text = dtype in (pl.String, pl.Enum)
         if (dtype.is_numeric() or dtype == pl.Boolean) and not series.has_nulls():
             codes, values = distinct(series.to_numpy())
             return codes, values.tolist()
@@ -248,49 +241,55 @@ class Column:
             indices = indices.cast(pl.Int32).fill_null(-1)
         return indices.to_numpy().astype(np.int32), known
 
+    def mapped(self, function: Callable[[Any], Any], missing: Any) -> NDArray[Any]:
+        """For each row, a function of its value. That is called once for each distinct one."""
+        codes, values = self.codes()
+        return np.array([*map(function, values), missing]).take(codes)
+
     def groups(self) -> Ints:
         """As `codes`, where every row must belong to a group."""
         codes, _ = self.codes()
         self.refuse(codes < 0, "missing_value", "cannot be put in a group. Fill it in.")
         return codes
 
-    def time_order(self) -> Ints:
-        """Each row's place among the distinct times. Times are numbers, dates or dates as text."""
+    def times(self) -> pl.Series:
+        """Numbers or dates, which may have been text. Every row must have one, and their order must be certain."""
         self.refuse(self.series.is_null().to_numpy(), "missing_value", "cannot be put in order. Fill it in.")
         if self.series.dtype != pl.String:
-            return self.groups()
-        text = self.series.str.strip_chars()
-        if not text.cast(pl.Float64, strict=False).has_nulls():
-            return Column(text.cast(pl.Float64), self.pointer, self.rows).groups()
-        readings = [as_dates(text, spelling) for spelling in date_spellings(text[0])]
-        if not readings:
-            raise self.error("not_a_date", 0, f"{quote(text[0])} is not a date. Write dates as 2024-03-31.")
-        complete = [
-            distinct(dates.to_physical().to_numpy())[0] for dates in readings if not dates.has_nulls()
-        ]
-        if not complete:
-            unread = min(readings, key=pl.Series.null_count).is_null().to_numpy()
-            self.refuse(
-                unread, "not_a_date", "is not a date spelled like the first. Write dates as 2024-03-31."
-            )
-        for other in complete[1:]:
-            problem = (
-                "may have the day or the month first, which changes the order. Write dates as 2024-03-31."
-            )
-            self.refuse(other != complete[0], "ambiguous_date", problem)
-        return complete[0]
+            return self.series
+        text, remedy = self.series.str.strip_chars(), "Write dates as 2024-03-31."
+        if not (numbers := text.cast(pl.Float64, strict=False)).has_nulls():
+            return numbers
+        if not (readings := date_readings(text)):
+            raise self.error("not_a_date", 0, f"{quote(text[0])} is not a date. {remedy}")
+        dates, *others = sorted(readings, key=pl.Series.null_count)
+        self.refuse(
+            dates.is_null().to_numpy(), "not_a_date", f"is not a date spelled like the first. {remedy}"
+        )
+        for other in (other for other in others if not other.has_nulls()):
+            problem = f"may have the day or the month first, which changes the order. {remedy}"
+            self.refuse((other.rank("dense") != dates.rank("dense")).to_numpy(), "ambiguous_date", problem)
+        return dates
+
+    def time_order(self) -> Ints:
+        """Each row's place among the distinct `times`."""
+        return Column(self.times().to_physical(), self.pointer, self.rows).groups()
 
 
 def _as_fractions(text: pl.Series) -> pl.Series:
     """`16.7%` and `16,7 %` as `16.7e-2`, which parses to the very number that `0.167` does."""
-    return text.str.replace(r"^([+-]?[0-9]+),([0-9]{1,2}|[0-9]{4,})\s*%$", "${1}.${2}%").str.replace(
-        r"\s*%$", "e-2"
-    )
+    pointed = text.str.replace(r"^([+-]?[0-9]+),([0-9]{1,2}|[0-9]{4,})\s*%$", "${1}.${2}%")
+    return pointed.str.replace(r"\s*%$", "e-2")
 
 
 def as_dates(text: pl.Series, spelling: str) -> pl.Series:
     """Null where a value is not spelled so."""
     return text.str.to_datetime(spelling, strict=False, time_unit="us")
+
+
+def date_readings(text: pl.Series) -> list[pl.Series]:
+    """A column as dates, in each format that suits its first value."""
+    return [as_dates(text, spelling) for spelling in date_spellings(text.drop_nulls()[0])]
 
 
 def date_spellings(text: str) -> list[str]:

@@ -23,10 +23,8 @@ def _fnv(text: Indices, ends: Indices, hashes: Hashes) -> None:
 
 def text_hashes(text: pl.Series) -> Hashes:
     """Of text without empty cells."""
-    content, hashes = (
-        np.frombuffer(text.str.join("").item().encode(), np.uint8),
-        np.empty(len(text), np.uint64),
-    )
+    content = np.frombuffer(text.str.join("").item().encode(), np.uint8)
+    hashes = np.empty(len(text), np.uint64)
     _fnv(content, np.cumsum(text.str.len_bytes().to_numpy(), dtype=np.int64), hashes)
     return hashes
 
@@ -42,7 +40,7 @@ def scrambled(numbers: Hashes, salt: np.uint64) -> Hashes:
 
 def row_hashes(columns: Iterable[pl.Series]) -> Hashes:
     """Of each row's values in some columns. 7 and 7.0 are one value, since files may differ in their types."""
-    hashes: Hashes | int = 0
+    hashes: Hashes = np.zeros(1, np.uint64)
     for column in columns:
         if column.dtype == pl.String:
             bits = text_hashes(column.fill_null(""))
@@ -52,6 +50,5 @@ def row_hashes(columns: Iterable[pl.Series]) -> Hashes:
             bits = np.where(numbers == whole, whole, numbers.view(np.int64)).view(np.uint64)
         else:
             bits = column.to_physical().cast(pl.Int64).fill_null(0).to_numpy().view(np.uint64)
-        hashes = scrambled(bits ^ hashes if isinstance(hashes, np.ndarray) else bits, np.uint64(1))
-    assert isinstance(hashes, np.ndarray)
+        hashes = scrambled(bits ^ hashes, np.uint64(1))
     return hashes

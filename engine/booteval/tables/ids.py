@@ -26,15 +26,15 @@ def comparable_ids(tables: Sequence[Table], ids: Sequence[str]) -> list[pl.DataF
                 column.refuse(column.series.is_null().to_numpy(), "missing_id", problem)
         series = [column.series.alias(str(position)) for column in columns]
         if len({each.dtype for each in series}) > 1:
-            whole = [
-                s.dtype.is_float() and (s == s.cast(pl.Int64, strict=False)).fill_null(False).all()
-                for s in series
-            ]
-            series = [
-                (s.cast(pl.Int64) if w else s).cast(pl.String) for s, w in zip(series, whole, strict=True)
-            ]
+            series = list(map(_as_text, series))
         parts.append(series)
     return [pl.DataFrame(of_table) for of_table in zip(*parts, strict=True)]
+
+
+def _as_text(ids: pl.Series) -> pl.Series:
+    """7.0 is the id 7."""
+    whole = ids.cast(pl.Int64, strict=False) if ids.dtype.is_float() else ids
+    return (whole if whole.equals(ids) else ids).cast(pl.String)
 
 
 def looked_up(keys: pl.DataFrame, known: pl.DataFrame, values: NDArray[Any], default: int) -> NDArray[Any]:

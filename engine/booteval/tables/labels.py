@@ -77,10 +77,9 @@ class LabelColumn:
         values = list(dict.fromkeys(value for value in shown if value is not None))
         if len(values) < len(spellings):
             codes = _recode(codes, [-1 if value is None else values.index(value) for value in shown])
-        if numeric:
-            fractions = [index for index, value in enumerate(values) if isinstance(label_key(value), float)]
-            if fractions:
-                column.refuse(np.isin(codes, fractions), "not_a_label", f"is not a class label. {remedy}")
+        fractions = [index for index, value in enumerate(values) if isinstance(label_key(value), float)]
+        if numeric and fractions:
+            column.refuse(np.isin(codes, fractions), "not_a_label", f"is not a class label. {remedy}")
         return cls(column, codes, values)
 
     def marks(self) -> list[Label]:
@@ -146,6 +145,10 @@ class Classes:
             detail = f"{quote(label)} is not among the labels {quote_all(self.labels)}."
             raise InputError("unknown_label", detail, pointer)
         return index
+
+    def places(self, column: LabelColumn) -> Ints:
+        """Each row's class, or -1 where its label is missing or is no class."""
+        return _recode(column.codes, [-1 if k is None else k for k in map(self.index, column.values)])
 
     def encode(self, column: LabelColumn) -> Ints:
         """Each row's class, or -1. Two spellings in one column are never merged."""

@@ -29,7 +29,8 @@ _LINE_FORMATS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
 Steps = tuple[str, ...]
 """The names that lead from the folder which the caller named to a file or folder."""
 Patterns = frozenset[Steps]
-"""What is left to match of a pattern. `**` leaves several possibilities, and an empty one has been matched."""
+"""What is left to match of a pattern. `**` leaves several possibilities."""
+_MATCHED: Steps = ()
 
 
 class DataFile(NamedTuple):
@@ -118,7 +119,7 @@ class _Walk:
         elif entry.is_folder:
             self._entries = self._storage.entries_below(entry.path)
             self._add_folder(entry.path, steps, patterns)
-        elif _is_matched(patterns):
+        elif _MATCHED in patterns:
             self._add_file(entry._replace(path=named), steps)
 
     def _add_folder(
@@ -148,9 +149,9 @@ class _Walk:
             elif skipped and not _is_evaluation_log((name,)):
                 continue
             elif entry.is_folder or (_is_data(name) and entry.path not in folders and is_committed(name)):
-                if entry.is_link and (entry.is_folder or _is_matched(left) or not entry.size):
+                if entry.is_link and (entry.is_folder or _MATCHED in left or not entry.size):
                     self._links.append((entry, (*steps, name), left))
-                elif _is_matched(left):
+                elif _MATCHED in left:
                     self._add_file(entry, (*steps, name))
 
     def _add_logged(
@@ -160,7 +161,7 @@ class _Walk:
         snapshot, is_any = self._read_log(root, log), False
         for order, (path, partition) in enumerate(snapshot.files.items()):
             below = PurePosixPath(posixpath.relpath(f"/{path}", f"/{place}")).parts
-            if (place == root or below[:1] != ("..",)) and _is_matched(reduce(_after, below, patterns)):
+            if (place == root or below[:1] != ("..",)) and _MATCHED in reduce(_after, below, patterns):
                 file = self._data_file(path, (*steps, *below))
                 above = file.partition if not snapshot.columns else partition_of(steps)
                 self._keep(file._replace(partition=above | partition, columns=snapshot.columns))
@@ -234,11 +235,7 @@ def _after(patterns: Patterns, name: str) -> Patterns:
             left |= {pattern, *_after(frozenset([pattern[1:]]), name)}
         elif fnmatchcase(name, pattern[0]):
             left.add(pattern[1:])
-    return frozenset([()] if () in left else left)
-
-
-def _is_matched(patterns: Patterns) -> bool:
-    return () in patterns
+    return frozenset([_MATCHED] if _MATCHED in left else left)
 
 
 def _is_data(name: str) -> bool:

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
@@ -23,9 +24,9 @@ _TEXTS = re.compile(
 _GAPS = ("nan", "null", "None", "NaN", "NA")
 
 
-def may_be_lists(text: pl.Series | None) -> bool:
+def may_be_lists(text: pl.Series) -> bool:
     """Whether the first value has brackets."""
-    if text is None or not isinstance(text.dtype, pl.String | pl.Enum):
+    if not isinstance(text.dtype, pl.String | pl.Enum):
         return False
     first = (text.drop_nulls() if text.has_nulls() else text).slice(0, 1).to_list()
     return bool(first and re.match(_WRAPPED, first[0]))
@@ -33,9 +34,7 @@ def may_be_lists(text: pl.Series | None) -> bool:
 
 def _insides(text: pl.Series) -> pl.Series | None:
     """What is between the brackets, or None unless every cell has them."""
-    if not may_be_lists(text):
-        return None
-    if not text.str.contains(_WRAPPED).all():
+    if not may_be_lists(text) or not text.str.contains(_WRAPPED).all():
         return None
     return text.str.replace(_WRAPPED, "${1}${2}${3}").str.replace_all(_SCALAR, "${1}").str.strip_chars()
 
@@ -66,7 +65,8 @@ def spread_numbers(text: pl.Series, limits: Limits) -> list[pl.Series] | None:
 
 
 def _object(inside: str) -> dict[str, Any] | None:
-    pairs = [re.split(r"\s*(?::|->)\s*(?=[^:>]*$)", item) for item in _items(inside, keep_quotes=True)]
+    items = re.findall(rf"(?:{_QUOTED.pattern}|[^,])+", inside)
+    pairs = [re.split(r"\s*(?::|->)\s*(?=[^:>]*$)", item.strip()) for item in items]
     try:
         return {str(_unquoted(key)): None if value in _GAPS else float(value) for key, value in pairs}
     except ValueError:
@@ -95,10 +95,8 @@ def quoted_texts(cell: str) -> list[str] | None:
     ]
 
 
-def _items(inside: str, keep_quotes: bool = False) -> list[str]:
+def _items(inside: str) -> list[str]:
     """Items are set apart by commas or, if they are quoted or numbers, by spaces."""
-    if keep_quotes:
-        return [item.strip() for item in re.findall(rf"(?:{_QUOTED.pattern}|[^,])+", inside)]
     if inside.startswith(("'", '"')):
         return list(map(_unquoted, _QUOTED.findall(inside)))
     spaced = re.fullmatch(r"[\d\s.+-]+", inside)
@@ -108,11 +106,7 @@ def _items(inside: str, keep_quotes: bool = False) -> list[str]:
 def _unquoted(item: str) -> str:
     if not _QUOTED.fullmatch(item):
         return item
-    try:
-        return (
-            str(json.loads(item) if item[0] == '"' else ast.literal_eval(item))
-            if "\\" in item
-            else item[1:-1]
-        )
-    except (ValueError, SyntaxError):
-        return item[1:-1]
+    if "\\" in item:
+        with suppress(ValueError, SyntaxError):
+            return str(json.loads(item) if item[0] == '"' else ast.literal_eval(item))
+    return item[1:-1]

@@ -17,7 +17,6 @@ HELM_FILE = "per_instance_stats.json"
 LOG_FILE = re.compile(
     rf".+\.eval|\d{{4}}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d[\d+:-]*_.+_\w{{22}}\.json|{re.escape(HELM_FILE)}"
 )
-
 """The names of Inspect's and HELM's logs, beside which a folder holds other JSON."""
 
 QUERY_AND_DOCUMENT = ("query", "doc_id")

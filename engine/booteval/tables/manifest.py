@@ -84,13 +84,8 @@ class Manifest:
         widest = max((names for _, names in pinned), key=len)
         others = (name for _, names in pinned if names != widest for name in spellings(names, widest))
         columns = dict.fromkeys([*widest, *others, *(name for part, _ in pinned for name in part.partition)])
-        return cls(
-            storage,
-            [part for part, _ in pinned],
-            list(columns),
-            versions=listed.versions,
-            faulty_columns=faulty,
-        )
+        parts = [part for part, _ in pinned]
+        return cls(storage, parts, list(columns), versions=listed.versions, faulty_columns=faulty)
 
     @property
     def is_parquet(self) -> bool:
@@ -209,14 +204,11 @@ class Manifest:
             part, numbers = self.parts[index], [number for _, number, rows in in_file if rows]
             rows = sum((part.groups or ())[number] for number in numbers)
             at_once = self.storage.remote and size != _FIRST_ROWS and rows * self.row_bytes <= _FETCHED_BYTES
-            stored = (
-                wanted
-                if part.renames is None
-                else {old for old, new in part.renames.items() if new in wanted}
-            )
+            renames = part.renames
+            stored = wanted if renames is None else {old for old, new in renames.items() if new in wanted}
             with _opened(self.storage, part.path, part.name, part.version) as (file, _):
                 for frame in read_row_groups(file, numbers, stored, size, at_once, limits):
-                    current = frame if part.renames is None else _renamed(frame, part.renames)
+                    current = frame if renames is None else _renamed(frame, renames)
                     yield with_partition(aligned(current, self.columns), self._partitions, index)
 
 

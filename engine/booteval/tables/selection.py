@@ -1,6 +1,6 @@
 """Some of a table's rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from booteval.arrays import Bools
 from booteval.errors import InputError, pointer_step, quote, quote_all, suggest
+from booteval.schema.base import Label
 from booteval.schema.request import Between, Wanted
 from booteval.tables.columns import ROW, Column
 from booteval.tables.labels import label_key
@@ -19,40 +20,47 @@ from booteval.tables.times import as_times
 
 def matching(frame: pl.DataFrame, where: Mapping[str, Wanted]) -> Bools:
     """The rows that have one of the given values in each of the given columns, however they spell it."""
-    kept = np.ones(frame.height, np.bool_)
-    for name, values in where.items():
-        column = Column.of(frame, name, f"/where{pointer_step(name)}")
-        if values is None or isinstance(values, dict):
-            kept &= _within(column, values)
-            continue
-        codes, distinct = column.codes()
-        keys, chosen = list(map(label_key, distinct)), []
-        for value in values if isinstance(values, list) else [values]:
-            key = label_key(value)
-            exact = [distinct.index(value)] if isinstance(value, str) and value in distinct else []
-            if not (alike := exact or [code for code, other in enumerate(keys) if other == key]):
-                shown = list(map(str, distinct[:1000]))
-                detail = f"No row has {quote(value)} in column {quote(column.series.name)}.{suggest(str(value), shown)}"
-                raise InputError("no_rows", f"{detail} It holds {quote_all(shown)}.", column.pointer)
-            chosen += alike
-        kept &= np.isin(codes, chosen)
-    if not kept.any():
+    if not (kept := _meeting(frame, where, _among)).any():
         raise InputError("no_rows", "No row meets all the conditions in where.", "/where")
     return kept
 
 
 def may_match(frame: pl.DataFrame, where: Mapping[str, Wanted]) -> Bools:
     """For a part of a table, which need not hold every value: at least the rows that `matching` keeps."""
+
+    def alike(column: Column, values: list[Label]) -> Bools:
+        keys = set(map(label_key, values))
+        return column.mapped(lambda value: label_key(value) in keys, False)
+
+    return _meeting(frame, where, alike)
+
+
+def _meeting(
+    frame: pl.DataFrame, where: Mapping[str, Wanted], among: Callable[[Column, list[Label]], Bools]
+) -> Bools:
     kept = np.ones(frame.height, np.bool_)
-    for name, values in where.items():
+    for name, wanted in where.items():
         column = Column.of(frame, name, f"/where{pointer_step(name)}")
-        if values is None or isinstance(values, dict):
-            kept &= _within(column, values)
-            continue
-        codes, distinct = column.codes()
-        keys = set(map(label_key, values if isinstance(values, list) else [values]))
-        kept &= np.array([*(label_key(value) in keys for value in distinct), False])[codes]
+        if wanted is None or isinstance(wanted, dict):
+            kept &= _within(column, wanted)
+        else:
+            kept &= among(column, wanted if isinstance(wanted, list) else [wanted])
     return kept
+
+
+def _among(column: Column, values: list[Label]) -> Bools:
+    """A value's exact spelling counts alone where the column has it. One that no row has is an error."""
+    codes, distinct = column.codes()
+    keys, chosen = list(map(label_key, distinct)), []
+    for value in values:
+        key = label_key(value)
+        exact = [distinct.index(value)] if isinstance(value, str) and value in distinct else []
+        if not (alike := exact or [code for code, other in enumerate(keys) if other == key]):
+            shown = list(map(str, distinct[:1000]))
+            detail = f"No row has {quote(value)} in column {quote(column.series.name)}.{suggest(str(value), shown)}"
+            raise InputError("no_rows", f"{detail} It holds {quote_all(shown)}.", column.pointer)
+        chosen += alike
+    return np.isin(codes, chosen)
 
 
 def _within(column: Column, ends: Between | None) -> Bools:

@@ -42,18 +42,16 @@ def settle(columns: list[pl.Series], separator: str) -> list[pl.Series]:
     """
     readings = [_possible_marks(column) for column in columns]
     proven = {marks for marks in readings if len(marks) == 1}
-    settled = []
-    for column, marks in zip(columns, readings, strict=True):
+
+    def settled(column: pl.Series, marks: str) -> pl.Series:
         if column.dtype != pl.String:
-            settled.append(column)
-        elif marks:
+            return column
+        if marks:
             mark = marks if len(marks) == 1 else _choose_mark(column, proven, separator)
-            settled.append(_as_numbers(_with_points(column, mark)))
-        elif _all_match(column, "^(?i:true|false)$"):
-            settled.append(column.str.len_bytes() == len("true"))
-        else:
-            settled.append(column)
-    return settled
+            return _as_numbers(_with_points(column, mark))
+        return column.str.len_bytes() == len("true") if _all_match(column, "^(?i:true|false)$") else column
+
+    return list(map(settled, columns, readings))
 
 
 def _first(column: pl.Series) -> list[Any]:
@@ -64,11 +62,6 @@ def _first(column: pl.Series) -> list[Any]:
 def _all_match(text: pl.Series, pattern: str) -> bool:
     first = _first(text)
     return bool(first) and all(re.match(pattern, cell) for cell in first) and text.str.contains(pattern).all()
-
-
-def _any_match(text: pl.Series, pattern: str) -> bool:
-    """For a pattern of at least two characters."""
-    return text.str.len_bytes().max() != 1 and text.str.contains(pattern).any()
 
 
 def _as_numbers(text: pl.Series) -> pl.Series:
@@ -86,7 +79,7 @@ def _as_numbers(text: pl.Series) -> pl.Series:
 
 def _spelling_matters(text: pl.Series) -> bool:
     """Ids such as `007`, and section numbers, among which `1.1` and `1.10` differ."""
-    if not _any_match(text, f"{_ID_LIKE}|{_PADDED_DECIMAL}"):
+    if text.str.len_bytes().max() == 1 or not text.str.contains(f"{_ID_LIKE}|{_PADDED_DECIMAL}").any():
         return False
     short = text.filter(text.str.contains(_SHORT_DECIMAL)).unique()
     return text.str.contains(_ID_LIKE).any() or short.cast(pl.Float64).n_unique() < len(short)

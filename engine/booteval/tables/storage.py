@@ -141,14 +141,9 @@ class Disk(Storage):
             return []
         with os.scandir(folder) as children:
             return [
-                Entry(
-                    folder / child.name,
-                    child.is_dir(),
-                    child.is_file() and child.stat().st_size,
-                    child.is_symlink(),
-                )
-                for child in children
-                if child.is_symlink() or child.is_dir() or child.is_file()
+                Entry(folder / e.name, e.is_dir(), e.is_file() and e.stat().st_size, e.is_symlink())
+                for e in children
+                if e.is_symlink() or e.is_dir() or e.is_file()
             ]
 
     def resolve(self, path: PurePosixPath) -> PurePosixPath:
@@ -266,9 +261,11 @@ def may_pass(error: OSError) -> bool:
     """Whether a storage's error is an outage, and no answer that would be the same next time."""
     if error.errno:
         return error.errno not in _LASTING
-    return bool(_S3_OUTAGE.search(str(error))) and not any(
-        re.search(sign, str(error)) for sign in _S3_REMEDIES
-    )
+    return bool(_S3_OUTAGE.search(str(error))) and not _remedies(error)
+
+
+def _remedies(error: OSError) -> list[str]:
+    return [remedy for sign, remedy in _S3_REMEDIES.items() if re.search(sign, str(error))]
 
 
 def persistently(storage: Storage, read: Callable[[], T]) -> T:
@@ -278,9 +275,8 @@ def persistently(storage: Storage, read: Callable[[], T]) -> T:
         try:
             return read()
         except OSError as error:
-            remedies = [remedy for sign, remedy in _S3_REMEDIES.items() if re.search(sign, str(error))]
             cause = os.strerror(error.errno) if error.errno else error
-            detail = " ".join([f"Cannot read {storage.name!r}: {cause}", *remedies])
+            detail = " ".join([f"Cannot read {storage.name!r}: {cause}", *_remedies(error)])
             if not may_pass(error):
                 raise InputError("unreadable_source", detail, "/dataset") from None
             deadline = min(deadline, time.monotonic() + PATIENCE_SECONDS)

@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-import numpy as np
 import polars as pl
 
 from booteval.schema.datasets import ColumnSummary, TableSummary
@@ -12,7 +11,7 @@ from booteval.tables.table import Table
 def summarize(table: Table) -> TableSummary:
     """What a request can be checked against without loading the table."""
     columns = [
-        ColumnSummary(name=column.name, type=_type(column.dtype), missing=_missing(column))
+        ColumnSummary(name=column.name, type=_type(column.dtype), missing=column.null_count())
         for column in table.frame.get_columns()
     ]
     return TableSummary(rows=table.frame.height, columns=columns, sha256=table.sha256)
@@ -26,9 +25,3 @@ def _type(dtype: pl.DataType) -> Literal["integer", "number", "boolean", "text",
     if dtype.is_temporal():
         return "date"
     return "boolean" if dtype == pl.Boolean else "text"
-
-
-def _missing(column: pl.Series) -> int:
-    if column.dtype.is_float():
-        return int(np.count_nonzero(np.isnan(column.to_numpy())))  # NumPy spells null as NaN too
-    return column.null_count()

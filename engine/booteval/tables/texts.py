@@ -24,9 +24,7 @@ def few_texts(texts: pl.Series) -> CodedTexts | None:
         return None
     if isinstance(dtype := texts.dtype, pl.Enum):  # which `coded` made
         codes, known = texts.to_physical().to_numpy(), dtype.categories.to_list()
-        if all(
-            code in codes[:FIRST_ROWS] for code in range(len(known))
-        ):  # some rows may have been left out since
+        if all(code in codes[:FIRST_ROWS] for code in range(len(known))):  # rows may have been left out since
             return codes, known
     head = texts.slice(0, FIRST_ROWS).to_list()
     if len(known := sorted(set(head))) > _MOST_TEXTS:
@@ -88,15 +86,10 @@ def _match(rows: NDArray[Any], patterns: NDArray[Any], telling: int, codes: Indi
 def coded(name: str, values: object) -> pl.Series | None:
     """Many clean labels as an Enum, which keeps their indices so that nobody has to find them again; or None."""
     few = None
-    if (
-        type(values) is np.ndarray
-        and values.dtype.kind == "U"
-        and values.ndim == 1
-        and len(values) >= _CODED_FROM
-    ):
-        few = few_in_array(values)
-    elif isinstance(values, pl.Series) and len(values) >= _CODED_FROM and values.dtype == pl.String:
-        few = few_texts(values)
+    if type(values) is np.ndarray and values.dtype.kind == "U" and values.ndim == 1:
+        few = few_in_array(values) if len(values) >= _CODED_FROM else None
+    elif isinstance(values, pl.Series) and values.dtype == pl.String:
+        few = few_texts(values) if len(values) >= _CODED_FROM else None
     if few is None or not _are_stripped(few[1]):
         return None
     return pl.Series(name, few[0]).cat.to(pl.Enum(few[1]))

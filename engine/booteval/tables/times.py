@@ -5,7 +5,7 @@ import polars as pl
 
 from booteval.arrays import Ints
 from booteval.errors import InputError, quote
-from booteval.tables.columns import Column, as_dates, date_spellings
+from booteval.tables.columns import Column, date_readings
 
 
 def as_times(column: Column) -> pl.Series | None:
@@ -15,8 +15,7 @@ def as_times(column: Column) -> pl.Series | None:
         first = series.drop_nulls().head(1)
         if series.dtype != pl.String or not first.str.contains(r"\d\W+\w*\d|^[A-Za-z]+ \d{4}$").any():
             return None
-        readings = (as_dates(series, spelling) for spelling in date_spellings(first[0]))
-        complete = [dates for dates in readings if dates.null_count() == series.null_count()]
+        complete = [dates for dates in date_readings(series) if dates.null_count() == series.null_count()]
         if not complete or not all(dates.equals(complete[0]) for dates in complete):
             return None
         series = complete[0]
@@ -25,17 +24,11 @@ def as_times(column: Column) -> pl.Series | None:
 
 def _moments(column: Column) -> pl.Series:
     """Numbers, or else points in time."""
-    series = column.series
-    column.refuse(series.is_null().to_numpy(), "missing_value", "cannot be put in order. Fill it in.")
-    if series.dtype.is_temporal():
-        return series.cast(pl.Datetime("us"))
-    if not series.head(1).cast(pl.Float64, strict=False).has_nulls():
-        return pl.Series(column.numbers())
-    Column(
-        texts := series.unique(maintain_order=True), column.pointer
-    ).time_order()  # which refuses a doubtful date
-    readings = (as_dates(texts, spelling) for spelling in date_spellings(texts[0]))
-    return series.replace_strict(texts, next(dates for dates in readings if not dates.has_nulls()))
+    if (series := column.series).dtype == pl.String and not series.has_nulls():  # each date is parsed once
+        texts = series.unique(maintain_order=True)
+        column = Column(series.replace_strict(texts, Column(texts, column.pointer).times()), column.pointer)
+    times = column.times()
+    return times.cast(pl.Datetime("us")) if times.dtype.is_temporal() else pl.Series(column.numbers())
 
 
 def common_order(first: Column, second: Column) -> tuple[Ints, Ints]:

@@ -37,11 +37,8 @@ class Binary(Classification):
     def read(self, reading: Reading) -> list[Sample]:
         request, true, columns = reading.request, self.target(reading), reading.once(ClassColumns)
         if reading.positive is None:
-            whole = (
-                [resolve(rule.metric, request=request) for rule in request.gate]
-                if request.per_class
-                else reading.metrics
-            )
+            gated = [resolve(rule.metric, request=request) for rule in request.gate]
+            whole = gated if request.per_class else reading.metrics
             needy = [metric.name for metric in whole if metric.reads.positive_class]
             if needy or any("y_score" in run.outputs for run in reading.runs):
                 raise columns.classes.ask_for_positive(needy[0] if needy else "y_score")

@@ -178,11 +178,7 @@ class ClassColumns:
         if column is None and role is not None:
             with suppress(InputError):  # a column that no metric reads may be broken
                 column = self._read_prediction(role)
-        if column is None:
-            return None
-        places = [self.classes.index(value) for value in column.values]
-        codes: Ints = np.array([*(-1 if place is None else place for place in places), -1])[column.codes]
-        return codes
+        return None if column is None else self.classes.places(column)
 
     def _in_order_shown(self, index: int, names: dict[int, str]) -> dict[int, str]:
         """An array of scores follows the order of classes that the run's own labels show."""
@@ -201,11 +197,8 @@ class ClassColumns:
         )
         finding = f"The labels that {quote(run.model)} predicts show that its scores are for {order}, in that order."
         if -1 in shown or not role.positional or self._array_labels:
-            remedy = (
-                "List the classes in that order in labels"
-                if role.positional
-                else "Check which column is whose"
-            )
+            listing = "List the classes in that order in labels"
+            remedy = listing if role.positional else "Check which column is whose"
             raise InputError("outputs_contradict", f"{finding} {remedy}.", role.pointer)
         self._reading.assumptions.append(f"{finding} They were read so.")
         return dict(zip(shown, columns, strict=True))

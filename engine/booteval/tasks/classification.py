@@ -86,3 +86,9 @@ def outside_unit_range(score: Floats) -> Bools:
     outside: Bools = score < 0
     outside |= score > 1
     return outside
+
+
+def total_is_off(scores: Floats) -> Bools:
+    """Where a row's scores do not add up to 1, even though each may be rounded to three digits."""
+    off: Bools = np.abs(scores.sum(axis=1) - 1) > 0.015 + 0.0005 * scores.shape[1]
+    return off

@@ -29,13 +29,8 @@ def classes_shown(scores: Floats, predicted: Ints) -> list[int] | None:
     table = np.bincount(cells, minlength=width**2).reshape(width, width)
     seen = table.any(axis=1)
     shown = np.where(seen, table.argmax(axis=1), -1)
-    if (
-        seen.sum() < 2
-        or len(set(shown[seen])) < seen.sum()
-        or (table.max(axis=1) < _NEARLY_ALL * table.sum(axis=1)).any()
-    ):
-        return None
-    if table.sum() < _FEWEST_ROWS:
+    is_mixed = (table.max(axis=1) < _NEARLY_ALL * table.sum(axis=1)).any()
+    if is_mixed or table.sum() < _FEWEST_ROWS or not 2 <= seen.sum() == len(set(shown[seen])):
         return None
     if seen.sum() == width - 1:
         shown[~seen] = next(iter(set(range(width)) - set(shown)))

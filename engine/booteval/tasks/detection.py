@@ -84,8 +84,7 @@ class _Objects:
 
 def _objects(items: Items, role: Role, classes: Mapping[Key, int], order: Indices | None = None) -> _Objects:
     """Those of these classes, in the job's images. Within an image and a class they keep the `order` of the rows."""
-    codes, values = items.long.column(role).codes()
-    label = np.array([*(classes.get(label_key(value), -1) for value in values), -1])[codes]
+    label = items.long.column(role).mapped(lambda value: classes.get(label_key(value), -1), -1)
     image, rows = items.item_of[role.table], np.arange(len(label)) if order is None else order
     rows = rows[(image[rows] >= 0) & (label[rows] >= 0)]
     rows = rows[np.argsort(image[rows] * len(classes) + label[rows], kind="stable")]
@@ -120,12 +119,11 @@ def _detections(reading: Reading, run: RunRoles, classes: Mapping[Key, int]) -> 
     is_detection = items.long.column(role).series.is_not_null().to_numpy()
     column.refuse(np.isnan(score) & is_detection, "missing_prediction", "is no score. Fill it in.")
     by_id = Column.of(items.frame, items.id_column, "/id").groups()[image]
-    order = pl.DataFrame({"score": -score, "image": by_id}).select(
-        pl.arg_sort_by("score", "image", maintain_order=True)
-    )
+    keys = pl.DataFrame({"score": -score, "image": by_id})
+    order = keys.select(pl.arg_sort_by("score", "image", maintain_order=True)).to_series().to_numpy()
     place = np.empty(len(score), np.int64)
-    place[order.to_series().to_numpy()] = np.arange(len(score))
-    detections = _objects(items, role, classes, order.to_series().to_numpy())
+    place[order] = np.arange(len(score))
+    detections = _objects(items, role, classes, order)
     if outside := np.count_nonzero(is_detection & (image < 0)):
         message = (
             f"{outside:,} detections of {quote(run.model)} are in images without a truth. They were left out."
@@ -177,14 +175,9 @@ class _Matcher:
         ignored |= np.where((low <= detections.areas) & (detections.areas <= high), 0, everywhere & ~hit)
         kept = (self._rank <= metric.arguments.get("detections", MOST_DETECTIONS)) & (ignored != everywhere)
         matches = {"label": detections.label, "place": self._place, "hit": hit, "ignored": ignored}
-        return (
-            Ragged.of(len(true.items), true.image[counted], label=true.label[counted]),
-            Ragged.of(
-                len(true.items),
-                detections.image[kept],
-                **{name: each[kept] for name, each in matches.items()},
-            ),
-        )
+        matches = {name: values[kept] for name, values in matches.items()}
+        objects = Ragged.of(len(true.items), true.image[counted], label=true.label[counted])
+        return objects, Ragged.of(len(true.items), detections.image[kept], **matches)
 
 
 class Detection(ImageTask):

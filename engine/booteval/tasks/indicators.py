@@ -9,10 +9,9 @@ from booteval.arrays import Floats
 from booteval.errors import InputError
 from booteval.schema.base import Label
 from booteval.tables.columns import Column
+from booteval.tasks.classification import outside_unit_range, total_is_off
 from booteval.tasks.reading import Reading
 from booteval.tasks.roles import Role
-
-_ROUNDING = 0.015
 
 
 def matrix(reading: Reading, role: Role) -> Floats | None:
@@ -33,16 +32,14 @@ def flags(reading: Reading, role: Role) -> Floats | None:
 
 def one_class_per_row(reading: Reading) -> bool:
     """Whether a truth with a column per label is one-hot, and the models too choose among classes."""
-    labelled = [reading.truth, *(run.outputs["y_pred"] for run in reading.runs if "y_pred" in run.outputs)]
-    for role in (role for role in labelled if not isinstance(role.columns, str)):
+    for role in (role for role in reading.labelled if not isinstance(role.columns, str)):
         values = flags(reading, role)
         if values is None or (np.abs(values.sum(axis=1) - 1) > 0).any():
             return False
     for run in reading.runs:
         scores = matrix(reading, run.outputs["y_score"]) if "y_score" in run.outputs else None
-        if scores is None or ((scores < 0) | (scores > 1)).any():  # logits could be either
-            continue
-        if (np.abs(scores.sum(axis=1) - 1) > _ROUNDING + 0.0005 * scores.shape[1]).any():
+        # Logits could be of either task.
+        if scores is not None and not outside_unit_range(scores).any() and total_is_off(scores).any():
             return False
     return all(run.threshold is None for run in reading.runs)
 

@@ -6,7 +6,7 @@ from booteval.arrays import Floats, Ints
 from booteval.errors import InputError
 from booteval.metrics.sample import Sample
 from booteval.tasks.class_columns import ClassColumns
-from booteval.tasks.classification import Classification
+from booteval.tasks.classification import Classification, total_is_off
 from booteval.tasks.reading import Reading
 
 
@@ -30,11 +30,9 @@ class Multiclass(Classification):
     def read(self, reading: Reading) -> list[Sample]:
         true, columns, samples = self.target(reading), reading.once(ClassColumns), []
         for index, run in enumerate(reading.runs):
-            sample = (
-                self.with_scores(reading, run, true, _scores(reading, index))
-                if "y_score" in run.outputs
-                else true
-            )
+            sample = true
+            if "y_score" in run.outputs:
+                sample = self.with_scores(reading, run, true, _scores(reading, index))
             labels = columns.prediction(index) if "y_pred" in run.outputs else self.decide(sample, run.cut)
             samples.append(sample.with_columns(y_pred=labels))
         return samples
@@ -53,10 +51,8 @@ def _scores(reading: Reading, index: int) -> Floats:
             "invalid_columns", "A multiclass task needs scores for two classes or more.", pointer
         )
     score = np.column_stack([columns.score(index, name) for name in names])
-    off = np.abs(score.sum(axis=1) - 1) > 0.015 + 0.0005 * len(names)  # each may be rounded to three digits
-    columns.improbable(
-        index, names[0], off, "and the other classes' scores do not add up to 1. Send probabilities."
-    )
+    problem = "and the other classes' scores do not add up to 1. Send probabilities."
+    columns.improbable(index, names[0], total_is_off(score), problem)
     return score
 
 

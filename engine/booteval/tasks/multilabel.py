@@ -45,10 +45,7 @@ class _LabelLists:
     """The lists of labels in the truth and the predictions. A role that holds flags instead has none."""
 
     def __init__(self, reading: Reading) -> None:
-        self.roles = [
-            reading.truth,
-            *(run.outputs["y_pred"] for run in reading.runs if "y_pred" in run.outputs),
-        ]
+        self.roles = reading.labelled
         self.separator = reading.learn("separator", lambda: _separator(reading, self.roles))
         self.are_lists = reading.learn(
             "lists of labels",
@@ -72,10 +69,8 @@ class _LabelLists:
 
     def of(self, role: Role) -> list[tuple[Column, Ints, list[list[Label]]]] | None:
         """For each of a role's columns: it, each row's cell or -1, and the labels in each distinct cell."""
-        if not (
-            self.are_lists
-            and self._reading.learn(f"{role.pointer} lists labels", lambda: self._holds_labels(role))
-        ):
+        question = f"{role.pointer} lists labels"
+        if not (self.are_lists and self._reading.learn(question, lambda: self._holds_labels(role))):
             return None
         parts = []
         for column in (self._reading.column(role, name) for name in role.names()):
@@ -162,13 +157,9 @@ def _classes(reading: Reading, tags: list[Label]) -> Classes:
     listed = reading.request.labels
     if listed is None and named and not tags:
         listed = list(next(role for role in spread if not role.positional).columns)
-    elif (
-        listed is None
-        and spread
-        and not named
-        and set(map(label_key, tags)) <= set(range(len(spread[0].columns)))
-    ):
-        listed = list(range(len(spread[0].columns)))
+    elif listed is None and spread and not named:
+        places = range(len(spread[0].columns))
+        listed = list(places) if set(map(label_key, tags)) <= set(places) else None
     classes = Classes([], listed, [*tags, *named])
     reading.limits.require("max_classes", len(classes.labels), "labels", reading.truth.pointer)
     return classes

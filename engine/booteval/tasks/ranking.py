@@ -88,11 +88,9 @@ def _run_hits(reading: Reading, run: RunRoles, grade: Floats) -> Hits:
     items = reading.items
     long, ids = items.long, _ids(items.long)
     base, table, column = long.tables[long.base], long.tables[run.table], long.column(run.outputs["y_score"])
-    score = column.numbers()
-    name = column.series.name
-    if _RANK.search(name) and reading.learn(
-        f"{run.model} ranks by {name}", lambda: not (score % 1 > 0).any()
-    ):
+    score, name = column.numbers(), column.series.name
+    question = f"{run.model} ranks by {name}"
+    if _RANK.search(name) and reading.learn(question, lambda: not (score % 1 > 0).any()):
         score = -score
     judged, retrieved = comparable_ids([base, table], ids)
     if run.table != long.base:
@@ -150,13 +148,10 @@ def _ranked(queries: int, query: Indices, score: Floats, grade: Floats, names: p
     rows = np.flatnonzero((query >= 0) & ~np.isnan(score))
     retrieved = np.bincount(query[rows], minlength=queries)
     same, falls = np.diff(query[rows]) == 0, np.diff(score[rows])
-    if (falls[same] > 0).any() or len(rows) - same.sum() > np.count_nonzero(
-        retrieved
-    ):  # a run's file is sorted
-        order = pl.DataFrame({"query": query[rows], "score": -score[rows]}).select(
-            pl.arg_sort_by("query", "score")
-        )
-        rows = rows[order.to_series().to_numpy()]
+    is_sorted = not (falls[same] > 0).any() and len(rows) - same.sum() <= np.count_nonzero(retrieved)
+    if not is_sorted:  # a run's file usually is
+        keys = pl.DataFrame({"query": query[rows], "score": -score[rows]})
+        rows = rows[keys.select(pl.arg_sort_by("query", "score")).to_series().to_numpy()]
         same, falls = np.diff(query[rows]) == 0, np.diff(score[rows])
     tied = np.append(False, same & (falls == 0))[: len(rows)]
     if len(places := np.flatnonzero(tied | np.roll(tied, -1))):

@@ -73,6 +73,11 @@ class Reading:
         return self.shared["y_true"]
 
     @property
+    def labelled(self) -> list[Role]:
+        """The truth, and each run's `y_pred` that there is."""
+        return [self.truth, *(run.outputs["y_pred"] for run in self.runs if "y_pred" in run.outputs)]
+
+    @property
     def items(self) -> Items:
         """For a task that groups the rows into items."""
         assert self.grouped is not None
@@ -114,6 +119,10 @@ class Reading:
             detail = f"This task takes one column here, not {quote_all(role.names())}. Scores per class go in y_score."
             raise InputError("invalid_columns", detail, role.pointer)
         return self.column(role, role.columns)
+
+    def first(self, role: Role) -> Column:
+        """The first of a role's columns, or its only one."""
+        return self.column(role, role.names()[0])
 
     def noted(self, model: str | None, column: Column, values: Values) -> Values:
         """The values of a column, with the missing ones, which are NaN or a negative index, noted."""

@@ -71,7 +71,7 @@ class Recommendation(Tallied):
         relevant, users, samples = _entries(lists), len(lists), []
         ideal = _hits(users, relevant.with_columns(rank=places_within(relevant["user"].to_numpy())))
         if (unjudged := ideal.retrieved == 0).any():
-            reading.gaps.append((None, reading.column(reading.truth, reading.truth.names()[0]), unjudged))
+            reading.gaps.append((None, reading.first(reading.truth), unjudged))
         for run in reading.runs:
             entries = _entries(_lists(reading, run.outputs["y_pred"], joined))
             if not (entries["rank"] > 1).any():

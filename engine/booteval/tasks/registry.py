@@ -43,9 +43,8 @@ def recognise(tasks: Sequence[Task], reading: Reading) -> Task:
             f"The columns do not show the task. Set task to one of {quote_all(task.name for task in tasks)}."
         )
         raise InputError("task_required", detail, "/task")
-    for option in (
-        option for task in TASKS.values() for option in task.options if option not in chosen.options
-    ):
+    unused = [option for task in TASKS.values() for option in task.options if option not in chosen.options]
+    for option in unused:
         stated = getattr(reading.request, option, None)
         if stated is not None and stated is not False:
             detail = f"A {chosen.name} task has no use for {option}. Leave it out, or set task."

@@ -24,12 +24,9 @@ class Regression(Task):
         has_scores = any(list(run.outputs) != ["y_pred"] for run in reading.runs)
         if has_scores or request.labels or request.positive_label is not None or request.per_class:
             return False
-        if not all(
-            isinstance(role.columns, str)
-            for role in (reading.truth, *(run.outputs["y_pred"] for run in reading.runs))
-        ):
+        if not all(isinstance(role.columns, str) for role in reading.labelled):
             return False
-        columns = [reading.one(reading.truth), *(reading.one(run.outputs["y_pred"]) for run in reading.runs)]
+        columns = list(map(reading.one, reading.labelled))
         try:
             true, *predicted = (values[~np.isnan(values)] for values in (c.numbers() for c in columns))
         except InputError as error:

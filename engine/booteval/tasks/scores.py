@@ -31,11 +31,8 @@ _DOMAINS = {
 
 def _values(reading: Reading, run: RunRoles, names: set[str]) -> Floats:
     column, (low, high) = reading.one(run.outputs["value"]), ends_of(reading.value_range)
-    if (
-        reading.is_learning
-        and reading.metrics
-        and all(metric.computation.ranked for metric in reading.metrics)
-    ):
+    only_quantiles = reading.metrics and all(metric.computation.ranked for metric in reading.metrics)
+    if reading.is_learning and only_quantiles:
         values = reading.noted(run.model, column, column.numbers(OUTCOMES, infinite=True))
     else:
         if column.series.dtype.is_float():

@@ -37,12 +37,7 @@ def _overlaps(
 ) -> pl.DataFrame:
     """By image and class. Pixels whose true class is not among the `classes` are void."""
     frame = items.long.tables[run.table].frame
-    truth, output = (
-        np.array([*(-1 if (k := classes.index(value)) is None else k for value in column.values), -1])[
-            column.codes
-        ]
-        for column in (true, predicted)
-    )
+    truth, output = classes.places(true), classes.places(predicted)
     image = np.where(truth >= 0, items.item_of[run.table], -1)
     if names := class_counts(frame.columns):
         common, *others = (_pixels(frame, name) for name in names)
@@ -87,11 +82,8 @@ class Segmentation(ImageTask):
         for run, (true, predicted) in zip(reading.runs, columns, strict=True):
             if (extra := items.item_of[run.table] < 0).any() and not reading.drops_missing:
                 ids = Column.of(items.long.tables[run.table].frame, items.id_column, "/id")
-                ids.refuse(
-                    extra,
-                    "missing_id",
-                    f'is an image that only {quote(run.model)} has. Set missing to "drop".',
-                )
+                problem = f'is an image that only {quote(run.model)} has. Set missing to "drop".'
+                ids.refuse(extra, "missing_id", problem)
             if (absent := ~np.isin(np.arange(len(items)), items.item_of[run.table])).any():
                 reading.gaps.append((run.model, Column.of(items.frame, items.id_column, "/id"), absent))
             image, label, common, union = (
@@ -100,11 +92,8 @@ class Segmentation(ImageTask):
             if not len(image):
                 raise InputError("no_rows", "No pixel has a true class that counts.", "/labels")
             occurs = occurring(len(items), size, image, label)
-            rows = {
-                "y_true": occurs,
-                "y_pred": occurs,
-                ERRORS: np.bincount(image, union - common, len(items)),
-            }
+            errors = np.bincount(image, union - common, len(items))
+            rows = {"y_true": occurs, "y_pred": occurs, ERRORS: errors}
             overlaps = Ragged.of(len(items), image, label=label, intersection=common, union=union)
             samples.append(Sample(rows, size, ragged={OVERLAPS: overlaps}))
         return samples

@@ -92,7 +92,7 @@ class Tags(Tallied):
 
     def recognises(self, reading: Reading) -> bool:
         truth = reading.truth
-        first = reading.column(truth, truth.names()[0]).head(_FIRST_ROWS).series
+        first = reading.first(truth).head(_FIRST_ROWS).series
         if any("y_pred" not in run.outputs for run in reading.runs):
             return False
         labels = list(map(str, reading.request.labels or ()))
@@ -111,25 +111,19 @@ class Tags(Tallied):
 
     def read(self, reading: Reading) -> list[Sample]:
         labels = {str(place): str(label) for place, label in enumerate(reading.request.labels or ())}
-        truth, padded = reading.column(reading.truth, reading.truth.names()[0]), _tags(reading, reading.truth)
+        truth, padded = reading.first(reading.truth), _tags(reading, reading.truth)
         tags = _without_padding(padded, padded)
         lengths, kinds = tags.list.len().to_numpy().astype(np.intp), dict[str, int]()
         row = np.repeat(np.arange(len(tags)), lengths)
-        if (
-            reading.is_learning
-            and lengths.max() == 1
-            and _flat(tags).replace(labels).str.contains("^[IELM]").any()
-        ):
+        single = reading.is_learning and lengths.max() == 1
+        if single and _flat(tags).replace(labels).str.contains("^[IELM]").any():
             detail = "Each row holds one tag, which cuts entities apart. Give a sentence's tags as one list."
             raise InputError("invalid_columns", detail, reading.truth.pointer)
         true, samples = _entities(truth, tags, row, labels, kinds), []
         shared = digests(tags.list.join(" "))
         for run in reading.runs:
             role = run.outputs["y_pred"]
-            column, output = (
-                reading.column(role, role.names()[0]),
-                _without_padding(_tags(reading, role), padded),
-            )
+            column, output = reading.first(role), _without_padding(_tags(reading, role), padded)
             if (unequal := output.list.len().to_numpy() != lengths).any():
                 absent = unequal & (output.list.len().to_numpy() == 0)
                 column.refuse(unequal & ~absent, "unequal_lengths", "has not as many tags as the truth.")

@@ -37,8 +37,5 @@ class Tallied(Task):
         )
 
     def errors(self, sample: Sample, metric: Metric) -> Floats:
-        return (
-            metric.computation.moves_with(sample, metric.arguments)
-            if metric.computation.moves_with
-            else sample[self.outputs[0]]
-        )
+        moves_with = metric.computation.moves_with
+        return moves_with(sample, metric.arguments) if moves_with else sample[self.outputs[0]]

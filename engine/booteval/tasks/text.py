@@ -84,11 +84,8 @@ def _output(reading: Reading, role: Role, beside_lists: bool) -> tuple[pl.Series
             raise _several_texts(role)
         return listed[0], False
     compared_whole = beside_lists and {metric.name for metric in reading.metrics} == {"exact_match"}
-    if (
-        reading.is_learning
-        and not compared_whole
-        and 2 * listed[0].str.contains(r"\S \S").sum() > listed[0].count()
-    ):
+    are_phrases = reading.is_learning and 2 * listed[0].str.contains(r"\S \S").sum() > listed[0].count()
+    if are_phrases and not compared_whole:
         raise _several_texts(role)
     return _joined(listed, _BETWEEN_TOKENS if beside_lists else " "), True
 
@@ -103,11 +100,8 @@ def _several_texts(role: Role) -> InputError:
 def _refuse_objects(reading: Reading, references: pl.Series, outputs: list[pl.Series]) -> None:
     """Saved objects such as `[{'generated_text': …}]` would be scored with their keys."""
     for run, output in zip(reading.runs, outputs, strict=True):
-        if (
-            output.count()
-            and output.str.contains(_OBJECT).all()
-            and not references.str.contains("{", literal=True).any()
-        ):
+        are_objects = output.count() and output.str.contains(_OBJECT).all()
+        if are_objects and not references.str.contains("{", literal=True).any():
             role = run.outputs["y_pred"]
             detail = f"{quote(role.names()[0])} holds objects, and the references do not. Send the text inside them."
             raise InputError("invalid_columns", detail, role.pointer)
@@ -169,13 +163,10 @@ class TextTask(Tallied):
     def recognises(self, reading: Reading) -> bool:
         """Sentences that are no labels. A classifier errs with another row's label, and a writer with a new text."""
         request, truth = reading.request, reading.truth
-        if (
-            request.labels
-            or request.per_class
-            or any(list(run.outputs) != ["y_pred"] for run in reading.runs)
-        ):
+        has_scores = any(list(run.outputs) != ["y_pred"] for run in reading.runs)
+        if has_scores or request.labels or request.per_class:
             return False
-        true, output = reading.column(truth, truth.names()[0]), reading.runs[0].outputs["y_pred"]
+        true, output = reading.first(truth), reading.runs[0].outputs["y_pred"]
         first = true.head(_FIRST_ROWS).series.drop_nulls()
         if first.dtype != pl.String or not isinstance(output.columns, str):
             return False
@@ -201,12 +192,8 @@ class TextTask(Tallied):
             reading.signatures[metric.key] = signature(metric, texts)
             how = metric.word("normalize") if "normalize" in metric.parameters else "none"
             cleaned = texts.changed(partial(normalized, how=how))
-            parts = in_pairs(
-                [
-                    partial(COUNTS.get(metric.name, rouge_scores), cleaned.part(*ends), metric)
-                    for ends in pairwise(cuts)
-                ]
-            )
+            count = COUNTS.get(metric.name, rouge_scores)
+            parts = in_pairs([partial(count, cleaned.part(*ends), metric) for ends in pairwise(cuts)])
             for of_run, counts in zip(columns, np.concatenate(parts, axis=1), strict=True):
                 of_run[tally_column(metric.name, metric.arguments)] = counts
         return list(map(Sample, columns))

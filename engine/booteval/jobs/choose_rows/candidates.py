@@ -73,10 +73,7 @@ class Candidates:
         has_truth &= read
         self.judged = GOLD in table.roles.runs[0].further
         self.outputs = reading.available(samples)
-        self.runs = {
-            name: [i for i, run in enumerate(table.roles.runs) if run.model == name]
-            for name in table.roles.models
-        }
+        self.runs = table.roles.places
 
         chance = label_chances(table)
         assert chance is not None

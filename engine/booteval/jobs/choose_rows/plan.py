@@ -10,6 +10,7 @@ from booteval.jobs.choose_rows.candidates import Candidates
 from booteval.jobs.choose_rows.chances import Stakes, after_two_rounds, capped, drawn, need_for
 from booteval.jobs.choose_rows.questions import Question, questions_of, stakes_of, stakes_of_judge
 from booteval.jobs.labelling import outcomes
+from booteval.jobs.labelling.pool import pool_serves
 from booteval.jobs.notices import Notices
 from booteval.jobs.provenance import data_digest
 from booteval.jobs.steps import Chunk, Outcome, require_affordable
@@ -42,10 +43,8 @@ class ChooseRowsPlan:
         """Draw the rows."""
         request, rows, notices = self._request, self._rows, Notices()
         stakes, earlier, alpha = self._stakes(notices), slice(rows.earlier), 1 - request.confidence_level
-        size, total = (
-            rows.earlier + (len(rows.places) - rows.earlier) / rows.kept,
-            rows.earlier + request.budget,
-        )
+        size = rows.earlier + (len(rows.places) - rows.earlier) / rows.kept
+        total = rows.earlier + request.budget
         ones = np.ones(len(rows.places))
         alike = Stakes(0 * ones, ones, np.array([ones, ones]))
         need = need_for([each or alike for each in stakes], min(total, size), size, alpha)
@@ -54,9 +53,8 @@ class ChooseRowsPlan:
         chance, of_earlier = after_two_rounds(*self._rounds(need, among_kept * rows.kept, size))
 
         def widths(question: Question, of: Stakes | None) -> ExpectedWidth:
-            widest = (question.metric.scale.high - question.metric.scale.low) * (
-                2 if question.baseline else 1
-            )
+            scale = question.metric.scale
+            widest = (scale.high - scale.low) * (2 if question.baseline else 1)
             width, at_random = (
                 of and min(of.width(each, size, alpha), widest)
                 for each in (chance, ones * min(total / size, 1))
@@ -100,24 +98,17 @@ class ChooseRowsPlan:
     def _stakes(self, notices: Notices) -> list[Stakes | None]:
         rows, request = self._rows, self._request
         stakes: list[Stakes | None] = [None] * len(self._questions)
-        dependent = request.block or request.is_crossed
-        plain = not (dependent or request.weight or request.average_over or request.tunes_threshold)
-        if rows.judged and plain:
+        served = pool_serves(request, chosen=True)
+        if rows.judged and served:
             stakes = [stakes_of_judge(each, rows.samples, rows.runs, request) for each in self._questions]
-        elif rows.task.name in outcomes.TASKS and plain:
+        elif rows.task.name in outcomes.TASKS and served:
             possible = outcomes.Outcomes(rows.samples, rows.labelled)
             stakes = [stakes_of(each, possible, rows.runs) for each in self._questions]
-        for question in (
-            question for question, each in zip(self._questions, stakes, strict=True) if not each
-        ):
-            message = (
-                f"It is not known which rows matter to {question.metric.key} here, so for it all count alike."
-            )
-            notices.add("random_choice", message)
-        if (
-            "probabilities" not in rows.outputs
-            and not (rows.task.name == "regression" and rows.labelled)
-            and any(stakes)
-        ):
+        for question, each in zip(self._questions, stakes, strict=True):
+            if not each:
+                unknown = f"It is not known which rows matter to {question.metric.key} here"
+                notices.add("random_choice", f"{unknown}, so for it all count alike.")
+        knows_errors = "probabilities" in rows.outputs or (rows.task.name == "regression" and rows.labelled)
+        if any(stakes) and not knows_errors:
             notices.add("guessed_width", "Without probabilities, the widths to expect are rough guesses.")
         return stakes

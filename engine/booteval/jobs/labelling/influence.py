@@ -35,10 +35,8 @@ def _on_sums(metric: Metric, statistic: Sums, rows: Sample) -> Influence | None:
     terms = statistic.terms(rows, metric.arguments)
     if terms.n_bins * len(terms.values) > _MOST_SUMS or statistic.per_unit:
         return None
-    summary, total = (
-        Scorer(rows, [metric]).summary(metric),
-        len(rows) if rows.mass is None else rows.mass.sum(),
-    )
+    summary = Scorer(rows, [metric]).summary(metric)
+    total = len(rows) if rows.mass is None else rows.mass.sum()
     sums = summary.observed
     size = np.tile([float(np.mean(np.abs(term))) or 1.0 for term in terms.values], terms.n_bins)
 

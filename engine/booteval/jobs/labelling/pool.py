@@ -7,9 +7,17 @@ import numpy as np
 
 from booteval.arrays import Floats, Indices
 from booteval.metrics.sample import Sample
+from booteval.schema.predictions import PredictionsFields
 
 _FEWEST_ROWS, _ROWS_PER_LABEL = 1 << 18, 500
 _KNOTS, _CLASSES = 32, 8
+
+
+def pool_serves(request: PredictionsFields, chosen: bool) -> bool:
+    """Whether a job's intervals can draw on a pool. `chosen` rows may depend on each other only in plain clusters."""
+    if chosen and (request.block or request.is_crossed):
+        return False
+    return not (request.weight or request.average_over or request.tunes_threshold)
 
 
 def thinned(rows: Indices, labels: int, classes: int, rng: np.random.Generator) -> Indices:
@@ -50,10 +58,8 @@ class Pool:
                     continue
                 is_class = name == "y_pred" and sample.n_classes > 0
                 if is_class and ours.ndim == 1:
-                    common = np.argsort(-np.bincount(ours, minlength=2))[
-                        : min(sample.n_classes - 1, _CLASSES)
-                    ]
-                    yield from (1.0 * (ours == label) for label in common)
+                    common = np.argsort(-np.bincount(ours, minlength=2))
+                    yield from (1.0 * (ours == k) for k in common[: min(sample.n_classes - 1, _CLASSES)])
                 else:
                     rank = _rank(ours if ours.ndim == 1 else ours.max(axis=1))
                     yield from (rank, 2 * np.abs(rank - 0.5))

@@ -38,11 +38,9 @@ class PooledIntervals:
     def estimate(self, interval: Interval, metric: Metric, model: str) -> Interval:
         """In the place of a model's default `interval`."""
         effects = self._effects(metric, model) if self._chosen else None
-        return (
-            interval
-            if effects is None or math.isnan(interval.estimate)
-            else self._assisted(interval, effects)
-        )
+        if effects is None or math.isnan(interval.estimate):
+            return interval
+        return self._assisted(interval, effects)
 
     def difference(self, interval: Interval, metric: Metric, model: str, baseline: str) -> Interval:
         """In the place of the default `interval` of a model minus its baseline."""
@@ -97,9 +95,7 @@ class PooledIntervals:
         def worst(side: int) -> float:
             """The most that one label can move the estimate: among the chosen, or as the pool's worst rows would."""
             bounds, as_expected = (side * (effects.possible - expected)).max(axis=0), side * expected
-            one_row = 1 / float(
-                pool.mass.sum()
-            )  # a row adds what is expected of it, and its weighted residual
+            one_row = 1 / float(pool.mass.sum())  # it adds what is expected of it, and its weighted residual
             like_the_worst = float(ours[bounds[:n].argmax()])
             pulls = bounds + as_expected * (one_row / like_the_worst)
             unchosen = like_the_worst * _mean_of_largest(pulls, like_the_worst, assumed(side))

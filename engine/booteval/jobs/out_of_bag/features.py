@@ -11,7 +11,7 @@ from booteval.arrays import Array, Floats, Indices
 from booteval.errors import InputError, quote
 from booteval.jobs.notices import Notices
 from booteval.resampling.dependence import names_an_id
-from booteval.tables.columns import MISSING_MARKS, Column, as_dates, date_spellings
+from booteval.tables.columns import MISSING_MARKS, Column, date_readings
 from booteval.tables.frames import is_row_number
 from booteval.tables.spelling import settle
 
@@ -135,8 +135,7 @@ def _days(dates: pl.Series) -> Floats:
 def _text_days(column: Column, stated: pl.Series) -> Floats | None:
     """The days of text that is all dates."""
     text = column.series.filter(stated).str.strip_chars()
-    readings = [as_dates(text, spelling) for spelling in date_spellings(text[0])]
-    complete = [_days(dates) for dates in readings if not dates.has_nulls()]
+    complete = [_days(dates) for dates in date_readings(text) if not dates.has_nulls()]
     if not complete:
         return None
     days, wrong = np.full(len(stated), np.nan), np.zeros(len(stated), bool)

@@ -10,6 +10,7 @@ from booteval.errors import quote
 from booteval.jobs.predictions.long_tables import Splitting, require_paired_runs
 from booteval.jobs.predictions.pairing import pair, require_agreement
 from booteval.jobs.predictions.roles import Roles, check_request, holders
+from booteval.jobs.predictions.stated import stated_ids
 from booteval.limits import Limits
 from booteval.metrics.registry import stated_metrics
 from booteval.resampling.sampling import design_columns
@@ -41,10 +42,7 @@ class Arrangement:
         """Knows what a long table calls its runs."""
         self.roles = self._roles()
         if request.paired_runs:
-            counted = {
-                name: range(1, 1 + sum(run.model == name for run in self.roles.runs))
-                for name in self.roles.models
-            }
+            counted = {name: range(1, 1 + len(runs)) for name, runs in self.roles.places.items()}
             require_paired_runs(counted | self.split.run_names)
         check_request(self.request, self.roles, limits)
         if self._spread_lists(limits):
@@ -120,9 +118,8 @@ class Arrangement:
 
     def _follow(self, key: str, filtered: Table, kept: Bools) -> None:
         """Items that a filter took out of one table also leave a table that lacks its column."""
-        stated, table = self.request.id or "id", self.tables[key]
-        ids = [stated] if isinstance(stated, str) else stated
-        if self.request.id or all(look_up(own.frame.columns, "id") for own in (table, filtered)):
+        ids, table = stated_ids(self.request) or ["id"], self.tables[key]
+        if self.request.id or all(look_up(each.frame.columns, "id") for each in (table, filtered)):
             ours, theirs = comparable_ids([table, filtered], ids)
             gone = theirs.filter(~kept).join(theirs.filter(kept), theirs.columns, "anti")
             rows = ours.with_row_index("row").join(gone, ours.columns, "anti", maintain_order="left")["row"]
@@ -150,20 +147,21 @@ class Arrangement:
     def _spread_lists(self, limits: Limits) -> bool:
         """Lists of numbers that were saved as text become the columns that real lists do. Tags stay as they are."""
         scores = [run.outputs["y_score"] for run in self.roles.runs if "y_score" in run.outputs]
-        found = False
+        any_spread = False
         for role in self.roles.all():
             table = self.tables[role.table]
-            if not isinstance(role.columns, str) or not may_be_lists(
-                table.frame.get_column(role.columns, default=None)
-            ):
+            text = (
+                table.frame.get_column(role.columns, default=None) if isinstance(role.columns, str) else None
+            )
+            if text is None or not may_be_lists(text):
                 continue
-            columns = spread_numbers(Column(table.frame[role.columns], role.pointer).series, limits)
+            columns = spread_numbers(Column(text, role.pointer).series, limits)
             if columns and (
                 role in scores or len(columns) == 1 or all(c.is_in([0.0, 1.0]).all() for c in columns)
             ):
-                frame = table.frame.drop(pl.selectors.by_name(role.columns)).with_columns(columns)
-                self.tables[role.table], found = replace(table, frame=frame), True
-        return found
+                frame = table.frame.drop(pl.selectors.by_name(text.name)).with_columns(columns)
+                self.tables[role.table], any_spread = replace(table, frame=frame), True
+        return any_spread
 
     def _pair(self) -> None:
         roles, request = self.roles, self.request
@@ -180,8 +178,8 @@ class Arrangement:
             self.weighted_by_item = True
         for key, ours, theirs in roles.must_agree():
             other = Column.of(others[key].frame, theirs, "/id", self.partners[key])
-            own = Column.of(self.base, ours, "/y_true")
-            require_agreement(own, other, self.partners[key] >= 0, others[key].name)
+            truth = Column.of(self.base, ours, "/y_true")
+            require_agreement(truth, other, self.partners[key] >= 0, others[key].name)
 
     def _cluster_by_id(self) -> None:
         """Rows with one id are one cluster, unless the request says how rows depend on each other."""

@@ -42,9 +42,7 @@ class JobData:
         self.samples, self.slicings, self.sampling = batch.samples, batch.slicings, batch.sampling
         self.ids = table.ids(self.sampling.kept)
         self.row_names = [batch.column(name, "/id").stored for name in roles.row_names()]
-        self.runs = {
-            name: [i for i, run in enumerate(roles.runs) if run.model == name] for name in roles.models
-        }
+        self.runs = roles.places
         """Each model's places in `samples`."""
         self.run_column, self.run_names = table.split.run_column, table.split.run_names
         self.thresholds = [None if "y_pred" in run.outputs else run.cut for run in roles.runs]

@@ -31,9 +31,7 @@ def _as_numbers(column: Column) -> Floats:
     try:
         return column.numbers()
     except InputError:
-        codes, words = column.codes()
-        numbers: Floats = np.array([*map(as_number, words), np.nan])[codes]
-        return numbers
+        return column.mapped(as_number, np.nan)
 
 
 def _trusted(reading: Reading, column: Column) -> dict[str, Floats]:

@@ -119,9 +119,8 @@ class Inferences:
         self._tails: dict[tuple[str, int], RestTails] = {}
         self._found: dict[tuple[str, int, int], Inference] = {}
         pool, chosen = data.labelling.pool, data.labelling.chosen
-        one_way = not (others or data.sampling.block or data.sampling.partner is not None)
-        if pool and chosen and not (one_way and (pool.cluster is None) == units.scheme.independent_rows):
-            pool = None  # the rows depend on each other in a way that the pool does not show
+        if pool and chosen and (pool.cluster is None) != units.scheme.independent_rows:
+            pool = None  # the data show a dependence that the request, and so the pool, does not
         self._pooled = pool and PooledIntervals(pool, data.samples, data.runs, data.labelling.weight)
 
     def at(self, model: str, metric: int, subset: int) -> Inference:

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from booteval.arrays import Indices
 from booteval.errors import InputError, quote, quote_all
+from booteval.jobs.predictions.stated import describing_columns, models_of, stated_ids
 from booteval.limits import Limits
-from booteval.resampling.sampling import design_columns
 from booteval.schema.predictions import ModelColumns, PredictionsRequest, Run
 from booteval.tables.columns import Column, look_up
 from booteval.tables.selection import take
@@ -20,18 +21,24 @@ _RUN_NAME = re.compile(r"(?i)((random|train|training)[ _]?)?(seed|run)([ _]?(id|
 def possible_run_columns(request: PredictionsRequest, names: Sequence[str]) -> list[str]:
     """Where a request states no runs: a table's unused columns that are called as runs are, and then its ids."""
     models = [request, *(request.models or {}).values()]
-    ids = [request.id] if isinstance(request.id, str) else request.id or ["id"]
+    ids = stated_ids(request) or ["id"]
     if request.run_column or request.independent or not request.paired or any(model.runs for model in models):
         return []
-    used = [*ids, *design_columns(request).values(), *request.sliced_columns(), *request.where]
-    used += [request.model_column or "", request.average_over or ""]
+    used = [*ids, *describing_columns(request)]
     used += [getattr(model, role) for model in models for role in Run.column_fields()]
     taken = {look_up(names, name) for name in used if name and isinstance(name, str)}
-    runs, present = (
-        [n for n in names if n not in taken and _RUN_NAME.fullmatch(n)],
-        [look_up(names, n) for n in ids],
-    )
+    runs = [n for n in names if n not in taken and _RUN_NAME.fullmatch(n)]
+    present = [look_up(names, n) for n in ids]
     return [runs[0], *filter(None, present)] if runs and all(present) else []
+
+
+def rows_by_value(column: Column, what: str, limits: Limits, others: int = 0) -> dict[str, Indices]:
+    """The rows of each model or run that a column names, in the order in which those first appear."""
+    codes, values = column.codes()
+    column.refuse(codes < 0, "missing_value", f"names no {what}. Fill it in.")
+    limits.require("max_models", others + len(values), "models and runs", column.pointer)
+    rows = {str(value): np.flatnonzero(codes == code) for code, value in enumerate(values)}
+    return dict(sorted(rows.items(), key=lambda item: int(item[1][0])))
 
 
 class Splitting:
@@ -46,7 +53,7 @@ class Splitting:
     def by_model(self, name: str, long: Sequence[str]) -> None:
         """Split the `long` tables by a column of models, in the order in which those first appear."""
         models: dict[str, ModelColumns] = {}
-        stated = self._models("")
+        stated = models_of(self.request)
         for prefix, model in stated.items():
             if (key := model.dataset or self._base) not in long:
                 models[prefix] = model
@@ -59,7 +66,7 @@ class Splitting:
 
     def by_run(self, name: str, long: Sequence[str]) -> None:
         """Split the `long` tables by a column of runs. A model with one value there has no runs."""
-        models = self._models("model")
+        models = models_of(self.request, "model")
         for called, model in models.items():
             if (key := model.dataset or self._base) not in long:
                 continue
@@ -68,10 +75,8 @@ class Splitting:
             parts = self._parts(key, name, "/run_column", name, sum(map(len, self.run_names.values())))
             if self.request.paired_runs:
                 parts = dict(sorted(parts.items()))
-            columns = {field: getattr(model, field) for field in Run.model_fields}
-            runs = [
-                Run.model_construct(**columns).model_copy(update={"dataset": part}) for part in parts.values()
-            ]
+            run = Run.model_construct(**{field: getattr(model, field) for field in Run.model_fields})
+            runs = [run.model_copy(update={"dataset": part}) for part in parts.values()]
             models[called] = model.model_copy(
                 update={"dataset": runs[0].dataset, "runs": runs if runs[1:] else None}
             )
@@ -84,7 +89,7 @@ class Splitting:
 
         No id may come twice in a run, and a run must hold most of the ids, or else its values are just repeats.
         """
-        for model in self._models("").values():
+        for model in models_of(self.request).values():
             table = self.tables.get(model.dataset or self._base)
             if table and (columns := possible_run_columns(self.request, table.frame.columns)):
                 frame = table.frame.select(pl.selectors.by_name(columns))
@@ -97,28 +102,14 @@ class Splitting:
     def _base(self) -> str:
         return self.request.dataset or INLINE
 
-    def _models(self, unnamed: str) -> dict[str, ModelColumns]:
-        if self.request.models:
-            return dict(self.request.models)
-        fields = {
-            field: getattr(self.request, field) for field in ModelColumns.model_fields if field != "threshold"
-        }
-        return {unnamed: ModelColumns.model_construct(**fields)}
-
     def _parts(self, key: str, name: str, pointer: str, what: str, others: int) -> dict[str, str]:
         """By each value of a column, the key of a new table with its rows."""
         table = self.tables[key]
-        column = Column.of(table.frame, name, pointer)
-        codes, values = column.codes()
-        column.refuse(codes < 0, "missing_value", f"names no {what}. Fill it in.")
-        self._limits.require("max_models", others + len(values), "models and runs", pointer)
-        rows = {str(value): np.flatnonzero(codes == code) for code, value in enumerate(values)}
-        keys = {value: f"{key}\0{value}" for value in sorted(rows, key=lambda value: int(rows[value][0]))}
-        for value, part in keys.items():
-            self.tables[part] = Table(
-                take(table.frame, rows[value]), table.digest, f"{table.name}, {what} {value}"
-            )
-        return keys
+        parts = rows_by_value(Column.of(table.frame, name, pointer), what, self._limits, others)
+        for value, rows in parts.items():
+            part = Table(take(table.frame, rows), table.digest, f"{table.name}, {what} {value}")
+            self.tables[f"{key}\0{value}"] = part
+        return {value: f"{key}\0{value}" for value in parts}
 
     def _replace(
         self, models: Mapping[str, ModelColumns], long: Sequence[str], name: str, field: str

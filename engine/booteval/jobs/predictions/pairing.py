@@ -138,8 +138,8 @@ def require_agreement(ours: Column, theirs: Column, paired: Bools, dataset: str)
     except InputError:
         keys: dict[object, int] = {}
         coded = [
-            np.array([*(keys.setdefault(label_key(value), len(keys)) for value in values), -1])[codes]
-            for codes, values in (ours.codes(), theirs.codes())
+            column.mapped(lambda value: keys.setdefault(label_key(value), len(keys)), -1)
+            for column in (ours, theirs)
         ]
         differs = (coded[0] != coded[1]) & (coded[1] >= 0)
     problem = f"is not what {dataset!r} has for this id. Evaluate all models on one test set."

@@ -45,11 +45,7 @@ def with_trials(
     if arranged.request.independent and size.max() > 1:
         detail = f"An item's trials are not independent in {most.name}. Leave independent out."
         raise InputError("invalid_request", detail, "/independent")
-    parts = [
-        ("/cluster", sampling.cluster),
-        ("/block", sampling.time),
-        *(("/slices", sliced) for sliced in slices),
-    ]
+    parts = [("/cluster", sampling.cluster), ("/block", sampling.time), *(("/slices", s) for s in slices)]
     for pointer, group in parts:
         if group is not None and (apart := group != group[first][item]).any():
             problem = f"has trials in several groups of {pointer[1:]}, but {most.name} needs them together."

@@ -9,6 +9,7 @@ from booteval.errors import InputError, pointer_step, quote, quote_all
 from booteval.intervals.methods import require_method
 from booteval.jobs.predictions.long_tables import possible_run_columns
 from booteval.jobs.predictions.optional_columns import optional_columns
+from booteval.jobs.predictions.stated import describing_columns, stated_ids
 from booteval.limits import Limits
 from booteval.metrics.curves import CURVES
 from booteval.metrics.decisions import takes_threshold
@@ -65,12 +66,9 @@ class Roles:
         self.metrics = [*self._stated, *(CURVES[name] for name in request.curves)]
         self._consulted: list[Role] = []
         """Columns that decide the roles, and so must be loaded even if no metric reads them."""
-        stated = request.label_chance
-        self.label_chance = (
-            find(names[self.base], stated, "/label_chance")
-            if stated
-            else look_up(names[self.base], "label_chance")
-        )
+        if request.label_chance:
+            find(names[self.base], request.label_chance, "/label_chance")
+        self.label_chance = look_up(names[self.base], request.label_chance or "label_chance")
         offers = []
         for name, model in models.items():
             at = f"/models{pointer_step(name)}" if request.models else ""
@@ -84,6 +82,8 @@ class Roles:
         self.tasks = self._tasks(offers)
         """The tasks that the request and the names leave possible. All have the same shared columns."""
         self.runs = list(map(self._chosen, offers))
+        self.places = {m: [i for i, run in enumerate(self.runs) if run.model == m] for m in self.models}
+        """Each model's among the `runs`."""
         self.shared = {field: self._required(field) for field in self.tasks[0].shared}
         self.slices = list(
             dict.fromkeys(find(names[self.base], name, "/slices") for name in request.sliced_columns())
@@ -93,9 +93,9 @@ class Roles:
         """The columns that pair the tables. Without any, they pair by line."""
 
     def _id_columns(self) -> list[str]:
-        stated, tables = self._request.id, [self._names[table] for table in (self.base, *self.paired)]
-        if stated:
-            return list(dict.fromkeys([stated] if isinstance(stated, str) else stated))
+        if stated := stated_ids(self._request):
+            return stated
+        tables = [self._names[table] for table in (self.base, *self.paired)]
         pairs = self.paired or self._request.model_column or self._request.run_column
         repeats = any(metric.family == "repeats" for metric in self._stated)
         if (pairs or repeats) and all(look_up(names, "id") for names in tables):
@@ -129,15 +129,7 @@ class Roles:
         if self._request.states_design:
             return []
         names = self._names[self.base]
-        taken = {name for role in self.all() for name in role.names()} | set(self.slices)
-        others = [
-            *design_columns(self._request).values(),
-            *self._request.where,
-            self._request.average_over or "",
-            self._request.model_column or "",
-            self._request.run_column or "",
-        ]
-        taken |= {look_up(names, name) or "" for name in others if name}
+        taken = self._in_roles() | {look_up(names, name) for name in describing_columns(self._request)}
         return [name for name in names if name not in taken and names_an_id(name)]
 
     def row_names(self) -> list[str]:
@@ -161,8 +153,7 @@ class Roles:
         named = [name for at, name in design.items() if at not in ("/strata", "/block/order_by")]
         named += [*self.id_columns, *filter(None, [request.model_column, request.run_column])]
         named.append(request.label_chance or "label_chance")
-        taken = {name for role in self.all() for name in role.names()}
-        taken |= {look_up(list(tables), name) or "" for name in named}
+        taken = self._in_roles() | {look_up(list(tables), name) for name in named}
         usual = set(map(bare, ("y_true", *_OUTPUTS)))
         return {
             n: table
@@ -172,27 +163,21 @@ class Roles:
 
     def columns(self) -> dict[str, list[str]]:
         """Every column that the job needs, by table."""
-        used: dict[str, list[str]] = {table: [] for table in self._names}
-        for role in (
-            *self.all(),
-            *self._consulted,
-            *(run.unread_labels for run in self.runs if run.unread_labels),
-        ):
+        request, used = self._request, {table: list[str]() for table in self._names}
+        unread = [run.unread_labels for run in self.runs if run.unread_labels]
+        for role in (*self.all(), *self._consulted, *unread):
             used[role.table] += role.names()
         used[self.base] += filter(None, [*self.slices, self.label_chance])
-        if self._request.average_over:
-            used[self.base].append(find(self._names[self.base], self._request.average_over, "/average_over"))
-        used[self.base] += [
-            find(self._names[self.base], n, at) for at, n in design_columns(self._request).items()
-        ]
+        in_base = {"/average_over": request.average_over, **design_columns(request)}
+        used[self.base] += [find(self._names[self.base], name, at) for at, name in in_base.items() if name]
         for table in [self.base, *self.paired]:
             used[table] += [find(self._names[table], name, "/id") for name in self.id_columns]
-        splitting = {"/model_column": self._request.model_column, "/run_column": self._request.run_column}
-        for pointer, column in [*(("/where", name) for name in self._request.where), *splitting.items()]:
+        splitting = {"/model_column": request.model_column, "/run_column": request.run_column}
+        for pointer, column in [*(("/where", name) for name in request.where), *splitting.items()]:
             for table in holders(self._names, column, pointer) if column else ():
                 used[table].append(find(self._names[table], column or "", ""))
         for table, names in self._names.items():
-            used[table] += possible_run_columns(self._request, names)
+            used[table] += possible_run_columns(request, names)
             if any(splitting.values()):  # which of these must agree shows once the parts are apart
                 used[table] += filter(_ITEM_HASH.fullmatch, names)
         for table, ours, name in self.must_agree():
@@ -202,6 +187,9 @@ class Roles:
         for name, table in self.explained().items():
             used[table].append(name)
         return {table: list(dict.fromkeys(names)) for table, names in used.items()}
+
+    def _in_roles(self) -> set[str]:
+        return {name for role in self.all() for name in role.names()}
 
     def _role(self, table: str, field: str, stated: Columns | None, at: str) -> Role | None:
         names, pointer = self._names[table], f"{at}/{field}"
@@ -240,10 +228,8 @@ class Roles:
 
     def _offer(self, model: str, run: Run, table: str, at: str, threshold: float | None) -> _Offer:
         named = {field: columns for field in _OUTPUTS if (columns := getattr(run, field)) is not None}
-        for (
-            field,
-            name,
-        ) in named.items():  # the command line takes a column's name such as lr=0.1 for MODEL=COLUMN
+        # The command line takes a column's name such as lr=0.1 for MODEL=COLUMN.
+        for field, name in named.items():
             if name not in self._names[table] and f"{model}={name}" in self._names[table]:
                 named[field] = f"{model}={name}"
         stated = {field: role for field in named if (role := self._role(table, field, named[field], at))}
@@ -252,9 +238,8 @@ class Roles:
         both = stated.keys() & usual.keys()
         self._consulted += [*stated.values(), *(usual[field] for field in stated if field in both)]
         replaced = any(set(stated[field].names()) != set(usual[field].names()) for field in both)
-        usual = usual or (
-            {} if stated else {f: role for f, role in self._unnamed(table, at).items() if f in _OUTPUTS}
-        )
+        if not (usual or stated):
+            usual = {field: role for field, role in self._unnamed(table, at).items() if field in _OUTPUTS}
         return _Offer(model, table, at, threshold, run, stated, stated if replaced else usual | stated)
 
     def _tasks(self, offers: Sequence[_Offer]) -> list[Task]:

@@ -35,11 +35,9 @@ def with_run_variance(interval: Interval, *models: Floats) -> Interval:
         return interval
 
     def limits(alpha: float) -> tuple[float, float]:
-        (low, high), margin, centre = (
-            interval.unguarded.at(alpha),
-            run_margin(alpha, *models),
-            interval.estimate,
-        )
+        (low, high) = interval.unguarded.at(alpha)
+        margin = run_margin(alpha, *models)
+        centre = interval.estimate
         return centre - math.hypot(centre - low, margin), centre + math.hypot(high - centre, margin)
 
     return replace(interval, limits=limits, method=f"{interval.method}+runs")
@@ -63,9 +61,8 @@ def with_paired_runs(
 
     def arm(alpha: float, of_rows: float) -> float:
         variance = of_runs + (shared and shared * (of_rows / critical(alpha, df)) ** 2)
-        return critical(
-            alpha, (len(runs) - 1) * (variance / of_runs) ** 2 if of_runs else math.inf
-        ) * math.sqrt(variance)
+        hillis_df = (len(runs) - 1) * (variance / of_runs) ** 2 if of_runs else math.inf
+        return critical(alpha, hillis_df) * math.sqrt(variance)
 
     def limits(alpha: float) -> tuple[float, float]:
         (low, high), centre = interval.unguarded.at(alpha), interval.estimate
@@ -101,24 +98,18 @@ def disagreement_table(data: JobData) -> pl.DataFrame:
 
     For labels that is the share of runs that differ from the ensemble, and for numbers their deviation.
     """
-    kept, frames = data.sampling.kept, []
+    rows, frames = np.arange(data.sampling.rows) if data.sampling.kept is None else data.sampling.kept, []
     for model, indices in data.runs.items():
         if len(indices) == 1:
             continue
         runs, ensemble = [data.samples[index] for index in indices], ensemble_of(data, model)
         has_labels = ensemble.n_classes > 0 and all(len(run.prediction) for run in runs)
-        field = next(
-            name
-            for name in (*data.task.outputs, *runs[0].columns)
-            if all(name in run.columns for run in runs)
-        )
+        fields = (*data.task.outputs, *runs[0].columns)
+        field = next(name for name in fields if all(name in run.columns for run in runs))
         outputs, combined = np.array([run[field] for run in runs]), ensemble[field]
         voted = has_labels or data.task.voted
         apart = (outputs != combined).mean(axis=0) if voted else outputs.std(axis=0, ddof=1)
-        columns: dict[str, object] = {
-            "row": np.arange(len(ensemble)) if kept is None else kept,
-            "model": model,
-        }
+        columns: dict[str, object] = {"row": rows, "model": model}
         if combined.ndim == 1 and not data.task.voted:
             names = pl.Series([str(label) for label in data.labels or ()])
             columns["ensemble"] = names.gather(combined) if has_labels else combined

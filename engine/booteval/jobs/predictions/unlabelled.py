@@ -9,7 +9,7 @@ from booteval.arrays import Bools, Floats, Indices
 from booteval.errors import InputError
 from booteval.jobs.labelling import outcomes
 from booteval.jobs.labelling.bias import chance_of_an_answer, is_biased
-from booteval.jobs.labelling.pool import Pool, thinned
+from booteval.jobs.labelling.pool import Pool, pool_serves, thinned
 from booteval.jobs.predictions.arrangement import Arrangement
 from booteval.jobs.predictions.encoding import Batch, label_chances
 from booteval.metrics.own.corrected import GOLD, TRUSTED
@@ -83,8 +83,9 @@ def read_labelling(batch: Batch, task: str, stands_for: Floats | None = None) ->
     error = float(pool.mass.sum() * np.sqrt(weight @ (weight - 1)) / weight.sum())
     if len(waiting) == len(others) or not _add_up(weight, pool.mass.sum(), error):
         pool = pool.first(len(rows))  # the table lacks rows that were not chosen
-    usable = _usable(batch, task) and (len(pool) > len(rows) or np.ptp(weight) > 0)
-    return Labelling(weight, pool if usable else None, True, biased)
+    usable = task in outcomes.TASKS and pool_serves(request, chosen=True)
+    tells_more = len(pool) > len(rows) or np.ptp(weight) > 0
+    return Labelling(weight, pool if usable and tells_more else None, True, biased)
 
 
 def _add_up(weight: Floats, rows: float, error: float) -> bool:
@@ -102,7 +103,8 @@ def _unplanned(
     pool = _pool(batch, rows, others, stands_for)
     count = np.maximum(pool.mass, 1) if request.count else None
     if not is_biased(pool, None, count):
-        return Labelling(pool=pool if _usable(batch, task) and stands_for is None else None)
+        usable = task in outcomes.TASKS and pool_serves(request, chosen=False)
+        return Labelling(pool=pool if usable and stands_for is None else None)
     weight = batch.sampling.weight
     if weight is not None and len(weight) == len(rows) and not is_biased(pool, weight, count):
         return Labelling()
@@ -126,11 +128,6 @@ def _trusted(batch: Batch) -> Bools:
         chance if batch.sampling.kept is None else chance[batch.sampling.kept]
     )
     return both
-
-
-def _usable(batch: Batch, task: str) -> bool:
-    request = batch.table.request
-    return task in outcomes.TASKS and not (request.weight or request.average_over or request.tunes_threshold)
 
 
 def _pool(

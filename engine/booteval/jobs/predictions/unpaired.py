@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from booteval.arrays import Array, Floats
+from booteval.arrays import Floats
 from booteval.comparison.gate import check_gate
 from booteval.errors import InputError, quote
 from booteval.intervals.differences import apart, unpaired_delong
@@ -19,7 +19,9 @@ from booteval.jobs.metric_choice import threshold_used
 from booteval.jobs.notices import Notices
 from booteval.jobs.predictions.conventions import check_with_conventions
 from booteval.jobs.predictions.inference import Inference, Inferences
+from booteval.jobs.predictions.long_tables import rows_by_value
 from booteval.jobs.predictions.plan import PredictionsPlan
+from booteval.jobs.predictions.stated import models_of
 from booteval.jobs.provenance import data_digest
 from booteval.jobs.resampling_plan import usual_resamples
 from booteval.jobs.steps import Chunk, Outcome, require_affordable
@@ -38,14 +40,12 @@ def _samples(
 ) -> dict[str, tuple[str, ModelColumns]]:
     """Each model's table and columns. A long table stands for all of its models."""
     main = request.dataset or INLINE
-    own = {name: getattr(request, name) for name in ModelColumns.model_fields if name != "threshold"}
-    models = request.models or {"": ModelColumns.model_construct(**own)}
-    found = {name: (model.dataset or main, model) for name, model in models.items()}
-    keys = {key for key, _ in found.values()}
+    samples = {name: (model.dataset or main, model) for name, model in models_of(request).items()}
+    keys = {key for key, _ in samples.values()}
     if not keys <= tables.keys():
         raise InputError("no_data", "Give each model a dataset, or send its rows as data.", "/data")
     if bool(request.model_column) == bool(request.models) or (
-        request.models and len(keys) < max(len(found), 2)
+        request.models and len(keys) < max(len(samples), 2)
     ):
         detail = (
             "paired: false needs either a dataset of its own for each of several models, or model_column."
@@ -56,7 +56,7 @@ def _samples(
             "With paired: false each model's dataset holds its own true values, so the shared one is unused."
         )
         raise InputError("unused_field", detail, "/paired")
-    return found
+    return samples
 
 
 def _alone(request: PredictionsRequest, name: str, model: ModelColumns) -> PredictionsRequest:
@@ -80,13 +80,11 @@ def check_unpaired(
     """Check each sample as a job of its own, and name the columns that its table must load."""
     samples, columns = _samples(request, summaries), {}
     for name, (key, model) in samples.items():
-        columns[key] = check_with_conventions(_alone(request, name, model), {INLINE: summaries[key]}, limits)[
-            INLINE
-        ]
+        alone = _alone(request, name, model)
+        columns[key] = check_with_conventions(alone, {INLINE: summaries[key]}, limits)[INLINE]
         if request.model_column:
-            split = find(
-                [column.name for column in summaries[key].columns], request.model_column, "/model_column"
-            )
+            names = [column.name for column in summaries[key].columns]
+            split = find(names, request.model_column, "/model_column")
             columns[key] = list(dict.fromkeys([*columns[key], split]))
     if not request.model_column:
         check_gate(request, list(samples), bool(request.slices))
@@ -103,9 +101,11 @@ class UnpairedPlan:
         samples = {name: (tables[key], model) for name, (key, model) in _samples(request, tables).items()}
         if request.model_column:
             ((table, model),) = samples.values()
+            kept = np.flatnonzero(matching(table.frame, request.where))
+            column = Column.of(table.frame, request.model_column, "/model_column", kept)
             samples = {
-                name: (replace(table, frame=take(table.frame, rows)), model)
-                for name, rows in _rows_by_model(request, table.frame, limits).items()
+                name: (replace(table, frame=take(table.frame, kept[rows])), model)
+                for name, rows in rows_by_value(column, "model", limits).items()
             }
         limits.require("max_models", len(samples), "models", "/models")
         check_gate(request, list(samples), bool(request.slices))
@@ -120,10 +120,8 @@ class UnpairedPlan:
             except InputError as error:
                 raise InputError(error.code, f"In {quote(name)}: {error.detail}", error.pointer) from None
         plans = list(self._plans.values())
-        self.seconds, remedy = (
-            sum(plan.seconds for plan in plans),
-            "Ask for fewer resamples, metrics or slices.",
-        )
+        self.seconds = sum(plan.seconds for plan in plans)
+        remedy = "Ask for fewer resamples, metrics or slices."
         require_affordable(limits, self.seconds, sum(plan.memory for plan in plans), remedy)
         _require_one_problem(self._plans)
         pieces = [
@@ -139,14 +137,14 @@ class UnpairedPlan:
     def finish(self, merged: Chunk) -> Outcome[PredictionsResult]:
         inferences, outcomes, notices = {}, {}, Notices()
         for place, (name, plan) in enumerate(self._plans.items()):
-            own = {key.partition("/")[2]: v for key, v in merged.items() if key.startswith(f"{place}/")}
-            inferences[name], outcomes[name] = plan.inferred(own)
+            chunk = {key.partition("/")[2]: v for key, v in merged.items() if key.startswith(f"{place}/")}
+            inferences[name], outcomes[name] = plan.inferred(chunk)
             for notice in outcomes[name].result.warnings:
                 notices.add(notice.code, f"In {quote(name)}: {notice.message}")
         notices.check_request(self._request)
         results, board = [outcome.result for outcome in outcomes.values()], _Apart(inferences)
-        omitted = {name for name, own in inferences.items() if own.data.omitted}
-        empty = [where for own in inferences.values() for where in own.data.empty_slices]
+        omitted = {name for name, each in inferences.items() if each.data.omitted}
+        empty = [where for each in inferences.values() for where in each.data.empty_slices]
         clusters = sum(each.data.sampling.n_clusters for each in inferences.values())
         biased = max(each.data.labelling.biased for each in inferences.values())
         first, last = results[0], results[-1]
@@ -186,17 +184,6 @@ class UnpairedPlan:
         )
 
 
-def _rows_by_model(request: PredictionsRequest, frame: pl.DataFrame, limits: Limits) -> dict[str, Array]:
-    """In the order in which the models first appear."""
-    rows = np.flatnonzero(matching(frame, request.where)) if request.where else np.arange(frame.height)
-    column = Column.of(frame, request.model_column or "", "/model_column", rows)
-    codes, values = column.codes()
-    column.refuse(codes < 0, "missing_value", "names no model. Fill it in.")
-    limits.require("max_models", len(values), "models", "/model_column")
-    found = {str(value): rows[codes == code] for code, value in enumerate(values)}
-    return dict(sorted(found.items(), key=lambda item: int(item[1][0])))
-
-
 def _require_one_problem(plans: Mapping[str, PredictionsPlan]) -> None:
     (name, first), *others = ((name, plan.data) for name, plan in plans.items())
     for other, data in others:
@@ -220,12 +207,12 @@ class _Apart:
         self.metrics = [
             m
             for m in first.metrics
-            if m.label is None and all(m.key in own for own in self._metrics.values())
+            if m.label is None and all(m.key in keys for keys in self._metrics.values())
         ]
         rows: dict[tuple[tuple[str, str], ...], int] = {}
         self._parts: dict[str, dict[int, int]] = {name: {} for name in samples}
-        for name, own in samples.items():
-            for place, (where, count) in enumerate(own.parts):
+        for name, sample in samples.items():
+            for place, (where, count) in enumerate(sample.parts):
                 key = tuple((where or {}).items())
                 rows[key] = rows.get(key, 0) + count
                 self._parts[name][list(rows).index(key)] = place
@@ -237,10 +224,8 @@ class _Apart:
         return part in self._parts[model]
 
     def _at(self, model: str, metric: int, part: int) -> Inference:
-        own = self._samples[model]
-        return own.at(
-            model, self._metrics[model][self.metrics[metric].key], own.shown[self._parts[model][part]]
-        )
+        sample, place = self._samples[model], self._metrics[model][self.metrics[metric].key]
+        return sample.at(model, place, sample.shown[self._parts[model][part]])
 
     def decisive(self, model: str, metric: int, part: int) -> Interval:
         return self._at(model, metric, part).interval
@@ -250,10 +235,9 @@ class _Apart:
 
     def linked(self, model: str, metric: int) -> Floats | None:
         """As `Inferences.linked`. The parts that the model lacks are never read."""
-        own = self._samples[model].linked(model, self._metrics[model][self.metrics[metric].key])
-        return (
-            None if own is None else own[[self._parts[model].get(part, 0) for part in range(len(self.parts))]]
-        )
+        values = self._samples[model].linked(model, self._metrics[model][self.metrics[metric].key])
+        places = [self._parts[model].get(part, 0) for part in range(len(self.parts))]
+        return None if values is None else values[places]
 
     def contrast(self, model: str, baseline: str, metric: int, part: int) -> Contrast:
         if not self.holds(baseline, part):

@@ -76,11 +76,9 @@ class Leaderboard:
         rarer, commoner = np.sort(outcomes + 0.25).tolist()  # with the half tie that keeps ratings finite
 
         def move(share: float, _: int) -> float:
-            return (
-                SCALE * math.log((rarer + share * commoner) / (rarer * (1 - share)))
-                if share < 1
-                else math.inf
-            )
+            if share >= 1:
+                return math.inf
+            return SCALE * math.log((rarer + share * commoner) / (rarer * (1 - share)))
 
         vote = Unseen.among("unseen_row", float(outcomes.sum()), move)
         others = (term for term in interval.guard.terms if term.cause != "unseen_row")
@@ -121,11 +119,9 @@ class Leaderboard:
         )
 
     def _estimate(self, model: str, part: int) -> Estimate:
-        e, interval, tournament = (
-            self._evidence(model, part),
-            self.decisive(model, 0, part),
-            self._tournaments[part],
-        )
+        e = self._evidence(model, part)
+        interval = self.decisive(model, 0, part)
+        tournament = self._tournaments[part]
         low, high = interval.at(self._alpha)
         votes = round(tournament.by_model(tournament.votes, tournament.votes)[self._index[model]])
         return Estimate(
@@ -146,12 +142,8 @@ class Leaderboard:
     def outcome(self, provenance: Provenance) -> Outcome[PreferencesResult]:
         """The result, and its download."""
         notices, parts = self._votes.notices, range(len(self.parts))
-        notices.check_job(
-            self._request,
-            self._votes.sampling,
-            [each._scheme for each in (self, *self._others[:-1])],
-            self.parts,
-        )
+        schemes = [each._scheme for each in (self, *self._others[:-1])]
+        notices.check_job(self._request, self._votes.sampling, schemes, self.parts)
         notices.check_tails(self._drawn["values"].shape[-1], self._alpha)
         estimates = [self._estimate(model, part) for model in self.models for part in parts]
         for each in estimates:

@@ -48,18 +48,13 @@ class PreferencesPlan(ResamplingPlan):
         (sampling, *crossed), slicings = [part[1]] if part else votes.sampling.groupings(), votes.slicings
         check_gate(request, models, bool(slicings))
         keys = [sample["first"], sample["second"], (2 * sample["points"]).astype(np.int32)]
-        keys += [
-            key
-            for key in (sampling.weight, sampling.stratum, *(s.group for s in slicings))
-            if key is not None
-        ]
+        groups = [slicing.group for slicing in slicings]
+        keys += [key for key in (sampling.weight, sampling.stratum, *groups) if key is not None]
         independent = sampling.cluster is None and sampling.block is None
         if independent and (cells := collapse(keys, sampling.rows, sampling.count)):
             sampling, (sample,), slicings = regrouped(sampling, [sample], slicings, *cells)
-        scheme, n_resamples = (
-            sampling.scheme([sample["points"]]),
-            request.n_resamples or usual_resamples(votes.sampling.rows),
-        )
+        scheme = sampling.scheme([sample["points"]])
+        n_resamples = request.n_resamples or usual_resamples(votes.sampling.rows)
         if not independent:
             sharpen_jackknife(scheme, n_resamples)
             sample = sample if sampling.cluster is None else replace(sample, cluster=sampling.cluster)
@@ -79,12 +74,8 @@ class PreferencesPlan(ResamplingPlan):
         seconds = USUAL_PROCESSOR * per_resample * (n_resamples + _WIDTH)
         memory = 32 * (values + compared) * n_resamples + _WIDTH * (scheme.bytes + 32 * pairs)
         remedy = "Ask for fewer resamples, slices or comparisons."
-        require_affordable(
-            limits,
-            seconds + sum(other.seconds for other in others) + 2e-3 * compared,
-            memory + 24 * len(models) * values,
-            remedy,
-        )
+        in_all = seconds + sum(other.seconds for other in others) + 2e-3 * compared
+        require_affordable(limits, in_all, memory + 24 * len(models) * values, remedy)
 
         layouts = [layout_of(sample, scheme, group) for group in (None, *(each.group for each in slicings))]
         self._reducers = [RATING.statistic.prepare(sample, layout, {}) for layout in layouts]

@@ -13,17 +13,8 @@ from booteval.limits import Limits
 from booteval.tables.frames import require_shape
 from booteval.tables.inline import to_frame, transpose
 
-_RESULT_KEYS = {
-    "image_id",
-    "category_id",
-    "score",
-    "bbox",
-    "segmentation",
-    "area",
-    "id",
-    "iscrowd",
-    "file_name",
-}
+_REQUIRED, _SHAPES = {"image_id", "category_id", "score"}, {"bbox", "segmentation"}
+_RESULT_KEYS = _REQUIRED | _SHAPES | {"area", "id", "iscrowd", "file_name"}
 _FIRST_BOX = re.compile(
     r"""\s*\[\s*\{(?:\s*"(?:image_id|category_id|score|bbox)":\s*(?:[-\d.eE]+|\[[-\d.eE,\s]+\])\s*,?){4}\}"""
 )
@@ -35,9 +26,7 @@ def is_coco(document: Any) -> bool:
         return all(isinstance(document.get(key), list) for key in ("images", "annotations", "categories"))
     first = document[0] if isinstance(document, list) and document else None
     keys = set(first) if isinstance(first, dict) else set()
-    return {"image_id", "category_id", "score"} <= keys <= _RESULT_KEYS and bool(
-        keys & {"bbox", "segmentation"}
-    )
+    return _REQUIRED <= keys <= _RESULT_KEYS and bool(keys & _SHAPES)
 
 
 def read_boxes(text: str, limits: Limits) -> pl.DataFrame | None:
@@ -67,14 +56,9 @@ def read_boxes(text: str, limits: Limits) -> pl.DataFrame | None:
 
 def _objects(objects: Sequence[dict[str, Any]], limits: Limits) -> pl.DataFrame:
     require_shape(len(objects), 10, limits)
-    keys = [
-        key
-        for key in ("score", "area", "iscrowd")
-        if key in objects[0] or (key == "iscrowd" and "score" not in objects[0])
-    ]
-    columns: dict[str, Any] = {
-        key: [each.get(key) for each in objects] for key in ("image_id", "category_id", *keys)
-    }
+    shown = {"image_id", "category_id", *objects[0], *([] if "score" in objects[0] else ["iscrowd"])}
+    keys = [key for key in ("image_id", "category_id", "score", "area", "iscrowd") if key in shown]
+    columns: dict[str, Any] = {key: [each.get(key) for each in objects] for key in keys}
     if len(objects[0].get("bbox", ())):
         boxes = [each.get("bbox", ()) for each in objects]
         if set(map(len, boxes)) != {4}:

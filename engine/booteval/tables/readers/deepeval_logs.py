@@ -2,18 +2,7 @@
 
 from typing import Any
 
-import polars as pl
-
-from booteval.limits import Limits
-from booteval.tables.readers.log_rows import content_id, log_frame, score_name, short_fields
-
-
-def deepeval_cases(document: Any) -> list[dict[str, Any]] | None:
-    """The test cases in a JSON document, if DeepEval wrote it."""
-    run = document.get("testRunData", document) if isinstance(document, dict) else None
-    if not isinstance(run, dict) or not {"testCases", "metricsScores"} <= run.keys():
-        return None
-    return [*run["testCases"], *run.get("conversationalTestCases", ())]
+from booteval.tables.readers.log_rows import Rows, content_id, score_name, short_fields
 
 
 def _row(case: dict[str, Any]) -> dict[str, Any]:
@@ -28,6 +17,9 @@ def _row(case: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def read_deepeval(cases: list[dict[str, Any]], limits: Limits) -> pl.DataFrame:
-    """The frame of a `Table`."""
-    return log_frame("deepeval", map(_row, cases), limits)
+def deepeval_rows(document: Any) -> Rows | None:
+    """Of a JSON document, if DeepEval wrote it."""
+    run = document.get("testRunData", document) if isinstance(document, dict) else None
+    if not isinstance(run, dict) or not {"testCases", "metricsScores"} <= run.keys():
+        return None
+    return map(_row, [*run["testCases"], *run.get("conversationalTestCases", ())])

@@ -151,9 +151,7 @@ def _batches(file: TextIO, layout: _TextLayout, limits: Limits) -> Iterator[pl.D
     lines_read = sum(1 for _ in islice(_lines(file), layout.header_lines))
     if len(layout.header) == 1:
         file = io.StringIO(_without_spacing(file.read()))
-    size = BLOCK_CHARACTERS * min(
-        1 + len(layout.header) // 200, 12
-    )  # each column of a block has a fixed cost
+    size = BLOCK_CHARACTERS * min(1 + len(layout.header) // 200, 12)  # each column of it has a fixed cost
     while block := file.read(size) + next(_lines(file), ""):
         lines, marked = block.count("\n"), layout.quotes_text and "NA" in block
         if marked:  # neither parser tells which cells were quoted

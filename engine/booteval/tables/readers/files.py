@@ -81,9 +81,7 @@ def _read(path: Path, limits: Limits, options: ReadOptions, layers: int) -> pl.D
     """`layers` is how many compressed files may still be inside one another."""
     with path.open("rb") as file:
         start = file.read(4096)
-    if not (
-        options.wanted and start.startswith(PARQUET_MARK)
-    ):  # which is measured by the columns that are read
+    if not (options.wanted and start.startswith(PARQUET_MARK)):  # there, only the columns that are read count
         require_bytes(path.stat().st_size, limits)
     for magic, (name, unpack) in _COMPRESSIONS.items():
         if re.match(magic, start):

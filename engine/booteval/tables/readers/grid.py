@@ -157,10 +157,7 @@ def _converted(
             cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))
         rows += cells.height
         require_shape(rows, len(kept), limits)
-        for (
-            i,
-            converted,
-        ) in converting.items():  # those of the last batch, which was converted while this was read
+        for i, converted in converting.items():  # the last batch, which was converted while this was read
             parts[i].append(converted())
         converting = {i: _converting(cells.to_series(i), i in as_text) for i in kept if cells.height}
     for i, converted in converting.items():
@@ -196,9 +193,9 @@ def _describing_rows(cells: pl.DataFrame) -> int:
     """How many rows below the header say more about the columns: units, or Orange's types and roles."""
     if cells.height > 2:
         types, roles = ([cell for cell in row if cell] for row in cells.head(2).rows())
-        flagged = all(map(_ORANGE_ROLE.fullmatch, roles)) and {"class", "meta"} & {
-            r.split()[0] for r in roles
-        }
+        flagged = all(map(_ORANGE_ROLE.fullmatch, roles)) and any(
+            r.split()[0] in ("class", "meta") for r in roles
+        )
         if flagged and not any(map(is_number, types)) and not _recurs(cells, 1):
             return 2
         if types and set(types) <= _ORANGE_TYPES and not _recurs(cells, 0):
@@ -232,11 +229,8 @@ def _without_headers(cells: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame
 
 def _starts_with_units(cells: pl.DataFrame) -> bool:
     """Whether the first row, and no other, holds only units such as `(kg)` or a Markdown table's rule."""
-    if (
-        cells.height < 2
-        or not any(cells.row(0))
-        or not all(re.match(_UNIT_OR_RULE, cell) for cell in cells.row(0) if cell)
-    ):
+    units = list(filter(None, cells.row(0))) if cells.height > 1 else []
+    if not units or not all(re.match(_UNIT_OR_RULE, unit) for unit in units):
         return False
     pairs = zip(*cells.head(2).rows(), strict=True)
     if not any(unit and ("--" in unit or is_number(below or "")) for unit, below in pairs):

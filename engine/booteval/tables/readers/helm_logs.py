@@ -3,18 +3,9 @@
 import re
 from typing import Any
 
-import polars as pl
-
-from booteval.limits import Limits
-from booteval.tables.readers.log_rows import log_frame, score_name
+from booteval.tables.readers.log_rows import Rows, score_name
 
 _MODEL = re.compile(r",?model(?:_deployment)?=([^,]*)")
-
-
-def is_helm_log(document: Any) -> bool:
-    """Whether a JSON document is one."""
-    first = document[0] if isinstance(document, list) and document else None
-    return isinstance(first, dict) and {"instance_id", "train_trial_index", "stats"} <= first.keys()
 
 
 def _perturbation(description: dict[str, Any] | None) -> str:
@@ -27,8 +18,11 @@ def _perturbation(description: dict[str, Any] | None) -> str:
     return " ".join([description["name"], *(each for each in settings if each != "computed_on=perturbed")])
 
 
-def read_helm(entries: list[dict[str, Any]], folder_name: str, limits: Limits) -> pl.DataFrame:
-    """The frame of a `Table`. Each of HELM's metrics writes its own entry for an instance, so entries are merged."""
+def helm_rows(entries: Any, folder_name: str) -> Rows | None:
+    """Of a JSON document, if HELM wrote it. Each metric writes its own entry for an instance, so entries are merged."""
+    first = entries[0] if isinstance(entries, list) and entries else None
+    if not (isinstance(first, dict) and {"instance_id", "train_trial_index", "stats"} <= first.keys()):
+        return None
     about = {}
     if model := _MODEL.search(folder_name):
         about = {"task": _MODEL.sub("", folder_name).rstrip(":"), "model": model[1], "run": model[1]}
@@ -43,4 +37,4 @@ def read_helm(entries: list[dict[str, Any]], folder_name: str, limits: Limits) -
             row["split"] = name.get("split") or row.get("split")
             row |= {"metadata.sub_split": name["sub_split"]} if name.get("sub_split") else {}
             row[score_name(name["name"])] = stat.get("mean")
-    return log_frame("helm", rows.values(), limits)
+    return rows.values()

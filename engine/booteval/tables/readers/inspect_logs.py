@@ -29,11 +29,8 @@ def is_inspect_archive(names: Sequence[str]) -> bool:
 
 def is_inspect_log(document: Any) -> bool:
     """Whether a JSON document is one."""
-    return (
-        isinstance(document, dict)
-        and isinstance(document.get("eval"), dict)
-        and "task_id" in document["eval"]
-    )
+    spec = document.get("eval") if isinstance(document, dict) else None
+    return isinstance(spec, dict) and "task_id" in spec
 
 
 def read_inspect_archive(path: Path, limits: Limits) -> pl.DataFrame:
@@ -98,10 +95,6 @@ def read_inspect(header: dict[str, Any], samples: Iterable[dict[str, Any]], limi
     places = {item: place for place, item in enumerate(ids)}  # samples are logged as they finish
     about = {"task": spec["task"], "model": spec.get("model")}
     about["run"] = f"{spec.get('created', '')[:19]}_{spec.get('eval_id') or spec['task_id']}"
-    rows = (
-        {**about, "doc_id": item, "epoch": epoch, **logged[item, epoch]}
-        for item, epoch in sorted(
-            logged, key=lambda key: (places.get(key[0], len(places)), str(key[0]), key[1])
-        )
-    )
+    order = sorted(logged, key=lambda key: (places.get(key[0], len(places)), str(key[0]), key[1]))
+    rows = ({**about, "doc_id": item, "epoch": epoch, **logged[item, epoch]} for item, epoch in order)
     return log_frame("inspect", rows, limits)

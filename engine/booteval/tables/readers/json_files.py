@@ -15,13 +15,14 @@ from booteval.tables.frames import no_rows, require_bytes, require_shape, too_sp
 from booteval.tables.inline import to_frame, transpose
 from booteval.tables.options import USUAL, ReadOptions
 from booteval.tables.readers.coco_files import is_coco, read_boxes, read_coco
-from booteval.tables.readers.deepeval_logs import deepeval_cases, read_deepeval
+from booteval.tables.readers.deepeval_logs import deepeval_rows
 from booteval.tables.readers.harness_logs import is_harness_row, read_harness
-from booteval.tables.readers.helm_logs import is_helm_log, read_helm
+from booteval.tables.readers.helm_logs import helm_rows
 from booteval.tables.readers.inspect_logs import is_inspect_log, read_inspect
-from booteval.tables.readers.nnunet_files import nnunet_cases, read_nnunet
-from booteval.tables.readers.promptfoo_logs import is_promptfoo_row, promptfoo_rows, read_promptfoo
-from booteval.tables.readers.swebench_logs import is_swebench_report, read_swebench
+from booteval.tables.readers.log_rows import log_frame
+from booteval.tables.readers.nnunet_files import nnunet_rows
+from booteval.tables.readers.promptfoo_logs import by_model, is_promptfoo_row, promptfoo_rows
+from booteval.tables.readers.swebench_logs import swebench_rows
 from booteval.tables.readers.trec_files import is_ranx, read_ranx
 
 _VALUE_BYTES = 32
@@ -41,7 +42,7 @@ def read_json(open_text: Callable[[], TextIO], limits: Limits, options: ReadOpti
             if is_harness_row(row):
                 return read_harness(rows, options.path.name, limits)
             if is_promptfoo_row(row):
-                return read_promptfoo(rows, limits)
+                return log_frame("promptfoo", by_model(rows), limits)
             columns = list(_from_rows(rows, limits, options))
             return to_frame((pair for pair in columns if pair[1]), limits, (name for name, _ in columns))
     del first
@@ -55,18 +56,19 @@ def read_json(open_text: Callable[[], TextIO], limits: Limits, options: ReadOpti
         return read_harness([document], options.path.name, limits)
     if is_inspect_log(document):
         return read_inspect(document, document.get("samples") or (), limits)
-    if results := promptfoo_rows(document):
-        return read_promptfoo(results, limits)
-    if is_helm_log(document):
-        return read_helm(document, options.path.parent.name, limits)
-    if (cases := deepeval_cases(document)) is not None:
-        return read_deepeval(cases, limits)
+    logs = {
+        "promptfoo": promptfoo_rows(document),
+        "helm": helm_rows(document, options.path.parent.name),
+        "deepeval": deepeval_rows(document),
+        "swe-bench": swebench_rows(document),
+    }
+    for tool, logged in logs.items():
+        if logged is not None:
+            return log_frame(tool, logged, limits)
     if is_coco(document):
         return read_coco(document, limits)
-    if cases := nnunet_cases(document):
-        return read_nnunet(cases, limits)
-    if is_swebench_report(document):
-        return read_swebench(document, limits)
+    if (cases := nnunet_rows(document)) is not None:
+        return to_frame(transpose(cases, limits).items(), limits)
     if isinstance(document, dict) and is_ranx(document):
         return read_ranx(document, limits)
     return to_frame(_from_document(document, limits), limits)
@@ -98,11 +100,7 @@ def _parsed(texts: Iterable[tuple[int, str]], limits: Limits) -> Iterator[Any]:
     decode = json.JSONDecoder(object_pairs_hook=_object).decode
     size, quick = 0, True
     for line, text in texts:
-        size += (
-            text.count(",") * _VALUE_BYTES
-            + text.count("[") * _CONTAINER_BYTES
-            + text.count("{") * _VALUE_BYTES
-        )
+        size += (text.count(",") + text.count("{")) * _VALUE_BYTES + text.count("[") * _CONTAINER_BYTES
         if size > limits.max_decompressed_bytes:
             require_bytes(size, limits)
         if quick and (value := _quickly(text)) is not None:
@@ -176,9 +174,7 @@ def _from_keyed(objects: dict[str, dict[str, Any]], limits: Limits) -> Columns:
     """pandas' "columns" and "index": the rows are the level whose keys are numbers, or else the longer."""
     inner = dict.fromkeys(chain.from_iterable(objects.values()))
     outer_rank, inner_rank = ((all(map(str.isdecimal, keys)), len(keys)) for keys in (objects, inner))
-    if outer_rank > inner_rank:
-        return transpose(objects.values(), limits).items()
-    if too_sparse(len(inner), len(objects), sum(map(len, objects.values()))):
+    if outer_rank > inner_rank or too_sparse(len(inner), len(objects), sum(map(len, objects.values()))):
         return transpose(objects.values(), limits).items()
     require_shape(len(inner), len(objects), limits)
     return [(name, list(map(cells.get, inner))) for name, cells in objects.items()]

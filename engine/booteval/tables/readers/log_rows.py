@@ -14,8 +14,10 @@ from booteval.tables.logs import TOOL, score_columns
 
 _LONGEST_FIELD = 100
 
+Rows = Iterable[dict[str, Any]]
 
-def log_frame(tool: str, rows: Iterable[dict[str, Any]], limits: Limits) -> pl.DataFrame:
+
+def log_frame(tool: str, rows: Rows, limits: Limits) -> pl.DataFrame:
     """The frame of a `Table`, from a row for each scored item. Each row has a `doc_id`."""
     marked = ({TOOL: tool, "task": "unnamed", **row} for row in rows)
     return to_frame(transpose(marked, limits).items(), limits)

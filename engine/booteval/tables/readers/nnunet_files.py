@@ -3,25 +3,19 @@
 import re
 from typing import Any
 
-import polars as pl
-
-from booteval.limits import Limits
-from booteval.tables.inline import to_frame, transpose
+from booteval.tables.readers.log_rows import Rows
 
 
-def nnunet_cases(document: Any) -> list[dict[str, Any]] | None:
-    """The cases in a JSON document, if nnU-Net wrote it."""
+def nnunet_rows(document: Any) -> Rows | None:
+    """Of a JSON document, if nnU-Net wrote it. A case goes by its reference's file. The background is no structure."""
     if not isinstance(document, dict):
         return None
     results = document.get("results")
     cases = document.get("metric_per_case") or (results.get("all") if isinstance(results, dict) else None)
     first = cases[0] if isinstance(cases, list) and cases else None
-    return cases if isinstance(first, dict) and first.keys() & {"reference_file", "reference"} else None
-
-
-def read_nnunet(cases: list[dict[str, Any]], limits: Limits) -> pl.DataFrame:
-    """The frame of a `Table`. A case goes by its reference's file, and the background is no structure."""
-    rows = (
+    if not (cases and isinstance(first, dict) and first.keys() & {"reference_file", "reference"}):
+        return None
+    return (
         {
             "case": re.split(r"[/\\]", case.get("reference_file") or case["reference"])[-1],
             "structure": name,
@@ -31,4 +25,3 @@ def read_nnunet(cases: list[dict[str, Any]], limits: Limits) -> pl.DataFrame:
         for name, scores in case.get("metrics", case).items()
         if isinstance(scores, dict) and name != "0"
     )
-    return to_frame(transpose(rows, limits).items(), limits)

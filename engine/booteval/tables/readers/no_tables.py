@@ -61,11 +61,8 @@ def refuse_summaries(start: str) -> None:
 def refuse_messages(start: str) -> None:
     """Raise for text that has no header, and whose lines are mostly a program's messages."""
     lines = [line.strip() for line in start.splitlines() if line.strip()]
-    if (
-        lines
-        and not _HEADER.fullmatch(lines[0])
-        and 2 * sum(bool(_MESSAGE.search(line)) for line in lines) > len(lines)
-    ):
+    messages = sum(bool(_MESSAGE.search(line)) for line in lines)
+    if 2 * messages > len(lines) and not _HEADER.fullmatch(lines[0]):
         raise not_a_table(lines[0])
 
 

@@ -27,9 +27,7 @@ def read_parts(files: Sequence[DataFile], limits: Limits, options: ReadOptions) 
 
         require_shape(sum(rows_in(Path(file.path)) for file in files), 0, limits)
     parts = _read_each(files, limits, options)
-    if mixed := _partly_text(
-        [part.frame for _, part in parts]
-    ):  # such as ids, of which only some start with 0
+    if mixed := _partly_text([part.frame for _, part in parts]):  # such as ids, of which some start with 0
         del parts
         parts = _read_each(files, limits, replace(options, as_text=options.as_text | mixed))
     frames, faulty = [part.frame for _, part in parts], dict[str, InputError]()

@@ -3,10 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-import polars as pl
-
-from booteval.limits import Limits
-from booteval.tables.readers.log_rows import as_text, content_id, log_frame, score_name, short_fields
+from booteval.tables.readers.log_rows import Rows, as_text, content_id, score_name, short_fields
 
 _LONGEST_LABEL = 60
 
@@ -16,13 +13,13 @@ def is_promptfoo_row(row: Any) -> bool:
     return isinstance(row, dict) and {"provider", "prompt", "success", "score", "namedScores"} <= row.keys()
 
 
-def promptfoo_rows(document: Any) -> list[dict[str, Any]] | None:
-    """The results in a JSON document, if promptfoo wrote it."""
+def promptfoo_rows(document: Any) -> Rows | None:
+    """Of a JSON document, if promptfoo wrote it."""
     rows = document
     while isinstance(rows, dict) and not is_promptfoo_row(rows):
         rows = rows.get("results")
     rows = [rows] if isinstance(rows, dict) else rows
-    return rows if isinstance(rows, list) and rows and is_promptfoo_row(rows[0]) else None
+    return by_model(rows) if isinstance(rows, list) and rows and is_promptfoo_row(rows[0]) else None
 
 
 def _row(result: dict[str, Any]) -> dict[str, Any]:
@@ -44,8 +41,8 @@ def _row(result: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def read_promptfoo(results: Iterable[dict[str, Any]], limits: Limits) -> pl.DataFrame:
-    """The frame of a `Table`. A model is a column of promptfoo's own table, and an error counts as a failure."""
+def by_model(results: Iterable[dict[str, Any]]) -> Rows:
+    """A row for each result. A model is a column of promptfoo's own table, and an error counts as a failure."""
     placed = [((result.get("promptIdx", 0), result.get("testIdx", 0)), _row(result)) for result in results]
     placed.sort(key=lambda pair: pair[0])
     models = dict.fromkeys((place[0], row["provider"], row["prompt"]) for place, row in placed)
@@ -53,5 +50,4 @@ def read_promptfoo(results: Iterable[dict[str, Any]], limits: Limits) -> pl.Data
     names = {model: " / ".join(model[part] for part in varying) for model in models}
     if len(set(names.values())) < len(names):  # as where one provider is listed with two settings
         names = {model: f"{model[0] + 1}: {name}" for model, name in names.items()}
-    rows = ({"model": names[place[0], row["provider"], row["prompt"]], **row} for place, row in placed)
-    return log_frame("promptfoo", rows, limits)
+    return ({"model": names[place[0], row["provider"], row["prompt"]], **row} for place, row in placed)

@@ -2,24 +2,18 @@
 
 from typing import Any
 
-import polars as pl
-
-from booteval.limits import Limits
-from booteval.tables.readers.log_rows import log_frame
+from booteval.tables.readers.log_rows import Rows
 
 _SUBMITTED = ("resolved_ids", "unresolved_ids", "error_ids", "empty_patch_ids", "completed_ids")
 
 
-def is_swebench_report(document: Any) -> bool:
-    """Whether a JSON document is one."""
-    return isinstance(document, dict) and {"resolved_ids", "unresolved_ids"} <= document.keys()
-
-
-def read_swebench(report: dict[str, Any], limits: Limits) -> pl.DataFrame:
-    """The frame of a `Table`. An error, an empty patch and an instance without a submission are all unresolved."""
+def swebench_rows(report: Any) -> Rows | None:
+    """Of a JSON document, if it is a report. An error, an empty patch and no submission all count as unresolved."""
+    if not (isinstance(report, dict) and {"resolved_ids", "unresolved_ids"} <= report.keys()):
+        return None
     submitted = {name for key in _SUBMITTED for name in report.get(key, ())}
     resolved = set(report["resolved_ids"])
-    rows = (
+    return (
         {
             "doc_id": name,
             "submitted": name in submitted,
@@ -28,4 +22,3 @@ def read_swebench(report: dict[str, Any], limits: Limits) -> pl.DataFrame:
         }
         for name in sorted(submitted.union(report.get("incomplete_ids", ())))
     )
-    return log_frame("swe-bench", rows, limits)

@@ -52,10 +52,7 @@ def read_yolo(paths: Sequence[Path], limits: Limits) -> Table:
     box = {f"relative_bbox.{place}": side for place, side in enumerate((x - w / 2, y - h / 2, w, h))}
     columns = {"image_id": lines["image_id"], "category_id": label.cast(pl.Int64), **box}
     columns |= {"score": score[0]} if score else {}
-    columns |= (
-        {"category": columns["category_id"].replace_strict(dict(enumerate(names)), default=None)}
-        if names
-        else {}
-    )
+    if names:
+        columns["category"] = columns["category_id"].replace_strict(dict(enumerate(names)), default=None)
     digest = hashlib.sha256("\0".join(files["image_id"] + "\0" + files["line"]).encode())
     return Table(pl.DataFrame(columns), digest.hexdigest())

@@ -1,22 +1,18 @@
 """The changes to a request that several conventions make."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping
 from typing import Any
 
 from booteval.jobs.predictions.roles import Names
+from booteval.jobs.predictions.stated import models_of
 from booteval.schema.predictions import ModelColumns, PredictionsRequest
 from booteval.schema.request import MetricSpec
 from booteval.tables.columns import look_up
 
 
-def models_of(request: PredictionsRequest) -> list[ModelColumns]:
-    """A request without `models` is its own model."""
-    return list((request.models or {"": request}).values())
-
-
 def has_usual_outputs(request: PredictionsRequest, names: Names) -> bool:
     """Whether the request or a table has a truth or predictions of its own, beside what looks like a tool's columns."""
-    stated = request.y_true or any(model.y_pred or model.y_score for model in models_of(request))
+    stated = request.y_true or any(model.y_pred or model.y_score for model in models_of(request).values())
     return bool(stated) or any(
         look_up(columns, name) for columns in names.values() for name in ("y_true", "y_pred")
     )
@@ -47,19 +43,19 @@ def with_metrics(request: PredictionsRequest, meant: Mapping[str, str | MetricSp
 
 
 def for_models(
-    request: PredictionsRequest, fields: Mapping[str, Any], models: Sequence[ModelColumns] | None = None
+    request: PredictionsRequest, fields: Mapping[str, Any], names: Container[str] | None = None
 ) -> PredictionsRequest:
     """The request with these fields set for some of its models, by default all, or for each of their runs."""
 
-    def changed(model: ModelColumns) -> Any:
-        if models is not None and model not in models:
+    def changed(name: str, model: ModelColumns) -> Any:
+        if names is not None and name not in names:
             return model
         runs = [run.model_copy(update=fields) for run in model.runs or ()]
         return model.model_copy(update={"runs": runs} if runs else fields)
 
     if not request.models:
-        result: PredictionsRequest = changed(request)
+        result: PredictionsRequest = changed("", request)
         return result
     return request.model_copy(
-        update={"models": {name: changed(model) for name, model in request.models.items()}}
+        update={"models": {name: changed(name, model) for name, model in request.models.items()}}
     )

@@ -53,18 +53,12 @@ def apply(request: PredictionsRequest, tables: Tables, limits: Limits) -> tuple[
         if all(table.frame["image_id"].is_in(truth["image_id"].implode()).any() for table in tables.values()):
             truth = images.to_frame().join(truth, "image_id", "left", maintain_order="left_right")
             tables = {**tables, key: replace(tables[key], frame=truth)}
-    changes: dict[str, Any] = {
-        "task": "detection",
-        "y_true": "category_id",
-        "id": "image_id",
-        "dataset": key or None,
-    }
+    changes: dict[str, Any] = {"task": "detection", "y_true": "category_id", "id": "image_id"}
+    changes["dataset"] = key or None
     changes["models"] = {name: model for name, model in request.models.items() if model.dataset != key}
-    if not request.metrics and not all(
-        {"bbox.0", "relative_bbox.0"} & set(t.frame.schema) for t in tables.values()
-    ):
+    have_boxes = all({"bbox.0", "relative_bbox.0"} & set(table.frame.columns) for table in tables.values())
+    if not request.metrics and not have_boxes:
         changes["metrics"] = ["coco_ap(shape=mask)"]
     request = for_models(request.model_copy(update=changes), {"y_pred": "category_id"})
-    return with_metrics(
-        request, {stem + end: name for end, name in _ALIASES.items() for stem in ("map", "ap")}
-    ), tables
+    aliases = {stem + end: name for end, name in _ALIASES.items() for stem in ("map", "ap")}
+    return with_metrics(request, aliases), tables

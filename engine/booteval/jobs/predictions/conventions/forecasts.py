@@ -8,14 +8,14 @@ import polars as pl
 
 from booteval.arrays import Floats, Indices
 from booteval.errors import InputError, quote
-from booteval.jobs.predictions.conventions.changes import metric_names, models_of
+from booteval.jobs.predictions.conventions.changes import metric_names
 from booteval.jobs.predictions.roles import Names
+from booteval.jobs.predictions.stated import describing_columns, models_of
 from booteval.limits import Limits
 from booteval.metrics.forecasts import NAIVE_MAE, NAIVE_MSE, QUANTILE_COLUMN, WINDOW
 from booteval.metrics.registry import stated_metrics
 from booteval.metrics.retrieval import places_within
 from booteval.resampling.dependence import names_an_id
-from booteval.resampling.sampling import design_columns
 from booteval.schema.predictions import ModelColumns, PredictionsRequest
 from booteval.schema.request import Block
 from booteval.tables.columns import Column, combinations, look_up
@@ -38,7 +38,7 @@ def applies(request: PredictionsRequest, names: Names) -> bool:
     metrics, has_y = stated_metrics(request), any(look_up(columns, "y") for columns in names.values())
     return (
         request.task in (None, "regression")
-        and not any(model.value or model.y_score for model in models_of(request))
+        and not any(model.value or model.y_score for model in models_of(request).values())
         and all(metric.suits("regression") for metric in metrics)
         and bool(has_y or request.task or any(metric.reads.tasks == ("regression",) for metric in metrics))
     )
@@ -51,16 +51,8 @@ def _with_usual_names(table: Table) -> Table:
 
 def _model_columns(request: PredictionsRequest, frame: pl.DataFrame) -> list[str]:
     """The columns with numbers that have no other use. One with a stray word among them is still a model's."""
-    named = [
-        request.y_true,
-        request.average_over,
-        request.model_column,
-        *request.where,
-        *request.sliced_columns(),
-    ]
-    used = [
-        name for name in (*_NO_MODELS, *named, *design_columns(request).values()) if isinstance(name, str)
-    ]
+    named = (*_NO_MODELS, request.y_true, *describing_columns(request))
+    used = [name for name in named if isinstance(name, str)]
     return [
         column.name
         for column in frame
@@ -74,11 +66,8 @@ def _model_columns(request: PredictionsRequest, frame: pl.DataFrame) -> list[str
 
 
 def _with_models(request: PredictionsRequest, tables: Tables) -> PredictionsRequest:
-    if (
-        request.y_pred
-        or request.runs
-        or any(look_up(table.frame.columns, "y_pred") for table in tables.values())
-    ):
+    has_usual = any(look_up(table.frame.columns, "y_pred") for table in tables.values())
+    if request.y_pred or request.runs or has_usual:
         return request
     if not request.models:
         names = _model_columns(request, next(iter(tables.values())).frame)
@@ -106,14 +95,10 @@ def _naive_errors(
     span = int(max(start.max(), past_time.max())) + 1
     keys = past_series.astype(np.int64) * span + past_time
     order = np.argsort(keys, kind="stable")
-    Column.of(history.frame, "ds", "/history", order).refuse(
-        np.diff(keys[order], prepend=-1) == 0,
-        "duplicate_id",
-        "is listed twice for one series of the history.",
-    )
-    values = Column.of(history.frame, look_up(history.frame.columns, "y_true") or "y", "/history").numbers()[
-        order
-    ]
+    twice, problem = np.diff(keys[order], prepend=-1) == 0, "is listed twice for one series of the history."
+    Column.of(history.frame, "ds", "/history", order).refuse(twice, "duplicate_id", problem)
+    amounts = Column.of(history.frame, look_up(history.frame.columns, "y_true") or "y", "/history")
+    values = amounts.numbers()[order]
     errors = pl.DataFrame({"series": past_series[order], "y": values}, nan_to_null=True)
     change = pl.when(pl.col("series") == pl.col("series").shift(season)).then(pl.col("y").diff(season))
     totals = errors.select("series", n=change.is_not_null(), absolute=change.abs().fill_null(0))
@@ -136,11 +121,7 @@ def _naive_errors(
 def _with_windows(request: PredictionsRequest, table: Table, history: Table | None) -> Table:
     """With each row's forecast, its horizon and, given a history, the scales of its errors."""
     frame, dates = table.frame, Column.of(table.frame, "ds", "/data")
-    apart = [
-        name
-        for name in ("unique_id", "cutoff", request.model_column)
-        if name and look_up(frame.columns, name)
-    ]
+    apart = [n for n in ("unique_id", "cutoff", request.model_column) if n and look_up(frame.columns, n)]
     window = combinations([Column.of(frame, name, "/data").groups() for name in apart])
     order = np.argsort(window.astype(np.int64) * len(window) + dates.time_order(), kind="stable")
     horizon = np.empty(len(window), np.int64)
@@ -177,12 +158,8 @@ def apply(request: PredictionsRequest, tables: Tables, limits: Limits) -> tuple[
             key for key in _KEYS if all(key in t.frame.schema for t in tables.values())
         ]
     if not request.metrics:
-        changes["metrics"] = [
-            "mae",
-            "rmse",
-            *(["mase", "rmsse"] if history else []),
-            *_of_intervals(request, tables),
-        ]
+        with_history = ["mase", "rmsse"] if history else []
+        changes["metrics"] = ["mae", "rmse", *with_history, *_of_intervals(request, tables)]
     if not request.states_design:
         changes |= _design(tables[base].frame)
     return request.model_copy(update=changes), tables
@@ -192,9 +169,8 @@ def _of_intervals(request: PredictionsRequest, tables: Tables) -> list[str]:
     """The metrics of prediction intervals, if all models have the same levels."""
     names = [name for table in tables.values() for name in table.frame.columns]
     parts = [match for name in names if (match := QUANTILE_COLUMN.fullmatch(name)) and match[2] == "lo"]
-    levels = {
-        frozenset(m[3] for m in parts if m[1] == (model.y_pred or "y_pred")) for model in models_of(request)
-    }
+    outputs = [model.y_pred or "y_pred" for model in models_of(request).values()]
+    levels = {frozenset(part[3] for part in parts if part[1] == output) for output in outputs}
     common = sorted(levels.pop(), key=float) if len(levels) == 1 else []
     return ["wql", *(f"interval_coverage({level})" for level in common)] if common else []
 

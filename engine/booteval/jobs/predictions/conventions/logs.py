@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from booteval.errors import InputError, quote, quote_all, rows_in_words
-from booteval.jobs.predictions.conventions.changes import for_models, metric_names, models_of, with_metrics
+from booteval.jobs.predictions.conventions.changes import for_models, metric_names, with_metrics
 from booteval.jobs.predictions.conventions.log_scores import (
     HELM_BOOKKEEPING,
     USUAL_SCORES,
@@ -16,6 +16,7 @@ from booteval.jobs.predictions.conventions.log_scores import (
     from_parts,
 )
 from booteval.jobs.predictions.roles import Names
+from booteval.jobs.predictions.stated import models_of, runs_of
 from booteval.limits import Limits
 from booteval.metrics.registry import stated_metrics
 from booteval.schema.predictions import PredictionsRequest
@@ -56,9 +57,8 @@ def apply(request: PredictionsRequest, tables: Tables, limits: Limits) -> tuple[
 def _with_score(request: PredictionsRequest, tables: Tables) -> tuple[PredictionsRequest, Tables, list[str]]:
     """The request with its score and that score's meaning. Also gives the columns that hold the score."""
     first = next(iter(tables.values())).frame
-    models = models_of(request)
-    scores = [run.value for model in models for run in model.runs or [model] if run.value]
-    unstated = [model for model in models if not (model.value or model.y_pred or model.y_score or model.runs)]
+    models, scores = models_of(request), [run.value for run in runs_of(request) if run.value]
+    unstated = [name for name, m in models.items() if not (m.value or m.y_pred or m.y_score or m.runs)]
     if unstated and not scores:
         scores = [name for name in metric_names(request) if _parts(first, name)]
     if unstated and not scores:

@@ -4,8 +4,8 @@ import numpy as np
 
 from booteval.errors import InputError, quote
 from booteval.jobs.predictions.roles import Names, Roles
+from booteval.jobs.predictions.stated import describing_columns, runs_of
 from booteval.limits import Limits
-from booteval.resampling.sampling import design_columns
 from booteval.schema.predictions import PredictionsRequest
 from booteval.tables.columns import Column, look_up
 from booteval.tables.table import Tables
@@ -15,10 +15,8 @@ _TASKS = {"query": "ranking", "event": "survival"}
 
 def _unused(request: PredictionsRequest, names: Names) -> list[str]:
     """Those of the two fields that have a column, which the request does not use in another way."""
-    runs = [run for model in (request.models or {"": request}).values() for run in model.runs or [model]]
-    named = [request.y_true, request.id, request.average_over, request.model_column, *request.where]
-    named += [*request.sliced_columns(), *design_columns(request).values()]
-    named += [column for run in runs for column in (run.y_pred, run.y_score)]
+    named = [request.y_true, request.id, *describing_columns(request)]
+    named += [column for run in runs_of(request) for column in (run.y_pred, run.y_score)]
     used = [name for name in named if isinstance(name, str)]
     columns = [name for table in names.values() for name in table]
     return [field for field in _TASKS if look_up(list(set(columns)), field) and not look_up(used, field)]

@@ -9,6 +9,7 @@ import polars as pl
 from booteval.errors import InputError, quote
 from booteval.jobs.predictions.conventions.changes import for_models, metric_names, with_metrics
 from booteval.jobs.predictions.roles import Names
+from booteval.jobs.predictions.stated import stated_ids
 from booteval.limits import Limits
 from booteval.schema.predictions import PredictionsRequest
 from booteval.tables.columns import Column, bare
@@ -63,21 +64,16 @@ def applies(request: PredictionsRequest, names: Names) -> bool:
     if request.task == "segmentation" or asked - {"dice"}:
         return True
     counted = request.count and _called(_IMAGE, columns) and not (request.states_design or request.id)
-    return bool(
-        counted
-        or (
-            asked
-            and not request.task
-            and (request.count or _has_class_counts(columns) or _called(_COUNT, columns))
-        )
-    )
+    if counted or request.task or not asked:
+        return bool(counted)
+    return bool(request.count or _has_class_counts(columns) or _called(_COUNT, columns))
 
 
 def apply(request: PredictionsRequest, tables: Tables, limits: Limits) -> tuple[PredictionsRequest, Tables]:
     """With the task `segmentation`; or, for other metrics of such counts, with the images as clusters."""
     columns = next(iter(tables.values())).frame.columns
-    ids = [request.id] if isinstance(request.id, str) else request.id or []
-    stated = [*ids[:1], *[names[0] for names in request.groupings if isinstance(names, list)][:1]]
+    clusters = [names[0] for names in request.groupings if isinstance(names, list)]
+    stated = stated_ids(request)[:1] + clusters[:1]
     image = (stated[0] if request.id else None) or _called(_IMAGE, columns) or next(iter(stated), None)
     image = image or _called(re.compile("id"), columns)
     if request.task != "segmentation" and not _NAMES.intersection(metric_names(request)):
@@ -93,18 +89,14 @@ def apply(request: PredictionsRequest, tables: Tables, limits: Limits) -> tuple[
         )
         raise InputError("id_required", detail, "/id")
     changes: dict[str, Any] = {"task": "segmentation", "id": image or "image", "count": None}
-    changes |= (
-        {"cluster": None} if stated and stated[-1] == image and request.cluster in (image, [image]) else {}
-    )
+    if stated and stated[-1] == image and request.cluster in (image, [image]):
+        changes["cluster"] = None
     arranged = {}
     for key, table in tables.items():
         frame = table.frame if image else table.frame.with_row_index("image").cast({"image": pl.Int64})
         if by_class:
-            frame = (
-                _by_class(frame)
-                if label
-                else _with_class(_by_class(frame), [changes["id"], request.model_column])
-            )
+            frame = _by_class(frame)
+            frame = frame if label else _with_class(frame, [changes["id"], request.model_column])
         elif count := request.count or _called(_COUNT, columns):
             frame = frame.with_columns(Column.of(frame, count, "/count").series.alias(PIXELS))
         arranged[key] = replace(table, frame=frame)

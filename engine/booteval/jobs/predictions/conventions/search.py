@@ -8,6 +8,7 @@ import polars as pl
 
 from booteval.errors import InputError
 from booteval.jobs.predictions.roles import Names
+from booteval.jobs.predictions.stated import models_of
 from booteval.limits import Limits
 from booteval.metrics.registry import stated_metrics
 from booteval.resampling.sampling import design_columns
@@ -31,14 +32,14 @@ def _triple(names: Sequence[str]) -> list[str]:
 
 def applies(request: PredictionsRequest, names: Names) -> bool:
     """Unless the request is for some other job, whose columns happen to be called so."""
-    runs = [request, *(request.models or {}).values()]
+    models = models_of(request).values()
     grouping = {*request.sliced_columns(), *design_columns(request).values()}
     return (
         any(_triple(columns) and bare(_triple(columns)[2]) not in _GRADE for columns in names.values())
         and (
             len(names) > 1 or any("query" in columns and "score" not in columns for columns in names.values())
         )
-        and not (request.model_column or request.y_true or any(run.value or run.y_score for run in runs))
+        and not (request.model_column or request.y_true or any(m.value or m.y_score for m in models))
         and request.task in (None, "ranking")
         and all(metric.suits("ranking") for metric in stated_metrics(request))
         and bool(request.metrics or not grouping)

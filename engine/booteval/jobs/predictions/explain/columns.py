@@ -61,15 +61,10 @@ def _errors(data: JobData) -> Iterator[Array]:
         elif truth.shape == prediction.shape and truth.dtype.kind == prediction.dtype.kind == "f":
             yield from (prediction - truth, np.abs(prediction - truth))
         if sample.n_classes and truth.ndim == 1 and len(score := sample.score):
-            of_truth = (
-                score[np.arange(len(truth)), truth]
-                if score.ndim == 2
-                else np.where(sample.members(), score, 1 - score)
-            )
-            yield from (
-                of_truth,
-                score.argmax(axis=1) == truth if score.ndim == 2 else (score >= 0.5) == sample.members(),
-            )
+            if score.ndim == 2:
+                yield from (score[np.arange(len(truth)), truth], score.argmax(axis=1) == truth)
+            else:
+                yield from (np.where(sample.members(), score, 1 - score), (score >= 0.5) == sample.members())
 
 
 def _restates(column: Column, outputs: Sequence[Array], errors: Sequence[Array]) -> bool:

@@ -75,20 +75,16 @@ class Explainer:
     def _search(self, model: str, metric: Metric, infer: Infer) -> tuple[list[Finding], Search]:
         data, baseline = self._data, self._baseline
         harm = row_losses(data, model, metric) - (row_losses(data, baseline, metric) if baseline else 0)
-        alpha, either_way = (
-            (1 - self._request.confidence_level) / len(self._searches),
-            _SIGNS[metric.scale.direction] == 0,
-        )
+        alpha = (1 - self._request.confidence_level) / len(self._searches)
+        either_way = _SIGNS[metric.scale.direction] == 0
         picked, doubtful, groups = list[Group](), list[Group](), 0
         if self._columns:
             searcher = Searcher(
                 self._columns, harm, data.sampling, alpha, relative=bool(baseline), either_way=either_way
             )
-            picked, doubtful, groups = (
-                list(searcher.picked()),
-                list(filter(None, [searcher.doubtful])),
-                searcher.groups,
-            )
+            picked = list(searcher.picked())
+            doubtful = list(filter(None, [searcher.doubtful]))
+            groups = searcher.groups
         clear = [each for each in self._judged(model, metric, picked, infer) if each.harm[0] > 0]
         has_shares = not either_way if baseline else best_value(metric) is not None
         shares = (

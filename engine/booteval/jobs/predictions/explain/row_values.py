@@ -24,9 +24,8 @@ def explained_metrics(request: PredictionsRequest, metrics: Sequence[Metric]) ->
     """Those of the gate; or else those that the request states; or else the task's first."""
     whole = {metric.key: as_gated(request, metric) for metric in metrics if metric.label is None}
     named = [resolve(rule.metric, request=request) for rule in request.gate] or stated_metrics(request)
-    return [whole[key] for key in dict.fromkeys(m.key for m in named) if key in whole] or [*whole.values()][
-        :1
-    ]
+    keys = [key for key in dict.fromkeys(metric.key for metric in named) if key in whole]
+    return [whole[key] for key in keys or list(whole)[:1]]
 
 
 def row_losses(data: JobData, model: str, metric: Metric) -> Floats:

@@ -72,12 +72,8 @@ def row_changes(request: PredictionsRequest, data: JobData) -> list[RowChanges]:
 def _is_right(sample: Sample, metrics: list[Metric], metric: Metric) -> Bools | None:
     """By the predicted labels if any of the `metrics` reads them, or else by a score of 0 or 1 on this `metric`."""
     outputs = {each.reads.output for each in metrics}
-    if (
-        sample.n_classes
-        and not sample.ragged
-        and "y_pred" in outputs
-        and sample.truth.shape == sample.prediction.shape
-    ):
+    has_labels = sample.n_classes and not sample.ragged and "y_pred" in outputs
+    if has_labels and sample.truth.shape == sample.prediction.shape:
         agree: Bools = sample.truth == sample.prediction
         return np.asarray(agree.all(axis=1)) if agree.ndim == 2 else agree
     if metric.computation.loss and metric.scale.direction != "neither" and metric.reads.output == "value":

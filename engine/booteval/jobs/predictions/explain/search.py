@@ -153,10 +153,8 @@ class Searcher:
     def _scored(self, key: tuple[int, ...], table: Floats) -> _Scores:
         usable, sums = self._usable(key), np.moveaxis(table, -1, 0)
         for axis, (index, kept) in enumerate(zip(key, usable, strict=True), 1):
-            running, conditions = (
-                np.cumulative_sum(sums, axis=axis, include_initial=True),
-                self._columns[index],
-            )
+            running = np.cumulative_sum(sums, axis=axis, include_initial=True)
+            conditions = self._columns[index]
             sums = running.take(conditions.stops[kept], axis) - running.take(conditions.starts[kept], axis)
         rows, mass, total, squares = sums.reshape(4, -1)
         all_rows, all_mass, all_total, all_squares = table.sum(axis=(0, 1))
@@ -182,10 +180,8 @@ class Searcher:
             parts = zip(key, usable, at, strict=True)
             return Group(tuple((self._columns[index], int(kept[i])) for index, kept, i in parts), alpha)
 
-        best, doubtful = (
-            int(score.argmax()),
-            int(np.lexsort((rows, -bound))[0] if pooled == 0 else bound.argmax()),
-        )
+        best = int(score.argmax())
+        doubtful = int(np.lexsort((rows, -bound))[0] if pooled == 0 else bound.argmax())
         dispersion = of_mean[best] * mass[best] / pooled if score[best] else 1
         return _Scores(group(best), score[best] ** 2, dispersion, group(doubtful), bound[doubtful])
 
