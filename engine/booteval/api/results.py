@@ -12,7 +12,7 @@ from booteval.api.saving import save
 from booteval.errors import InputError
 from booteval.schema import choose_rows, job, out_of_bag, predictions, preferences
 from booteval.schema.base import Output
-from booteval.schema.result import ExportFormat, Part, PlotFormat
+from booteval.schema.result import ExportFormat, PlotFormat, ResultList
 
 if TYPE_CHECKING:
     import polars as pl
@@ -63,13 +63,13 @@ class Presentable(Output):
             raise InputError("not_available", detail)
         return self._downloads.per_row()
 
-    def to_polars(self, part: Part = "estimates") -> "pl.DataFrame":
+    def to_polars(self, part: ResultList = "estimates") -> "pl.DataFrame":
         """One of the result's lists as a data frame, with a column such as `bootstrap_low` per number."""
         from booteval.report.frames import to_frame
 
         return to_frame(self._result(), part)
 
-    def to_pandas(self, part: Part = "estimates") -> Any:
+    def to_pandas(self, part: ResultList = "estimates") -> Any:
         """The same as `to_polars`, for pandas."""
         import pandas as pd  # type: ignore[import-untyped]
 

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from booteval.comparison.gaps import Widest
 from booteval.comparison.looks import Looks, level_to_plan_for
 from booteval.digits import UNDEFINED, confidence, number, rounded_like, span, stated
 from booteval.intervals.interval import Interval, finite
+from booteval.metrics.metric import Metric
 from booteval.metrics.registry import resolve
 from booteval.schema.base import Verdict
-from booteval.schema.request import JobFields, Rule
-from booteval.schema.result import RuleOutcome, Slice
+from booteval.schema.request import JobFields, Rule, ends_of
+from booteval.schema.result import Condition, RuleOutcome, Slice
 
 _UNSEEN = {"unseen_row": "one bad row", "unseen_cluster": "one bad cluster", "unseen_class": "a rare class"}
 
@@ -36,20 +37,34 @@ class Check:
     """One rule on one claim, which must lie between two bounds. It reads: `subject` is `goal`."""
 
     claim: Claim
+    rule: Rule
     metric: str
     subject: str
     goal: str
-    relative: bool
     at_least: float
     at_most: float
-    strict: bool
     all_rows: int
     looks: Looks
-    alarm: bool
     ends: list[Slice] | None = None
     """For a gap: the highest slice and the lowest."""
     lacking: str = ""
     """For a gap: in which slice the metric has no value, and why."""
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether the claim is a difference from the baseline."""
+        return self.rule.versus_baseline is not None
+
+    @property
+    def condition(self) -> Condition:
+        """What the rule asks, as a result states it."""
+        return Condition(
+            on="gap" if self.rule.gap_at_most else "difference" if self.is_relative else "estimate",
+            at_least=finite(self.at_least + 0.0),  # which turns -0.0 into 0.0
+            at_most=finite(self.at_most + 0.0),
+            strict=self.rule.versus_baseline == "better",
+            every_slice=self.rule.every_slice,
+        )
 
     @property
     def room(self) -> float:
@@ -59,7 +74,7 @@ class Check:
 
     def p_value(self) -> float:
         """Against the bound that is hardest to tell from the estimate. An alarm shows nothing, so it costs nothing."""
-        if self.alarm:
+        if self.rule.alarm:
             return 1e-30
         interval = self.looks.at_every_look(self.claim.interval)
         bounds = [
@@ -70,15 +85,14 @@ class Check:
     def outcome(self, usual: float, factor: float, n_checks: int) -> RuleOutcome:
         """At the job's `usual` alpha, divided by the model's `factor` and, for a failure, by its checks."""
         interval, alpha = self.looks.at_every_look(self.claim.interval), usual / factor
-        verdict: Verdict = "pass" if self.alarm else "inconclusive"
-        outcome = RuleOutcome(
-            metric=self.metric, verdict=verdict, message="", slice=self.claim.slice, alarm=self.alarm
-        )
+        verdict: Verdict = "pass" if self.rule.alarm else "inconclusive"
+        outcome = RuleOutcome(metric=self.metric, verdict=verdict, message="", slice=self.claim.slice)
+        outcome.alarm, outcome.condition = self.rule.alarm, self.condition
         if math.isnan(interval.estimate) or (
             self.lacking and interval.at(alpha / n_checks)[0] <= self.at_most
         ):
             outcome.message = self._sentence("cannot be shown to be", self.lacking or "is undefined")
-            outcome.message += self._no_alarm(None) * self.alarm
+            outcome.message += self._no_alarm(None) * self.rule.alarm
             return outcome
         low, high = interval.at(alpha)
         if high < self.at_least or low > self.at_most:
@@ -92,13 +106,12 @@ class Check:
             outcome.verdict, outcome.message = "fail", self._sentence("is not", evidence)
         elif self._holds(low, high):
             outcome.verdict, outcome.message = "pass", self._sentence("is", evidence)
-            outcome.hidden_breach = 0.0 if self.alarm else None
-        elif self.alarm:
+            outcome.hidden_breach = 0.0 if self.rule.alarm else None
+        elif self.rule.alarm:
             below = self.at_least - low if low < self.at_least else 0.0
             outcome.hidden_breach = finite(max(below, high - self.at_most if high > self.at_most else 0.0))
-            outcome.message = self._sentence("may or may not be", evidence) + self._no_alarm(
-                outcome.hidden_breach
-            )
+            outcome.message = self._sentence("may or may not be", evidence)
+            outcome.message += self._no_alarm(outcome.hidden_breach)
         else:
             self._in_doubt(outcome, evidence, alpha, usual)
         return outcome
@@ -124,8 +137,8 @@ class Check:
         return f" That sets off no alarm, but a breach of {size} could be hidden."
 
     def _holds(self, low: float, high: float) -> bool:
-        touches = self.strict and (low == self.at_least > -math.inf or high == self.at_most < math.inf)
-        return self.at_least <= low and high <= self.at_most and not touches
+        touches = low == self.at_least > -math.inf or high == self.at_most < math.inf
+        return self.at_least <= low and high <= self.at_most and not (touches and self.condition.strict)
 
     def _held_back(self, alpha: float, usual: float) -> str:
         """Where the guard alone keeps the rule from passing: what the rows seen show, and what could undo that."""
@@ -134,11 +147,8 @@ class Check:
         term = interval.guard.furthest(alpha, side)
         if term is None or not self._holds(*seen):
             return ""
-        ends = tuple(map(finite, interval.at(usual)))
-        low, high = rounded_like(
-            interval.estimate, (ends[0], ends[1]), *map(finite, seen), signed=self.relative
-        )
-        (reach,) = rounded_like(interval.estimate, (ends[0], ends[1]), finite(term.arm(alpha, side)))
+        low, high = self._rounded(usual, *seen, signed=self.is_relative)
+        (reach,) = self._rounded(usual, term.arm(alpha, side))
         what, field = _UNSEEN[term.cause], term.narrowed_by
         return (
             f" The rows seen alone would pass ({span(low, high)}), but {what} that they lack could move it by"
@@ -149,15 +159,18 @@ class Check:
     def _sentence(self, verb: str, evidence: str) -> str:
         where = in_words(self.claim.slice or {})
         claim = f"{self.subject} {verb} {self.goal}{f' where {where}' if where else ''}"
-        return f"{claim}: {'the difference' if self.relative else 'it'} {evidence}."
+        return f"{claim}: {'the difference' if self.is_relative else 'it'} {evidence}."
+
+    def _rounded(self, usual: float, *values: float, signed: bool = False) -> list[str]:
+        """With the digits of the result's own interval."""
+        interval = self.claim.interval
+        low, high = map(finite, interval.at(usual))
+        return rounded_like(interval.estimate, (low, high), *map(finite, values), signed=signed)
 
     def _figures(self, low: float, high: float, alpha: float, usual: float) -> str:
-        """With the digits of the result's own interval. A limit that rounds onto a bound says its side."""
-        interval = self.claim.interval
-        usual_low, usual_high = map(finite, interval.at(usual))
-        values = interval.estimate, finite(low), finite(high)
-        point, *limits = rounded_like(
-            interval.estimate, (usual_low, usual_high), *values, signed=self.relative
+        """The estimate and its interval. A limit that rounds onto a bound says its side."""
+        point, *limits = self._rounded(
+            usual, self.claim.interval.estimate, low, high, signed=self.is_relative
         )
         for index, limit in enumerate((low, high)):
             shown = math.nan if limits[index] == UNDEFINED else float(limits[index].replace(",", ""))
@@ -201,61 +214,37 @@ def in_words(part: Slice) -> str:
 def checks_of(
     rule: Rule, model: str, request: JobFields, claims: Claims, gaps: Gaps, looks: Looks
 ) -> list[Check]:
-    metric, baseline = resolve(rule.metric, request=request), request.baseline
-    at_least, at_most = -math.inf, math.inf
-    if rule.gap_at_most:
-        whose, rows = f" of {model!r}" * (model != "model"), claims(model, metric.key, None)[0].rows
-        return [
-            Check(
-                Claim(gap.interval, rows),
-                metric.key,
-                f"The gap in {metric.key}{whose} between the slices of {' and '.join(gap.columns)}",
-                f"at most {stated(rule.gap_at_most)}",
-                False,
-                at_least,
-                rule.gap_at_most,
-                False,
-                rows,
-                looks,
-                rule.alarm,
-                [end for end in (gap.highest, gap.lowest) if end],
-                f"has no value where {in_words(gap.lacking)}, since {metric.undefined_since}"
-                if gap.lacking
-                else "",
-            )
-            for gap in gaps(model, metric.key)
-        ]
-    if rule.versus_baseline:
-        subject = repr(model)
-        gain = rule.margin if rule.versus_baseline == "better" else -rule.margin
-        at_least, at_most = (gain, at_most) if metric.scale.direction == "higher" else (at_least, -gain)
-        better, margin = rule.versus_baseline == "better", stated(rule.margin)
-        goal = f"{'better than' if better else 'as good as'} {baseline!r} on {metric.key}"
-        if at_most < math.inf:
-            goal += " (lower is better)"
-        if rule.margin:
-            goal += f" by over {margin}" if better else f" to within {margin}"
-    else:
-        subject, baseline = f"The {metric.key}" + f" of {model!r}" * (model != "model"), None
-        at_least = at_least if rule.at_least is None else rule.at_least
-        at_most = at_most if rule.at_most is None else rule.at_most
-        bounds = (("at least", rule.at_least), ("at most", rule.at_most))
-        goal = " and ".join(f"{words} {stated(bound)}" for words, bound in bounds if bound is not None)
-    found = claims(model, metric.key, baseline)
-    strict = rule.versus_baseline == "better"
-    return [
-        Check(
-            claim,
-            metric.key,
-            subject,
-            goal,
-            baseline is not None,
-            at_least,
-            at_most,
-            strict,
-            found[0].rows,
-            looks,
-            rule.alarm,
+    """One for all rows and, with `every_slice`, one for each slice; or one for each column's gap."""
+    metric, whose = resolve(rule.metric, request=request), f" of {model!r}" * (model != "model")
+    judged = claims(model, metric.key, request.baseline if rule.versus_baseline else None)
+    at_least, at_most, goal = _goal(rule, metric, request.baseline)
+    subject, rows = repr(model) if rule.versus_baseline else f"The {metric.key}{whose}", judged[0].rows
+    whole = Check(judged[0], rule, metric.key, subject, goal, at_least, at_most, rows, looks)
+    if not rule.gap_at_most:
+        return [replace(whole, claim=claim) for claim in judged] if rule.every_slice else [whole]
+    checks = []
+    for gap in gaps(model, metric.key):
+        subject = f"The gap in {metric.key}{whose} between the slices of {' and '.join(gap.columns)}"
+        lacking = (
+            gap.lacking and f"has no value where {in_words(gap.lacking)}, since {metric.undefined_since}"
         )
-        for claim in (found if rule.every_slice else found[:1])
-    ]
+        claim, ends = Claim(gap.interval, rows), [end for end in (gap.highest, gap.lowest) if end]
+        checks.append(replace(whole, claim=claim, subject=subject, ends=ends, lacking=lacking or ""))
+    return checks
+
+
+def _goal(rule: Rule, metric: Metric, baseline: str | None) -> tuple[float, float, str]:
+    """The two bounds that a rule sets, and what it asks in words."""
+    if not rule.versus_baseline:
+        bounds = {"at least": rule.at_least, "at most": rule.gap_at_most or rule.at_most}
+        goal = " and ".join(
+            f"{words} {stated(bound)}" for words, bound in bounds.items() if bound is not None
+        )
+        return *ends_of(list(bounds.values())), goal
+    better, rises = rule.versus_baseline == "better", metric.scale.direction == "higher"
+    goal = f"{'better than' if better else 'as good as'} {baseline!r} on {metric.key}"
+    goal += " (lower is better)" * (not rises)
+    if rule.margin:
+        goal += f" {'by over' if better else 'to within'} {stated(rule.margin)}"
+    gain = rule.margin if better else -rule.margin
+    return (gain, math.inf, goal) if rises else (-math.inf, -gain, goal)

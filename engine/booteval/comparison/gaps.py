@@ -46,20 +46,12 @@ def widest_gap(slices: Sequence[Slice], intervals: Sequence[Interval], resampled
             arms = np.hypot(below[:, None] - correlation * above, above * np.sqrt(1 - correlation**2))
         arms = np.where(np.isnan(arms), np.inf, arms)
         np.fill_diagonal(arms, 0)
-        return float((apart - arms).max()), float((apart + arms.T).max()) if len(known) == len(
-            slices
-        ) else math.inf
+        return float((apart - arms).max()), math.inf if lacking else float((apart + arms.T).max())
 
-    interval = Interval(
-        float(apart.max()), "mover", limits, 0, intervals[known[0]].ceiling - intervals[known[0]].floor
-    )
-    return Widest(
-        list(slices[0]),
-        interval,
-        slices[known[estimates.argmax()]],
-        slices[known[estimates.argmin()]],
-        lacking,
-    )
+    scale = intervals[known[0]]
+    interval = Interval(float(apart.max()), "mover", limits, 0, scale.ceiling - scale.floor)
+    highest, lowest = slices[known[estimates.argmax()]], slices[known[estimates.argmin()]]
+    return Widest(list(slices[0]), interval, highest, lowest, lacking)
 
 
 def _correlations(values: Floats) -> Floats:

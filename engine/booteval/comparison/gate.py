@@ -7,11 +7,10 @@ from booteval.comparison.checks import Check, Claims, Gaps, checks_of, in_words
 from booteval.comparison.corrections import baseline_of, correction_factors
 from booteval.comparison.looks import Looks
 from booteval.errors import InputError
-from booteval.intervals.interval import finite
 from booteval.metrics.registry import resolve
 from booteval.schema.base import Verdict
-from booteval.schema.request import JobFields, Rule
-from booteval.schema.result import Condition, GateOutcome, RuleOutcome
+from booteval.schema.request import JobFields
+from booteval.schema.result import GateOutcome, RuleOutcome
 
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 
@@ -24,25 +23,21 @@ def check_gate(request: JobFields, models: Sequence[str], has_slices: bool) -> N
             "unused_field", "planned_rows is for a gate. Add a rule, or leave it out.", "/planned_rows"
         )
     for index, rule in enumerate(request.gate):
-        metric, problem = resolve(rule.metric, f"/gate/{index}/metric", request), None
+        metric = resolve(rule.metric, f"/gate/{index}/metric", request)
+        has_direction = metric.scale.direction != "neither"
         if rule.versus_baseline and (request.baseline is None or len(models) < 2):
             problem = "versus_baseline needs several models, and baseline to name the one to beat."
-        elif (
-            rule.versus_baseline
-            and metric.scale.direction == "neither"
-            and (metric.reads.output == "value" or metric.family == "own")
-        ):
+        elif rule.versus_baseline and not has_direction:
             problem = (
                 f'versus_baseline needs the direction of {metric.name}. Set better to "higher" or "lower".'
-            )
-        elif rule.versus_baseline and metric.scale.direction == "neither":
-            problem = (
-                f"Neither a higher nor a lower {metric.name} is better. Bound it with at_least and at_most."
+                if metric.reads.output == "value" or metric.family == "own"
+                else f"Neither a higher nor a lower {metric.name} is better. Bound it with at_least and at_most."
             )
         elif (rule.every_slice or rule.gap_at_most) and not has_slices:
             problem = f"{'gap_at_most' if rule.gap_at_most else 'every_slice'} needs slices."
-        if problem:
-            raise InputError("invalid_gate", problem, f"/gate/{index}")
+        else:
+            continue
+        raise InputError("invalid_gate", problem, f"/gate/{index}")
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict | None:
@@ -78,8 +73,6 @@ def judge(
     for model, factor in zip(candidates, factors, strict=True):
         usual, n_checks = 1 - request.confidence_level, sum(map(len, checks[model]))
         rules = [_deciding(rule, usual, factor, n_checks) for rule in checks[model]]
-        for judged, asked, (check, *_) in zip(rules, request.gate, checks[model], strict=True):
-            judged.condition = _condition(asked, check)
         doubts = [rule for rule in rules if rule.verdict == "inconclusive" and rule.estimate is not None]
         if model in barred:
             for rule in (rule for rule in rules if rule.verdict != "fail"):
@@ -94,16 +87,6 @@ def judge(
     if passing := [outcome for outcome in outcomes if outcome.verdict == "pass"]:
         max(passing, key=lambda outcome: checks[outcome.model][0][0].room).winner = True
     return outcomes
-
-
-def _condition(rule: Rule, check: Check) -> Condition:
-    return Condition(
-        on="gap" if rule.gap_at_most else "difference" if rule.versus_baseline else "estimate",
-        at_least=finite(check.at_least + 0.0),  # which turns -0.0 into 0.0
-        at_most=finite(check.at_most + 0.0),
-        strict=check.strict,
-        every_slice=rule.every_slice,
-    )
 
 
 def goes_on(gate: Sequence[GateOutcome], looks: Looks, barred: Mapping[str, str]) -> bool | None:

@@ -40,10 +40,8 @@ def ranking(
         return difference(model, other) if metric.scale.direction == "higher" else difference(other, model)
 
     limits, beats, beaten = {model: merit[model].at(level) for model in order}, Counter[str](), Counter[str]()
-    place, arms = (
-        {model: k for k, model in enumerate(intervals)},
-        critical(level) * _errors_of_differences(values),
-    )
+    place = {model: k for k, model in enumerate(intervals)}
+    arms = critical(level) * _errors_of_differences(values)
 
     def is_clear(upper: str, lower: str) -> bool:
         if (upper, lower) not in compared and (lower, upper) not in compared:
@@ -75,11 +73,8 @@ def ranking(
         )
         for model in order
     ]
-    return ranked + [
-        Ranking(model=model, metric=metric.key, chance_first=None)
-        for model in intervals
-        if model not in merit
-    ]
+    undefined = [model for model in intervals if model not in merit]
+    return ranked + [Ranking(model=model, metric=metric.key, chance_first=None) for model in undefined]
 
 
 def _errors_of_differences(values: Floats) -> Floats:

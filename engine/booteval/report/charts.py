@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import chain, groupby
+from itertools import chain, groupby, product
 from typing import NamedTuple
 
 from booteval.digits import Bounds, figures, number
@@ -112,6 +112,39 @@ class Bound(NamedTuple):
     words: str
 
 
+@dataclass(frozen=True)
+class _Axes:
+    """A rectangle of a panel, and the ranges of x and y that fill it."""
+
+    left: float
+    top: float
+    width: float
+    height: float
+    xs: tuple[float, float]
+    ys: tuple[float, float]
+
+    def at(self, x: float, y: float) -> Point:
+        """Where two values are drawn. Those beyond a range lie on its edge."""
+        across, up = (min(max((v - a) / (b - a), 0), 1) for v, (a, b) in ((x, self.xs), (y, self.ys)))
+        return self.left + self.width * across, self.top + self.height * (1 - up)
+
+    def levels(self) -> Iterator[Shape]:
+        """A line across at each round value of y, with its name."""
+        for tick, name in _ticks(*self.ys):
+            yield Line([self.at(x, tick) for x in self.xs], GRID)
+            yield Text((self.left - 7, self.at(0, tick)[1] + 4), name, MUTED, 11, "end")
+
+    def grid(self, x_name: str, y_name: str) -> Iterator[Shape]:
+        """Both axes, with their names."""
+        bottom = self.top + self.height
+        yield Text((0, self.top - 12), y_name, MUTED, 11)
+        yield Text((self.left + self.width, bottom + 32), x_name, MUTED, 11, "end")
+        for tick, name in _ticks(*self.xs):
+            yield Line([self.at(tick, y) for y in self.ys], GRID)
+            yield Text((self.at(tick, 0)[0], bottom + 16), name, MUTED, 11, "middle")
+        yield from self.levels()
+
+
 def error_bar(
     label: str,
     color: str,
@@ -150,18 +183,22 @@ def histogram(label: str, color: str, spread: Distribution, height: float) -> Ro
 
     def draw(x: Scale, y: float) -> Iterable[Shape]:
         base, full = y + height / 2, height - 3
-        left = x(bins.start)
-        step = max(x(bins.stop) - left, 3) / len(bins.counts)
-        unit = full / max(*bins.counts, 1)
-        tops = [
-            (left + (i + side) * step, base - n * unit) for i, n in enumerate(bins.counts) for side in (0, 1)
-        ]
-        yield Area([(left, base), *tops, (tops[-1][0], base)], color, 0.5)
+        left, width = x(bins.start), max(x(bins.stop) - x(bins.start), 3)
+        yield Area(
+            [(left + across * width, base - up * full) for across, up in _outline(bins.counts)], color, 0.5
+        )
         for value, dashed in ((spread.low, True), (spread.high, True), (spread.mean, False)):
             if value is not None:
                 yield Line([(x(value), base), (x(value), base - full)], INK, 1.2, dashed)
 
     return Row(label, figures(spread.mean, spread.low, spread.high), [bins.start, bins.stop], draw, height)
+
+
+def _outline(counts: Sequence[int]) -> list[Point]:
+    """Of a histogram that fills the unit square."""
+    most = max(*counts, 1)
+    tops = [((i + side) / len(counts), n / most) for i, n in enumerate(counts) for side in (0, 1)]
+    return [(0, 0), *tops, (1, 0)]
 
 
 def box(label: str, color: str, spread: Distribution) -> Row:
@@ -213,9 +250,8 @@ def row_charts(
 def _heading(title: str) -> tuple[list[Shape], float]:
     """The title's lines, and where the panel goes on."""
     lines = wrap(title, WIDTH / 1.12, 14)
-    return [Text((0, 14 + 18 * i), line, size=14, bold=True) for i, line in enumerate(lines)], 8 + 18 * len(
-        lines
-    )
+    shapes: list[Shape] = [Text((0, 14 + 18 * i), line, size=14, bold=True) for i, line in enumerate(lines)]
+    return shapes, 8 + 18 * len(lines)
 
 
 def _rows_panel(
@@ -259,67 +295,43 @@ def _rows_panel(
 
 def curve_panel(title: str, style: CurveStyle, curves: Sequence[tuple[str, str, Curve]]) -> Panel:
     """Curves of one kind, each with its label, colour and band."""
-    shapes, below = _heading(title)
-    left, top, width, height = 44, below + 22, WIDTH - 58, 250
-
+    shapes, top = _heading(title)
     right, floor, ceiling = _window([curve for *_, curve in curves])
+    axes = _Axes(44, top + 22, WIDTH - 58, 250, (0, right), (floor, ceiling))
 
-    def at(x: float, y: float) -> Point:
-        return left + width * min(max(x / right, 0), 1), top + height * min(
-            max((ceiling - y) / (ceiling - floor), 0), 1
-        )
-
-    def visible(xs: Sequence[float], ys: Sequence[float | None]) -> list[list[Point]]:
+    def visible(xs: Sequence[float], ys: Sequence[float | None] | None) -> list[list[Point]]:
         """A line ends where it leaves through the bottom, or to the right."""
         kept = [
-            y if y is not None and y >= floor and x <= right else None for x, y in zip(xs, ys, strict=True)
+            y if y is not None and y >= floor and x <= right else None
+            for x, y in zip(xs, ys or (), strict=False)
         ]
-        return [[at(*point) for point in stretch] for stretch in _stretches(xs, kept)]
+        return [[axes.at(*point) for point in stretch] for stretch in _stretches(xs, kept)]
 
-    shapes += [
-        Text((0, top - 12), style.y, MUTED, 11),
-        Text((left + width, top + height + 32), style.x, MUTED, 11, "end"),
-    ]
-    for tick, name in _ticks(0, right):
-        shapes.append(Line([at(tick, floor), at(tick, ceiling)], GRID))
-        shapes.append(Text((at(tick, 0)[0], top + height + 16), name, MUTED, 11, "middle"))
-    for tick, name in _ticks(floor, ceiling):
-        shapes.append(Line([at(0, tick), at(right, tick)], GRID))
-        shapes.append(Text((left - 7, at(0, tick)[1] + 4), name, MUTED, 11, "end"))
+    shapes += axes.grid(style.x, style.y)
     if style.diagonal:
-        shapes.append(Line([at(0, 0), at(right, right)], MUTED, dashed=True))
+        shapes.append(Line([axes.at(0, 0), axes.at(right, right)], MUTED, dashed=True))
     for _, color, curve in curves:
-        for lower, upper in zip(
-            _stretches(curve.x, curve.low), _stretches(curve.x, curve.high), strict=False
-        ):
-            shapes.append(Area([at(*point) for point in lower + upper[::-1]], color, 0.16))
-    bottom = top + height + 38
+        bands = zip(_stretches(curve.x, curve.low), _stretches(curve.x, curve.high), strict=False)
+        shapes += [Area([axes.at(*point) for point in low + high[::-1]], color, 0.16) for low, high in bands]
     for _, color, curve in curves:
-        shapes += [
-            Line(points, color, 1, True)
-            for points in visible(curve.x, curve.apparent or [None] * len(curve.x))
-        ]
-        if (bins := curve.histogram) is not None:
-            step, unit = (bins.stop - bins.start) / len(bins.counts), ceiling / 7 / max(*bins.counts, 1)
-            tops = [at((i + side) * step, n * unit) for i, n in enumerate(bins.counts) for side in (0, 1)]
-            shapes.append(Area([at(0, 0), *tops, at(bins.stop, 0)], color, 0.35))
+        shapes += [Line(points, color, 1, dashed=True) for points in visible(curve.x, curve.apparent)]
+        if bins := curve.histogram:
+            bars = [axes.at(x * bins.stop, y * ceiling / 7) for x, y in _outline(bins.counts)]
+            shapes.append(Area(bars, color, 0.35))
         for points in visible(curve.x, curve.y):
             shapes.append(Line(points, color, 2))
             if len(points) <= 20:
                 shapes += [Dot(point, color, 2) for point in points]
-    notes, first = [], curves[0][2]
+    labels, first = list(curves), curves[0][2]
     for name, color, ys in (("Treat all", "#9aa3b0", first.treat_all), ("Treat none", INK, first.treat_none)):
         if ys:
             shapes += [Line(points, color, 1.2) for points in visible(first.x, ys)]
-            notes.append((name, color, first))
-    bottom = _legend(shapes, [*curves, *notes], bottom)
-    for note, shown in (
-        ("Bars: the rows at each risk", first.histogram),
-        ("Dashed: on the training rows", first.apparent),
-    ):
-        if shown:
-            shapes.append(Text((34, bottom + 12), note, MUTED, 11))
-            bottom += _LINE_HEIGHT
+            labels.append((name, color, first))
+    bottom = _legend(shapes, labels, axes.top + axes.height + 38)
+    notes = {"Bars: the rows at each risk": first.histogram, "Dashed: on the training rows": first.apparent}
+    for note in filter(notes.get, notes):
+        shapes.append(Text((34, bottom + 12), note, MUTED, 11))
+        bottom += _LINE_HEIGHT
     return Panel(title, bottom + 3, shapes)
 
 
@@ -347,18 +359,11 @@ def trend_panel(
     shapes, top = _heading(title)
     values = [v for *_, points in lines for point in points for v in point[1:4] if v is not None]
     low, high = _domain([*values, *(bound.value for bound in bounds)])
-    ticks, height = _ticks(low, high), 170
-    left = max((text_width(name, 11) for _, name in ticks), default=0) + 8
-    pitch, top = (WIDTH - left) / len(steps), top + 6
-
-    def at(step: float, value: float) -> Point:
-        return left + pitch * (step + 0.5), top + height * (high - value) / (high - low)
-
-    for tick, name in ticks:
-        y = at(0, tick)[1]
-        shapes += [Line([(left, y), (WIDTH, y)], GRID), Text((left - 7, y + 4), name, MUTED, 11, "end")]
-    for y in (at(0, bound.value)[1] for bound in bounds):
-        shapes.append(Line([(left, y), (WIDTH, y)], RED, 1.2, dashed=True))
+    left = max((text_width(name, 11) for _, name in _ticks(low, high)), default=0) + 8
+    axes = _Axes(left, top + 6, WIDTH - left, 170, (-0.5, len(steps) - 0.5), (low, high))
+    at, pitch, bottom = axes.at, axes.width / len(steps), axes.top + axes.height
+    shapes += axes.levels()
+    shapes += [Line([at(x, bound.value) for x in axes.xs], RED, 1.2, dashed=True) for bound in bounds]
     links: list[Shape] = []
     for place, (_, color, points) in enumerate(lines):
         shift = (place - (len(lines) - 1) / 2) * min(0.6 / len(lines), 8 / pitch)
@@ -375,22 +380,18 @@ def trend_panel(
                 + (0 if point.joined else min(aside[point.step] * min(0.2, 8 / pitch), 0.45))
             )
             tone = _TONES.get(point.verdict or "", color)
-            ends = [
-                at(x, low if point.low is None else point.low),
-                at(x, high if point.high is None else point.high),
-            ]
-            shapes.append(Line(ends, tone, min(2.5, pitch / 3), dashed=None in (point.low, point.high)))
+            lower, upper = (at(x, end) for end in _closed((point.low, point.high), axes.ys))
+            shapes.append(Line([lower, upper], tone, min(2.5, pitch / 3), None in (point.low, point.high)))
             (across, down), radius = at(x, value), min(3, pitch / 3)
-            if point.verdict == "fail":
-                shapes += _cross((across, down))
+            if point.verdict == "fail":  # a cross, which stands out without its colour too
+                shapes += [
+                    Line([(across - 4.5, down - d), (across + 4.5, down + d)], RED, 2.4) for d in (4.5, -4.5)
+                ]
             else:
                 shapes.append(Dot((across, down), tone, radius, hollow=point.verdict == "inconclusive"))
             if point.tooltip:
                 half = min(pitch / 2, 12) / (len(lines) if len(lines) > 1 or aside[point.step] else 1)
-                corners = (
-                    (across - half, min(ends[1][1], down - 12)),
-                    (across + half, max(ends[0][1], down + 12)),
-                )
+                corners = (across - half, min(upper[1], down - 12)), (across + half, max(lower[1], down + 12))
                 links.append(HoverArea(corners, point.tooltip, point.address))
     free: float = WIDTH + 8
     for step in reversed(range(len(steps))):  # the latest is always named, and the others where they fit
@@ -398,49 +399,32 @@ def trend_panel(
         half = text_width(name, 11) / 2
         middle = min(max(at(step, low)[0], half), WIDTH - half)
         if middle + half + 8 <= free:
-            shapes.append(Text((middle, top + height + 20), name, MUTED, 11, "middle"))
+            shapes.append(Text((middle, bottom + 20), name, MUTED, 11, "middle"))
             free = middle - half
-    return Panel(title, _legend(shapes, lines, top + height + 28), shapes + links)
+    return Panel(title, _legend(shapes, lines, bottom + 28), shapes + links)
 
 
 def crosses_panel(x_name: str, y_name: str, crosses: Sequence[Cross]) -> Panel:
-    """Two intervals for each model. The marked ones are filled, and joined. An open end runs to the edge."""
-    shapes, top = _heading(f"{y_name} against {x_name}")
+    """Two intervals for each model. The marked ones are filled, and joined."""
+    shapes, top = _heading(title := f"{y_name} against {x_name}")
     xs, ys = (_domain([v for c in crosses for v in getattr(c, axis) if v is not None]) for axis in "xy")
-    left, top, height = max(text_width(name, 11) for _, name in _ticks(*ys)) + 10, top + 20, 240
-
-    def at(x: float, y: float) -> Point:
-        across, up = (x - xs[0]) / (xs[1] - xs[0]), (y - ys[0]) / (ys[1] - ys[0])
-        return left + (WIDTH - left - 14) * across, top + height * (1 - up)
-
-    def ends(limits: Sequence[float | None], domain: tuple[float, float]) -> list[float]:
-        return [edge if limit is None else limit for limit, edge in zip(limits, domain, strict=True)]
-
-    shapes += [
-        Text((0, top - 10), y_name, MUTED, 11),
-        Text((WIDTH, top + height + 32), x_name, MUTED, 11, "end"),
-    ]
-    for tick, name in _ticks(*xs):
-        shapes.append(Line([at(tick, y) for y in ys], GRID))
-        shapes.append(Text((at(tick, 0)[0], top + height + 16), name, MUTED, 11, "middle"))
-    for tick, name in _ticks(*ys):
-        shapes.append(Line([at(x, tick) for x in xs], GRID))
-        shapes.append(Text((left - 7, at(0, tick)[1] + 4), name, MUTED, 11, "end"))
+    left = max(text_width(name, 11) for _, name in _ticks(*ys)) + 10
+    axes = _Axes(left, top + 22, WIDTH - left - 14, 240, xs, ys)
+    shapes += axes.grid(x_name, y_name)
     known = [(c, c.x[0], c.y[0]) for c in crosses if c.x[0] is not None and c.y[0] is not None]
-    if front := sorted(at(x, y) for cross, x, y in known if cross.is_marked):
+    if front := sorted(axes.at(x, y) for cross, x, y in known if cross.is_marked):
         shapes.append(Line(front, MUTED, 1, dashed=True))
     for cross, x, y in known:
-        shapes.append(Line([at(end, y) for end in ends(cross.x[1:], xs)], cross.color, 2))
-        shapes.append(Line([at(x, end) for end in ends(cross.y[1:], ys)], cross.color, 2))
-        shapes.append(Dot(at(x, y), cross.color, 4.5, hollow=not cross.is_marked))
+        shapes.append(Line([axes.at(end, y) for end in _closed(cross.x[1:], xs)], cross.color, 2))
+        shapes.append(Line([axes.at(x, end) for end in _closed(cross.y[1:], ys)], cross.color, 2))
+        shapes.append(Dot(axes.at(x, y), cross.color, 4.5, hollow=not cross.is_marked))
     labels = [(c.label + " · unbeaten" * c.is_marked, c.color, c) for c in crosses]
-    return Panel(f"{y_name} against {x_name}", _legend(shapes, labels, top + height + 38), shapes)
+    return Panel(title, _legend(shapes, labels, axes.top + axes.height + 38), shapes)
 
 
-def _cross(centre: Point) -> list[Shape]:
-    """The mark of a failure, which stands out without its colour too."""
-    x, y = centre
-    return [Line([(x - 4.5, y - side), (x + 4.5, y + side)], RED, 2.4) for side in (4.5, -4.5)]
+def _closed(limits: Bounds, domain: tuple[float, float]) -> list[float]:
+    """An open end runs to the edge."""
+    return [edge if limit is None else limit for limit, edge in zip(limits, domain, strict=True)]
 
 
 def _legend(shapes: list[Shape], entries: Iterable[tuple[str, str, object]], top: float) -> float:
@@ -457,7 +441,7 @@ def _legend(shapes: list[Shape], entries: Iterable[tuple[str, str, object]], top
 
 def _stretches(xs: Sequence[float], ys: Sequence[float | None]) -> list[list[Point]]:
     """A curve breaks where it is undefined."""
-    runs = groupby(zip(xs, ys, strict=True), key=lambda point: point[1] is None)
+    runs = groupby(zip(xs, ys, strict=False), key=lambda point: point[1] is None)
     return [[(x, y or 0.0) for x, y in run] for undefined, run in runs if not undefined]
 
 
@@ -473,14 +457,7 @@ def _ticks(low: float, high: float) -> list[tuple[float, str]]:
     """Round values and their names; fewer when the names are long."""
     ticks: list[tuple[float, str]] = []
     power = math.floor(math.log10((high - low) / 6))
-    for factor, exponent in (
-        (1, power),
-        (2, power),
-        (5, power),
-        (1, power + 1),
-        (2, power + 1),
-        (5, power + 1),
-    ):
+    for exponent, factor in product((power, power + 1), (1, 2, 5)):
         step = factor * 10.0**exponent
         values = [i * step for i in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
         ticks = [

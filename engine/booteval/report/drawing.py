@@ -87,7 +87,7 @@ class Panel:
     """One small chart, `WIDTH` pixels wide, with y running down."""
 
     title: str
-    height: float = 0
+    height: float
     shapes: list[Shape] = field(default_factory=list)
 
 
@@ -166,6 +166,11 @@ def to_svg(picture: Picture) -> str:
         f'role="{role}" aria-label="{title}" font-family="{_FONTS}" stroke-linecap="round" '
         f'stroke-linejoin="round"><rect {size} fill="#fff"/>{groups}</svg>'
     )
+
+
+def panel_svg(panel: Panel) -> str:
+    """One panel without a margin, for a page."""
+    return to_svg(Picture(WIDTH, panel.height, [((0, 0), panel)]))
 
 
 def _element(shape: Shape) -> str:

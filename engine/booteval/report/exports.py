@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from typing import Any, Literal, get_args
 
 import polars as pl
+from pydantic import BaseModel
 
 from booteval.comparison.group_words import where_in_words
 from booteval.errors import InputError, quote, quote_all
 from booteval.report import wording
 from booteval.report.junit import render_junit
 from booteval.report.markdown import render_markdown
-from booteval.report.wording import label_name, model_names, overall, slice_name, slice_of, versus_rest
+from booteval.report.wording import label_name, model_names, overall, slice_name
 from booteval.schema.kinds import JobResult
 from booteval.schema.result import ExportFormat
 
@@ -95,14 +96,10 @@ def flat(result: JobResult) -> dict[str, float | str]:
 
     for each in result.estimates:
         label = "" if each.label is None else f"label={label_name(each.label)}"
-        add(
-            each.model,
-            [each.metric, label, slice_name(slice_of(each))],
-            each,
-            "estimate low high standard_error",
-        )
-        if rest := versus_rest(each):
-            add(each.model, [each.metric, label, slice_name(slice_of(each)), "vs_rest"], rest, _DIFFERENCE)
+        path = [each.metric, label, slice_name(each.slice)]
+        add(each.model, path, each, "estimate low high standard_error")
+        if each.versus_rest:
+            add(each.model, [*path, "vs_rest"], each.versus_rest, _DIFFERENCE)
     for pair in result.comparisons:
         path = [pair.metric, f"vs_{pair.baseline}", slice_name(pair.slice)]
         add(pair.model, path, pair, _DIFFERENCE)
@@ -115,9 +112,9 @@ def flat(result: JobResult) -> dict[str, float | str]:
     for gap in result.gaps:
         add(gap.model, [gap.metric, f"gap={','.join(gap.columns)}"], gap, "estimate low high")
     values["caution"] = " ".join(wording.cautions(result)) or None
-    for finding in wording.part_of(result, "findings"):
+    for finding in wording.list_of(result, "findings"):
         add(finding.model, [finding.metric, f"finding={where_in_words(finding.where)}"], finding, _FINDING)
-    for changes in wording.part_of(result, "changes"):
+    for changes in wording.list_of(result, "changes"):
         add(changes.model, [f"vs_{changes.baseline}"], changes, "fixed broken")
     for outcome in result.gate:
         add(outcome.model, [], outcome, "verdict")
@@ -137,41 +134,30 @@ def _inert(column: pl.Series) -> pl.Series:
 
 
 def _tidy(result: JobResult) -> pl.DataFrame:
-    estimates: list[dict[str, Any]] = [
-        dict(each)
-        | {
-            "n": result.rows if each.n is None else each.n,
-            "kind": "estimate",
-            "label": label_name(each.label) or None,
-            "slice": slice_name(slice_of(each)) or None,
-        }
-        for each in result.estimates
-    ]
-    differences = [
-        dict(each)
-        | {"kind": "difference", "estimate": each.difference, "slice": slice_name(each.slice) or None}
-        for each in result.comparisons
-    ]
-    gaps = [
-        row | {"standard_error": None} | dict(rest) | {"kind": "versus_rest", "estimate": rest.difference}
-        for row in estimates
-        if (rest := row.get("versus_rest"))
-    ]
-    widest = [dict(each) | {"kind": "gap", "slice": ", ".join(each.columns)} for each in result.gaps]
-    made = wording.selection_of(result)
-    chosen = (
-        [dict(each) | {"kind": "selection", "model": made.model} for each in (made, *made.others)]
-        if made
-        else []
-    )
-    findings = [
-        dict(each) | {"kind": "finding", "estimate": each.difference, "slice": where_in_words(each.where)}
-        for each in wording.part_of(result, "findings")
-    ]
-    worse = [
-        dict(each) | {"kind": "worse_slice", "slice": slice_name(each.slice)} for each in result.worse_slices
-    ]
-    rows = estimates + differences + gaps + widest + chosen + findings + worse
+    """A row for each figure of the result, under its `kind`."""
+    rows: list[dict[str, Any]] = []
+
+    def add(kind: str, item: BaseModel, **changed: Any) -> None:
+        row = dict(item)
+        names = {"label": label_name(row.get("label")) or None, "slice": slice_name(row.get("slice")) or None}
+        rows.append(row | names | {"kind": kind} | changed)
+
+    for each in result.estimates:
+        add("estimate", each, n=result.rows if each.n is None else each.n)
+    for pair in result.comparisons:
+        add("difference", pair, estimate=pair.difference)
+    for each in result.estimates:
+        if rest := each.versus_rest:
+            add("versus_rest", each, **dict(rest), estimate=rest.difference, standard_error=None)
+    for gap in result.gaps:
+        add("gap", gap, slice=", ".join(gap.columns))
+    if made := wording.selection_of(result):
+        for score in (made, *made.others):
+            add("selection", score, model=made.model)
+    for finding in wording.list_of(result, "findings"):
+        add("finding", finding, estimate=finding.difference, slice=where_in_words(finding.where))
+    for worse in result.worse_slices:
+        add("worse_slice", worse)
     return pl.DataFrame({name: [row.get(name) for row in rows] for name in _CSV_COLUMNS}, _CSV_COLUMNS)
 
 
@@ -188,13 +174,10 @@ def _model_index(result: JobResult, metadata: Mapping[str, str]) -> dict[str, An
     model = stated if stated in models else (made and made.model) or wording.winner(result) or challengers[0]
     dataset = metadata.get("dataset", f"sha256-{result.provenance.data_sha256[:12]}")
     task = metadata.get("task", _HUGGING_FACE_TASKS.get(result.task, "other"))
+    level = result.provenance.confidence_level
 
     def metric(each: wording.AnyEstimate) -> dict[str, Any]:
-        interval = {
-            "low": each.low,
-            "high": each.high,
-            "confidence_level": result.provenance.confidence_level,
-        }
+        interval = {"low": each.low, "high": each.high, "confidence_level": level}
         return {"type": each.metric, "name": each.metric, "value": each.estimate, "args": interval}
 
     metrics = [
@@ -214,8 +197,8 @@ def _quotable(result: JobResult) -> list[wording.AnyEstimate]:
     made = wording.selection_of(result)
     chosen = {(made.model, each.metric): each for each in (made, *made.others)} if made else {}
     return [
-        each.model_copy(update=own.model_dump(include={"estimate", "low", "high"}))
-        if (own := chosen.get((each.model, each.metric)))
+        each.model_copy(update=score.model_dump(include={"estimate", "low", "high"}))
+        if (score := chosen.get((each.model, each.metric)))
         else each
         for each in overall(result)
     ]
@@ -225,9 +208,9 @@ def _slices(result: JobResult) -> list[dict[str, Any]]:
     """For the formats that have no place of their own for a slice."""
     return [
         each.model_dump(include={"model", "metric", "slice", "estimate", "low", "high"})
-        | {"versus_rest": (rest := versus_rest(each)) and rest.model_dump(include=set(_DIFFERENCE.split()))}
+        | {"versus_rest": (rest := each.versus_rest) and rest.model_dump(include=set(_DIFFERENCE.split()))}
         for each in result.estimates
-        if slice_of(each) and each.label is None
+        if each.slice and each.label is None
     ]
 
 
@@ -248,7 +231,7 @@ def _model_quality(result: JobResult) -> dict[str, Any]:
 
 
 def _worse(result: JobResult) -> list[dict[str, Any]]:
-    return [each.model_dump() for each in (*wording.part_of(result, "findings"), *result.worse_slices)]
+    return [each.model_dump() for each in (*wording.list_of(result, "findings"), *result.worse_slices)]
 
 
 def _present(**parts: Any) -> dict[str, Any]:

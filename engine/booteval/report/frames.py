@@ -9,10 +9,10 @@ from booteval.comparison.group_words import where_in_words
 from booteval.errors import InputError, quote
 from booteval.report.wording import label_name, slice_name
 from booteval.schema.kinds import JobResult
-from booteval.schema.result import Part
+from booteval.schema.result import ResultList
 
 
-def to_frame(result: JobResult, part: Part) -> pl.DataFrame:
+def to_frame(result: JobResult, part: ResultList) -> pl.DataFrame:
     """A row per item, and a column per single value in it; histograms and other lists are left out."""
     items = getattr(result, part, None)
     if not isinstance(items, list):

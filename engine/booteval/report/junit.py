@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from booteval.report.text import render_text
-from booteval.report.wording import cautions, printable
+from booteval.report.wording import cautions, printable, rules_of
 from booteval.schema.kinds import JobResult
 from booteval.schema.result import RuleOutcome
 
@@ -12,9 +12,8 @@ from booteval.schema.result import RuleOutcome
 def render_junit(result: JobResult, metadata: Mapping[str, str]) -> bytes:
     """A suite per model and a case per rule. An inconclusive rule is a failure, since a skip would ship."""
     title = printable(metadata.get("title", "booteval"))
-    rules = [rule for outcome in result.gate for rule in outcome.rules]
     beside = list(map(printable, cautions(result)))
-    root = Element("testsuites", _counts(rules), name=title)
+    root = Element("testsuites", _counts(rules_of(result)), name=title)
     for outcome in result.gate:
         model = printable(outcome.model)
         suite = SubElement(root, "testsuite", _counts(outcome.rules), name=model)

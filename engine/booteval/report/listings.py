@@ -98,7 +98,7 @@ def listings(result: JobResult) -> dict[str, Listing]:
         )
 
     def measured(title: str, items: Iterable[E], cells: Callable[[E], Cells]) -> Listing:
-        ordered = first(items, priority, lambda each: (each.metric, bool(wording.slice_of(each))))
+        ordered = first(items, priority, lambda each: (each.metric, bool(each.slice)))
         return table(title, ordered, cells, priority)
 
     def ranked(each: AnyEstimate) -> Cells:
@@ -109,11 +109,10 @@ def listings(result: JobResult) -> dict[str, Listing]:
         }
 
     predicted = [each for each in result.estimates if isinstance(each, Estimate)]
-    per_class = [each for each in result.estimates if each.label is not None and not wording.slice_of(each)]
     rules = [(outcome, rule) for outcome in by_verdict(result.gate) for rule in outcome.rules]
     made = wording.selection_of(result)
     scores = [(made, each) for each in (made, *made.others)] if made else []
-    changes = wording.part_of(result, "changes")
+    changes = wording.list_of(result, "changes")
     confusions = [(each, confusion) for each in changes for confusion in each.confusions]
     tables = {
         "gate": table("Gate", rules, lambda pair: _rule(*pair), lambda _: Rank(0)),
@@ -121,8 +120,8 @@ def listings(result: JobResult) -> dict[str, Listing]:
         "candidates": table(
             "Candidates", [c for c in made.candidates if c.share] if made else [], _candidate
         ),
-        "findings": table("Findings", wording.part_of(result, "findings"), _finding),
-        "trade_offs": table("Cost against quality", wording.part_of(result, "trade_offs"), _trade_off),
+        "findings": table("Findings", wording.list_of(result, "findings"), _finding),
+        "trade_offs": table("Cost against quality", wording.list_of(result, "trade_offs"), _trade_off),
         "estimates": measured("Estimates", wording.untabulated(result), ranked),
         "thresholds": table("Thresholds", wording.by_threshold(result), lambda row: _at_threshold(*row)),
         "differences": measured(
@@ -130,14 +129,14 @@ def listings(result: JobResult) -> dict[str, Listing]:
         ),
         "changes": table("Labelled rows fixed and broken", changes, _changes),
         "confusions": table("Confusions that grew", confusions, lambda pair: _confusion(*pair)),
-        "classes": measured("Classes", per_class, _estimate),
+        "classes": measured("Classes", wording.per_class(result), _estimate),
         "slices": measured(
             "Slices", (each for each in result.estimates if each.slice), lambda each: _slice(each, result)
         ),
         "gaps": table("Gaps between slices", result.gaps, _gap),
         "runs": measured("Runs", (each for each in predicted if each.runs), _runs),
         "out_of_bag": measured("Out-of-bag estimates", fitted_estimates(result), _out_of_bag),
-        "features": table("Features", by_importance(wording.part_of(result, "features")), _feature),
+        "features": table("Features", by_importance(wording.list_of(result, "features")), _feature),
     }
     return {name: listing for name, listing in tables.items() if listing.rows}
 
@@ -192,7 +191,7 @@ def _subject(each: AnyEstimate) -> Cells:
         "Metric": each.metric,
         "Model": each.model,
         "Class": wording.label_name(each.label),
-        "Slice": wording.slice_name(wording.slice_of(each)),
+        "Slice": wording.slice_name(each.slice),
     }
 
 

@@ -12,7 +12,6 @@ from booteval.report import wording
 from booteval.report.listings import Listing, listings
 from booteval.report.priority import by_verdict
 from booteval.schema.kinds import JobResult
-from booteval.schema.result import RuleOutcome
 
 MAX_LENGTH = 65_000
 """In bytes. A GitHub comment holds 65,536 characters, which leaves room for a bot's own line."""
@@ -58,15 +57,13 @@ def render_markdown(result: JobResult, metadata: Mapping[str, str]) -> str:
             "### Warnings" if result.warnings else "",
             bullets([notice.message for notice in result.warnings], room),
             " ".join([wording.meaning(result), *wording.gate_notes(result)]),
-            bullets([*(each.message for each in wording.part_of(result, "searches")), *fitted], room),
+            bullets([*(each.message for each in wording.list_of(result, "searches")), *fitted], room),
             f"{escape(wording.footnote(result)[:1024])}. Data SHA-256 `{result.provenance.data_sha256[:12]}`.",
         )
         if (whole := _joined(lead, rest) + "\n").count("\n") <= OPEN_LINES:
             return whole
         main = _main_table(result, tables)
-        shown = min(
-            OPEN_LINES - lead.count("\n") - 6, room
-        )  # less the table's head, the fold and blank lines
+        shown = min(OPEN_LINES - lead.count("\n") - 6, room)  # less the table's head, the fold and blanks
         warnings = f", and {len(result.warnings)} warning{'s' * (len(result.warnings) > 1)}"
         more = (
             f"{len(main.rows) + main.omitted - shown:,} more rows, all" if len(main.rows) > shown else "All"
@@ -86,36 +83,25 @@ def _joined(*blocks: str) -> str:
 
 def _at_one_level(result: JobResult) -> JobResult:
     """The gate's stricter levels all serve the job's own, so their intervals are just called adjusted."""
-
-    def reworded(rule: RuleOutcome) -> RuleOutcome:
-        level = confidence(rule.confidence_level or result.provenance.confidence_level)
-        name = level if level == wording.level(result) else "adjusted"
-        return rule.model_copy(
-            update={"message": rule.message.replace(f"({level} interval", f"({name} interval")}
-        )
-
-    gate = [
-        outcome.model_copy(update={"rules": list(map(reworded, outcome.rules))}) for outcome in result.gate
-    ]
+    gate = [outcome.model_copy(deep=True) for outcome in result.gate]
+    for rule in (rule for outcome in gate for rule in outcome.rules):
+        if rule.confidence_level and (level := confidence(rule.confidence_level)) != wording.level(result):
+            rule.message = rule.message.replace(f"({level} interval", "(adjusted interval")
     return result.model_copy(update={"gate": gate})
 
 
 def _deciding(result: JobResult) -> list[str]:
     """For each model, the rules that have its verdict. The winner leads or, without one, the worst."""
     gate = by_verdict(result.gate)
-    return [
-        f"{rule.verdict.capitalize()}: {rule.message}"
-        for outcome in (
-            gate if wording.winner(result) else sorted(gate, key=lambda each: each.verdict != "fail")
-        )
-        for rule in outcome.rules
-        if rule.verdict == outcome.verdict
-    ]
+    if not wording.winner(result):
+        gate.sort(key=lambda each: each.verdict != "fail")
+    rules = (rule for outcome in gate for rule in outcome.rules if rule.verdict == outcome.verdict)
+    return [f"{rule.verdict.capitalize()}: {rule.message}" for rule in rules]
 
 
 def _main_table(result: JobResult, tables: Mapping[str, Listing]) -> Listing:
     """That which the verdict rests on."""
-    conditions = [rule.condition for outcome in result.gate for rule in outcome.rules if rule.condition]
+    conditions = [rule.condition for rule in wording.rules_of(result) if rule.condition]
     names = ["differences"] * any(each.on == "difference" for each in conditions)
     names += ["slices"] * any(each.every_slice or each.on == "gap" for each in conditions)
     return next(tables[name] for name in (*names, "estimates", "thresholds", *tables) if name in tables)

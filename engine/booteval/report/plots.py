@@ -34,10 +34,9 @@ from booteval.report.wording import (
     AnyEstimate,
     grouped,
     label_name,
+    list_of,
     overall,
-    part_of,
     slice_name,
-    slice_of,
     untabulated,
 )
 from booteval.schema.kinds import JobResult
@@ -75,9 +74,7 @@ class Plotter:
 
     def bounds(self, metric: str, on: str = "estimate", sliced: bool = False) -> list[Bound]:
         """What the gate asks of a metric's `estimate`, `difference` or `gap`: on all rows, or in each slice."""
-        conditions = [
-            rule.condition for outcome in self.result.gate for rule in outcome.rules if rule.metric == metric
-        ]
+        conditions = [rule.condition for rule in wording.rules_of(self.result) if rule.metric == metric]
         bounds = [
             Bound(value, f"The gate asks for {words} {stated(value)}")
             for each in conditions
@@ -96,10 +93,8 @@ class Plotter:
 
     def bar(self, label: str, each: AnyEstimate) -> Row:
         """An estimate and its interval."""
-        small, color = getattr(each, "small_slice", False), self.color[each.model]
-        return error_bar(
-            label, color, each.estimate, (each.low, each.high), hollow=small, rank=self.rank(each)
-        )
+        color, limits = self.color[each.model], (each.low, each.high)
+        return error_bar(label, color, each.estimate, limits, hollow=each.small_slice, rank=self.rank(each))
 
 
 def plot_names(result: JobResult) -> list[str]:
@@ -145,15 +140,16 @@ def _leaderboard(p: Plotter) -> Iterator[Chart]:
 
 
 def _classes(p: Plotter) -> Iterator[Chart]:
-    per_class = [each for each in p.result.estimates if each.label is not None and not slice_of(each)]
-    for (metric, model), group in grouped(per_class, lambda each: (each.metric, each.model)):
+    for (metric, model), group in grouped(
+        wording.per_class(p.result), lambda each: (each.metric, each.model)
+    ):
         yield from row_charts(p.named(model, metric), [p.bar(label_name(e.label), e) for e in group])
 
 
 def _slices(p: Plotter) -> Iterator[Chart]:
     whole = {(each.metric, each.model): each.estimate for each in overall(p.result)}
     dated = {id(each) for _, group in _dated(p) for each in group if not p.rank(each).essential}
-    sliced = [e for e in p.result.estimates if slice_of(e) and e.label is None and id(e) not in dated]
+    sliced = [e for e in p.result.estimates if e.slice and e.label is None and id(e) not in dated]
     axes = {}
     for metric, group in grouped(sliced, lambda each: each.metric):
         values = [v for each in group for v in (each.estimate, each.low, each.high) if v is not None]
@@ -161,7 +157,7 @@ def _slices(p: Plotter) -> Iterator[Chart]:
     together = len(p.color) <= len(PALETTE)  # more could not be told apart by colour
     for (model, metric), group in grouped(sliced, lambda each: ("" if together else each.model, each.metric)):
         rows = []
-        for name, models in grouped(group, lambda each: slice_name(slice_of(each))):
+        for name, models in grouped(group, lambda each: slice_name(each.slice)):
             rank = min(map(p.rank, models))
             for each in models:
                 bar = p.bar(p.named(each.model * together, name), each)
@@ -169,27 +165,25 @@ def _slices(p: Plotter) -> Iterator[Chart]:
         yield from row_charts(p.named(model, metric), rows, None, axes[metric], p.bounds(metric, sliced=True))
 
 
+def _period(each: AnyEstimate) -> str:
+    return "".join((each.slice or {}).values())
+
+
 def _dated(p: Plotter) -> Iterator[tuple[str, list[AnyEstimate]]]:
     """By metric and column, the estimates on slices that are periods of time."""
     sliced = (each for each in p.result.estimates if len(each.slice or ()) == 1 and each.label is None)
     for (metric, column), group in grouped(sliced, lambda each: (each.metric, next(iter(each.slice or ())))):
-        dated = [each for each in group if _PERIOD.fullmatch((each.slice or {})[column])]
-        if len({slice_name(each.slice) for each in dated}) > 1 and len(group) - len(dated) <= len(p.color):
+        dated = [each for each in group if _PERIOD.fullmatch(_period(each))]
+        if len(set(map(_period, dated))) > 1 and len(group) - len(dated) <= len(p.color):
             yield f"{metric} by {column}", dated
 
 
 def _trend(p: Plotter) -> Iterator[Chart]:
     for title, group in _dated(p):
-        periods = ["".join((each.slice or {}).values()) for each in group]
-        steps = sorted(set(periods))
-        lines = [
-            (
-                p.named(model),
-                p.color[model],
-                [TrendPoint(steps.index(at), e.estimate, e.low, e.high) for at, e in pairs],
-            )
-            for model, pairs in grouped(zip(periods, group, strict=True), lambda pair: pair[1].model)
-        ]
+        steps, lines = sorted({_period(each) for each in group}), []
+        for model, dated in grouped(group, lambda each: each.model):
+            points = [TrendPoint(steps.index(_period(e)), e.estimate, e.low, e.high) for e in dated]
+            lines.append((p.named(model), p.color[model], points))
         yield Chart(partial(trend_panel, title, steps, lines), min(map(p.rank, group)))
 
 
@@ -215,12 +209,8 @@ def _differences(p: Plotter) -> Iterator[Chart]:
     one_baseline = len({each.baseline for each in whole}) == 1
     for metric, group in grouped(whole, lambda each: each.metric):
         title = f"{metric} · against {group[0].baseline}" if one_baseline else metric
-        yield from row_charts(
-            title,
-            [bar(e.model if one_baseline else _versus(e), e) for e in group],
-            0,
-            bounds=p.bounds(metric, "difference"),
-        )
+        rows = [bar(each.model if one_baseline else _versus(each), each) for each in group]
+        yield from row_charts(title, rows, 0, bounds=p.bounds(metric, "difference"))
     sliced = [each for each in p.result.comparisons if each.slice]
     for title, group in grouped(sliced, lambda each: f"{each.metric} · {_versus(each)}"):
         bounds = p.bounds(group[0].metric, "difference", sliced=True)
@@ -228,9 +218,7 @@ def _differences(p: Plotter) -> Iterator[Chart]:
 
 
 def _findings(p: Plotter) -> Iterator[Chart]:
-    for (metric, model), group in grouped(
-        part_of(p.result, "findings"), lambda each: (each.metric, each.model)
-    ):
+    for (metric, model), group in grouped(list_of(p.result, "findings"), lambda e: (e.metric, e.model)):
         rows = [
             error_bar(where_in_words(e.where), p.color[model], e.difference, (e.low, e.high), signed=True)
             for e in group
@@ -240,18 +228,12 @@ def _findings(p: Plotter) -> Iterator[Chart]:
 
 def _trade_offs(p: Plotter) -> Iterator[Chart]:
     estimates = {(e.model, e.metric): (e.estimate, e.low, e.high) for e in overall(p.result)}
-    verdicts = {outcome.model: f" ({outcome.verdict})" for outcome in p.result.gate}
-    for each in part_of(p.result, "trade_offs"):
-        crosses = [
-            Cross(
-                model + verdicts.get(model, ""),
-                color,
-                estimates[model, each.cost],
-                estimates[model, each.quality],
-                model in each.unbeaten,
-            )
-            for model, color in p.color.items()
-        ]
+    names = {outcome.model: f"{outcome.model} ({outcome.verdict})" for outcome in p.result.gate}
+    for each in list_of(p.result, "trade_offs"):
+        crosses = []
+        for model, color in p.color.items():
+            x, y = estimates[model, each.cost], estimates[model, each.quality]
+            crosses.append(Cross(names.get(model, model), color, x, y, model in each.unbeaten))
         yield Chart(partial(crosses_panel, each.cost, each.quality, crosses))
 
 
@@ -267,7 +249,7 @@ def _gaps(p: Plotter) -> Iterator[Chart]:
 
 def _looks(p: Plotter) -> Iterator[Chart]:
     rules = {outcome.model: outcome.rules for outcome in p.result.gate}
-    for (model, place), looks in grouped(part_of(p.result, "looks"), lambda each: (each.model, each.rule)):
+    for (model, place), looks in grouped(list_of(p.result, "looks"), lambda each: (each.model, each.rule)):
         rule = rules[model][place]
         on = rule.condition.on if rule.condition else "estimate"
         title = p.named(model, rule.metric if on == "estimate" else f"{on.capitalize()} in {rule.metric}")
@@ -284,9 +266,8 @@ def _histograms(p: Plotter) -> Iterator[Chart]:
         for each in p.result.comparisons
         if each.bootstrap and not each.slice
     ]
-    for title, group in grouped(
-        (item for item in single + paired if item[3].histogram), lambda item: item[0]
-    ):
+    drawable = (item for item in single + paired if item[3].histogram)
+    for title, group in grouped(drawable, lambda item: item[0]):
         height = max(110 // len(group), 32)
         rows = [histogram(label, p.color[model], spread, height) for _, label, model, spread in group]
         yield from row_charts(title, rows)
@@ -299,7 +280,7 @@ def _boxes(p: Plotter) -> Iterator[Chart]:
 
 
 def _curves(name: str, p: Plotter) -> Iterator[Chart]:
-    style, curves = CURVES[name], [each for each in part_of(p.result, "curves") if each.name == name]
+    style, curves = CURVES[name], [each for each in list_of(p.result, "curves") if each.name == name]
     for label, group in grouped(curves, lambda each: label_name(each.label)):
         title = " · ".join(filter(None, [style.title, label]))
         if len(group) <= _OVERLAID_CURVES:
@@ -324,7 +305,7 @@ def _out_of_bag(p: Plotter) -> Iterator[Chart]:
 
 
 def _features(p: Plotter) -> Iterator[Chart]:
-    features = [(each, *comparable(each)) for each in by_importance(part_of(p.result, "features"))]
+    features = [(each, *comparable(each)) for each in by_importance(list_of(p.result, "features"))]
     for (model, measure), group in grouped(features, lambda item: (item[0].model, item[1])):
         rows = [error_bar(each.feature, p.color[model], s.mean, (s.low, s.high)) for each, _, s in group]
         yield from row_charts(p.named(model, measure), rows, 0)

@@ -7,15 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from statistics import quantiles
 from typing import NamedTuple, TypeVar
 
-from booteval.report.wording import (
-    AnyEstimate,
-    grouped,
-    is_clear,
-    slice_name,
-    slice_of,
-    tabulated,
-    versus_rest,
-)
+from booteval.report.wording import AnyEstimate, grouped, is_clear, per_class, slice_name, tabulated
 from booteval.schema.kinds import JobResult
 from booteval.schema.result import Comparison, GateOutcome
 
@@ -49,33 +41,31 @@ class Priority:
         for outcome in sorted(gate, key=lambda each: each.verdict != "fail"):
             for rule in outcome.rules:
                 for part in filter(None, [rule.slice, *rule.slices]):
-                    self._deciding.setdefault(
-                        (outcome.model, rule.metric, slice_name(part)), len(self._deciding)
-                    )
+                    key = outcome.model, rule.metric, slice_name(part)
+                    self._deciding.setdefault(key, len(self._deciding))
         self._gated = {rule.metric for outcome in gate for rule in outcome.rules}
         self._models = {outcome.model: place for place, outcome in enumerate(gate)}
-        classes = (e for e in result.estimates if e.label is not None and not slice_of(e))
         self._quartiles = {
             key: quantiles(values, method="inclusive")
-            for key, group in grouped(classes, lambda each: (each.model, each.metric))
+            for key, group in grouped(per_class(result), lambda each: (each.model, each.metric))
             if len(values := [each.estimate for each in group if each.estimate is not None]) > 3
         }
 
     def __call__(self, item: AnyEstimate | Comparison) -> Rank:
-        part = slice_of(item)
+        part, turn = item.slice, self._models.get(item.model, len(self._models))
         if not isinstance(item, Comparison) and item.label is not None and not part:
             return self._among_classes(item)
         if not part and item.metric in self._gated:
             # After the slices that decide, which share a table only with the differences.
-            return Rank(_DECIDES, len(self._deciding) + self._models.get(item.model, len(self._models)))
+            return Rank(_DECIDES, len(self._deciding) + turn)
         if (place := self._deciding.get((item.model, item.metric, slice_name(part)))) is not None:
             return Rank(_DECIDES, place)
         if item.metric in self._tabulated:  # they would repeat one finding for each threshold
             return Rank(_OTHER, len(self._models) + 1)
-        gap = item if isinstance(item, Comparison) else versus_rest(item)
+        gap = item if isinstance(item, Comparison) else item.versus_rest
         if gap and is_clear(gap, self._result):
             return Rank(_STANDS_OUT, -abs(gap.difference or 0))
-        return ORDINARY if part else Rank(_OTHER, self._models.get(item.model, len(self._models)))
+        return ORDINARY if part else Rank(_OTHER, turn)
 
     def _among_classes(self, item: AnyEstimate) -> Rank:
         """Classes have no test against the rest, so Tukey's fences pick those that stand out."""

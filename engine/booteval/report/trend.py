@@ -7,7 +7,7 @@ from typing import Any
 
 from booteval.digits import figures
 from booteval.report.charts import TrendPoint, trend_panel
-from booteval.report.drawing import PALETTE, WIDTH, Picture, to_svg
+from booteval.report.drawing import PALETTE, panel_svg
 from booteval.report.wording import grouped, version_of
 from booteval.schema.history import History, HistoryItem, SummaryEstimate
 
@@ -54,12 +54,9 @@ def history_view(history: History, report_address: Callable[[str], str]) -> dict
             )
             for name, pairs in grouped(of_metric, lambda pair: pair[1].model * (pair[1].model in named_lines))
         ]
-        panel = trend_panel(metric, labels, lines)
         last = max(each.step for *_, line in lines for each in line)
         latest = [each.tooltip for *_, line in lines for each in line if each.step == last]
-        images.append(
-            (to_svg(Picture(WIDTH, panel.height, [((0, 0), panel)])), f"Latest, {'; '.join(latest[:3])}")
-        )
+        images.append((panel_svg(trend_panel(metric, labels, lines)), f"Latest, {'; '.join(latest[:3])}"))
     rows = [
         {
             "item": items[step],

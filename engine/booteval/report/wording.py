@@ -12,7 +12,7 @@ from booteval.schema.base import Label, Verdict
 from booteval.schema.kinds import JobResult
 from booteval.schema.out_of_bag import OutOfBagEstimate
 from booteval.schema.predictions import Estimate
-from booteval.schema.result import Comparison, Difference, Slice
+from booteval.schema.result import Comparison, Difference, RuleOutcome, Slice
 from booteval.schema.selection import Selection
 
 AnyEstimate = Estimate | OutOfBagEstimate
@@ -72,17 +72,7 @@ def slice_name(part: Slice | None) -> str:
     return ", ".join(f"{column}={value}" for column, value in (part or {}).items())
 
 
-def slice_of(item: AnyEstimate | Comparison) -> Slice | None:
-    """Not every kind of estimate has slices."""
-    return getattr(item, "slice", None)
-
-
-def versus_rest(estimate: AnyEstimate) -> Difference | None:
-    """A slice minus the remaining rows."""
-    return getattr(estimate, "versus_rest", None)
-
-
-def part_of(result: JobResult, name: str) -> list[Any]:
+def list_of(result: JobResult, name: str) -> list[Any]:
     """A list that only some kinds of result have, such as `curves`."""
     return getattr(result, name, [])
 
@@ -104,17 +94,23 @@ def choice(result: JobResult) -> str:
     return f"{name} has the best {made.metric}. Allowing for that choice, it is {score}."
 
 
+def per_class(result: JobResult) -> list[AnyEstimate]:
+    """The estimates of single classes, on all rows."""
+    return [each for each in result.estimates if each.label is not None and not each.slice]
+
+
+def rules_of(result: JobResult) -> list[RuleOutcome]:
+    """The outcome of each rule on each model."""
+    return [rule for outcome in result.gate for rule in outcome.rules]
+
+
 def overall(result: JobResult) -> list[AnyEstimate]:
     """The estimates on all rows and classes. Where models are ranked, the best comes first."""
+    whole = [each for each in result.estimates if each.label is None and not each.slice]
     ranks = {(each.model, each.metric): each.rank or math.inf for each in result.ranking}
-    whole = [each for each in result.estimates if each.label is None and not slice_of(each)]
-    if not ranks:
-        return whole
-    by_metric = grouped(whole, lambda each: each.metric)
+    groups = [group for _, group in grouped(whole, lambda each: each.metric)] if ranks else [whole]
     return [
-        each
-        for _, group in by_metric
-        for each in sorted(group, key=lambda e: ranks.get((e.model, e.metric), 0))
+        each for group in groups for each in sorted(group, key=lambda e: ranks.get((e.model, e.metric), 0))
     ]
 
 
@@ -132,7 +128,7 @@ def by_threshold(result: JobResult) -> list[tuple[str, float, dict[str, AnyEstim
     """Where metrics have several thresholds of their own: each model and threshold, with its metrics by name."""
     rows: dict[tuple[str, float], dict[str, AnyEstimate]] = {}
     for each in result.estimates:
-        if each.label is None and not slice_of(each) and (match := _THRESHOLD.fullmatch(each.metric)):
+        if each.label is None and not each.slice and (match := _THRESHOLD.fullmatch(each.metric)):
             rows.setdefault((each.model, float(match[3])), {})[match[1] + ")" * bool(match[2])] = each
     several = len({threshold for _, threshold in rows}) > 1
     return [(*key, rows[key]) for key in sorted(rows, key=lambda key: key[1])] if several else []
@@ -141,7 +137,7 @@ def by_threshold(result: JobResult) -> list[tuple[str, float, dict[str, AnyEstim
 def tabulated(result: JobResult) -> set[str]:
     """The metrics in the table over thresholds that no gate judges."""
     in_table = {each.metric for *_, row in by_threshold(result) for each in row.values()}
-    return in_table - {rule.metric for outcome in result.gate for rule in outcome.rules}
+    return in_table - {rule.metric for rule in rules_of(result)}
 
 
 def untabulated(result: JobResult) -> list[AnyEstimate]:
@@ -198,8 +194,9 @@ def gate_notes(result: JobResult) -> list[str]:
             "The gate's intervals hold however often it is asked, so they are wider than those shown elsewhere. "
             + ("Go on scoring rows." if result.go_on else "No more rows need scoring.")
         )
-    levels = [rule.confidence_level or 0 for outcome in result.gate for rule in outcome.rules]
-    if max(levels, default=0) > result.provenance.confidence_level + 1e-9:
+    if any(
+        (rule.confidence_level or 0) > result.provenance.confidence_level + 1e-9 for rule in rules_of(result)
+    ):
         notes.append(
             f"Some of the gate's intervals are adjusted, and so wider than the {level(result)} intervals elsewhere. "
             "Each further model, rule or slice is one more chance of a wrong verdict, so the gate asks more of each."
@@ -210,13 +207,10 @@ def gate_notes(result: JobResult) -> list[str]:
 def cautions(result: JobResult) -> list[str]:
     """What is said beside the verdict: the first few groups that are clearly worse, unless a rule names them."""
     named = [
-        (outcome.model, rule.slice)
-        for outcome in result.gate
-        for rule in outcome.rules
-        if rule.verdict == "fail"
+        (each.model, rule.slice) for each in result.gate for rule in each.rules if rule.verdict == "fail"
     ]
     worse = [each for each in result.worse_slices if (each.model, each.slice) not in named]
-    findings = part_of(result, "findings")
+    findings = list_of(result, "findings")
     searched = [
         (each.model, {name: label_name(value) for name, value in each.where.items()}) for each in findings
     ]
@@ -229,15 +223,15 @@ def cautions(result: JobResult) -> list[str]:
 
 def nothing_found(result: JobResult) -> list[str]:
     """For the first few searches without a finding, what they could have missed."""
-    with_findings = {(each.model, each.metric) for each in part_of(result, "findings")}
+    with_findings = {(each.model, each.metric) for each in list_of(result, "findings")}
     return [
-        each.message for each in part_of(result, "searches") if (each.model, each.metric) not in with_findings
+        each.message for each in list_of(result, "searches") if (each.model, each.metric) not in with_findings
     ][:_MAX_CAUTIONS]
 
 
 def headline(result: JobResult) -> str:
     """The result in a few words. A pass does not hide a group that is clearly worse."""
-    best, groups = winner(result), (*result.worse_slices, *part_of(result, "findings"))
+    best, groups = winner(result), (*result.worse_slices, *list_of(result, "findings"))
     is_mixed = best is not None and any(each.model == best for each in groups)
     return _in_short(result) + " But some rows are clearly worse." * is_mixed
 
@@ -255,8 +249,7 @@ def _in_short(result: JobResult) -> str:
             return f"{best} wins: it does best on {metric} of the {passed} models that pass every rule."
         if tried > 1 and passed < tried:
             return f"{passed or 'None'} of the {tried} models pass{'es' * (not passed)} every rule."
-        rules = [rule for outcome in result.gate for rule in outcome.rules]
-        if result.verdict == "pass" and any(rule.may_hide_breach for rule in rules):
+        if result.verdict == "pass" and any(rule.may_hide_breach for rule in rules_of(result)):
             return f"No rule is shown to be broken, so no alarm went off. {choice(result)}".rstrip()
         return f"{_VERDICTS[result.verdict]} {choice(result)}".rstrip()
     if chosen := choice(result):
@@ -344,7 +337,7 @@ def fitted(result: JobResult) -> dict[str, str]:
     """Where the job fitted models: with what, and on which columns."""
     estimators: dict[str, str] = getattr(result, "estimators", {})
     facts = {"Estimator" + f" of {name}" * (len(estimators) > 1): each for name, each in estimators.items()}
-    if features := part_of(result, "feature_columns"):
+    if features := list_of(result, "feature_columns"):
         more = f" and {len(features) - _MAX_FEATURES:,} more" * (len(features) > _MAX_FEATURES)
         facts["Features"] = ", ".join(features[:_MAX_FEATURES]) + more
     return facts

@@ -7,7 +7,7 @@ from pydantic import Field
 from booteval.schema.base import Label, Output, Verdict
 
 Slice = dict[str, str]
-Part = Literal["estimates", "comparisons", "ranking", "gaps", "features", "findings"]
+ResultList = Literal["estimates", "comparisons", "ranking", "gaps", "features", "findings"]
 ExportFormat = Literal["markdown", "csv", "flat", "huggingface", "sagemaker", "junit"]
 Cause = Literal["unseen_row", "unseen_cluster", "unseen_class"]
 PlotFormat = Literal["svg", "png"]
