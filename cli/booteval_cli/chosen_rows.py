@@ -4,12 +4,14 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from booteval_cli.output import save_table
+
 if TYPE_CHECKING:
     from booteval import ChooseRowsResult
 
 
 def write_chosen(source: Any, result: "ChooseRowsResult", column: str, output: Path | None) -> None:
-    """As Parquet if the `output` is called so, and otherwise as CSV. Without one, to standard output."""
+    """Without an `output`, as CSV to standard output."""
     import polars as pl
 
     from booteval.limits import local_limits
@@ -19,9 +21,7 @@ def write_chosen(source: Any, result: "ChooseRowsResult", column: str, output: P
 
     frame = read_source(source, local_limits()).frame
     chances = pl.Series(look_up(frame.columns, column) or column, result.label_chance(), nan_to_null=True)
-    is_parquet = output is not None and output.suffix.lower() in (".parquet", ".pq")
-    content = frame_bytes(frame.with_columns(chances), "parquet" if is_parquet else "csv")
     if output:
-        output.write_bytes(content)
+        save_table(output, frame.with_columns(chances))
     else:
-        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.write(frame_bytes(frame.with_columns(chances), "csv"))

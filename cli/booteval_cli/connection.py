@@ -3,29 +3,15 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from booteval_cli.help import Texts, option
 
 if TYPE_CHECKING:
     from booteval.api.client import Client
 
-HttpHeader = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--http-header",
-        "-H",
-        metavar="'NAME: VALUE'",
-        help="Sent with each call to the service, besides those in BOOTEVAL_HEADERS. Repeat it.",
-        rich_help_panel="Service",
-    ),
-]
-CaFile = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="FILE",
-        help="The certificate authority to trust, as PEM. Default: BOOTEVAL_CA_FILE.",
-        rich_help_panel="Service",
-    ),
-]
+_HEADER = "Sent with each call to the service, besides those in BOOTEVAL_HEADERS. Repeat it."
+_CA_FILE = "The certificate authority to trust, as PEM. Default: BOOTEVAL_CA_FILE."
+HttpHeader = Annotated[Texts, option(_HEADER, "'NAME: VALUE'", "Service", "--http-header", "-H")]
+CaFile = Annotated[Path | None, option(_CA_FILE, "FILE", "Service")]
 
 
 def connect(url: str | None, http_header: list[str] | None, ca_file: Path | None) -> "Client":

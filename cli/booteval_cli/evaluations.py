@@ -1,6 +1,8 @@
 """`booteval evaluate`, `choose-rows`, `out-of-bag` and `preferences`."""
 
+import gc
 import io
+import os
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
@@ -14,11 +16,11 @@ from booteval_cli import fields
 from booteval_cli.chosen_rows import write_chosen
 from booteval_cli.connection import connect
 from booteval_cli.estimators import learners
-from booteval_cli.help import GroupedHelp
-from booteval_cli.options import FORMULA_OPTIONS, option, option_names, with_job_options
+from booteval_cli.help import GroupedHelp, Texts, option
+from booteval_cli.options import FORMULA_OPTIONS, MODEL_OPTIONS, option_names, with_job_options
 from booteval_cli.output import EXIT_CODES, OutputOptions, errors_exit
-from booteval_cli.request import OUTPUTS, Request, add_formulas, stated_request, with_model_files
-from booteval_cli.startup import prepare_process
+from booteval_cli.request import Request, stated_request, with_model_files
+from booteval_workers.runtime.startup import ONE_THREAD
 
 app = typer.Typer()
 
@@ -28,42 +30,43 @@ Data = Annotated[str, typer.Argument(metavar="PATH", help=_FORMATS)]
 Files = Annotated[
     list[str], typer.Argument(metavar="[MODEL=]PATH...", help=f"One, or one per model. {_FORMATS}")
 ]
-Texts = list[str] | None
-Predictions = Annotated[Texts, option("The predictions. Repeat it for several models.", "[MODEL=]COLUMN")]
-Scores = Annotated[Texts, option("Scores or probabilities; 'p_*' is a column per class.", "[MODEL=]COLUMN")]
-Values = Annotated[Texts, option("A ready score per row.", "[MODEL=]COLUMN")]
 
 
-@app.command(cls=GroupedHelp, epilog=EXIT_CODES)
-@with_job_options("predictions", FORMULA_OPTIONS)
+class JobCommand(GroupedHelp):
+    """Runs one job and ends. Its settings change the whole process, so the library has none."""
+
+    def invoke(self, ctx: Any) -> Any:
+        """Start no BLAS threads, which a job never uses, and collect garbage rarely, since imports make little."""
+        if "numpy" not in sys.modules:
+            os.environ.update(dict.fromkeys(ONE_THREAD, "1"))
+            gc.set_threshold(1_000_000)
+        return super().invoke(ctx)
+
+
+@app.command(cls=JobCommand, epilog=EXIT_CODES)
+@with_job_options("predictions", MODEL_OPTIONS | FORMULA_OPTIONS)
 def evaluate(
     paths: Files,
     truth: Annotated[
         Texts,
         option("A file of true values, paired by --id or by line. Repeat it for several references.", "PATH"),
     ] = None,
-    y_pred: Predictions = None,
-    y_score: Scores = None,
-    value: Values = None,
     **options: Any,
 ) -> None:
     """Intervals for predictions that were already made."""
-    prepare_process()
     files, request = fields.model_files(paths), stated_request("predictions", options)
-    add_formulas(request, options | {"value": value})
-    outputs = {role: items for role, items in zip(OUTPUTS, (y_pred, y_score, value), strict=True) if items}
     sources = {path: _source(path, options) for path in [*chain(*files.values()), *(truth or ())]}
     if truth:
         request["truth"] = [sources[path] for path in truth]
     if list(files.values()) == [paths] and len(paths) == 1:
-        _run("evaluate", sources[paths[0]], request | fields.model_columns(outputs), options)
+        _run("evaluate", sources[paths[0]], request | fields.model_columns(_columns(options)), options)
     else:
         by_model = {name: [sources[path] for path in runs] for name, runs in files.items()}
-        _run("evaluate", None, with_model_files(request, by_model, outputs), options)
+        _run("evaluate", None, with_model_files(request, by_model, _columns(options)), options)
 
 
-@app.command(cls=GroupedHelp)
-@with_job_options("choose_rows", FORMULA_OPTIONS)
+@app.command(cls=JobCommand)
+@with_job_options("choose_rows", MODEL_OPTIONS | FORMULA_OPTIONS)
 def choose_rows(
     path: Data,
     output: Annotated[
@@ -72,18 +75,12 @@ def choose_rows(
             "Write the table to this CSV or Parquet file. Default: print it.", "FILE", None, "--output", "-o"
         ),
     ] = None,
-    y_pred: Predictions = None,
-    y_score: Scores = None,
-    value: Values = None,
     **options: Any,
 ) -> None:
     """Choose which rows to label, and write the table with their label_chance."""
-    prepare_process()
     if output and (output.resolve() == Path(path).resolve() or not output.parent.is_dir()):
         raise typer.BadParameter("name a new file, in a folder that exists.", param_hint="--output")
     source, request = _source(path, options), stated_request("choose_rows", options)
-    add_formulas(request, options | {"value": value})
-    outputs = {role: items for role, items in zip(OUTPUTS, (y_pred, y_score, value), strict=True) if items}
 
     def show(result: Any) -> int:
         if output or not options["json"]:
@@ -93,10 +90,10 @@ def choose_rows(
         typer.echo(str(result), err=True)
         return 0
 
-    _run("choose_rows", source, request | fields.model_columns(outputs), options, show)
+    _run("choose_rows", source, request | fields.model_columns(_columns(options)), options, show)
 
 
-@app.command(cls=GroupedHelp, epilog=EXIT_CODES)
+@app.command(cls=JobCommand, epilog=EXIT_CODES)
 @with_job_options("out_of_bag", FORMULA_OPTIONS)
 def out_of_bag(
     path: Data,
@@ -109,18 +106,20 @@ def out_of_bag(
     **options: Any,
 ) -> None:
     """Fit a model on each resample, and score it on the rows left out."""
-    prepare_process()
     request = stated_request("out_of_bag", options) | learners(estimator or [])
-    add_formulas(request, options)
     _run("out_of_bag", _source(path, options), request, options)
 
 
-@app.command(cls=GroupedHelp, epilog=EXIT_CODES)
+@app.command(cls=JobCommand, epilog=EXIT_CODES)
 @with_job_options("preferences")
 def preferences(path: Data, **options: Any) -> None:
     """Rate models from votes on pairs of them."""
-    prepare_process()
     _run("preferences", _source(path, options), stated_request("preferences", options), options)
+
+
+def _columns(options: Mapping[str, Any]) -> dict[str, list[str]]:
+    """By role, the columns that were named as the models' outputs."""
+    return {role: options[role] for role in MODEL_OPTIONS if options[role]}
 
 
 def _output(options: Mapping[str, Any]) -> OutputOptions:

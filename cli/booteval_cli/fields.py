@@ -124,11 +124,8 @@ def rule(text: str) -> dict[str, Any]:
     if match := _BOUND.fullmatch(text.strip()):
         return {"metric": match[1], "at_least" if match[2] == ">" else "at_most": float(match[3])}
     if match := _VERSUS.fullmatch(text.strip()):
-        return {
-            "metric": match[1],
-            "versus_baseline": match[2].replace("-", "_"),
-            "margin": float(match[3] or 0),
-        }
+        metric, goal, margin = match.groups()
+        return {"metric": metric, "versus_baseline": goal.replace("-", "_"), "margin": float(margin or 0)}
     raise typer.BadParameter(
         f"{text!r} is no rule. Write 'f1>=0.8', 'rmse<=2', 'f1:better', 'f1:not_worse:0.01' or 'f1:gap<=0.1'."
         " Put it in quotes.",

@@ -3,7 +3,11 @@
 from itertools import pairwise
 from typing import Any
 
+import typer
 from typer.core import TyperCommand
+
+Texts = list[str] | None
+"""The type of an option that can be repeated."""
 
 MOST_NEEDED = (
     *("budget", "output"),
@@ -14,19 +18,16 @@ MOST_NEEDED = (
 )
 """By the names of the parameters. A command has a dozen of them at most."""
 _ORDER = (
-    *(
-        "Arguments",
-        "Most needed",
-        "Data",
-        "Columns",
-        "Fitting",
-        "Task and classes",
-        "Several models",
-        "Metrics",
-    ),
+    *("Arguments", "Most needed"),
+    *("Data", "Columns", "Fitting", "Task and classes", "Several models", "Metrics"),
     *("Comparisons and gates", "Breakdowns", "How the rows were sampled", "Intervals", "Output", "Service"),
 )
 """Any other heading follows these."""
+
+
+def option(help: str, metavar: str | None = None, heading: str | None = None, *names: str) -> Any:
+    """An option that `--help` lists under the `heading`."""
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=heading, show_default=False)
 
 
 class GroupedHelp(TyperCommand):
@@ -34,12 +35,11 @@ class GroupedHelp(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Typer has no option whose value may be left out, as that of `--explain` may."""
-        alone = [
-            word == "--explain" and following.startswith("-") for word, following in pairwise([*args, "-"])
+        pairs = pairwise([*args, "-"])
+        words = [
+            "--explain=true" if word == "--explain" and then[:1] == "-" else word for word, then in pairs
         ]
-        return super().parse_args(
-            ctx, ["--explain=true" if a else w for w, a in zip(args, alone, strict=True)]
-        )
+        return super().parse_args(ctx, words)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         rank = {name: place for place, name in enumerate(MOST_NEEDED)}

@@ -7,6 +7,7 @@ import typer
 
 from booteval_cli import fields
 from booteval_cli.connection import CaFile, HttpHeader, connect
+from booteval_cli.help import Texts, option
 from booteval_cli.output import (
     ERROR,
     EXIT_CODES,
@@ -30,19 +31,14 @@ app = typer.Typer(help="List, show and cancel the jobs on a service.", no_args_i
 
 JobId = Annotated[str, typer.Argument(metavar="ID", help="The job's id, as `jobs list` shows it.")]
 Url = Annotated[
-    str | None,
-    typer.Option("--url", metavar="URL", help="Default: BOOTEVAL_URL, or else http://127.0.0.1:8000."),
+    str | None, option("Default: BOOTEVAL_URL, or else http://127.0.0.1:8000.", "URL", None, "--url")
 ]
 
 
 @app.command("list")
 def list_jobs(
-    status: Annotated[
-        str | None, typer.Option(help="queued, running, succeeded, failed or canceled.")
-    ] = None,
-    metadata: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only jobs with it.")
-    ] = None,
+    status: Annotated[str | None, option("queued, running, succeeded, failed or canceled.")] = None,
+    metadata: Annotated[Texts, option("Only jobs with it.", "KEY=VALUE")] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most jobs to list.")] = 20,
     url: Url = None,
     http_header: HttpHeader = None,

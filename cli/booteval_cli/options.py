@@ -9,10 +9,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import typer
-
 from booteval_cli import fields
 from booteval_cli.connection import CaFile, HttpHeader
+from booteval_cli.help import Texts, option
 from booteval_cli.output import ExportAs, Json, PerRow, Report, ReportRows
 
 Command = Callable[..., None]
@@ -38,11 +37,6 @@ _HELP = {
 """Where an option is written otherwise than its field."""
 
 
-def option(help: str, metavar: str | None = None, heading: str | None = None, *names: str) -> Any:
-    """An option that `--help` lists under the `heading`."""
-    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=heading, show_default=False)
-
-
 _SAMPLED, _GATES = "How the rows were sampled", "Comparisons and gates"
 _JOB_OPTIONS: dict[str, Any] = {
     "block": Annotated[
@@ -55,7 +49,7 @@ _JOB_OPTIONS: dict[str, Any] = {
         str | None, option("The dates of a time series. Turns blocks on.", "COLUMN", _SAMPLED)
     ],
     "gate": Annotated[
-        list[str] | None,
+        Texts,
         option(
             "Such as 'f1>=0.8', 'rmse<=2', 'roc_auc:better', 'f1:not_worse:0.01' or 'recall:gap<=0.1'.",
             "RULE",
@@ -68,8 +62,7 @@ _JOB_OPTIONS: dict[str, Any] = {
         bool, option("Each rule fails on a clear breach, and otherwise passes.", None, _GATES, "--alarm")
     ],
     "settings": Annotated[
-        list[str] | None,
-        option("Any field, such as models.new.threshold=0.3. Repeat it.", "FIELD=JSON", None, "--set"),
+        Texts, option("Any field, such as models.new.threshold=0.3. Repeat it.", "FIELD=JSON", None, "--set")
     ],
     "spec": Annotated[
         list[Path] | None,
@@ -91,9 +84,16 @@ _JOB_OPTIONS: dict[str, Any] = {
     "per_row": PerRow,
     "report_rows": ReportRows,
 }
+MODEL_OPTIONS: dict[str, Any] = {
+    "y_pred": Annotated[Texts, option("The predictions. Repeat it for several models.", "[MODEL=]COLUMN")],
+    "y_score": Annotated[
+        Texts, option("Scores or probabilities; 'p_*' is a column per class.", "[MODEL=]COLUMN")
+    ],
+    "value": Annotated[Texts, option("A ready score per row.", "[MODEL=]COLUMN")],
+}
 FORMULA_OPTIONS: dict[str, Any] = {
     "formula": Annotated[
-        list[str] | None,
+        Texts,
         option(
             "Your own metric, as 'wer=sum(errors)/sum(words)'. 'wer:lower=…' or ':higher' says what is better.",
             "NAME=FORMULA",
@@ -109,7 +109,7 @@ FORMULA_OPTIONS: dict[str, Any] = {
         ),
     ],
     "range": Annotated[
-        list[str] | None,
+        Texts,
         option(
             "The lowest and highest that score or formula can be; null for an open end.",
             "LOW,HIGH",
@@ -117,7 +117,7 @@ FORMULA_OPTIONS: dict[str, Any] = {
         ),
     ],
 }
-_SPELLED_OUT = _JOB_OPTIONS.keys() | FORMULA_OPTIONS.keys()
+_SPELLED_OUT = _JOB_OPTIONS.keys() | MODEL_OPTIONS.keys() | FORMULA_OPTIONS.keys()
 
 
 def option_names(field: str) -> tuple[str, ...]:

@@ -9,7 +9,11 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
+from booteval_cli.help import Texts, option
+
 if TYPE_CHECKING:
+    import polars as pl
+
     from booteval.api.results import Result
     from booteval.schema.result import ExportFormat
 
@@ -20,22 +24,11 @@ EXIT_CODES = "Exit codes: 0 pass or no gate, 1 fail, 2 error, 3 inconclusive."
 EXPORTS = ("markdown", "csv", "flat", "huggingface", "sagemaker", "junit")
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the tables.")]
-ExportAs = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="FORMAT[=FILE]",
-        help=f"Print this in place of the tables, or write it to a file. Repeat it. One of {', '.join(EXPORTS)}.",
-        rich_help_panel="Output",
-    ),
-]
-Report = Annotated[
-    list[Path] | None, typer.Option(metavar="FILE", help="Also write the report to this HTML file.")
-]
+_EXPORT = f"Print this in place of the tables, or write it to a file. Repeat it. One of {', '.join(EXPORTS)}."
+ExportAs = Annotated[Texts, option(_EXPORT, "FORMAT[=FILE]", "Output")]
+Report = Annotated[list[Path] | None, option("Also write the report to this HTML file.", "FILE")]
 PerRow = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="FILE", help="Write each row's losses to this CSV or Parquet file.", rich_help_panel="Output"
-    ),
+    Path | None, option("Write each row's losses to this CSV or Parquet file.", "FILE", "Output")
 ]
 ReportRows = Annotated[
     int | None,
@@ -76,10 +69,10 @@ class OutputOptions:
             )
         self._printed = printed[0] if printed else None
         for _, file in self.files:
-            if file.is_dir() or not file.parent.is_dir():
-                raise typer.BadParameter(
-                    f"{file} is a folder." if file.is_dir() else f"there is no folder {file.parent}."
-                )
+            if file.is_dir():
+                raise typer.BadParameter(f"{file} is a folder.")
+            if not file.parent.is_dir():
+                raise typer.BadParameter(f"there is no folder {file.parent}.")
         if len({file.resolve() for _, file in self.files}) < len(self.files):
             raise typer.BadParameter("two outputs would be written to one file.")
 
@@ -102,14 +95,18 @@ class OutputOptions:
                 if format == "report":
                     result.report(file, metadata, self._report_rows)
                 elif format == "rows":
-                    from booteval.report.exports import frame_bytes
-
-                    save(
-                        file, frame_bytes(result.per_row(), "parquet" if file.suffix == ".parquet" else "csv")
-                    )
+                    save_table(file, result.per_row())
                 else:
                     save(file, result.export(cast("ExportFormat", format), metadata))
         return VERDICT_CODES[result.verdict]
+
+
+def save_table(file: Path, table: "pl.DataFrame") -> None:
+    """As Parquet if the file is called so, and otherwise as CSV."""
+    from booteval.api.saving import save
+    from booteval.report.exports import frame_bytes
+
+    save(file, frame_bytes(table, "parquet" if file.suffix.lower() in (".parquet", ".pq") else "csv"))
 
 
 def echo(text: str) -> None:
@@ -128,9 +125,7 @@ def errors_exit() -> Iterator[None]:
     except typer.BadParameter:
         raise
     except Exception as error:
-        report_error(
-            error, isinstance(error, InputError | OSError)
-        )  # the client's ServiceError is an OSError
+        report_error(error, isinstance(error, InputError | OSError))  # as the client's ServiceError is
         raise typer.Exit(ERROR) from None
 
 

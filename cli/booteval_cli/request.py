@@ -7,11 +7,9 @@ from typing import Any
 import typer
 
 from booteval_cli import fields
-from booteval_cli.options import option_names, request_fields
+from booteval_cli.options import MODEL_OPTIONS, option_names, request_fields
 
 Request = dict[str, Any]
-
-OUTPUTS = ("y_pred", "y_score", "value")
 
 
 def stated_request(kind: str, options: Mapping[str, Any]) -> Request:
@@ -29,6 +27,8 @@ def stated_request(kind: str, options: Mapping[str, Any]) -> Request:
         if not request.get("gate"):
             raise typer.BadParameter("it needs a --gate.", param_hint=option_names(flag)[0])
         request["gate"] = [rule | {flag: True} for rule in request["gate"]]
+    if "formula" in options:
+        _add_formulas(request, options)
     return request
 
 
@@ -44,7 +44,7 @@ def _combined(name: str, earlier: Any, later: Any) -> Any:
     return earlier | later if is_object else later
 
 
-def add_formulas(request: Request, options: Mapping[str, Any]) -> None:
+def _add_formulas(request: Request, options: Mapping[str, Any]) -> None:
     """`--better` and `--range` describe `value`. In a job without one, they describe its only formula."""
     formulas = list(map(fields.formula, options["formula"] or ()))
     scale = {"better": options["better"], "range": options["range"] and fields.values(options["range"])}
@@ -69,15 +69,11 @@ def _judges_value(request: Request, options: Mapping[str, Any]) -> bool:
     if options.get("value") or any(model.get("value") for model in models):
         return True
     choices = [*(request.get("gate") or ()), request.get("select")]
-    for metric in (
-        *(request.get("metrics") or ()),
-        *(c.get("metric") if isinstance(c, dict) else c for c in choices),
-    ):
+    judged = (choice.get("metric") if isinstance(choice, dict) else choice for choice in choices)
+    for metric in (*(request.get("metrics") or ()), *judged):
+        name = metric.get("name") if isinstance(metric, dict) else metric
         with suppress(InputError):  # a formula's name, or a mistake that the job will report
-            if (
-                resolve(str(metric.get("name") if isinstance(metric, dict) else metric)).reads.output
-                == "value"
-            ):
+            if resolve(str(name)).reads.output == "value":
                 return True
     return False
 
@@ -86,7 +82,7 @@ def with_model_files(
     request: Request, files: Mapping[str, list[Any]], outputs: Mapping[str, list[str]]
 ) -> Request:
     """The request with a model for each file or set of runs. A column that names no model is every file's."""
-    shared = {role: request[role] for role in (*OUTPUTS, "runs") if role in request}
+    shared = {role: request[role] for role in (*MODEL_OPTIONS, "runs") if role in request}
     models = {
         name: shared | request.get("models", {}).get(name, {}) | {"dataset": runs[0]}
         for name, runs in files.items()
@@ -101,6 +97,6 @@ def with_model_files(
                 model[role] = fields.structure(column if column and name in models else item)
     for name, model in models.items():
         if files[name][1:]:
-            columns = {role: model.pop(role) for role in OUTPUTS if role in model}
+            columns = {role: model.pop(role) for role in MODEL_OPTIONS if role in model}
             model["runs"] = [columns | {"dataset": file} for file in files[name]]
     return {name: value for name, value in request.items() if name not in shared} | {"models": models}

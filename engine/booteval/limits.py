@@ -44,6 +44,11 @@ class Limits(BaseModel):
 _VARIABLES = {name: f"BOOTEVAL_{name.upper()}" for name in Limits.model_fields}
 
 
+def count_cores() -> int:
+    """Those that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def local_limits() -> Limits:
     """The limits of a job on the caller's own machine: generous ones, unless `BOOTEVAL_MAX_*` says otherwise."""
     given = {name: text for name, variable in _VARIABLES.items() if (text := os.environ.get(variable))}

@@ -18,6 +18,8 @@ THREADS = 16
 
 P = ParamSpec("P")
 T = TypeVar("T")
+ForOwner = Callable[Concatenate[Store, str, P], T]
+"""A function that takes the store and the caller's name first."""
 
 
 class Backend:
@@ -41,3 +43,16 @@ class Backend:
 def context(request: Request) -> tuple[Backend, str]:
     """The backend, and the name of the caller."""
     return request.app.state.backend, request.scope["owner"]
+
+
+async def in_thread(request: Request, function: ForOwner[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Call a quick function for the caller."""
+    backend, owner = context(request)
+    return await backend.call(function, owner, *args, **kwargs)
+
+
+async def in_subprocess(request: Request, function: ForOwner[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Call a slow or large function for the caller."""
+    backend, owner = context(request)
+    with backend.subprocesses.admit(owner):
+        return await backend.subprocesses.run(function, owner, *args, **kwargs)

@@ -2,9 +2,9 @@
 
 import asyncio
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
+from typing import TypeVar
 
 from fastapi import Request
 
@@ -14,10 +14,13 @@ from booteval.schema.validation import Model, validate
 from booteval_service.backend import context
 from booteval_service.offload.uploads import refusing_a_full_disk
 from booteval_workers import parsing
+from booteval_workers.store.connection import Store
 
 SMALL_BYTES = MIB // 4
 """The largest body that the API process parses itself; more would hold up other callers."""
 STALL_SECONDS = 60.0
+
+T = TypeVar("T")
 
 
 def is_small(request: Request) -> bool:
@@ -51,9 +54,8 @@ def _limit(request: Request, upload: bool) -> tuple[int, str]:
 
 async def read(request: Request) -> bytes:
     """A small body."""
-    return b"".join(
-        [block async for block in _blocks(request, *min(_limit(request, False), (SMALL_BYTES, ".")))]
-    )
+    limit, advice = min(_limit(request, False), (SMALL_BYTES, "."))
+    return b"".join([block async for block in _blocks(request, limit, advice)])
 
 
 async def parse(request: Request, model: type[Model]) -> Model:
@@ -61,9 +63,8 @@ async def parse(request: Request, model: type[Model]) -> Model:
     return validate(model, parsing.decode(await read(request), context(request)[0].settings))
 
 
-@asynccontextmanager
-async def spool(request: Request, upload: bool = False) -> AsyncIterator[Path]:
-    """The body of an upload, or else inline JSON, as a file in a folder that lasts as long as the block."""
+async def spooled(request: Request, function: Callable[[Store, str, Path], T], upload: bool = False) -> T:
+    """Write the body of an upload, or else inline JSON, to a file, and call `function` on that in a subprocess."""
     backend, owner = context(request)
     with backend.subprocesses.admit(owner):
         with refusing_a_full_disk():
@@ -73,6 +74,6 @@ async def spool(request: Request, upload: bool = False) -> AsyncIterator[Path]:
             with refusing_a_full_disk(), path.open("wb") as file:
                 async for block in _blocks(request, *_limit(request, upload)):
                     await asyncio.to_thread(file.write, block)
-            yield path
+            return await backend.subprocesses.run(function, owner, path)
         finally:
             await asyncio.to_thread(folder.cleanup)

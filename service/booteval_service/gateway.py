@@ -14,7 +14,6 @@ from booteval_workers.store import sessions
 
 REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 JOB_ID = re.compile(r"job_[0-9a-f]{24}")
-HEADERS = [(b"x-content-type-options", b"nosniff")]
 
 
 class Gateway:
@@ -49,7 +48,7 @@ class Gateway:
                 status = message["status"]
                 message["headers"] = [
                     *message["headers"],
-                    *HEADERS,
+                    (b"x-content-type-options", b"nosniff"),
                     (b"cache-control", caching),
                     (b"x-request-id", request_id.encode()),
                 ]

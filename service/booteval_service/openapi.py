@@ -1,4 +1,4 @@
-"""The OpenAPI document. `python -m booteval_service.openapi > openapi/openapi.json` writes it out.
+"""The OpenAPI document. `scripts/generate` writes it out.
 
 Routes read their bodies and hot headers themselves, for speed and for errors that echo nothing, so they
 describe those with the functions here.
@@ -23,13 +23,7 @@ from booteval_service import problems
 
 REFERENCE = "#/components/schemas/{model}"
 JOBS = [kind.request for kind in KINDS.values()]
-REQUESTS = (
-    *JOBS,
-    ResamplesRequest,
-    ProportionRequest,
-    SampleSizeRequest,
-    MlflowEvent,
-)
+REQUESTS = (*JOBS, ResamplesRequest, ProportionRequest, SampleSizeRequest, MlflowEvent)
 BINARY = {"type": "string", "format": "binary"}
 TEXT = {"type": "string"}
 ERRORS = {

@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader
 from starlette.requests import HTTPConnection
 
@@ -38,10 +38,20 @@ def wants_page(request: HTTPConnection) -> bool:
 def page(request: HTTPConnection, template: str, status: int = 200, **values: Any) -> HTMLResponse:
     """A template, with the bar that says who is signed in."""
     owner = request.scope.get("owner")
-    values |= {"prefix": request.app.state.backend.settings.path_prefix}
+    values |= {"prefix": own_address(request, "")}
     values |= {"owner": owner, "signed_in": owner not in (None, ANONYMOUS), "status": status}
     text = _templates().get_template(template).render(values)
     return HTMLResponse(text, status, {"Content-Security-Policy": POLICY})
+
+
+def own_address(request: HTTPConnection, path: str) -> str:
+    """A path of this service, with the operator's prefix."""
+    return f"{request.app.state.backend.settings.path_prefix}{path}"
+
+
+def redirect(request: HTTPConnection, path: str) -> RedirectResponse:
+    """Send a browser on to another page of this service."""
+    return RedirectResponse(own_address(request, path), 303)
 
 
 def sign_in_page(request: HTTPConnection, status: int = 401) -> HTMLResponse:

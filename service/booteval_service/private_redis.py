@@ -206,15 +206,13 @@ class PrivateRedis(processes.Child):
     def _failure(self) -> str:
         warnings = [line.partition(" # ")[2] for line in self._log_text().splitlines() if " # " in line]
         said = " ".join([line for line in warnings if not line.startswith(ROUTINE)][-2:])
-        remedy = next(text for cause, text in REMEDIES.items() if cause in said).format(home=self._home)
+        failed = f"Redis failed with exit code {self.process.exitcode} ({self._log}):"
         if not said:
-            said, remedy = (
-                "It logged no reason.",
-                f"Check that `{_program()}` runs, and that the disk has room.",
+            return (
+                f"{failed} It logged no reason. Check that `{_program()}` runs, and that the disk has room."
             )
-        return (
-            f"Redis failed with exit code {self.process.exitcode} ({self._log}): {said.rstrip('.')}. {remedy}"
-        )
+        remedy = next(text for cause, text in REMEDIES.items() if cause in said).format(home=self._home)
+        return f"{failed} {said.rstrip('.')}. {remedy}"
 
     def _drop_torn_write(self) -> bool:
         """Cut the file back to its last whole transaction. Nobody was told that the torn one was stored."""

@@ -1,6 +1,5 @@
 """Every error leaves as a problem document (RFC 9457)."""
 
-from collections.abc import Mapping
 from http import HTTPStatus
 
 from fastapi import Request, Response
@@ -18,11 +17,7 @@ from booteval_workers.store.connection import is_outage, refusal
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_AFTER = {"Retry-After": "2"}
-HEADERS: dict[int, Mapping[str, str]] = {
-    401: {"WWW-Authenticate": "Bearer"},
-    429: RETRY_AFTER,
-    503: RETRY_AFTER,
-}
+HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: RETRY_AFTER, 503: RETRY_AFTER}
 METHODS = ("GET", "POST", "DELETE")
 
 
@@ -37,12 +32,10 @@ def respond(request: HTTPConnection, error: Exception, request_id: str = "") -> 
     problem = Problem.of(error)
     if not pages.wants_page(request):
         return Response(problem.model_dump_json(), error.status, HEADERS.get(error.status), MEDIA_TYPE)
-    signed_out = error.status == HTTPStatus.UNAUTHORIZED
-    page = (
-        pages.sign_in_page(request)
-        if signed_out
-        else pages.page(request, "problem.html", error.status, problem=problem)
-    )
+    if error.status == HTTPStatus.UNAUTHORIZED:
+        page = pages.sign_in_page(request)
+    else:
+        page = pages.page(request, "problem.html", error.status, problem=problem)
     page.headers.update(HEADERS.get(error.status, {}))
     return page
 
@@ -57,7 +50,7 @@ async def unrouted(request: Request, error: HTTPException) -> Response:
     """An unknown path or method."""
     phrase = HTTPStatus(error.status_code).phrase
     code = phrase.lower().replace(" ", "_")
-    detail = f"{phrase}. {request.app.state.backend.settings.path_prefix}/docs lists the calls."
+    detail = f"{phrase}. {pages.own_address(request, '/docs')} lists the calls."
     response = respond(request, InputError(code, detail, status=error.status_code))
     if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
         response.headers["Allow"] = ", ".join(

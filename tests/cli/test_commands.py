@@ -273,6 +273,12 @@ def test_a_report_that_does_not_fit_leaves_the_old_one(tmp_path):
     assert (report.read_text(), list(tmp_path.iterdir())) == (old, [report])
 
 
+@pytest.mark.parametrize("name", ["rows.parquet", "rows.PARQUET", "rows.pq"])
+def test_the_rows_are_parquet_under_any_of_its_suffixes(tmp_path, name):
+    run("evaluate predictions.csv -n 50 --y-score y_score --y-score champion --per-row", tmp_path / name)
+    assert pl.read_parquet(tmp_path / name).height == 1000
+
+
 def test_chosen_rows_are_written_labelled_and_judged(tmp_path, service):
     table = pl.read_csv("predictions.csv")
     table.drop("y_true").with_columns(code=pl.lit("007")).write_csv(pool := tmp_path / "pool.csv")

@@ -1,9 +1,14 @@
 """The form for a new evaluation, posted without a browser."""
 
 import html
+import json
 import re
+import shlex
 
 import pytest
+from typer.testing import CliRunner
+
+import booteval_cli
 
 CSV = b"y_true,y_pred,p_cat,p_cow,p_dog\n" + b"cat,cat,0.8,0.1,0.1\ncow,dog,0.1,0.4,0.5\ndog,dog,0,0,1\n" * 10
 
@@ -32,6 +37,19 @@ def test_a_column_that_is_not_used_is_not_read_although_its_name_is_a_roles(api,
     job = post("y_true", "", *["y_score.*"] * 3).headers["location"].removesuffix("/report")
     model = api.get(f"{job}/request").json()["models"]["model"]
     assert (model["y_pred"], model["y_score"]) == (None, "p_*")
+
+
+def test_the_command_that_it_shows_slices_by_each_marked_column(post, tmp_path, monkeypatch):
+    page = post("y_true", "y_pred", "slices", "slices", action="").text
+    command = html.unescape(re.search(r'id="command">(.*?)</pre>', page, re.DOTALL)[1])
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data.csv").write_bytes(CSV)
+    done = CliRunner().invoke(booteval_cli.app, [*shlex.split(command.replace("\\\n", ""))[1:], "--json"])
+    assert done.exit_code == 0, done.output
+    assert {name for each in json.loads(done.stdout)["estimates"] for name in each["slice"] or ()} == {
+        "p_cat",
+        "p_cow",
+    }
 
 
 def test_pressing_run_twice_makes_one_job(post):

@@ -197,11 +197,10 @@ class Client:
     def upload(self, data: Any, charset: str | None = None) -> Dataset:
         """Store a file, a folder or data in memory, for several jobs to use."""
         source = replace(file, charset=charset or file.charset) if (file := as_file(data)) else data
-        return self._upload(
-            *as_it_is(source) or (io.BytesIO(cast(bytes, fork_safe(packed, source, False))), {})
-        )
+        return self._upload(as_it_is(source) or cast(bytes, fork_safe(packed, source, False)))
 
-    def _upload(self, file: IO[bytes], query: Mapping[str, Any]) -> Dataset:
+    def _upload(self, content: bytes | tuple[IO[bytes], Mapping[str, Any]]) -> Dataset:
+        file, query = (io.BytesIO(content), {}) if isinstance(content, bytes) else content
         with file:
             response = self._send("POST", "/v1/datasets", file, params=query)
         return Dataset.model_validate_json(response.content)
@@ -228,14 +227,11 @@ class Client:
         with ExitStack() as uploads:  # the service keeps a removed dataset for the jobs that use it
             for key, source in sources.items():
                 if not (dataset_id := url_of(source)):
-                    if not (upload := as_it_is(source)):
-                        if not isinstance(
-                            content := fork_safe(packed, source, key == INLINE, request), bytes
-                        ):
-                            body["data"] = content
-                            continue
-                        upload = io.BytesIO(content), {}
-                    dataset_id = self._upload(*upload).id
+                    content = as_it_is(source) or fork_safe(packed, source, key == INLINE, request)
+                    if isinstance(content, dict):
+                        body["data"] = content
+                        continue
+                    dataset_id = self._upload(content).id
                     uploads.callback(self._discard, dataset_id)
                 if body.get("history") == key:
                     body["history"] = dataset_id
@@ -300,9 +296,7 @@ class Client:
                     remedy = "If your own authority signed it, name its certificate in BOOTEVAL_CA_FILE."
                     raise ServiceError(f"{error} {remedy}") from None
                 if isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout) and not self._has_answered:
-                    patience = min(
-                        patience, _FIRST_CONTACT_SECONDS
-                    )  # likelier a wrong address than an outage
+                    patience = min(patience, _FIRST_CONTACT_SECONDS)  # the address is likely wrong
             else:
                 self._has_answered = True
                 if response.is_success and "text/html" not in response.headers.get("content-type", ""):

@@ -1,6 +1,5 @@
 """A local job's use of this machine's cores: threads for kernels, processes for slow fits, and BLAS kept out."""
 
-import os
 import sys
 import threading
 import uuid
@@ -14,6 +13,7 @@ from typing import Any, TypeVar
 from threadpoolctl import ThreadpoolController
 
 from booteval.jobs.steps import Chunk, Plan, Step
+from booteval.limits import count_cores
 from booteval.tables.background import result_of, start
 
 T = TypeVar("T")
@@ -32,10 +32,6 @@ def interruptibly(work: Callable[[], T]) -> T:
 
     with one_thread():
         return result_of(start(run))
-
-
-def count_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def run_chunks(plan: Step, replan: Replan) -> Generator[Chunk, None, None]:

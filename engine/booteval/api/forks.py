@@ -72,17 +72,13 @@ def is_forked() -> bool:
 
 def in_fresh_process(function: Callable[[Progress], T], progress: Progress | None = None) -> T:
     """What `function` returns or raises, when it is given something to report its progress to."""
-    from joblib import (
-        wrap_non_picklable_objects,  # for classes and functions that the caller's script defines
-    )
+    from joblib import wrap_non_picklable_objects  # for what the caller's own script defines
 
     assert _delegate is not None
     surroundings = os.getcwd(), dict(os.environ), sys.path
-    work = pickle.dumps(
-        (surroundings, pickle.dumps(wrap_non_picklable_objects(function, keep_wrapper=False)))
-    )
+    pickled = pickle.dumps(wrap_non_picklable_objects(function, keep_wrapper=False))
     with _delegate.lock:
-        ending, value = _delegate.call(work, progress)
+        ending, value = _delegate.call(pickle.dumps((surroundings, pickled)), progress)
     if ending == "raised":
         raise value
     return cast(T, value)

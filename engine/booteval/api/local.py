@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from booteval.api.arguments import Sources, call
-from booteval.api.cores import Replan, count_cores, interruptibly, one_thread, run_chunks
+from booteval.api.cores import Replan, interruptibly, one_thread, run_chunks
 from booteval.api.forks import Progress, in_fresh_process, is_forked
 from booteval.api.needs import Needs
 from booteval.api.results import (
@@ -23,7 +23,7 @@ from booteval.api.signatures import takes
 from booteval.errors import InputError, TooLarge, quote
 from booteval.jobs import kinds
 from booteval.jobs.steps import Chunk, Divisible, Outcome, Pass, Plan, Step, merge, progress_of
-from booteval.limits import Limits, local_limits
+from booteval.limits import Limits, count_cores, local_limits
 from booteval.schema.choose_rows import ChooseRowsRequest
 from booteval.schema.kinds import JobRequest
 from booteval.schema.out_of_bag import OutOfBagRequest

@@ -9,9 +9,8 @@ from typing import Any
 from booteval.schema.kinds import JobRequest
 from booteval.tables.columns import bare
 
-_NAMES_ITEMS = re.compile(
-    r"(?i)id$|^id|hash$|sha\d*$|md5$"
-)  # which may group rows, or must agree between files
+_NAMES_ITEMS = re.compile(r"(?i)id$|^id|hash$|sha\d*$|md5$")
+"""Such a column may group rows, or must agree between files."""
 _BULK = {"data", "estimator", "predictions", "resamples", "metadata"}
 
 

@@ -45,7 +45,7 @@ class ResultSummary(Output):
                 "test_set": None,
             }
             return cls.model_validate({"rows": result.table_rows, **made, **nothing})
-        whole = [e for e in result.estimates if e.label is None and not getattr(e, "slice", None)]
+        whole = [e for e in result.estimates if e.label is None and not e.slice]
         models = [e.model for e in result.gate] or [e.model for e in whole if e.model != baseline]
         return cls(
             verdict=result.verdict,

@@ -105,9 +105,7 @@ class Draft:
         for column in (column for file in self.files for column in file.columns):
             role = form.get(f"role.{column.key}", "")
             column.role, column.model = role * (role in ROLES), form.get(f"model.{column.key}", "").strip()
-        for key in (
-            name.removesuffix(".metric") for name in form if re.fullmatch(r"rule\.\d+\.metric", name)
-        ):
+        for key in (match[1] for name in form if (match := re.fullmatch(r"(rule\.\d+)\.metric", name))):
             metric, condition, number = (
                 form.get(f"{key}.{part}", "").strip() for part in ("metric", "condition", "number")
             )
@@ -149,9 +147,7 @@ class Draft:
         if not fields and not more.keys() & {"dataset", "data", "models"}:
             raise InputError("no_data", "Choose a file.", "/dataset")
         fields |= {name: self.values[name] for name in TEXTS if self.values.get(name)}
-        if metrics := [
-            name.strip() for name in _METRIC.findall(self.values.get("metrics", "")) if name.strip()
-        ]:
+        if metrics := list(filter(None, map(str.strip, _METRIC.findall(self.values.get("metrics", ""))))):
             fields["metrics"] = metrics
         if self.rules:
             fields["gate"] = [_rule(rule, f"/gate/{place}") for place, rule in enumerate(self.rules)]

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from booteval_service.form.draft import OUTPUTS, DraftFile
@@ -16,13 +17,9 @@ def as_command(request: Mapping[str, Any], files: Sequence[DraftFile]) -> str:
     """What has no simple option is given with `--set`."""
     by_id, fields = {file.id: file for file in files}, dict(request)
     base = by_id.get(source := str(fields.pop("dataset", "")))
-    lines = [
-        [
-            "booteval",
-            _function(fields).replace("_", "-"),
-            *([_path(base) if base else source] if source else []),
-        ]
-    ]
+    lines = [["booteval", _function(fields).replace("_", "-")]]
+    if source:
+        lines[0].append(_path(base) if base else source)
     if base and base.charset:
         lines.append(["--charset", base.charset])
     if base and not base.header:
@@ -46,12 +43,14 @@ def as_python(request: Mapping[str, Any], files: Sequence[DraftFile]) -> str:
     return f"import booteval\n\nresult = booteval.{function}(\n{call})\nprint(result)"
 
 
+@dataclass(frozen=True)
 class _Source:
-    def __init__(self, file: DraftFile) -> None:
-        self._file = file
+    """Prints as the Python that reads a file."""
+
+    file: DraftFile
 
     def __repr__(self) -> str:
-        file = self._file
+        file = self.file
         if file.charset or not file.header:
             return f"booteval.File({file.name!r}, {file.charset or None!r}, {file.header})"
         return repr(file.name)
@@ -87,7 +86,7 @@ def _options(name: str, value: Any) -> list[list[str]] | None:
     if name in _SINGLE and _is_word(value):
         return [[option, value]]
     if name in ("metrics", "slices") and isinstance(value, list) and _is_word(*value):
-        return [[option, ",".join(value)]]
+        return [[option, item] for item in ([",".join(value)] if name == "metrics" else value)]
     if name == "metadata" and isinstance(value, dict) and _is_word(*value):
         return [[option, f"{key}={text}"] for key, text in value.items()]
     if name == "gate" and isinstance(value, list):

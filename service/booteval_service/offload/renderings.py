@@ -1,32 +1,33 @@
 """A finished job as a download, a report, a plot or an export."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 from urllib.parse import urlencode
 
 import orjson
+import polars as pl
 
 from booteval.errors import InputError
 from booteval.jobs.kinds import KINDS
+from booteval.report import exports
+from booteval.report.choice import choice_page
+from booteval.report.page import render_report
+from booteval.report.plots import render_plot
+from booteval.report.wording import series_of
 from booteval.schema.kinds import AnyResult, JobResult
 from booteval.schema.result import ExportFormat, PlotFormat
 from booteval_workers.store import blobs, jobs
 from booteval_workers.store.connection import Store
 from booteval_workers.store.record import moment
 
-if TYPE_CHECKING:
-    import polars as pl
-
 FrameFormat = Literal["csv", "parquet"]
 
 
 def download(store: Store, owner: str, job_id: str, name: str, format: FrameFormat) -> bytes:
     """A job's `replicates` or `rows`."""
-    from booteval.report.exports import frame_bytes
-
-    return frame_bytes(_frame(store, job_id, name), format)
+    return exports.frame_bytes(_frame(store, job_id, name), format)
 
 
-def _frame(store: Store, job_id: str, name: str) -> "pl.DataFrame":
+def _frame(store: Store, job_id: str, name: str) -> pl.DataFrame:
     key = f"files:{job_id}"
     has_replicates, present = store.read(key, "replicates", name)
     if not has_replicates:
@@ -45,10 +46,6 @@ def _frame(store: Store, job_id: str, name: str) -> "pl.DataFrame":
 
 def report(store: Store, owner: str, job_id: str, rows: int = 0) -> str:
     """A job's report, with links to the service's other pages, and so many of its `rows`."""
-    from booteval.report.choice import choice_page
-    from booteval.report.page import render_report
-    from booteval.report.wording import series_of
-
     (created,), prefix = store.read(f"job:{job_id}", "created"), store.settings.path_prefix
     result, metadata = _any_result(store, owner, job_id)
     if result.kind == "choose_rows":
@@ -63,8 +60,6 @@ def report(store: Store, owner: str, job_id: str, rows: int = 0) -> str:
 
 def plot(store: Store, owner: str, job_id: str, name: str, format: PlotFormat) -> bytes:
     """One of the plots of a job's report."""
-    from booteval.report.plots import render_plot
-
     return render_plot(_result(store, owner, job_id)[0], name, format)
 
 
@@ -72,8 +67,6 @@ def export(
     store: Store, owner: str, job_id: str, format: ExportFormat, model: str | None
 ) -> tuple[bytes, str]:
     """A job's result in another tool's format, and its media type."""
-    from booteval.report import exports
-
     result, metadata = _result(store, owner, job_id)
     return exports.export(result, format, metadata | {"model": model} if model else metadata)
 
@@ -84,11 +77,10 @@ def request(store: Store, owner: str, job_id: str) -> bytes:
     fields = orjson.loads(jobs.stored_request(store, job_id))
     if record.result and record.kind != b"choose_rows":
         result = orjson.loads(record.result_json())
+        metrics = dict.fromkeys(e["metric"] for e in result["estimates"] if e.get("label") is None)
         resolved = {name: result.get(name) for name in ("task", "positive_label")} | {
             "n_resamples": result["provenance"]["n_resamples"],
-            "metrics": list(
-                dict.fromkeys(e["metric"] for e in result["estimates"] if e.get("label") is None)
-            ),
+            "metrics": list(metrics),
             "features": result.get("feature_columns") or None,
         }
         fields |= {name: value for name, value in resolved.items() if fields.get(name, "") is None}

@@ -1,15 +1,16 @@
 """Uploads."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
 from booteval.schema.job import Dataset, DatasetList
 from booteval_service import bodies, openapi
-from booteval_service.backend import context
+from booteval_service.backend import in_thread
 from booteval_service.offload import uploads
-from booteval_service.pages import wants_page
-from booteval_service.routes.filters import Cursor
+from booteval_service.pages import own_address, wants_page
+from booteval_service.routes.filters import Cursor, Limit
 from booteval_workers.store import datasets
 
 router = APIRouter(tags=["datasets"], responses=openapi.errors(401, 403, 503))
@@ -39,42 +40,29 @@ async def create_dataset(
     header: Annotated[bool, Query(description="Without one, columns are `column_1` and so on.")] = True,
 ) -> Dataset:
     """Upload a table, as the body or as the multipart field `file`. Its format is found from its content."""
-    backend, owner = context(request)
     content_type = request.headers.get("content-type", "")
-    async with bodies.spool(request, upload=True) as path:
-        dataset = await backend.subprocesses.run(
-            uploads.add_dataset, owner, path, content_type, charset, header
-        )
+    add = partial(uploads.add_dataset, content_type=content_type, charset=charset, header=header)
+    dataset = await bodies.spooled(request, add, upload=True)
+    path = f"/v1/datasets/{dataset.id}"
     if wants_page(request):  # a browser without JavaScript
-        response.status_code, response.headers["Location"] = (
-            303,
-            f"{backend.settings.path_prefix}/new?dataset={dataset.id}",
-        )
-    else:
-        response.headers["Location"] = f"{backend.settings.path_prefix}/v1/datasets/{dataset.id}"
+        response.status_code, path = 303, f"/new?dataset={dataset.id}"
+    response.headers["Location"] = own_address(request, path)
     return dataset
 
 
 @router.get("/v1/datasets", responses=openapi.errors(422))
-async def list_datasets(
-    request: Request,
-    limit: Annotated[int, Query(ge=1, le=200)] = 50,
-    cursor: Cursor = None,
-) -> DatasetList:
+async def list_datasets(request: Request, limit: Limit = 50, cursor: Cursor = None) -> DatasetList:
     """Your uploads, newest first."""
-    backend, owner = context(request)
-    return await backend.call(datasets.page, owner, limit, cursor)
+    return await in_thread(request, datasets.page, limit, cursor)
 
 
 @router.get("/v1/datasets/{id}", responses=openapi.errors(404, 409, 410))
 async def get_dataset(request: Request, id: str) -> Dataset:
     """An upload's columns, and when it expires."""
-    backend, owner = context(request)
-    return await backend.call(datasets.get, owner, id)
+    return await in_thread(request, datasets.get, id)
 
 
 @router.delete("/v1/datasets/{id}", status_code=204, responses=openapi.errors(404))
 async def delete_dataset(request: Request, id: str) -> None:
     """Remove an upload. Jobs that already use it still finish."""
-    backend, owner = context(request)
-    await backend.call(datasets.delete, owner, id)
+    await in_thread(request, datasets.delete, id)

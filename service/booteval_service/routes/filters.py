@@ -12,6 +12,7 @@ from booteval_workers.store import scan
 Metadata = Annotated[
     list[Annotated[str, Field(pattern="=")]] | None, Query(description="`KEY=VALUE`; repeat it for several.")
 ]
+Limit = Annotated[int, Query(ge=1, le=200)]
 Cursor = Annotated[str | None, Query(pattern=scan.CURSOR, description="A page's `next_cursor`.")]
 
 

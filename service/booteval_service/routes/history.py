@@ -6,9 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from booteval.errors import InputError
+from booteval.metrics.registry import resolve
 from booteval.schema.history import History
 from booteval_service import openapi
-from booteval_service.backend import context
+from booteval_service.backend import in_subprocess, in_thread
 from booteval_service.offload import renderings
 from booteval_service.routes.filters import Cursor, Metadata, pairs_of, require_known
 from booteval_workers.store import history
@@ -27,11 +28,8 @@ async def get_history(
     cursor: Cursor = None,
 ) -> Response:
     """The summaries of your jobs that succeeded, oldest first. They outlive the jobs."""
-    backend, owner = context(request)
     require_known(request, FILTERS)
-    page = await backend.call(
-        history.page, owner, pairs_of(metadata or ()), metric_key(metric), limit, cursor
-    )
+    page = await in_thread(request, history.page, pairs_of(metadata or ()), metric_key(metric), limit, cursor)
     return Response(page.model_dump_json(), media_type="application/json")
 
 
@@ -45,16 +43,12 @@ async def get_history(
 )
 async def get_request(request: Request, id: str) -> Response:
     """The request without its inline data. Defaults are filled in, those from the data once it has succeeded."""
-    backend, owner = context(request)
-    with backend.subprocesses.admit(owner):
-        body = await backend.subprocesses.run(renderings.request, owner, id)
+    body = await in_subprocess(request, renderings.request, id)
     return Response(body, media_type="application/json")
 
 
 def metric_key(name: str) -> set[str]:
     """The names that a result may give this metric: as typed, and as the catalogue spells it."""
-    from booteval.metrics.registry import resolve
-
     names = {name} - {""}
     with suppress(InputError):
         names |= {resolve(each).key for each in names}

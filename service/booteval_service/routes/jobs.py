@@ -3,17 +3,16 @@
 import re
 import zlib
 from contextlib import suppress
-from typing import Annotated
+from functools import partial
 
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi import APIRouter, Request, Response
 
 from booteval.schema.job import Job, JobList, Status
 from booteval_service import bodies, openapi
-from booteval_service.backend import context
+from booteval_service.backend import context, in_subprocess, in_thread
 from booteval_service.offload import uploads
-from booteval_service.pages import wants_page
-from booteval_service.routes.filters import Cursor, Metadata, pairs_of, require_known
+from booteval_service.pages import own_address, redirect, wants_page
+from booteval_service.routes.filters import Cursor, Limit, Metadata, pairs_of, require_known
 from booteval_workers import submission
 from booteval_workers.store import jobs
 from booteval_workers.store.record import Record
@@ -65,26 +64,22 @@ async def create_job(request: Request) -> Response:
             record = await backend.watcher.wait(owner, job_id, seconds, record, since)
     request.scope["job_id"] = job_id
     response = _respond(job_id, record, 202)
-    response.headers["Location"] = f"{backend.settings.path_prefix}/v1/jobs/{job_id}"
+    response.headers["Location"] = own_address(request, f"/v1/jobs/{job_id}")
     return response
 
 
 async def _submit(request: Request, key: str | None, job_id: str) -> submission.Accepted:
     """Check and store the job in a request. A large body goes to a subprocess."""
-    backend, owner = context(request)
     if not bodies.is_small(request):
-        async with bodies.spool(request) as path:
-            return await backend.subprocesses.run(uploads.submit, owner, path, key, job_id)
+        return await bodies.spooled(request, partial(uploads.submit, idempotency_key=key, job_id=job_id))
     return await submit_body(request, await bodies.read(request), key, job_id)
 
 
 async def submit_body(request: Request, body: bytes, key: str | None, job_id: str) -> submission.Accepted:
     """Check and store the job in a small body: in this process, unless its check may take long."""
-    backend, owner = context(request)
     with suppress(submission.NotQuick):
-        return await backend.call(submission.submit, owner, body, key, job_id=job_id, only_if_quick=True)
-    with backend.subprocesses.admit(owner):
-        return await backend.subprocesses.run(submission.submit, owner, body, key, job_id=job_id)
+        return await in_thread(request, submission.submit, body, key, job_id=job_id, only_if_quick=True)
+    return await in_subprocess(request, submission.submit, body, key, job_id=job_id)
 
 
 @router.get(
@@ -109,13 +104,12 @@ async def list_jobs(
     request: Request,
     status: Status | None = None,
     metadata: Metadata = None,
-    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    limit: Limit = 50,
     cursor: Cursor = None,
 ) -> Response:
     """Your jobs, newest first and without their results."""
-    backend, owner = context(request)
     require_known(request, FILTERS)
-    page = await backend.call(jobs.page, owner, limit, cursor, status, pairs_of(metadata or ()))
+    page = await in_thread(request, jobs.page, limit, cursor, status, pairs_of(metadata or ()))
     return Response(jobs.dump(page), media_type="application/json")
 
 
@@ -123,17 +117,16 @@ async def list_jobs(
 async def cancel_job(request: Request, id: str) -> Response:
     """Stop a job. One that has already ended stays as it is."""
     backend, owner = context(request)
-    await backend.call(jobs.cancel, owner, id)
+    await in_thread(request, jobs.cancel, id)
     if wants_page(request):
-        return RedirectResponse(f"{backend.settings.path_prefix}/v1/jobs/{id}/report", 303)
+        return redirect(request, f"/v1/jobs/{id}/report")
     return _respond(id, await backend.watcher.read(owner, id))
 
 
 @router.delete("/v1/jobs/{id}", status_code=204, responses=openapi.errors(404, 409))
 async def delete_job(request: Request, id: str) -> None:
     """Remove a job that has ended, with its result, downloads and summary."""
-    backend, owner = context(request)
-    await backend.call(jobs.delete, owner, id)
+    await in_thread(request, jobs.delete, id)
 
 
 def _wait(request: Request) -> float:

@@ -10,7 +10,6 @@ from urllib.parse import parse_qsl
 
 import orjson
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import RedirectResponse
 from starlette.concurrency import run_in_threadpool
 
 from booteval.errors import InputError
@@ -19,10 +18,10 @@ from booteval.metrics.registry import catalogue
 from booteval.schema.job import Problem
 from booteval.tasks.registry import TASKS
 from booteval_service import bodies
-from booteval_service.backend import context
+from booteval_service.backend import context, in_subprocess, in_thread
 from booteval_service.form import prefill, snippets
 from booteval_service.form.draft import CONDITIONS, ROLES, Draft, DraftColumn, DraftFile, DraftRule
-from booteval_service.pages import page
+from booteval_service.pages import page, redirect
 from booteval_service.routes.jobs import submit_body
 from booteval_workers import submission
 from booteval_workers.store import datasets, jobs
@@ -81,9 +80,7 @@ def _guess(request: Request, draft: Draft, added: Sequence[DraftFile]) -> None:
 
 
 async def _add_file(request: Request, draft: Draft, parts: Mapping[str, str]) -> None:
-    backend, owner = context(request)
-    with backend.subprocesses.admit(owner):
-        dataset, sample = await backend.subprocesses.run(datasets.sample, owner, parts["id"])
+    dataset, sample = await in_subprocess(request, datasets.sample, parts["id"])
     name = parts.get("name") or f"data{len(draft.files) + 1 if draft.files else ''}.csv"
     columns = [DraftColumn(f"{dataset.id}.{place}", column) for place, column in enumerate(sample.columns)]
     reading = parts.get("charset", ""), not parts.get("no_header")
@@ -94,8 +91,8 @@ async def _add_file(request: Request, draft: Draft, parts: Mapping[str, str]) ->
 
 async def _take_job(request: Request, draft: Draft, job_id: str) -> list[tuple[str, str]]:
     """Fill the form from a job. Returns what the job failed with, and whether its data must be chosen again."""
-    backend, owner = context(request)
-    record = await backend.call(jobs.get, owner, job_id)
+    backend, _ = context(request)
+    record = await in_thread(request, jobs.get, job_id)
     stored = job_request(orjson.loads(await backend.call(jobs.stored_request, job_id)))
     fields = stored.model_dump(mode="json", exclude_defaults=True)
     fields |= {"kind": stored.kind} if stored.kind != "predictions" else {}
@@ -114,12 +111,8 @@ async def _take_job(request: Request, draft: Draft, job_id: str) -> list[tuple[s
     for file in draft.files[:1]:
         prefill.guess_roles(draft, file, by_other_names=False)
     if lacking:
-        return [
-            (
-                "/dataset",
-                "This job's data is no longer stored. Choose its file, and the rest stays as it was.",
-            )
-        ]
+        detail = "This job's data is no longer stored. Choose its file, and the rest stays as it was."
+        return [("/dataset", detail)]
     return _faults(record.error) if record.error else []
 
 
@@ -138,9 +131,9 @@ async def _run(request: Request, draft: Draft, token: str) -> Response:
     record = await backend.watcher.wait(owner, job_id, WAIT_SECONDS, record)
     if record.error and orjson.loads(record.error)["status"] < 500:
         with suppress(InputError):
-            await backend.call(jobs.delete, owner, job_id)
+            await in_thread(request, jobs.delete, job_id)
         return await _show(request, draft, _faults(record.error))
-    return RedirectResponse(f"{backend.settings.path_prefix}/v1/jobs/{job_id}/report", 303)
+    return redirect(request, f"/v1/jobs/{job_id}/report")
 
 
 async def _show(

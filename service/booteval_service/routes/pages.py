@@ -5,14 +5,14 @@ from typing import Annotated, Any
 from urllib.parse import parse_qs
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import RedirectResponse
 from starlette.concurrency import run_in_threadpool
 
+from booteval.report.trend import history_view
 from booteval.report.wording import series_of
 from booteval_service import access, bodies, job_list
-from booteval_service.backend import context
+from booteval_service.backend import context, in_thread
 from booteval_service.job_list import CHOICES, Search
-from booteval_service.pages import page, sign_in_page
+from booteval_service.pages import own_address, page, redirect, sign_in_page
 from booteval_service.routes.filters import Cursor, pairs_of
 from booteval_service.routes.history import metric_key
 from booteval_workers.store import history, sessions
@@ -33,13 +33,12 @@ async def recent_jobs(
     apart: bool = False,
 ) -> Response:
     """The search looks for its words together, and only if that finds nothing for each word `apart`."""
-    backend, owner = context(request)
-    if not owner:
+    if not request.scope["owner"]:
         return sign_in_page(request, 200)
-    rows, older = await backend.call(job_list.rows, owner, Search(q, not apart), show, cursor)
+    rows, older = await in_thread(request, job_list.rows, Search(q, not apart), show, cursor)
     if not (rows or cursor or apart) and len(q.split()) > 1:
         apart = True
-        rows, older = await backend.call(job_list.rows, owner, Search(q, False), show, cursor)
+        rows, older = await in_thread(request, job_list.rows, Search(q, False), show, cursor)
     scheme = request.headers.get("x-forwarded-proto", request.url.scheme)
     origin = f"{scheme}://{request.headers.get('x-forwarded-host', request.url.netloc)}"
     query: dict[str, Any] = {"q": q, "show": show, "apart": apart}
@@ -53,19 +52,14 @@ async def model_history(
     request: Request, metadata: Annotated[list[str] | None, Query()] = None, metric: str = ""
 ) -> Response:
     """The versions of the model that the `metadata` names or, without any, the list of models."""
-    from booteval.report.trend import history_view
-
-    backend, owner = context(request)
     if not (given := [pair for pair in metadata or () if pair]):
-        return page(request, "models.html", models=await backend.call(_models, owner), metric=metric)
-    summaries = await backend.call(
-        history.page, owner, pairs_of(given), metric_key(metric), HISTORY_SIZE, latest=True
+        return page(request, "models.html", models=await in_thread(request, _models), metric=metric)
+    summaries = await in_thread(
+        request, history.page, pairs_of(given), metric_key(metric), HISTORY_SIZE, latest=True
     )
 
     def render() -> Response:
-        view = history_view(
-            summaries, lambda job_id: f"{backend.settings.path_prefix}/v1/jobs/{job_id}/report"
-        )
+        view = history_view(summaries, lambda job_id: own_address(request, f"/v1/jobs/{job_id}/report"))
         return page(
             request, "history.html", metadata=given, metric=metric, more=summaries.next_cursor, **view
         )
@@ -85,7 +79,7 @@ def _models(store: Store, owner: str) -> dict[tuple[str, str] | None, dict[str, 
 @router.get("/sign-out")
 async def home(request: Request) -> Response:
     """Where the address bar is left after a wrong key."""
-    return RedirectResponse(f"{context(request)[0].settings.path_prefix}/", 303)
+    return redirect(request, "/")
 
 
 @router.post("/sign-in")
@@ -98,20 +92,17 @@ async def sign_in(request: Request) -> Response:
         return page(request, "sign_in.html", 401, then=then, refused=True)
     cookie = access.new_session(key)
     await backend.call(sessions.start, cookie, access.SESSION_SECONDS)
-    prefix = backend.settings.path_prefix
-    response = RedirectResponse(prefix + then, 303)
+    response, path = redirect(request, then), backend.settings.path_prefix or "/"
     https = request.scope["scheme"] == "https" or request.headers.get("origin", "").startswith("https:")
-    response.set_cookie(
-        access.COOKIE, cookie, access.SESSION_SECONDS, path=prefix or "/", secure=https, httponly=True
-    )
+    response.set_cookie(access.COOKIE, cookie, access.SESSION_SECONDS, path=path, secure=https, httponly=True)
     return response
 
 
 @router.post("/sign-out")
 async def sign_out(request: Request) -> Response:
     backend, _ = context(request)
-    prefix = backend.settings.path_prefix
     await backend.call(sessions.end, request.cookies.get(access.COOKIE, ""))
-    response = RedirectResponse(f"{prefix}/", 303, {"Clear-Site-Data": '"cache"'})
-    response.delete_cookie(access.COOKIE, prefix or "/")
+    response = redirect(request, "/")
+    response.headers["Clear-Site-Data"] = '"cache"'
+    response.delete_cookie(access.COOKIE, backend.settings.path_prefix or "/")
     return response

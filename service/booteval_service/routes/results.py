@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 from typing import Annotated, Concatenate, ParamSpec, TypeVar, get_args
 
 import orjson
@@ -11,14 +10,13 @@ from fastapi import APIRouter, Query, Request, Response
 from booteval.errors import InputError
 from booteval.schema.result import ExportFormat, PlotFormat
 from booteval_service import openapi
-from booteval_service.backend import context
+from booteval_service.backend import ForOwner, context, in_subprocess
 from booteval_service.job_list import badge
 from booteval_service.offload import renderings
 from booteval_service.offload.renderings import FrameFormat
 from booteval_service.openapi import BINARY, TEXT
 from booteval_service.pages import page, wants_page
 from booteval_workers.store import jobs
-from booteval_workers.store.connection import Store
 
 router = APIRouter(
     prefix="/v1/jobs/{id}",
@@ -123,7 +121,7 @@ async def _download(request: Request, job_id: str, name: str, format: FrameForma
 
 async def _render(
     request: Request,
-    function: Callable[Concatenate[Store, str, str, P], T],
+    function: ForOwner[Concatenate[str, P], T],
     job_id: str,
     *args: P.args,
     **kwargs: P.kwargs,
@@ -132,5 +130,4 @@ async def _render(
     status = (await backend.watcher.read(owner, job_id)).status.decode()
     if status != "succeeded":
         raise InputError("no_result", f"The job has no result: its status is '{status}'.", status=409)
-    with backend.subprocesses.admit(owner):
-        return await backend.subprocesses.run(function, owner, job_id, *args, **kwargs)
+    return await in_subprocess(request, function, job_id, *args, **kwargs)

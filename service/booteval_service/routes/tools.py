@@ -16,7 +16,6 @@ from booteval.schema.calculators import (
 from booteval.schema.catalogue import MetricInfo
 from booteval.schema.out_of_bag import EstimatorInfo, ResamplesRequest, ResamplesResult
 from booteval_service import bodies, openapi
-from booteval_service.backend import context
 from booteval_service.offload import uploads
 
 router = APIRouter(prefix="/v1", tags=["tools"], responses=openapi.errors(401, 403))
@@ -52,11 +51,7 @@ async def sample_size(request: Request) -> SampleSizeResult:
 )
 async def resamples(request: Request) -> Response:
     """A seeded resampling plan, as row indices, for callers who train elsewhere."""
-    backend, owner = context(request)
-    async with bodies.spool(request) as path:
-        return Response(
-            await backend.subprocesses.run(uploads.resamples, owner, path), media_type="application/json"
-        )
+    return Response(await bodies.spooled(request, uploads.resamples), media_type="application/json")
 
 
 @router.get("/metrics")

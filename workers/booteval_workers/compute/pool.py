@@ -7,6 +7,7 @@ import signal
 import time
 from collections.abc import Callable, Sequence
 from ctypes import c_double
+from dataclasses import dataclass
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -27,26 +28,32 @@ RELIEF_IDLE_SECONDS = 30.0
 PAUSE_SECONDS = 0.1
 
 
+@dataclass(frozen=True)
+class Assignment:
+    """What a worker gives one of its processes."""
+
+    settings: Settings
+    holder: str
+    """Its name on leases."""
+    queues: Sequence[str]
+    activity: Activity
+    idle_since: c_double
+    """Shared with the worker: since when the process has been waiting for a message."""
+    on_ready: Callable[[], object]
+
+
 class _Process:
-    def __init__(
-        self,
-        settings: Settings,
-        name: str,
-        queues: Sequence[str],
-        activity: Activity,
-        idle_since: c_double | None,
-    ) -> None:
-        """A relief process has no `idle_since`, as it keeps asking the store."""
-        relief = idle_since is None
-        self._idle_since = c_double() if idle_since is None else idle_since
-        store = Store(settings, waiting=True)
-        self._claims = Claims(store, name, relief, listening=not relief)
+    def __init__(self, assignment: Assignment, relief: bool = False) -> None:
+        threadpool_limits(1)
+        store = Store(assignment.settings, waiting=True)
+        self._claims = Claims(store, assignment.holder, relief, listening=not relief)
         self._runner = Runner(store)
-        self._name = name
-        self._queues = queues
-        self._activity = activity
+        self._name, self._activity = assignment.holder, assignment.activity
+        self._queues = messages.QUEUES if relief else assignment.queues
+        self._idle_since = c_double() if relief else assignment.idle_since  # a relief waits for no message
         self._busy = False
         self._last_in_vain = -math.inf
+        signal.signal(signal.SIGTERM, self.drain)
 
     def receive(self, queue: str | None, handed: Sequence[Any] | None = None) -> None:
         """Act on a message from one of the shared queues, or on one that holds a unit."""
@@ -96,12 +103,10 @@ class _Process:
             os._exit(0)
 
 
-def relieve(settings: Settings, name: str, activity: Activity, on_ready: Callable[[], object]) -> None:
+def relieve(assignment: Assignment) -> None:
     """Serve the owners that others' long units keep waiting, and exit once there have been none for a while."""
-    threadpool_limits(1)
-    process = _Process(settings, name, messages.QUEUES, activity, None)
-    signal.signal(signal.SIGTERM, process.drain)
-    on_ready()
+    process = _Process(assignment, relief=True)
+    assignment.on_ready()
     last_unit = time.monotonic()
     while time.monotonic() - last_unit < RELIEF_IDLE_SECONDS:
         if process.work():
@@ -109,28 +114,18 @@ def relieve(settings: Settings, name: str, activity: Activity, on_ready: Callabl
         time.sleep(RELIEF_POLL_SECONDS)
 
 
-def run(
-    settings: Settings,
-    name: str,
-    queues: Sequence[str],
-    activity: Activity,
-    warm: bool,
-    idle_since: c_double,
-    on_ready: Callable[[], object],
-) -> None:
-    """Serve `queues` under the lease-holder's `name`, after a warm-up if `warm`."""
+def run(assignment: Assignment, warm: bool) -> None:
+    """Serve the assignment's queues, after a warm-up if `warm`."""
     if warm:
         with logs.survived("warm-up failed"):
             warm_up()
-        warmup.with_small_jobs(Runner(Store(settings)).warm_up)
-    threadpool_limits(1)
+        warmup.with_small_jobs(Runner(Store(assignment.settings)).warm_up)
     processes.keep_freed_memory()
-    process = _Process(settings, name, queues, activity, idle_since)
-    signal.signal(signal.SIGTERM, process.drain)
+    process = _Process(assignment)
 
     def ready() -> None:
         gc.freeze()  # or a full collection walks every imported object in the middle of a short job
-        on_ready()
+        assignment.on_ready()
         process.work()
 
-    consume(settings, name, queues, process.receive, ready)
+    consume(assignment.settings, assignment.holder, assignment.queues, process.receive, ready)

@@ -108,11 +108,8 @@ class Runner:
 
     def _run(self, unit: Unit) -> Commit:
         if unit.name == "fold":
-            return Commit(
-                "folded",
-                {"through": unit.frontier},
-                {f"fold{unit.frontier}": blobs.pack_chunk(self._sums(unit))},
-            )
+            sums = blobs.pack_chunk(self._sums(unit))
+            return Commit("folded", {"through": unit.frontier}, {f"fold{unit.frontier}": sums})
         planned = self._planned(unit)
         plan, not_cut = planned.plan, unit.plan is None and not isinstance(planned.plan, Pass)
         whole = not_cut and len(plan.chunk_sizes) == 1 and plan.seconds <= SMALL_JOB_SECONDS
@@ -171,13 +168,13 @@ class Runner:
         for key in columns.keys() - places.keys() - {INLINE}:
             tables[key] = self._loader.table(key, columns[key], kinds.label_columns(request, len(columns)))
         tables = {key: tables[key] for key in columns if key not in places}
-        request.data, baseline = None, getattr(request, "baseline", None)
+        request.data = None
         size = sum(table.frame.estimated_size() for table in tables.values())
         if places:
             from booteval.jobs.large.listing import ListingPass  # which loads PyArrow
 
-            return _Planned(ListingPass(request, places, tables, settings), size, baseline)
-        return _Planned(kinds.plan(request, tables, settings), size, baseline)
+            return _Planned(ListingPass(request, places, tables, settings), size, request.baseline)
+        return _Planned(kinds.plan(request, tables, settings), size, request.baseline)
 
     def _check_again(
         self, unit: Unit, request: JobRequest, inline: Tables, listed: Mapping[str, list[str] | None]

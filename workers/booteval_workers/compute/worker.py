@@ -83,20 +83,11 @@ class _PoolProcess(processes.Child):
         self._seconds = 0.0
         self._idle_since = processes.context.RawValue(c_double, math.inf)
         ready = partial(notice.send_bytes, b"")
-        self.target = (
-            partial(
-                pool.run,
-                self._settings,
-                self.holder,
-                self.queues,
-                self._activity,
-                not self.crashed_warming,
-                self._idle_since,
-                ready,
-            )
-            if self.queues
-            else partial(pool.relieve, self._settings, self.holder, self._activity, ready)
+        assignment = pool.Assignment(
+            self._settings, self.holder, self.queues, self._activity, self._idle_since, ready
         )
+        serve = partial(pool.run, warm=not self.crashed_warming) if self.queues else pool.relieve
+        self.target = partial(serve, assignment)
         super().start()
 
     def is_warm(self) -> bool:
@@ -185,9 +176,8 @@ class _Parent:
             elif not member.reported:
                 self._gone[member.holder] = None if self._stopping else member.fault()
                 # Native code can crash a warm-up too. The jobs that do not need that code still run.
-                member.crashed_warming |= (
-                    not member.is_warm() and member.process.exitcode in processes.CRASHES
-                )
+                if not member.is_warm() and member.process.exitcode in processes.CRASHES:
+                    member.crashed_warming = True
                 member.reported = urgent = True
         if urgent or time.monotonic() - self._last_beat >= BEAT_SECONDS:
             self._beat()
@@ -204,15 +194,10 @@ class _Parent:
         rights.require(self._store)
         with suppress(redis.ResponseError):  # the user may lack the right to ask
             info = self._store.redis.info()
-            if not (
-                info.get("aof_enabled")
-                and info.get("maxmemory")
-                and info.get("maxmemory_policy") == "noeviction"
-            ):
-                logs.event(
-                    "Redis can lose jobs unless it has appendonly, a maxmemory and noeviction",
-                    logging.WARNING,
-                )
+            is_bounded = info.get("maxmemory") and info.get("maxmemory_policy") == "noeviction"
+            if not (info.get("aof_enabled") and is_bounded):
+                advice = "Redis can lose jobs unless it has appendonly, a maxmemory and noeviction"
+                logs.event(advice, logging.WARNING)
         self._announced = True
         logs.event("worker ready", name=self._presence.name, processes=len(self._pool))
         with suppress(OSError):  # nobody may be reading any longer

@@ -55,23 +55,18 @@ def run(settings: Settings) -> None:
 
 
 def _attempt(store: Store, call: Call) -> Delivery:
-    with tracing.within(call.trace):
-        return _outcome(store, call)
-
-
-def _outcome(store: Store, call: Call) -> Delivery:
     attempts = call.attempts + 1
-    try:
-        HANDLERS[call.handler](store, call)
-    except GiveUp as error:
-        return Delivery(status="failed", attempts=attempts, last_error=str(error))
-    except TryAgain as error:
-        reason = str(error)
-    except Exception as error:
-        logs.failure("call failed", handler=call.handler, job_id=call.job)
-        reason = f"The call failed ({type(error).__name__})."
-    else:
-        return Delivery(status="delivered", attempts=attempts)
+    with tracing.within(call.trace):
+        try:
+            HANDLERS[call.handler](store, call)
+            return Delivery(status="delivered", attempts=attempts)
+        except GiveUp as error:
+            return Delivery(status="failed", attempts=attempts, last_error=str(error))
+        except TryAgain as error:
+            reason = str(error)
+        except Exception as error:
+            logs.failure("call failed", handler=call.handler, job_id=call.job)
+            reason = f"The call failed ({type(error).__name__})."
     return Delivery(
         status="pending" if attempts < ATTEMPTS else "failed", attempts=attempts, last_error=reason
     )

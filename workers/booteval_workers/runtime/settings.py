@@ -1,6 +1,5 @@
 """Every setting, each read from the `BOOTEVAL_*` variable of its name."""
 
-import os
 import re
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +11,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from redis import ConnectionPool, RedisError
 
 from booteval.errors import InputError
-from booteval.limits import MIB, Limits
+from booteval.limits import MIB, Limits, count_cores
 from booteval.schema.request import Rule
 from booteval.tables.addresses import Address, is_url
 
@@ -38,10 +37,6 @@ class CannotStart(Exception):
     """The settings or the machine keep a command from starting; the text names the remedy."""
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _items(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
 
@@ -56,7 +51,7 @@ class Settings(BaseSettings, Limits):
     host: str = "127.0.0.1"
     port: int = Field(PORT, ge=0, le=65_535)
     data_dir: Path = Field(default_factory=lambda: Path.home() / ".local" / "share" / "booteval")
-    workers: PositiveInt = Field(default_factory=_cores)
+    workers: PositiveInt = Field(default_factory=count_cores)
     redis_url: SecretStr = SecretStr("")
     redis_memory_bytes: PositiveInt = 4096 * MIB
     drain_seconds: PositiveFloat = 20.0
@@ -104,9 +99,8 @@ class Settings(BaseSettings, Limits):
     @property
     def owners(self) -> set[str]:
         """The names that can have jobs."""
-        return {name for name, _ in self.keys} | ({self.mlflow_owner} if self.mlflow_url else set()) or {
-            ANONYMOUS
-        }
+        names = {name for name, _ in self.keys} or {ANONYMOUS}
+        return names | {self.mlflow_owner} if self.mlflow_url else names
 
     @cached_property
     def webhook_prefixes(self) -> list[str]:

@@ -48,19 +48,13 @@ def send_ahead(blobs: Blobs, send: Callable[[dict[str, bytes]], object]) -> dict
 
 def admit(store: Store, operation: str, arguments: Mapping[str, object], key: str, blobs: Blobs) -> Any:
     """Store a caller's blobs under `key` through an operation that adopts them, or leave nothing."""
-    staged = size = 0
+    staged, size, quota = 0, 0, store.settings.max_stored_bytes
 
     def send(name: str, batch: dict[str, bytes]) -> Any:
         nonlocal staged, size
         added = sum(map(len, batch.values()))
         size += added
-        room = {
-            "key": key,
-            "staged": staged,
-            "batch": added,
-            "bytes": size,
-            "quota": store.settings.max_stored_bytes,
-        }
+        room = {"key": key, "staged": staged, "batch": added, "bytes": size, "quota": quota}
         answer = store.run(name, {**arguments, **room}, batch)
         staged += len(batch)
         return answer

@@ -34,6 +34,7 @@ CHANGED = f"{PREFIX}changed"
 API_RELEASE = f"{PREFIX}api_release"
 """The release of the API process that connected last. A worker of that release has the last word on any job."""
 OUTAGES = (redis.ConnectionError, redis.TimeoutError, redis.OutOfMemoryError)
+DEMOTIONS = (redis.ReadOnlyError, redis.exceptions.MasterDownError)
 REJECTIONS = 8
 """How often a Redis that answers otherwise may hang up on one command before that is given up."""
 SCRIPTS = ("intake", "units", "upkeep", "calls", "history", "sessions")
@@ -94,11 +95,8 @@ def source(name: str) -> str:
     """The whole text of one of the `SCRIPTS`."""
     folder = files(__package__) / "lua"
     parts = ((folder / f"{part}.lua").read_text() for part in ("common", "room", "summaries", "leases", name))
-    constants = [
-        messages.as_lua(),
-        f"local RECORD_FIELDS = {{ {', '.join(map(repr, record.FIELDS))} }}",
-    ]
-    return "\n".join([*constants, *parts, "return perform()"])
+    fields = f"local RECORD_FIELDS = {{ {', '.join(map(repr, record.FIELDS))} }}"
+    return "\n".join([messages.as_lua(), fields, *parts, "return perform()"])
 
 
 @cache
@@ -139,10 +137,8 @@ class Store:
         """On a connection that this thread keeps: the client's pool and records cost more than the exchange."""
         thread = self._threads
         if not hasattr(thread, "connection"):
-            thread.connection, thread.generation = (
-                self.redis.connection_pool.get_connection(),
-                self._generation,
-            )
+            thread.connection = self.redis.connection_pool.get_connection()
+            thread.generation = self._generation
         if thread.generation != self._generation:
             thread.generation = self._generation
             thread.connection.disconnect()
@@ -209,9 +205,7 @@ class Store:
 
 def is_demoted(error: BaseException) -> bool:
     """Whether the server is a replica. Redis 6 wraps that error when a script meets it."""
-    return isinstance(error, redis.ReadOnlyError | redis.exceptions.MasterDownError) or "-READONLY" in str(
-        error
-    )
+    return isinstance(error, DEMOTIONS) or "-READONLY" in str(error)
 
 
 def is_outage(error: BaseException) -> bool:

@@ -24,9 +24,8 @@ PAGE_BYTES = 4_000_000
 def summary_of(result: AnyResult, settings: Settings, baseline: str | None = None) -> dict[str, object]:
     """A summary as the scripts take it. A challenger that is run again on the same data is the same try."""
     summary = ResultSummary.of(result, baseline)
-    tried = []
-    for model in summary.challengers if summary.test_set else ():
-        tried.append(hashlib.sha256(f"{summary.data_sha256} {model}".encode()).hexdigest()[:16])
+    models = summary.challengers if summary.test_set else ()
+    tried = (hashlib.sha256(f"{summary.data_sha256} {model}".encode()).hexdigest()[:16] for model in models)
     return {
         "body": summary.model_dump_json(),
         "verdict": summary.verdict or "",
