@@ -131,7 +131,8 @@ class Notices:
             message = (
                 f"The rows make only {units:.0f} {what}, so the width of each interval is itself uncertain."
             )
-            self.add("few_clusters", message)
+            remedy = " A block is a stretch of time in which errors are alike, so evaluate a longer period."
+            self.add("few_clusters", message + remedy * bool(scheme.block_length))
 
     def check_tails(self, resamples: int, alpha: float) -> None:
         """Warn where few resamples lie beyond each limit."""

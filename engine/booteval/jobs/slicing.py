@@ -110,7 +110,7 @@ def _slicing(
 ) -> Slicing:
     groups, names = zip(*map(partial(_grouped, learned), parts, columns), strict=True)
     group = combinations(groups)
-    count, titles = int(group.max()) + 1, [column.series.name for column in columns]
+    count, titles = int(group.max()) + 1, [column.series.name.strip() for column in columns]
     if limits:
         limits.require("max_slices", count, f"slices of {quote_all(titles)}", "/slices", _FEWER)
     member = np.empty(count, np.intp)

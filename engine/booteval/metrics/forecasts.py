@@ -48,9 +48,11 @@ def quantile_columns(metric: Metric, output: str, names: Mapping[str, str]) -> d
     wanted = list(columns) if tail is None else [_quantile(tail), _quantile(1 - tail)]
     if not wanted or not columns.keys() >= set(wanted):
         low, high = (quote(f"{output}-{side}-{100 - 200 * (tail or 0.1):g}") for side in ("lo", "hi"))
-        raise InputError(
-            "unknown_column", f"{metric.name} needs columns such as {low} and {high}.", "/metrics"
+        detail = (
+            f"{metric.name} needs the prediction intervals of {quote(output)}, in columns such as {low} and {high}. "
+            "Add them, or name only the models that have such columns in y_pred (--y-pred NAME)."
         )
+        raise InputError("unknown_column", detail, "/metrics")
     return {name: columns[name] for name in wanted}
 
 

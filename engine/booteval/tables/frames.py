@@ -26,8 +26,12 @@ _INDEX_NAMES = {"index", "level_0", "rownames", "row.names"}
 
 
 def column_name(header: object, position: int) -> str:
-    """The name of a column. One without a header is called as pandas calls it."""
-    return str(header).strip() or f"Unnamed: {position}"
+    """The name of a column. One without a header is called as pandas calls it.
+
+    Polars would take `^a$` for a pattern, so such a name ends in a space, which looking it up ignores.
+    """
+    name = str(header).strip() or f"Unnamed: {position}"
+    return f"{name} " if name.startswith("^") and name.endswith("$") else name
 
 
 def is_row_number(column: pl.Series) -> bool:
@@ -92,10 +96,10 @@ def assemble(columns: Iterable[pl.Series], limits: Limits, names: Iterable[objec
     if all(column.null_count() == len(column) for column in named.values()):
         raise no_rows()
     read = {name.partition(".")[0] for name in named} | named.keys()
-    unread = dict.fromkeys(
-        name for name in (str(name).strip() for name in names) if name and name not in read
+    every = dict.fromkeys(column_name(name, position) for position, name in enumerate(names))
+    unread = islice(
+        (name for name in every if name not in read and not _UNNAMED.fullmatch(name)), _UNREAD_NAMES
     )
-    unread = {name: None for name in islice(unread, _UNREAD_NAMES) if not _UNNAMED.fullmatch(name)}
     return pl.DataFrame(
         [first, *others, *(pl.Series(name, [None]).new_from_index(0, len(first)) for name in unread)]
     )

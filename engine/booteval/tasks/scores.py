@@ -6,18 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from booteval.arrays import Floats
-from booteval.errors import InputError
+from booteval.errors import InputError, quote
 from booteval.metrics.metric import Arguments, Metric, Summary
+from booteval.metrics.perplexity import TOKENS
 from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.tallies import tally_column
 from booteval.metrics.suites import AGAINST_BASELINE, ALL_RUNS
 from booteval.schema.request import ends_of
-from booteval.tables.columns import OUTCOMES
+from booteval.tables.columns import OUTCOMES, Column
 from booteval.tasks.reading import Reading
 from booteval.tasks.roles import RunRoles
 from booteval.tasks.task import Task
 
 _INFINITE = "\0infinite"
+_MOST_TOKENS = 10**6  # in any vocabulary
 _DOMAINS = {
     "perplexity": (
         np.greater,
@@ -44,7 +46,19 @@ def _values(reading: Reading, run: RunRoles, names: set[str]) -> Floats:
         column.refuse((values < low) | (values > high), "out_of_range", problem)
     for is_wrong, problem in (_DOMAINS[name] for name in sorted(names & _DOMAINS.keys())):
         column.refuse(is_wrong(values, 0), "out_of_range", problem)
+    if "perplexity" in names and TOKENS not in run.further and reading.is_learning:
+        _require_single_tokens(column, values[~np.isnan(values)])
     return values
+
+
+def _require_single_tokens(column: Column, values: Floats) -> None:
+    """No model is worse at a token than a blind guess. lm-evaluation-harness's `perplexity` is by document."""
+    if column.stored.name != "perplexity" and -values.sum() > len(values) * np.log(_MOST_TOKENS):
+        detail = (
+            f"The log-likelihoods in {quote(column.stored.name)} average {values.mean():.3g}, so they are of whole "
+            "texts. perplexity needs each row's number of tokens: call that column tokens, or name it in columns."
+        )
+        raise InputError("unknown_column", detail, "/columns")
 
 
 def _against_baseline(reading: Reading, name: str, runs: Floats, baseline: Floats) -> Floats:

@@ -134,3 +134,19 @@ def test_a_file_for_each_model_here_and_on_a_service(service, tmp_path):
         here, there = (runner.evaluate(**fields).estimates for runner in (booteval, client))
     assert here == there
     assert [each.estimate for each in here] == pytest.approx([scaled(frame, y, 1)[0], 0])
+
+
+def test_a_column_of_runs_is_no_model():
+    frame = pl.concat(panel()[0].with_columns(seed=seed, Naive=pl.col("Naive") + seed) for seed in (0, 1))
+    result = booteval.evaluate(frame, run_column="seed", metrics="mae", n_resamples=100)
+    (estimate,) = result.estimates
+    assert estimate.estimate == pytest.approx((frame["y"] - frame["Naive"]).abs().mean())
+
+
+def test_missing_intervals_and_a_short_period_come_with_a_remedy():
+    frame = panel(cutoffs=[20])[0].with_columns(Other=pl.col("Naive") + 1)
+    fields = {"metrics": "interval_coverage(90)", "n_resamples": 100}
+    with pytest.raises(booteval.InputError, match=r"of 'Other'.*--y-pred"):
+        booteval.evaluate(frame, **fields)
+    result = booteval.evaluate(frame, y_pred="Naive", **fields)
+    assert any("longer period" in each.message for each in result.warnings)

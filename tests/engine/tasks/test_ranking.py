@@ -1,3 +1,5 @@
+import re
+
 import ir_measures
 import numpy as np
 import polars as pl
@@ -143,3 +145,15 @@ def test_one_held_out_item_and_an_item_that_is_listed_twice():
         scores(TABLE.rename({"y_score": "y_pred"}), metrics="ndcg")
     with pytest.raises(booteval.InputError, match="y_score"):
         scores({"query": [1, 1], "y_true": [1, 0], "y_pred": [1, 2]}, metrics="ndcg")
+
+
+def test_a_run_with_quotes_is_read_and_one_with_commas_is_told_what_it_needs(tmp_path):
+    (qrels := tmp_path / "qrels").write_text("1 0 d1 1\n2 0 d1 1\n")
+    lines = "1,d1,1\n1,d2,2\n2,d2,1\n2,d1,2\n"
+    (run := tmp_path / "run.tsv").write_text(re.sub(r"(\w+),", r'"\1"\t', lines))
+    assert scores(run, truth=qrels, metrics="mrr") == [0.75]
+    run.write_text(lines)
+    with pytest.raises(booteval.InputError, match="add a header such as query,doc_id,rank"):
+        scores(run, truth=qrels, metrics="mrr")
+    run.write_text("query,doc_id,rank\n" + lines)
+    assert scores(run, truth=qrels, metrics="mrr") == [0.75]

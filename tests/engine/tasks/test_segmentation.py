@@ -167,3 +167,8 @@ def test_an_infinite_distance_works_with_medians(tmp_path, infinite):
     )
     with pytest.raises(booteval.InputError, match="median"):
         values(tmp_path / "raw.csv")
+
+
+def test_dice_may_be_asked_of_a_single_summary_of_nnunet():
+    named, usual = (booteval.evaluate(CASES / "nnunet-old.json", metrics=m).estimates for m in ("dice", None))
+    assert named == usual

@@ -246,3 +246,15 @@ def test_perplexity_is_per_token():
     assert scores("perplexity", table, weight="n_tokens") == pytest.approx([np.exp(68 / 8)])
     with pytest.raises(booteval.InputError, match="no log-likelihood"):
         scores("perplexity", value=[2.1, 3.0])
+
+
+def test_perplexity_takes_a_row_as_one_token_only_if_nothing_speaks_against_it():
+    short, long = [-6.0, -2.0, -12.0], [-60.0, -20.0, -120.0]
+    for name in ("length", "seq_len", "Token Length", "n"):
+        with pytest.raises(booteval.InputError, match=f"If '{name}' holds that"):
+            scores("perplexity", {"value": short, name: [3, 1, 4]})
+    with pytest.raises(booteval.InputError, match="whole texts"):
+        scores("perplexity", {"value": long, "laenge": [30, 10, 40]})
+    assert scores("perplexity", {"value": long, "tokens": [1, 1, 1]}) == pytest.approx([np.exp(200 / 3)])
+    for others in ({}, {"country": ["a", "b", "c"]}, {"token": ["a", "b", "c"], "length": [1, 1, 1]}):
+        assert scores("perplexity", {"value": short, **others}) == pytest.approx([np.exp(20 / 3)])

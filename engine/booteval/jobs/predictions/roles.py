@@ -314,7 +314,7 @@ class Roles:
             if name not in design
         }
         output = outputs["y_pred"].names()[0] if "y_pred" in outputs else ""
-        each = (optional_columns(metric, output, names | dict(renamed)) for metric in self.metrics)
+        each = (optional_columns(self._request, m, output, names | dict(renamed)) for m in self.metrics)
         return {name: column for columns in each for name, column in columns.items()}
 
     def _further(self, offer: _Offer, name: str) -> Role:

@@ -45,7 +45,7 @@ def trec_layout(start: str) -> TrecLayout | None:
     lines = [
         line for line in start.split("\n")[: -1 if len(start) > 1000 else None] if not line.startswith("#")
     ]
-    rows = list(filter(None, map(str.split, lines)))[:_SAMPLE_LINES]
+    rows = [[field.strip('"') for field in line.split()] for line in lines if line.strip()][:_SAMPLE_LINES]
 
     def fits(layout: TrecLayout) -> bool:
         return bool(rows) and all(re.fullmatch(layout.shape, " ".join(row)) for row in rows)
@@ -87,6 +87,8 @@ def read_trec(text: str, layout: TrecLayout, limits: Limits) -> pl.DataFrame:
             raise InputError("invalid_data", detail)
         parts = pl.DataFrame({name: fields.list.get(i) for i, name in enumerate(layout.fields)})
     parts.columns = list(layout.fields)
+    if b'"' in content:  # as R and spreadsheets may save the file
+        parts = parts.select(pl.all().str.replace(r'^"(.*)"$', "${1}"))
     numbers = parts[:, -1].cast(pl.Float64, strict=False)
     if numbers.has_nulls():
         row = parts.filter(numbers.is_null()).row(0)

@@ -258,3 +258,16 @@ def test_the_service_and_the_command_find_the_same(service, tmp_path):
     done = CliRunner().invoke(app, ["evaluate", *map(str, words)])
     assert local.findings[0].message in done.stdout
     assert pl.read_parquet(rows).equals(local.per_row())
+
+
+@pytest.mark.parametrize("with_runs", [["old"], ["new"], ["old", "new"]])
+def test_with_runs_the_rows_keep_the_order_of_harm_and_each_share_counts_once(with_runs):
+    table = dict(zip("yabcd", np.random.default_rng(0).normal(size=(5, 50)), strict=True))
+    models = {
+        name: {"runs": [{"y_pred": c} for c in columns]} if name in with_runs else {"y_pred": columns[0]}
+        for name, columns in (("old", "ab"), ("new", "cd"))
+    }
+    rows = booteval.evaluate(table, y_true="y", models=models, metrics="mae", n_resamples=64).per_row()
+    assert rows.height == 50 * len(with_runs)
+    assert (rows["loss_new"] - rows["loss_old"]).is_sorted(descending=True)
+    assert rows.filter(model=with_runs[-1])["share"].sum() == rows["share"].sum() == pytest.approx(1)

@@ -99,3 +99,18 @@ def test_a_gap_names_the_slice_without_a_value():
     (rule,) = json.loads(result.stdout)["gate"][0]["rules"]
     assert (rule["verdict"], rule["rows_needed"]) == ("inconclusive", None)
     assert "no value where g is 'C', since there are no positives" in rule["message"]
+
+
+@pytest.mark.parametrize("unused", [0, 20])
+def test_a_name_that_looks_like_a_pattern_is_only_a_name(tmp_path, unused):
+    rows = ["1,0,x,2", '0,0,y,"1,5"', "1,1,y,"] * 10
+    lines = [
+        'y_true,y_pred,^a$,""' + "".join(f",c{i}" for i in range(unused)),
+        *(r + ",1" * unused for r in rows),
+    ]
+    (path := tmp_path / "patterns.csv").write_text("\n".join(lines))
+    result = json.loads(run(f"{path} -m accuracy --slice '^a$'").stdout)
+    assert [(each["slice"], each["estimate"]) for each in result["estimates"][1:]] == [
+        ({"^a$": "x"}, 0),
+        ({"^a$": "y"}, 1),
+    ]

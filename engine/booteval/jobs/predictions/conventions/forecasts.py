@@ -121,7 +121,8 @@ def _naive_errors(
 def _with_windows(request: PredictionsRequest, table: Table, history: Table | None) -> Table:
     """With each row's forecast, its horizon and, given a history, the scales of its errors."""
     frame, dates = table.frame, Column.of(table.frame, "ds", "/data")
-    apart = [n for n in ("unique_id", "cutoff", request.model_column) if n and look_up(frame.columns, n)]
+    keys = ("unique_id", "cutoff", request.model_column, request.run_column)
+    apart = [name for name in keys if name and look_up(frame.columns, name)]
     window = combinations([Column.of(frame, name, "/data").groups() for name in apart])
     order = np.argsort(window.astype(np.int64) * len(window) + dates.time_order(), kind="stable")
     horizon = np.empty(len(window), np.int64)
@@ -153,7 +154,7 @@ def apply(request: PredictionsRequest, tables: Tables, limits: Limits) -> tuple[
     tables[base] = _with_windows(request, tables[base], history)
     changes: dict[str, Any] = {"task": "regression", "history": None, "season": None}
     changes["y_true"] = request.y_true or look_up(columns, "y_true") or "y"
-    if len(tables) > 1 or request.model_column:
+    if len(tables) > 1 or request.model_column or request.run_column:
         changes["id"] = request.id or [
             key for key in _KEYS if all(key in t.frame.schema for t in tables.values())
         ]

@@ -15,6 +15,7 @@ from booteval.resampling.sampling import design_columns
 from booteval.schema.predictions import PredictionsRequest
 from booteval.tables.columns import Column, bare
 from booteval.tables.logs import QUERY_AND_DOCUMENT
+from booteval.tables.options import ONLY_COLUMN
 from booteval.tables.table import INLINE, Tables
 
 # As TREC's files are read, and as BEIR, ranx, ir_measures and PyTerrier name them.
@@ -34,8 +35,10 @@ def applies(request: PredictionsRequest, names: Names) -> bool:
     """Unless the request is for some other job, whose columns happen to be called so."""
     models = models_of(request).values()
     grouping = {*request.sliced_columns(), *design_columns(request).values()}
+    numbers = [bare(triple[2]) for columns in names.values() if (triple := _triple(columns))]
+    is_unread = not (request.id or request.query) and any(ONLY_COLUMN in each for each in names.values())
     return (
-        any(_triple(columns) and bare(_triple(columns)[2]) not in _GRADE for columns in names.values())
+        any(number not in _GRADE or is_unread for number in numbers)
         and (
             len(names) > 1 or any("query" in columns and "score" not in columns for columns in names.values())
         )
@@ -49,6 +52,13 @@ def applies(request: PredictionsRequest, names: Names) -> bool:
 def apply(request: PredictionsRequest, tables: Tables, limits: Limits) -> tuple[PredictionsRequest, Tables]:
     """Judgments that were given as if they were a model's are the truth."""
     triples = {key: triple for key, table in tables.items() if (triple := _triple(table.frame.columns))}
+    for table in tables.values():
+        if ONLY_COLUMN in table.frame.schema and not (request.id or request.query):
+            detail = (
+                f"{table.name or 'A file'!r} has no header, and is not laid out as TREC's or MS MARCO's files are. "
+                "Put tabs between its fields, or add a header such as query,doc_id,rank or query,doc_id,relevance."
+            )
+            raise InputError("missing_header", detail, "/data")
     judgments = [key for key, triple in triples.items() if bare(triple[2]) in _GRADE]
     truth = request.dataset or (INLINE if INLINE in tables else judgments[0] if judgments else None)
     if truth is None or len(tables) == 1:

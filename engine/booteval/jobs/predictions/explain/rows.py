@@ -20,7 +20,7 @@ def rows_table(request: PredictionsRequest, data: JobData) -> pl.DataFrame:
     """Each row's losses on the first explained metric, the most harmed first.
 
     A share is of the net difference from the baseline or, with one model, of its whole loss. With training runs, the
-    columns join the table of their disagreement, and keep its order.
+    columns join the table of their disagreement. That keeps its order if there is nothing to compare or explain.
     """
     models, metric = list(data.runs), explained_metrics(request, data.metrics)[0]
     baseline = baseline_of(request, models) if models[1:] else None
@@ -33,17 +33,25 @@ def rows_table(request: PredictionsRequest, data: JobData) -> pl.DataFrame:
     }
     columns: dict[str, Array | pl.Series] = {"row": np.arange(data.sampling.rows) if kept is None else kept}
     columns |= {f"loss_{model}" if baseline else "loss": loss for model, loss in losses.items()}
+    shares = {model: f"share_{model}" if len(harms) > 1 else "share" for model in harms}
     for model, harm in harms.items():
-        share = harm / (harm.sum() or np.nan) + 0.0
-        columns[f"share_{model}" if len(harms) > 1 else "share"] = pl.Series(share, nan_to_null=True)
+        columns[shares[model]] = pl.Series(harm / (harm.sum() or np.nan) + 0.0, nan_to_null=True)
     frame = pl.DataFrame(columns)
     by_run = disagreement_table(data) if len(data.samples) > len(models) else None
     for place, ids in enumerate(data.row_names, 1):
         is_taken = ids.name in frame.columns or (by_run is not None and ids.name in by_run.columns)
         frame.insert_column(place, ids.alias(f"id_{ids.name}" if is_taken else ids.name))
-    if by_run is not None:
-        return by_run.join(frame, "row", maintain_order="left")
-    return frame.sort(pl.Series(np.max(list(harms.values()), axis=0)), descending=True, maintain_order=True)
+    if baseline or request.explain:
+        frame = frame.sort(
+            pl.Series(np.max(list(harms.values()), axis=0)), descending=True, maintain_order=True
+        )
+    if by_run is None:
+        return frame
+    frame = by_run.join(frame, "row", maintain_order="right_left")
+    for model, name in shares.items():  # a row has a line for each model with runs, and its share counts once
+        is_holder = frame["model"] == (model if data.runs[model][1:] else by_run["model"][0])
+        frame = frame.with_columns(frame[name].set(~is_holder, None))
+    return frame
 
 
 def row_changes(request: PredictionsRequest, data: JobData) -> list[RowChanges]:
