@@ -136,7 +136,7 @@ def with_job_options(kind: str, further: Mapping[str, Any] = {}) -> Callable[[Co
         }
         added = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-            for name, annotation in {**derived, **further, **_JOB_OPTIONS}.items()
+            for name, annotation in {**further, **derived, **_JOB_OPTIONS}.items()
             if kind != "choose_rows" or name not in ("export", "report", "per_row", "report_rows")
         ]
         vars(command)["__signature__"] = inspect.Signature([*declared, *added])

@@ -11,7 +11,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from booteval_workers.runtime.release import BUILD
-from booteval_workers.runtime.settings import REDIS_RETRY_SECONDS, Settings
+from booteval_workers.runtime.settings import REDIS_RETRY_SECONDS, REDIS_TIMEOUTS, Settings
 from booteval_workers.store import jobs
 from booteval_workers.store.connection import API_RELEASE, CHANGED, NOTHING, PREFIX, is_demoted
 from booteval_workers.store.record import FIELDS, Record
@@ -36,7 +36,7 @@ class Watcher:
 
     def __init__(self, settings: Settings) -> None:
         url = settings.redis_url.get_secret_value()
-        self._redis: Any = redis.asyncio.Redis.from_url(url, retry=Retry(NoBackoff(), 1))
+        self._redis: Any = redis.asyncio.Redis.from_url(url, retry=Retry(NoBackoff(), 1), **REDIS_TIMEOUTS)
         self._connections = asyncio.Semaphore(CONNECTIONS)
         self._waiting: dict[str, set[Updates]] = {}
         self._released = False

@@ -140,7 +140,7 @@ def test_sigterm_drains_and_answers_long_polls(served, api, running_job):
 def test_callers_get_503_while_redis_hangs(tmp_path):
     with (
         redis_server(tmp_path) as storage,
-        serve(tmp_path / "data", 1, {"BOOTEVAL_REDIS_URL": storage.url}) as running,
+        serve(tmp_path / "data", 1, {"BOOTEVAL_REDIS_URL": f"{storage.url}?socket_timeout=2"}) as running,
         Caller(running.url) as api,
     ):
         storage.process.send_signal(signal.SIGSTOP)

@@ -39,17 +39,42 @@ def test_a_column_that_is_not_used_is_not_read_although_its_name_is_a_roles(api,
     assert (model["y_pred"], model["y_score"]) == (None, "p_*")
 
 
-def test_the_command_that_it_shows_slices_by_each_marked_column(post, tmp_path, monkeypatch):
-    page = post("y_true", "y_pred", "slices", "slices", action="").text
-    command = html.unescape(re.search(r'id="command">(.*?)</pre>', page, re.DOTALL)[1])
+@pytest.fixture
+def run_command(tmp_path, monkeypatch):
+    """Runs the command that a form shows, beside its file, and gives the result."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "data.csv").write_bytes(CSV)
-    done = CliRunner().invoke(booteval_cli.app, [*shlex.split(command.replace("\\\n", ""))[1:], "--json"])
-    assert done.exit_code == 0, done.output
-    assert {name for each in json.loads(done.stdout)["estimates"] for name in each["slice"] or ()} == {
-        "p_cat",
-        "p_cow",
-    }
+
+    def run(page):
+        command = html.unescape(re.search(r'id="command">(.*?)</pre>', page.text, re.DOTALL)[1])
+        done = CliRunner().invoke(booteval_cli.app, [*shlex.split(command.replace("\\\n", ""))[1:], "--json"])
+        assert done.exit_code == 0, done.output
+        return json.loads(done.stdout)
+
+    return run
+
+
+def test_the_command_slices_by_each_marked_column(post, run_command):
+    estimates = run_command(post("y_true", "y_pred", "slices", "slices", action=""))["estimates"]
+    assert {name for each in estimates for name in each["slice"] or ()} == {"p_cat", "p_cow"}
+
+
+def test_the_command_can_choose_rows(api, run_command, tmp_path):
+    unlabelled = b"y_score\n" + b"0.2\n0.7\n0.9\n" * 20
+    (tmp_path / "data.csv").write_bytes(unlabelled)
+    job = api.submit({"kind": "choose_rows", "dataset": api.upload(unlabelled), "budget": 30}, 60)
+    assert run_command(api.get("/new", params={"job": job["id"]}))["rows"] == job["result"]["rows"]
+
+
+def test_a_job_whose_runs_have_a_file_each_runs_again(api):
+    rows = "id,y_true,y_pred\n" + "".join(f"{n},{n % 2},{n % 3 % 2}\n" for n in range(30))
+    runs = [{"dataset": api.upload(rows.encode())} for _ in range(2)]
+    job = api.submit({"runs": runs, "id": "id", "metrics": ["accuracy"]}, 60)
+    page = api.get("/new", params={"job": job["id"]}).text
+    assert "no longer stored" not in page
+    more = html.unescape(re.search(r"<textarea.*?>(.*?)</textarea>", page, re.DOTALL)[1])
+    again = api.post("/new", data={"action": "run", "metrics": "accuracy", "more": more})
+    assert api.job(again.headers["location"].split("/")[3], 60)["result"] == job["result"]
 
 
 def test_pressing_run_twice_makes_one_job(post):

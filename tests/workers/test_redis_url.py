@@ -7,6 +7,7 @@ import pytest
 import redis
 from pydantic import ValidationError
 
+from booteval_service.watcher import Watcher
 from booteval_workers.broker.application import celery_app
 from booteval_workers.runtime.settings import Settings
 from booteval_workers.store import rights
@@ -60,3 +61,10 @@ def test_the_documented_user_can_be_made_where_users_start_with_every_channel(se
     store = Store(Settings(redis_url=f"redis://booteval:PASSWORD@127.0.0.1:{server['port']}"))
     with store.redis:
         assert rights.what_is_missing(store) is None
+
+
+@pytest.mark.parametrize(("query", "seconds"), [("", 5), ("?socket_timeout=2", 2)])
+def test_no_client_leaves_its_timeout_to_the_release_of_redis_py(query, seconds):
+    settings = Settings(redis_url=f"unix:///nowhere{query}")
+    for client in (Store(settings).redis, Watcher(settings)._redis):
+        assert client.connection_pool.connection_kwargs["socket_timeout"] == seconds

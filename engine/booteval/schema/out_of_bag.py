@@ -16,7 +16,7 @@ from pydantic import (
 from booteval.schema.base import COLUMN, FieldGroup, Input, Label, Name, Output
 from booteval.schema.breakdown import Breakdown, Curve
 from booteval.schema.request import Design, TaskFields
-from booteval.schema.result import Difference, Distribution, LimitedBy, ResultFields, Slice
+from booteval.schema.result import Difference, Distribution, EstimateFields, ResultFields
 
 MAX_STEPS = 10
 
@@ -159,20 +159,10 @@ class SplitScores(Output):
     scores: list[float | None]
 
 
-class OutOfBagEstimate(Output):
+class OutOfBagEstimate(EstimateFields):
     """One metric of one algorithm. `low` and `high` bound the full model's performance on new data."""
 
-    model: str
-    metric: str
-    label: Label | None = None
-    slice: Slice | None = None
-    n: int | None = None
     estimate: float | None = Field(description="The .632+ value.")
-    low: float | None
-    high: float | None
-    standard_error: float | None
-    method: str
-    limited_by: LimitedBy | None = Field(None, description="Null where the rows seen set both limits.")
     out_of_bag: Distribution = Field(description="The spread of the per-resample scores.")
     apparent: float | None = Field(description="Of the model fitted on all rows, on those rows.")
     leave_one_out: float | None

@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
-from booteval.schema.base import COLUMN, ColumnName, FieldGroup, Label, Name, Output, Source
+from booteval.schema.base import COLUMN, ColumnName, FieldGroup, Name, Output, Source
 from booteval.schema.breakdown import Breakdown, Curve
 from booteval.schema.explanation import Finding, RowChanges, Search, TradeOff
 from booteval.schema.request import ColumnNames, TaskFields, ValueFields
-from booteval.schema.result import Analytic, Difference, Distribution, LimitedBy, ResultFields, Slice
+from booteval.schema.result import Analytic, Difference, Distribution, EstimateFields, ResultFields
 from booteval.schema.selection import Select, Selection
 
 Columns = Name | dict[Name, Name]
@@ -221,20 +221,10 @@ class RunSpread(Output):
     ensemble: float | None = Field(description="The score of the runs' averaged predictions.")
 
 
-class Estimate(Output):
+class Estimate(EstimateFields):
     """One metric of one model. `low` and `high` are the interval to use."""
 
-    model: str
-    metric: str
-    label: Label | None = None
-    slice: Slice | None = None
     n: int
-    estimate: float | None
-    low: float | None
-    high: float | None
-    standard_error: float | None
-    method: str
-    limited_by: LimitedBy | None = Field(None, description="Null where the rows seen set both limits.")
     bootstrap: Distribution
     analytic: Analytic | None = None
     rows_to_halve_width: int | None = Field(None, description="Rows in all; null if rows alone cannot.")

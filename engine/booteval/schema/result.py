@@ -47,6 +47,22 @@ class LimitedBy(Output):
     high: Cause | None
 
 
+class EstimateFields(Output):
+    """What every kind of estimate holds."""
+
+    model: str
+    metric: str
+    label: Label | None = None
+    slice: Slice | None = None
+    n: int | None = None
+    estimate: float | None
+    low: float | None
+    high: float | None
+    standard_error: float | None
+    method: str
+    limited_by: LimitedBy | None = Field(None, description="Null where the rows seen set both limits.")
+
+
 class Analytic(Output):
     """A closed-form interval."""
 

@@ -144,7 +144,7 @@ class Draft:
         """The body for `POST /v1/jobs`."""
         more = self.more()
         fields = self._column_fields(more) if self.files else {}
-        if not fields and not more.keys() & {"dataset", "data", "models"}:
+        if not fields and not more.keys() & {"dataset", "data", "models", "runs"}:
             raise InputError("no_data", "Choose a file.", "/dataset")
         fields |= {name: self.values[name] for name in TEXTS if self.values.get(name)}
         if metrics := list(filter(None, map(str.strip, _METRIC.findall(self.values.get("metrics", ""))))):

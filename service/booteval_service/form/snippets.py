@@ -30,7 +30,10 @@ def as_command(request: Mapping[str, Any], files: Sequence[DraftFile]) -> str:
         else:
             value = _with_files(value, {key: file.name for key, file in by_id.items()})
             lines.append(["--set", f"{name}={json.dumps(value, ensure_ascii=False)}"])
-    return " \\\n  ".join(map(shlex.join, [*lines, ["--report", "report.html"]]))
+    output = (
+        ["--output", "chosen.csv"] if request.get("kind") == "choose_rows" else ["--report", "report.html"]
+    )
+    return " \\\n  ".join(map(shlex.join, [*lines, output]))
 
 
 def as_python(request: Mapping[str, Any], files: Sequence[DraftFile]) -> str:

@@ -97,7 +97,7 @@ async def _take_job(request: Request, draft: Draft, job_id: str) -> list[tuple[s
     fields = stored.model_dump(mode="json", exclude_defaults=True)
     fields |= {"kind": stored.kind} if stored.kind != "predictions" else {}
     holders = [fields, *fields.get("models", {}).values()]
-    lacking = not any("dataset" in holder for holder in holders)
+    lacking = not stored.dataset_ids()
     for holder in (each for each in holders if each.get("dataset", "").startswith("ds_")):
         try:
             if all(file.id != holder["dataset"] for file in draft.files):
@@ -155,7 +155,7 @@ async def _show(
             fields = draft.request()
             derived["command"] = snippets.as_command(fields, draft.files)
             derived["python"] = snippets.as_python(fields, draft.files)
-            derived["guessed_task"] = draft.files and prefill.guess_task(draft, fields, settings)
+            derived["guessed_task"] = prefill.guess_task(draft, fields, settings) if draft.files else None
         task = draft.values.get("task") or derived.get("guessed_task")
         return page(
             request,

@@ -18,14 +18,17 @@ import polars as pl
 import psutil
 import pytest
 from sklearn.metrics import roc_auc_score
+from typer.testing import CliRunner
 
 import booteval
+import booteval_cli
 import harness
 from booteval import InputError
 from booteval_workers.outbound.mlflow import promotion
 from booteval_workers.outbound.mlflow.lineage import require_same_server
 from booteval_workers.outbound.mlflow.registry import Registry
 from booteval_workers.runtime.settings import Settings
+from booteval_workers.runtime.startup import ONE_THREAD
 from harness import problem, wait_for
 from snippets import Reader, snippets
 
@@ -46,8 +49,10 @@ S3 = {
 
 
 def answers(url):
-    with suppress(httpx.TransportError):
-        return httpx.get(f"{url}/health", trust_env=False).is_success
+    with suppress(
+        httpx.TransportError
+    ):  # loading the authorities at each poll would take a core from the server
+        return httpx.get(f"{url}/health", trust_env=False, verify=False).is_success
 
 
 @pytest.fixture(scope="module")
@@ -212,6 +217,14 @@ def send(service, event, secret=SECRET, age=0):
     )
 
 
+@pytest.fixture
+def command(monkeypatch):
+    """`booteval mlflow` in this process, which has loaded MLflow already, and keeps its log and its variables."""
+    monkeypatch.setattr("booteval_workers.runtime.logs.configure", lambda: None)
+    restored = dict.fromkeys(ONE_THREAD)
+    return lambda env, *words: CliRunner().invoke(booteval_cli.app, ["mlflow", *words], env=restored | env)
+
+
 def test_the_command_does_the_same_and_a_specs_own_gate_moves_no_alias(mlflow_url, client, tmp_path):
     first = register(client, "by-hand", tmp_path, 1.0)
     client.set_registered_model_alias("by-hand", "champion", first.version)
@@ -231,13 +244,10 @@ def test_the_command_does_the_same_and_a_specs_own_gate_moves_no_alias(mlflow_ur
     assert (refused.returncode, b"BOOTEVAL_MLFLOW_GATE" in refused.stderr) == (2, True)
 
 
-def test_a_gate_that_only_compares_passes_nothing_without_a_champion(mlflow_url, client):
+def test_a_gate_that_only_compares_passes_nothing_without_a_champion(mlflow_url, client, command):
     version = publish(client, "first", logged_model(client, 0.01))
-    env = harness.environment(settings(mlflow_url, gate=json.dumps(GATE[:1])))
-    done = subprocess.run(
-        [*harness.BOOTEVAL, "mlflow", "first", "1"], env=env, capture_output=True, text=True
-    )
-    assert (done.returncode, tags(client, version)["error"], champion(client, "first")) == (
+    done = command(settings(mlflow_url, gate=json.dumps(GATE[:1])), "first", "1")
+    assert (done.exit_code, tags(client, version)["error"], champion(client, "first")) == (
         2,
         "no_champion",
         None,
@@ -258,11 +268,10 @@ def test_of_promotions_at_once_from_one_champion_only_one_moves_the_alias(mlflow
     ]
 
 
-def test_the_champions_file_defines_the_test(mlflow_url, client, tmp_path):
+def test_the_champions_file_defines_the_test(mlflow_url, client, command, tmp_path):
     def verdict(strength, **spec):
         version = register(client, "weighted", tmp_path, strength, **spec)
-        command = [*harness.BOOTEVAL, "mlflow", "weighted", version.version]
-        subprocess.run(command, env=harness.environment(settings(mlflow_url)), capture_output=True)
+        command(settings(mlflow_url), "weighted", version.version)
         return tags(client, version)["verdict"]
 
     assert verdict(1.0, columns={"w": np.ones(len(TRUTH))}, weight="w") == "pass"

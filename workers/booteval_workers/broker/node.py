@@ -25,12 +25,11 @@ from booteval_workers.broker.messages import TASK
 from booteval_workers.runtime import logs
 from booteval_workers.runtime.processes import StopRequest
 from booteval_workers.runtime.release import RELEASE
-from booteval_workers.runtime.settings import KEY_PREFIX, Settings
+from booteval_workers.runtime.settings import KEY_PREFIX, REDIS_TIMEOUTS, Settings
 
 TICK_SECONDS = 0.1
 HEARTBEAT_SECONDS = 2.0
 RECONNECT_SECONDS = 1.0
-TIMEOUTS = {"socket_timeout": 5, "socket_connect_timeout": 5, "max_retries": 0}
 NO_CHANNELS = (
     "Jobs run, but celery inspect and Flower will not see this worker. "
     "Grant the user of BOOTEVAL_REDIS_URL `&{0}* &{0}/{1}.celery.pidbox &{0}/{1}.celeryev/*`."
@@ -89,7 +88,7 @@ class _Node:
                     time.sleep(TICK_SECONDS)
 
     def _serve(self, stopping: StopRequest) -> None:
-        connection = self.app.connection_for_read(transport_options=TIMEOUTS)
+        connection = self.app.connection_for_read(transport_options=REDIS_TIMEOUTS | {"max_retries": 0})
         try:
             self._listen(connection, stopping)
         finally:

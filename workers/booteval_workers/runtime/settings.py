@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from urllib.parse import parse_qs, urlsplit
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
@@ -22,6 +22,8 @@ DAY = 86_400.0
 KEY_PREFIX = "booteval:"
 """Of every key and channel in Redis."""
 REDIS_RETRY_SECONDS = 0.2
+REDIS_TIMEOUTS: dict[str, Any] = {"socket_timeout": 5, "socket_connect_timeout": 5}
+"""Unless the URL sets others. Older releases of redis-py would wait for ever on a server that hangs."""
 REDIS_SOCKET_OPTIONS = (
     "client_name",
     "health_check_interval",

@@ -21,7 +21,7 @@ from booteval.schema.job import Problem
 from booteval_workers.broker import messages
 from booteval_workers.runtime import logs
 from booteval_workers.runtime.release import BUILD
-from booteval_workers.runtime.settings import KEY_PREFIX, REDIS_RETRY_SECONDS, Settings
+from booteval_workers.runtime.settings import KEY_PREFIX, REDIS_RETRY_SECONDS, REDIS_TIMEOUTS, Settings
 from booteval_workers.store import record
 
 PREFIX = KEY_PREFIX
@@ -111,9 +111,8 @@ class Store:
         self.settings = settings
         self._waiting = waiting
         # One retry replaces a connection that a restart broke. Every script is safe to repeat.
-        self.redis: Any = redis.Redis.from_url(
-            settings.redis_url.get_secret_value(), retry=Retry(NoBackoff(), 1)
-        )
+        url = settings.redis_url.get_secret_value()
+        self.redis: Any = redis.Redis.from_url(url, retry=Retry(NoBackoff(), 1), **REDIS_TIMEOUTS)
         self._threads = threading.local()
         self._generation = 0
         self._sharing = {"assumed_memory": settings.redis_memory_bytes, "owners": len(settings.owners)}
