@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 
 import numpy as np
@@ -39,7 +39,7 @@ class Statistic(ABC):
     def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
         """For rows in memory: do what depends on them alone, such as sorting."""
 
-    def accumulators(self, sample: Sample, layout: Layout, arguments: Arguments) -> list[Accumulator]:
+    def accumulators(self, sample: Sample, layout: Layout, arguments: Arguments) -> Iterable[Accumulator]:
         """What to add up over the batches of a table, given its pilot sample."""
         raise NotImplementedError
 

@@ -18,7 +18,7 @@ from booteval.metrics.metric import Metric
 from booteval.metrics.sample import Sample
 from booteval.metrics.scorer import Scorer, distinct_statistics
 from booteval.metrics.statistics.sums import Sums
-from booteval.resampling.bundles import BUNDLES, beat_cells
+from booteval.resampling.bundles import beat_cells
 from booteval.resampling.collapse import collapse, expand
 from booteval.resampling.sampling import Sampling
 from booteval.resampling.scheme import Scheme
@@ -70,9 +70,7 @@ class RowUnits(Units):
         self.samples, self.slicings = data.samples, data.slicings
         self.runs = list(data.runs.values())
         independent = sampling.cluster is None and sampling.block is None
-        # Each slice reads every bundle, but only its own rows.
-        cheaper = BUNDLES * sum(len(slicing.names) for slicing in self.slicings) <= sampling.rows
-        bundling = request.bundles and cheaper and all(metric.statistic.bundles for metric in metrics)
+        bundling = request.bundles and all(metric.statistic.bundles for metric in metrics)
         cells = (
             collapse(_keys(data, metrics), sampling.rows, sampling.count)
             if independent and not single_rows

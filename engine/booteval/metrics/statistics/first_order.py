@@ -21,7 +21,7 @@ MANY_OF_A_CLASS = 1000
 
 @dataclass(frozen=True, eq=False)
 class FirstOrder(Sweeps):
-    """On bundles it is taken to first order, except in groups whose rows are too few for that."""
+    """On bundles it is taken to first order, except in groups whose rows are too few, or where that saves no work."""
 
     bundles: bool = True
     fewest: int = MANY_OF_A_CLASS
@@ -36,7 +36,9 @@ class FirstOrder(Sweeps):
         return layout.rows_in_groups(np.zeros(len(sample), np.bool_))[:, :1]
 
     def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
-        if not layout.bundled:
+        n_rests = layout.n_groups * layout.with_rest
+        exact_work = len(sample) * self.passes(sample, n_rests)
+        if not layout.bundled or self._linear_work(sample, len(layout.observed), n_rests) > exact_work:
             return super().prepare(sample, layout, arguments)
         sizes = self.class_sizes(sample, layout) if self.fewest else np.zeros(1, np.intp)
         if sizes.min() >= self.fewest:
@@ -59,7 +61,11 @@ class FirstOrder(Sweeps):
 
     def bundled_work(self, sample: Sample, bundles: int, rests: int) -> float:
         rarest = sample.class_sizes().min() if sample.n_classes else len(sample)
+        exact = super().bundled_work(sample, bundles, rests)
         if rarest < self.fewest:
-            return super().bundled_work(sample, bundles, rests)
-        exact = len(sample) * self.passes(sample, 0) if rarest < self.fewest * rests else 0
-        return exact + 2 * bundles * (1 + 2 * rests) * max(sample.score[:1].size, 1)
+            return exact
+        inside = len(sample) * self.passes(sample, 0) if rarest < self.fewest * rests else 0
+        return min(inside + self._linear_work(sample, bundles, rests), exact)
+
+    def _linear_work(self, sample: Sample, bundles: int, rests: int) -> float:
+        return 2 * bundles * (1 + 2 * rests) * max(sample.score[:1].size, 1)

@@ -5,7 +5,7 @@ bin. A table in memory is one batch, and then takes its value from the exact alg
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 
@@ -81,19 +81,17 @@ class OnHistogram(FirstOrder):
     def class_sizes(self, sample: Sample, layout: Layout) -> Indices:
         return np.hstack([layout.rows_in_groups(side) for side, _ in sample.one_versus_rest()])
 
-    def accumulators(self, sample: Sample, layout: Layout, arguments: Arguments) -> list[Accumulator]:
+    def accumulators(self, sample: Sample, layout: Layout, arguments: Arguments) -> Iterator[Accumulator]:
         series = self.functional.n_series(sample)
         histograms = series * layout.n_groups * layout.siblings
         most = min(_CELLS // (histograms * self.functional.sides), _MOST_BINS)
         room = min(_KEPT_ROWS / histograms, _KEPT_OF_A_GROUP)
         if not sample.is_pilot:  # the value is exact anyway, so only resamples need bins and rows
             most, room = min(most, len(sample) // 16), room * self.functional.is_local
-        return [
-            _HistogramAccumulator.of(
+        for index in range(series):
+            yield _HistogramAccumulator.of(
                 self.functional, arguments, index, sample, layout, max(most, _FEWEST_BINS), room
             )
-            for index in range(series)
-        ]
 
     def least_totals(self, sample: Sample) -> int:
         return self.functional.n_series(sample) * self.functional.sides * _FEWEST_BINS
