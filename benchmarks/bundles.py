@@ -51,8 +51,10 @@ def strata(rng, rows):
     return regressor(rng, rng.normal(stratum % 9, 1)) | {"strata": stratum}
 
 
-def tiny_slice(rng, rows):
-    return regressor(rng, rng.laplace(size=rows)) | {"slices": {"tiny": np.arange(rows) < 60}}
+def with_slices(columns):
+    """One of 60 rows, and five that share the others."""
+    row = np.arange(len(columns["y_true"]))
+    return columns | {"slices": {"part": np.where(row < 60, 5, row % 5)}}
 
 
 def sorted_rows(rng, rows):
@@ -83,7 +85,16 @@ SETTINGS = {
     "normal errors": (lambda rng, rows: regressor(rng, rng.normal(size=rows)), 100_000, f"{ERRORS} pearson"),
     "heavy tails": (lambda rng, rows: regressor(rng, rng.lognormal(0, 1.2, rows)), 100_000, ERRORS),
     "strata": (strata, 100_000, ERRORS),
-    "a slice of 60 rows": (tiny_slice, 100_000, "mse mae r2"),
+    "a slice of 60 rows": (
+        lambda rng, rows: with_slices(regressor(rng, rng.laplace(size=rows))),
+        100_000,
+        ERRORS,
+    ),
+    "a classifier's slice of 60 rows": (
+        lambda rng, rows: with_slices(classifier(rng, rows)),
+        100_000,
+        "roc_auc brier",
+    ),
     "a time series": (series, 100_000, "mse mae mean_error"),
 }
 

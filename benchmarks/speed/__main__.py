@@ -177,7 +177,7 @@ class Bench:
                 "no slices",
                 job(name, metric, slices=["region"]),
                 job(name, metric),
-                3,
+                4,
             )
 
     def wide(self):

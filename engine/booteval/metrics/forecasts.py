@@ -125,7 +125,9 @@ def _interval_score(sample: Sample, arguments: Arguments) -> Floats:
 
 
 _LEVEL = {"level": Parameter(80, 0, 100)}
-_metric = partial(Metric, family="forecasts", reads=Reads(("regression",), "y_pred"), scale=LOSS)
+_metric = partial(
+    Metric, family="forecasts", reads=Reads(("regression",), "y_pred", quantiles=True), scale=LOSS
+)
 _NO_SCALE = "no series has a past that changes"
 
 METRICS = [

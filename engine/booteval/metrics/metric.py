@@ -120,6 +120,10 @@ class Reads:
     """Further columns of numbers, under their names in the table."""
     words: tuple[str, ...] = ()
     """Those of the `columns` that it only tests for equality, so that they may hold words."""
+    quantiles: bool = False
+    """Whether it reads the columns of a forecast's quantiles, which it finds by their names."""
+    against_baseline: Callable[[Floats, Floats, float], Floats] | None = None
+    """Where it reads the baseline's `value` too: its per-row values from both and the better side, 1 or −1."""
     any_task: bool = False
     """Whether it also goes with every task that is not among `tasks`."""
     positive_class: bool = False

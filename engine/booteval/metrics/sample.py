@@ -175,6 +175,7 @@ class Layout:
     with_rest: bool = False
     """Whether the groups are followed by the rows outside each group."""
     bundled: bool = False
+    first_order_rests: bool = False
     siblings: int = 1
     """How many such layouts must share the memory that a statistic may take."""
 

@@ -37,6 +37,7 @@ def layout_of(sample: Sample, scheme: Scheme | None, group: Ints | None, with_re
         group=group,
         with_rest=with_rest,
         bundled=bool(scheme and scheme.bundled),
+        first_order_rests=bool(scheme and scheme.first_order_rests and with_rest),
         n_groups=1 if group is None else int(group.max()) + 1,
     )
 

@@ -30,7 +30,7 @@ ALL_RUNS = "\0all runs"
 _MOST_RATIO = 100  # as in fev
 
 
-def log_skill(scores: Floats, baseline: Floats, side: float) -> Floats:
+def _log_skill(scores: Floats, baseline: Floats, side: float) -> Floats:
     """The logarithm of how many times as good each score is as the baseline's. `side` is 1 if higher is better."""
     with np.errstate(all="ignore"):
         ratio = np.where(scores == baseline, 1, scores / baseline)
@@ -38,12 +38,9 @@ def log_skill(scores: Floats, baseline: Floats, side: float) -> Floats:
     return skill
 
 
-def wins(scores: Floats, baseline: Floats, side: float) -> Floats:
+def _wins(scores: Floats, baseline: Floats, side: float) -> Floats:
     """1 where a score is better than the baseline's, and ½ where it is equal."""
     return (1 + side * np.sign(scores - baseline)) / 2
-
-
-AGAINST_BASELINE = {"skill_score": log_skill, "win_rate": wins}
 
 
 def _logarithm(values: Floats) -> Floats:
@@ -137,6 +134,7 @@ METRICS = [
         "skill_score",
         "Skill score",
         "1 minus the geometric mean of the errors over the baseline's, with each ratio kept from 0.01 to 100.",
+        reads=Reads(("scores",), "value", against_baseline=_log_skill),
         computation=mean_of(
             tallied("skill_score"), Link(lambda mean: -np.expm1(-mean), lambda s: -_logarithm(1 - s))
         ),
@@ -147,6 +145,7 @@ METRICS = [
         "win_rate",
         "Win rate",
         "The share of rows with a better score than the baseline's. A tie counts as half.",
+        reads=Reads(("scores",), "value", against_baseline=_wins),
         computation=mean_of(tallied("win_rate")),
     ),
 ]

@@ -13,6 +13,8 @@ from booteval.kernels.lanes import LANES, empty_counts, filled, load, padded_wid
 from booteval.resampling.multinomial import fill_multinomial
 from booteval.resampling.scheme import JACKKNIFE_GROUPS, Scheme, Spread
 
+MANY_CLUSTERS = 30
+"""From here on, Student's t is within 5% of the normal, and a width from the first order within 5% of the exact one."""
 ROWS_PER_BINOMIAL = 200
 """Drawing one cell's count directly costs as much as drawing this many rows."""
 _TABLE_RESAMPLES = 3000  # cost as much as the table of a binomial distribution

@@ -10,7 +10,7 @@ from booteval.arrays import Array, Floats, Ints
 from booteval.errors import InputError, quote
 from booteval.resampling.blocks import Blocks, in_runs
 from booteval.resampling.bundles import BUNDLES, FEWEST_UNITS, Bundles
-from booteval.resampling.independent import Cells, Clusters, Rows
+from booteval.resampling.independent import MANY_CLUSTERS, Cells, Clusters, Rows
 from booteval.resampling.scheme import Scheme
 from booteval.resampling.subjects import Subjects
 from booteval.schema.request import Block, Design, Either
@@ -178,6 +178,7 @@ class Sampling:
         if self.cluster is not None and self.partner is not None:
             return Subjects(self.cluster, self.partner, bundle=True)
         plain = self.scheme(losses)
+        plain.first_order_rests = self.n_clusters >= MANY_CLUSTERS and self.rows >= FEWEST_UNITS
         if not isinstance(plain, Rows) or plain.units < FEWEST_UNITS:
             return plain
         bundles = Bundles.dealt(plain, seed)

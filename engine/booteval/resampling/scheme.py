@@ -50,6 +50,8 @@ class Scheme(ABC):
     """In units."""
     bundled = False
     """Whether a unit stands for many rows, clusters or points in time, only to save work."""
+    first_order_rests = False
+    """Whether the rows outside each slice may be scored to first order, as they are on bundles."""
     unit_length = 1
     """The points in time that a unit spans."""
     jackknife_groups = JACKKNIFE_GROUPS

@@ -11,7 +11,7 @@ from booteval.metrics.metric import Arguments, Metric, Summary
 from booteval.metrics.perplexity import TOKENS
 from booteval.metrics.sample import Sample
 from booteval.metrics.statistics.tallies import tally_column
-from booteval.metrics.suites import AGAINST_BASELINE, ALL_RUNS
+from booteval.metrics.suites import ALL_RUNS
 from booteval.schema.request import ends_of
 from booteval.tables.columns import OUTCOMES, Column
 from booteval.tasks.reading import Reading
@@ -61,15 +61,17 @@ def _require_single_tokens(column: Column, values: Floats) -> None:
         raise InputError("unknown_column", detail, "/columns")
 
 
-def _against_baseline(reading: Reading, name: str, runs: Floats, baseline: Floats) -> Floats:
+def _against_baseline(reading: Reading, metric: Metric, runs: Floats, baseline: Floats) -> Floats:
     """`[runs, rows]`, whose mean over the runs is that over all pairs of a run and one of the baseline's.
 
     Each run also takes on how far one of the baseline's runs lies from their mean, so that both spreads count.
     """
+    name, of_pair = metric.name, metric.reads.against_baseline
+    assert of_pair is not None
     better = getattr(reading.request, "better", None) or ("lower" if name == "skill_score" else None)
     if better is None:
         raise InputError("better_required", f'{name} needs better, which is "higher" or "lower".', "/better")
-    pairs = AGAINST_BASELINE[name](runs[:, None], baseline, 1 if better == "higher" else -1)
+    pairs = of_pair(runs[:, None], baseline, 1 if better == "higher" else -1)
     theirs = pairs.mean(axis=0)[np.arange(len(runs)) % len(baseline)]
     values: Floats = pairs.mean(axis=1) + theirs - theirs.mean(axis=0)
     return values
@@ -115,15 +117,19 @@ class ScoresTask(Task):
         baseline, samples = values.get(reading.request.baseline or "", next(iter(values.values()))), []
         for runs in values.values():
             columns = [{"value": run} for run in runs]
-            for name in sorted(names & AGAINST_BASELINE.keys()):
+            for metric in (each for each in reading.metrics if each.reads.against_baseline):
                 if len(values) < 2:
                     raise InputError(
-                        "invalid_models", f"{name} needs several models, one of them the baseline.", "/models"
+                        "invalid_models",
+                        f"{metric.name} needs several models, one of them the baseline.",
+                        "/models",
                     )
                 for of_run, each in zip(
-                    columns, _against_baseline(reading, name, np.array(runs), np.array(baseline)), strict=True
+                    columns,
+                    _against_baseline(reading, metric, np.array(runs), np.array(baseline)),
+                    strict=True,
                 ):
-                    of_run[tally_column(name, {})] = each
+                    of_run[tally_column(metric.name, {})] = each
             pooled = {ALL_RUNS: np.column_stack(runs)} if "iqm" in names and runs[1:] else {}
             samples += [Sample(of_run | pooled) for of_run in columns]
         return _with_infinities_apart(samples)

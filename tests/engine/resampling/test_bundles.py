@@ -28,10 +28,10 @@ DESIGNS = {
 }
 
 
-def columns(task):
+def columns(task, rng=RNG):
     found = make(task, rows=N)
     output = "y_pred" if task == "regression" else "y_score"
-    return found | {output: found[output] * (1 + 1e-3 * RNG.random(found[output].shape))}
+    return found | {output: found[output] * (1 + 1e-3 * rng.random(found[output].shape))}
 
 
 @pytest.mark.parametrize("design", DESIGNS)
@@ -101,9 +101,22 @@ def test_the_first_order_follows_the_exact_sweep_on_the_same_resamples(name, wei
         assert (error / spread).max() < 0.1
 
 
-def test_many_small_slices_draw_rows():
-    made = evaluate(**columns("regression"), slices={"s": np.arange(N) % 10}, n_resamples=64).provenance
-    assert made.bundles is None
+@pytest.mark.parametrize("design", [{}, {"cluster": np.arange(N) // 200}], ids=["rows", "clusters"])
+@pytest.mark.parametrize(
+    ("task", "metric"), [("binary", "average_precision"), ("regression", "median_absolute_error")]
+)
+def test_many_small_slices_and_their_rests_keep_the_widths_of_the_exact_sweep(task, metric, design):
+    given = (
+        columns(task, np.random.default_rng(0))
+        | design
+        | {"slices": {"s": np.arange(N) % 12}, "metrics": [metric], "n_resamples": 1500}
+    )
+    quick, exact = (evaluate(**given, bundles=bundles) for bundles in (True, False))
+    assert bool(quick.provenance.bundles) == (not design)
+    for ours, theirs in zip(quick.estimates[1:], exact.estimates[1:], strict=True):
+        assert ours.versus_rest.difference == pytest.approx(theirs.versus_rest.difference, abs=1e-12)
+        for a, b in ((ours, theirs), (ours.versus_rest, theirs.versus_rest)):
+            assert a.high - a.low == pytest.approx(b.high - b.low, rel=0.12)
 
 
 def test_a_time_series_is_cut_into_runs():

@@ -14,10 +14,9 @@ from booteval.jobs.out_of_bag.features import Features
 from booteval.jobs.out_of_bag.splits import Splitter
 from booteval.jobs.out_of_bag.target import Target
 from booteval.resampling.dependence import copies_of, repeated_ids, strongest_id
+from booteval.resampling.independent import MANY_CLUSTERS
 from booteval.schema.out_of_bag import OutOfBagRequest
 from booteval.tables.columns import Column
-
-_MANY_CLUSTERS = 30  # from here on, Student's t is within 5% of the normal
 
 
 def cluster_by_id(
@@ -33,7 +32,7 @@ def cluster_by_id(
         for name in roles.ids(request, frame.columns)
     ]
     groups = repeated_ids(columns, [target.values] if target.classes else [])
-    many = [name for name, group in groups.items() if group.max() >= _MANY_CLUSTERS]
+    many = [name for name, group in groups.items() if group.max() >= MANY_CLUSTERS]
     name = strongest_id(groups, lambda: [_as_numbers(target)]) or min(
         many, key=lambda n: groups[n].max(), default=None
     )

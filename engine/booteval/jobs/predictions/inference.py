@@ -27,7 +27,6 @@ from booteval.jobs.predictions.scoring import Scoring, Units
 from booteval.jobs.subsets import shown
 from booteval.metrics.metric import IntervalFamily, Metric
 from booteval.metrics.sample import Sample
-from booteval.metrics.suites import AGAINST_BASELINE
 from booteval.schema.predictions import PredictionsRequest
 
 
@@ -252,7 +251,7 @@ class Inferences:
         left_out = None
         if metric_index in self._tuned:
             left_out = self._drawn["tuned"][where[0], self._tuned.index(metric_index), subset_index]
-        is_fixed = metric.name in AGAINST_BASELINE and model == baseline_of(self.request, self.models)
+        is_fixed = bool(metric.reads.against_baseline) and model == baseline_of(self.request, self.models)
         inference = Inference(evidence, by_run, self.request.method, classes, left_out, is_fixed=is_fixed)
         if self._pooled and not subset_index:
             return replace(inference, pooled=partial(self._pooled.estimate, metric=metric, model=model))

@@ -24,7 +24,7 @@ def optional_columns(
 
     `names` has the candidates, each under the name that it goes by.
     """
-    if metric.family == "forecasts" and not metric.reads.columns:
+    if metric.reads.quantiles:
         return quantile_columns(metric, output, names)
     if (metric.family, metric.name) == ("text", "perplexity"):
         return _token_counts(request, names)

@@ -182,7 +182,7 @@ class Scoring:
             for rests in self._rests:
                 if isinstance(metric.statistic, Sums):
                     work += self._entries(rests) * metric.statistic.passes(sample, rests)
-                elif self._units.scheme.bundled:
+                elif self._units.scheme.bundled or (rests and self._units.scheme.first_order_rests):
                     work += metric.statistic.bundled_work(sample, units, rests)
                 else:
                     work += len(sample) * metric.statistic.passes(sample, rests)

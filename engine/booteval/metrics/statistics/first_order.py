@@ -21,7 +21,10 @@ MANY_OF_A_CLASS = 1000
 
 @dataclass(frozen=True, eq=False)
 class FirstOrder(Sweeps):
-    """On bundles it is taken to first order, except in groups whose rows are too few, or where that saves no work."""
+    """On bundles it is taken to first order, except in groups whose rows are too few, or where that saves no work.
+
+    On many clusters only the rests are, each of which would cost a pass over nearly all rows.
+    """
 
     bundles: bool = True
     fewest: int = MANY_OF_A_CLASS
@@ -36,18 +39,19 @@ class FirstOrder(Sweeps):
         return layout.rows_in_groups(np.zeros(len(sample), np.bool_))[:, :1]
 
     def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
-        n_rests = layout.n_groups * layout.with_rest
-        exact_work = len(sample) * self.passes(sample, n_rests)
-        if not layout.bundled or self._linear_work(sample, len(layout.observed), n_rests) > exact_work:
+        rests, may = layout.n_groups * layout.with_rest, layout.bundled or layout.first_order_rests
+        if not may or self._linear_work(sample, len(layout.observed), rests) > len(sample) * self.passes(
+            sample, rests
+        ):
             return super().prepare(sample, layout, arguments)
         sizes = self.class_sizes(sample, layout) if self.fewest else np.zeros(1, np.intp)
-        if sizes.min() >= self.fewest:
+        if layout.bundled and sizes.min() >= self.fewest:
             return self.first_order(sample, layout, arguments)
         if not layout.with_rest or (sizes.sum(axis=0) - sizes).min() < self.fewest:
             return super().prepare(sample, layout, arguments)
         inside = super().prepare(sample, replace(layout, with_rest=False), arguments)
-        rests = self.first_order(sample, layout, arguments)
-        return lambda counts: np.concatenate([inside(counts), rests(counts)[layout.n_groups :]])
+        linear = self.first_order(sample, layout, arguments)
+        return lambda counts: np.concatenate([inside(counts), linear(counts)[layout.n_groups :]])
 
     def exact_values(self, sample: Sample, layout: Layout, arguments: Arguments) -> Floats:
         """The statistic on the data themselves, in one sweep whose resamples are the groups and their rests."""
