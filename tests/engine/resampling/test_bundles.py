@@ -28,10 +28,10 @@ DESIGNS = {
 }
 
 
-def columns(task, rng=RNG):
+def columns(task):
     found = make(task, rows=N)
     output = "y_pred" if task == "regression" else "y_score"
-    return found | {output: found[output] * (1 + 1e-3 * rng.random(found[output].shape))}
+    return found | {output: found[output] * (1 + 1e-3 * RNG.random(found[output].shape))}
 
 
 @pytest.mark.parametrize("design", DESIGNS)
@@ -102,15 +102,13 @@ def test_the_first_order_follows_the_exact_sweep_on_the_same_resamples(name, wei
 
 
 @pytest.mark.parametrize("design", [{}, {"cluster": np.arange(N) // 200}], ids=["rows", "clusters"])
-@pytest.mark.parametrize(
-    ("task", "metric"), [("binary", "average_precision"), ("regression", "median_absolute_error")]
-)
-def test_many_small_slices_and_their_rests_keep_the_widths_of_the_exact_sweep(task, metric, design):
-    given = (
-        columns(task, np.random.default_rng(0))
-        | design
-        | {"slices": {"s": np.arange(N) % 12}, "metrics": [metric], "n_resamples": 1500}
-    )
+@pytest.mark.parametrize("metric", ["average_precision", "median_absolute_error"])
+def test_many_small_slices_and_their_rests_keep_the_widths_of_the_exact_sweep(metric, design):
+    signal, noise = np.random.default_rng(0).normal(size=(2, N))
+    given = {"y_true": signal, "y_pred": signal + noise}
+    if metric == "average_precision":
+        given = {"y_true": signal > 0, "y_score": signal + noise}
+    given |= design | {"slices": {"s": np.arange(N) % 12}, "metrics": [metric], "n_resamples": 1500}
     quick, exact = (evaluate(**given, bundles=bundles) for bundles in (True, False))
     assert bool(quick.provenance.bundles) == (not design)
     for ours, theirs in zip(quick.estimates[1:], exact.estimates[1:], strict=True):
