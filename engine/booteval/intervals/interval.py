@@ -18,7 +18,8 @@ _LARGEST_Z = 12.0
 
 def critical(alpha: float, df: float = math.inf) -> float:
     """The two-sided critical value of Student's t, or of the normal distribution."""
-    return -float(special.ndtri(alpha / 2) if df > 1e6 else special.stdtrit(df, alpha / 2))
+    t = 0.0 if df > 1e6 else special.stdtrit(df, alpha / 2)  # next to the centre, SciPy may round it to 0
+    return -float(t or special.ndtri(alpha / 2))
 
 
 def two_sided_p(z: float) -> float:

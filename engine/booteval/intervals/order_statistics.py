@@ -102,7 +102,7 @@ def row_beyond_threshold(e: Evidence) -> Unseen:
         order, mass = np.argsort(-sample.score), np.ones(len(sample)) if sample.mass is None else sample.mass
         ends = np.append(np.diff(sample.score[order]) != 0, True)
         tp, fp = (np.append(0, np.cumsum((mass * rows)[order])[ends]) for rows in (positive, ~positive))
-        recall, specificity = tp / tp[-1], 1 - fp / fp[-1]
+        recall, specificity = tp / tp[-1], 1 - fp / (fp[-1] or 1)
         precision = np.append(0, tp[1:] / (tp + fp)[1:])
         other = precision if e.metric.name == "precision_at_recall" else specificity
         reached, values = (recall, other) if by_recall else (specificity[::-1], recall[::-1])

@@ -59,12 +59,9 @@ class RangeLink:
         """Where a step from the estimate ends, if it starts at the pace of `distance` and is straight on the link."""
         if not (slope := self._slope):
             return self._estimate + distance
-        grown = math.expm1(min(distance * slope, 200))
-        return (
-            self._estimate + grown / (slope + grown / self._above)
-            if grown > -1
-            else self._estimate - self._below
-        )
+        on_link = min(distance * slope, 200)
+        divisor = 1 / self._below + math.exp(on_link) / self._above
+        return self._estimate + math.expm1(on_link) / divisor if divisor else -math.inf
 
     def pace(self, elsewhere: "RangeLink") -> float:
         """How far a step goes here that is as long on the link scale as a step of 1 `elsewhere`."""

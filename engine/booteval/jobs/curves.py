@@ -43,7 +43,7 @@ def banded(
 ) -> Curve:
     """`points` holds x, y and the weight behind y. The resamples' `bands` are widened where they collapse."""
     rows = sample.take(np.flatnonzero(sample.members(metric.label))) if metric.of_positives else sample
-    worth = 1.0 if rows.weight is None or rows.mass is None else rows.kish_size / float(rows.mass.sum())
+    worth = 1.0 if rows.mass is None or not len(rows) else rows.kish_size / float(rows.mass.sum())
     label = None if metric.label is None or labels is None else labels[metric.label]
     curve = Curve(model=model, name=cast(CurveName, metric.name), label=label, x=[], y=[], low=[], high=[])
     decision, shown = metric.name == "decision", np.flatnonzero(~np.isnan(points[0]))

@@ -48,7 +48,12 @@ def _logarithm(values: Floats) -> Floats:
         return np.log(np.maximum(values, 0))
 
 
-LOGARITHM = Link(np.exp, _logarithm)
+def _exponential(values: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.exp(values)
+
+
+LOGARITHM = Link(_exponential, _logarithm)
 """For a geometric mean."""
 
 

@@ -13,6 +13,8 @@ from statsmodels.stats.proportion import proportion_confint
 
 import booteval
 from booteval import evaluate
+from booteval.intervals.interval import critical, two_sided_p
+from booteval.intervals.skew_t import RangeLink
 
 
 def codes(result):
@@ -248,3 +250,21 @@ def test_a_curve_for_each_class():
         *(("roc", k) for k in range(4)),
         ("calibration", None),
     ]
+
+
+def test_a_long_step_down_from_the_only_end_of_a_range_stays_finite_and_in_order():
+    link = RangeLink(0.3, -np.inf, 1)  # the logarithm of the distance from 1
+    for distance in (-1, -25.7, -26, -40):
+        assert link.step(distance) == pytest.approx(1 - 0.7 * np.exp(-distance / 0.7))
+    assert link.step(-1e4) == -np.inf
+
+
+@pytest.mark.parametrize("df", range(1, 12))
+def test_no_critical_value_short_of_the_centre_is_zero(df):
+    assert critical(two_sided_p(1e-9), df) > 0
+
+
+def test_a_weighted_curve_of_no_positives_has_no_band():
+    given = {"y_true": [0, 0, 0], "y_score": [0.2, 0.6, 0.4], "weight": [1, 2, 3]}
+    (curve,) = booteval.evaluate(**given, metrics=["accuracy"], positive_label=1, curves=["roc"]).curves
+    assert not any(curve.low)
