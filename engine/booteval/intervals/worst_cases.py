@@ -132,10 +132,8 @@ def worst_classes(metric: Metric, estimate: float, sample: Sample, listed: bool,
     assert metric.interval.averaged is not None
     seen, sizes = int(metric.interval.averaged(sample).sum()), sample.class_sizes()
     absent, sizes = sample.n_classes - seen, sizes[sizes > 0]
-    known, unevenness = (
-        absent if whole else 0,
-        max(float((sizes.var() - sizes.mean()) / sizes.mean() ** 2), 0),
-    )
+    known = absent if whole else 0
+    unevenness = max(float((sizes.var() - sizes.mean()) / sizes.mean() ** 2), 0) if len(sizes) else 0
     hint = float(np.sum(sizes == 1) + UNSEEN_PER_SINGLETON * unevenness * np.sum(RARITY ** (sizes - 1)))
 
     def share(alpha: float, side: int) -> float:

@@ -268,3 +268,9 @@ def test_a_weighted_curve_of_no_positives_has_no_band():
     given = {"y_true": [0, 0, 0], "y_score": [0.2, 0.6, 0.4], "weight": [1, 2, 3]}
     (curve,) = booteval.evaluate(**given, metrics=["accuracy"], positive_label=1, curves=["roc"]).curves
     assert not any(curve.low)
+
+
+def test_a_macro_average_over_labels_that_are_only_predicted():
+    rows = {"y_true": np.zeros((8, 2), int), "y_pred": np.eye(8, 2, dtype=int)}
+    (found,) = booteval.evaluate(**rows, task="multilabel", metrics=["f1_macro"]).estimates
+    assert found.low == found.estimate == 0 < found.high

@@ -59,8 +59,9 @@ class Leaderboard:
         k = self._index[model]
         values, leave_outs = (self._drawn[key][part, k] for key in ("values", "leave_outs"))
         estimate, size = float(self._estimates[part][k]), self._subsets[part].size
+        votes = replace(self._sample, n_classes=0)  # those are the models, and no vote's true class
         evidence = Evidence(
-            RATING, estimate, values, leave_outs, self._scheme, size, np.empty(0), lambda: self._sample
+            RATING, estimate, values, leave_outs, self._scheme, size, np.empty(0), lambda: votes
         )
         if not self._others:
             return evidence

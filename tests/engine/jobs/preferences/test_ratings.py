@@ -141,3 +141,16 @@ def test_a_slice_without_a_judged_vote_passes_no_rule_on_every_slice():
     )
     assert "empty_slice" in {notice.code for notice in result.warnings}
     assert result.verdict == "inconclusive"
+
+
+def test_clusters_that_all_vote_alike_still_leave_room_around_the_ratings():
+    votes = {
+        "model_a": ["x", "y"] * 10,
+        "model_b": ["y", "x"] * 10,
+        "winner": ["a", "a", "b", "a"] * 5,
+        "prompt": np.arange(20) // 4,
+        "rare": np.arange(20) < 4,
+    }
+    result = booteval.preferences(votes, cluster="prompt", slices=["rare"], n_resamples=200)
+    assert len({round(each.estimate, 6) for each in result.estimates}) == 2  # each cluster is the same
+    assert all(each.low is None or each.low < each.estimate for each in result.estimates)
