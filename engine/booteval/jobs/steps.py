@@ -26,6 +26,7 @@ SUM = "sum:"
 SMALL_JOB_SECONDS = 0.05
 CHUNK_SECONDS = 0.5
 MIN_CHUNKS = 8
+_SECONDS_PER_STORED_BYTE = 1e-8  # to write it to Redis and its log, and to read it back
 
 ResultT_co = TypeVar("ResultT_co", covariant=True)
 
@@ -121,8 +122,13 @@ def merge(chunks: Iterable[Chunk]) -> Chunk:
     return sums | {key: np.concatenate(arrays) if arrays[1:] else arrays[0] for key, arrays in parts.items()}
 
 
-def cut(pieces: int, seconds: float, least: int = 1) -> list[range]:
-    """Share `pieces` of equal work, which take `seconds` in all, among chunks."""
+def cut(pieces: int, seconds: float, least: int = 1, sum_bytes: float = 0) -> list[range]:
+    """Share `pieces` of equal work, which take `seconds` in all, among chunks.
+
+    Each chunk leaves sums of so many bytes, and should take several times as long as storing those does.
+    """
     wanted = 1 if seconds <= SMALL_JOB_SECONDS else max(MIN_CHUNKS, math.ceil(seconds / CHUNK_SECONDS))
+    if sum_bytes:
+        wanted = min(wanted, max(math.ceil(seconds / (4 * _SECONDS_PER_STORED_BYTE * sum_bytes)), 2))
     n_chunks = min(pieces, max(wanted, least))
     return [range(*ends) for ends in pairwise(pieces * i // n_chunks for i in range(n_chunks + 1))]

@@ -7,6 +7,7 @@ from scipy import stats
 
 import booteval
 from booteval import InputError
+from booteval.jobs.steps import cut
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(120, 2))
@@ -76,3 +77,9 @@ def test_a_column_that_the_task_has_no_use_for_is_an_error(fields, pointer):
     with pytest.raises(InputError) as raised:
         booteval.evaluate(**fields)
     assert (raised.value.code, raised.value.pointer) == ("unused_field", pointer)
+
+
+def test_chunks_that_leave_large_sums_are_fewer_and_still_cover_every_piece():
+    usual, large = (cut(1000, 20, sum_bytes=size) for size in (3200, 32_000_000))
+    assert (len(usual), len(large), len(cut(20, 0.5, sum_bytes=32_000_000))) == (40, 16, 2)
+    assert [piece for chunk in large for piece in chunk] == list(range(1000))

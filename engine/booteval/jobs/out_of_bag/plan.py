@@ -47,7 +47,9 @@ class OutOfBagPlan:
         self.seconds = fits * self._seconds_per_fit()
         remedy = "Use fewer resamples, rows or features, or a smaller model."
         require_affordable(limits, self.seconds, self._memory(), remedy, "/n_resamples")
-        self._chunks = [range(part.start - 1, part.stop - 1) for part in cut(fits, self.seconds)]
+        sum_bytes = 8 * setup.splitter.rows * self._passes * len(setup.learners) * (3 + len(setup.metrics))
+        parts = cut(fits, self.seconds, sum_bytes=sum_bytes)
+        self._chunks = [range(part.start - 1, part.stop - 1) for part in parts]
         self.chunk_sizes = [len(_overlap(chunk, self._resamples)) for chunk in self._chunks]
 
     def _seconds_per_fit(self) -> float:

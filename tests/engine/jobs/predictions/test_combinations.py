@@ -40,9 +40,10 @@ def random_job(rng):
     metric = spec(
         rng.choice([m for m in REGISTRY.values() if task in m.reads.tasks and m.family != "forecasts"])
     )
+    each = {model: [{output: f"{model}{run}"} for run in range(runs)] for model in "ab"}
     fields = {
         "task": task,
-        "models": {model: {"runs": [{output: f"{model}{run}"} for run in range(runs)]} for model in "ab"},
+        "models": {model: {"runs": own} if own[1:] else own[0] for model, own in each.items()},
         "paired_runs": bool(runs > 1 and rng.random() < 0.5),
         "baseline": "a",
         "metrics": [metric],
