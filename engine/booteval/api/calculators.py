@@ -94,7 +94,7 @@ def _arm_of_mean(request: SampleSizeRequest, n: int) -> float:
     """Without `max_change`, the worst row lies on the tail of normal scores whose deviation is `std`."""
     alpha, std, scores = 1 - request.confidence_level, _stated(request, "std"), min(n, _EXACT_POWER_ROWS)
     if request.max_change is None:
-        distance = std * tail_value(special.ndtri((np.arange(scores) + 0.5) / scores), None)
+        distance = std * tail_value(special.ndtri(np.linspace(0.5, scores - 0.5, scores) / scores), None)
     else:
         distance = request.max_change + (request.difference or 0)
     return _guarded(critical(alpha, n - 1) * std / math.sqrt(n), alpha, n, distance)
