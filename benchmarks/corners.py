@@ -2,7 +2,8 @@
 
     python -m benchmarks.corners [WORD ...]
 
-Words choose the rows whose names hold them. The rows against mlxtend need `scripts/setup --peers`.
+Words choose the rows whose names hold them, and without any it writes results/corners.csv.
+The rows against mlxtend need `scripts/setup --peers`.
 """
 
 import argparse
@@ -11,6 +12,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 import booteval
 from benchmarks import large
@@ -58,9 +60,9 @@ def in_passes():
         return ours, seconds(lambda: large.scan_seconds(folder))
 
 
-def out_of_bag(estimator, target, metric, rows):
+def out_of_bag(estimator, target, metric, rows, resamples):
     """The peer's time for a few resamples is scaled up."""
-    columns, resamples = table("training", rows), 1000 if rows < MILLION else PEER_RESAMPLES
+    columns = table("training", rows)
     fields = {"features": [f"x{k}" for k in range(5)], "target": target, "metrics": [metric]}
     ours = seconds(lambda: booteval.out_of_bag(columns, estimator=estimator, n_resamples=resamples, **fields))
     peer, few = peers.mlxtend(estimator, target)["mlxtend"], PEER_RESAMPLES if rows < MILLION else 2
@@ -78,17 +80,25 @@ CORNERS = {
     "Four label metrics on ten models, over their ROC AUC": (ten_models, "at most 1"),
     "Parquet in passes, over a scan by Polars": (in_passes, "at most 6"),
     **{
-        f"mlxtend over out-of-bag {name}, {rows:,} rows": (partial(out_of_bag, *work, rows), "at least 25")
+        f"mlxtend over out-of-bag {name}, {rows:,} rows and {resamples:,} resamples": (
+            partial(out_of_bag, *work, rows, resamples),
+            "at least 25",
+        )
         for name, *work in (("logistic", LOGISTIC, "target", "accuracy"), ("ridge", RIDGE, "amount", "mse"))
-        for rows in (10_000, MILLION)
+        for rows, resamples in ((10_000, 1000), (MILLION, 20), (MILLION, 200))
     },
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("words", nargs="*")
-    words = parser.parse_args().words
+    words, rows = parser.parse_args().words, []
     for name, (measure, target) in CORNERS.items():
         if not words or any(word in name for word in words):
             above, below = measure()
+            rows.append(
+                {"work": name, "seconds": above, "over": below, "ratio": above / below, "goal": target}
+            )
             print(f"{name}: {above:.3f} s / {below:.3f} s = {above / below:.1f} ({target})", flush=True)
+    if not words:
+        pl.DataFrame(rows).write_csv(Path(__file__).parent / "results/corners.csv", float_precision=3)

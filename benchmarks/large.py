@@ -100,7 +100,7 @@ def measure(folder, rows):
     return [
         ("Rows", f"{result['rows']:,}", ""),
         ("Seconds with two workers", f"{two:.1f}", ""),
-        ("Times Polars' scan", f"{two / scan:.1f}", "At most 10"),
+        ("Times Polars' scan", f"{two / scan:.1f}", "At most 6"),
         ("Speed of two workers over one", f"{one / two:.2f}", "At least 1.8"),
         ("Peak memory of any process, in GB", f"{peak / 1e9:.2f}", "Under 1.5"),
         (

@@ -141,6 +141,14 @@ def speed_commands():
     return table(_sized("ms", "Times faster"), _by_size("speed_commands", ["ours_ms", "ratio"]))
 
 
+def speed_corners():
+    lines = [
+        [work, number(seconds), number(over), f"{ratio:.1f}×", goal.capitalize()]
+        for work, seconds, over, ratio, goal in results("corners").iter_rows()
+    ]
+    return table(["Work", "Seconds", "The yardstick's", "Ratio", "Goal"], lines)
+
+
 def speed_join():
     lines = [
         [form, *(number(1000 * s) for s in seconds), f"{ratio:.1f}×"]

@@ -30,10 +30,10 @@ from tests import harness
 RESULTS = Path(__file__).parents[1] / "results"
 SIZES = (100, 10_000, 1_000_000)
 DEFAULTS = [
-    ("MSE", 100_000, 25),
+    ("MSE", 100_000, 60),
     ("MSE, all resamples", 1_000_000, 150),
-    ("ROC AUC", 100_000, 600),
-    ("F1", 100_000, 300),
+    ("ROC AUC", 100_000, 1200),
+    ("F1", 100_000, 400),
     ("accuracy, inline", 500, 25),
 ]
 TARGETS = [
