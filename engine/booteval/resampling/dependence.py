@@ -101,9 +101,8 @@ def _alike(series: Floats) -> bool:
     if not _beyond_chance(centred):
         return False
     centred = _centred(centred.clip(*np.array([-3, 3]) * centred.std()))
-    return float(centred @ centred) ** 2 >= _FEWEST_EVENTS * float(np.sum(centred**4)) and _beyond_chance(
-        centred
-    )
+    squares = centred * centred
+    return float(squares.sum()) ** 2 >= _FEWEST_EVENTS * float(squares @ squares) and _beyond_chance(centred)
 
 
 def is_time_series(losses: Callable[[], Iterable[Floats]], keys: Callable[[], Iterable[Array]]) -> bool:
