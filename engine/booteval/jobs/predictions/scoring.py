@@ -199,7 +199,8 @@ class Scoring:
             for metric in passes
             for rests in self._rests
         )
-        scratch = max(metric.statistic.scratch_bytes for metric in passes)
+        sweeps = self._slicings or not self._units.scheme.bundled  # or else all is taken to first order
+        scratch = max(metric.statistic.scratch_bytes for metric in passes) if sweeps else 0
         passing = len(sample) * (20 * len(passes) + scratch)
         return 20 * held * len(self._units.samples) + passing + 32 * WIDTH * self.slots
 
