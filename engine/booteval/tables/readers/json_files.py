@@ -92,7 +92,7 @@ def _quickly(text: str) -> Any:
         keys = len(value) if type(value) is dict else sum(map(dict.__len__, value))
     except (ValueError, TypeError):
         return None
-    return value if keys == text.count(":") or is_harness_row(value) or is_coco(value) else None
+    return value if is_harness_row(value) or keys == text.count(":") or is_coco(value) else None
 
 
 def _parsed(texts: Iterable[tuple[int, str]], limits: Limits) -> Iterator[Any]:
