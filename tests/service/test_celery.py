@@ -174,7 +174,9 @@ def test_inspect_prometheus_and_flower_see_a_worker_that_is_deep_in_native_code(
     wait_for(lambda: ask(site, "enable_events"))
     small = api.submit(small_job(), 30)["id"]
     job = api.submit(ENDLESS | {"dataset": api.upload(scores(2_000))})["id"]
-    (active,) = wait_for(lambda: [each for each in ask(site, "active") if each["args"][1].isdigit()])
+    (active,) = wait_for(
+        lambda: [a for a in ask(site, "active") if a["args"][1].isdigit() and a["worker_pid"]]
+    )
     assert (active["args"], active["worker_pid"]) == ([job, "0"], site.worker.parts("pool")[0].pid)
     command = ["celery", "-A", "booteval_workers", "inspect", "-d", NODE, "-t", "10", "--json", "active"]
     assert json.loads(subprocess.check_output(command, env=environment(site.env))) == {NODE: [active]}

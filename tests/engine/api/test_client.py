@@ -21,7 +21,13 @@ from booteval.report import progress
 
 SMALL = {"y_true": [1, 0, 1, 1, 0, 1], "y_pred": [1, 0, 0, 1, 0, 1]}
 ROOTS = np.sqrt(np.arange(20_000))
-SLOW = {"y_true": ROOTS, "y_pred": ROOTS % 7, "metrics": ["spearman"], "n_resamples": 1_000_000}
+SLOW = {
+    "y_true": ROOTS,
+    "y_pred": ROOTS % 7,
+    "metrics": ["spearman"],
+    "n_resamples": 1_000_000,
+    "bundles": False,
+}
 
 
 @pytest.fixture
