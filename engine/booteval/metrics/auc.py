@@ -205,11 +205,10 @@ class _PairsByClass(OnHistogram):
 
         def reduce(counts: Counts) -> Floats:
             right, positives, negatives = np.moveaxis(by_pair(counts), 2, 0)
-            table, same = (
-                np.empty((len(right), classes, classes, counts.shape[1])),
-                np.eye(classes, dtype=bool),
-            )
-            table[:, ~same], table[:, same] = positives * negatives - right, positives[:, :: classes - 1]
+            same = np.eye(classes, dtype=bool)
+            table = np.empty((len(right), classes, classes, counts.shape[1]))
+            table[:, ~same] = positives * negatives - right
+            table[:, same] = positives[:, :: classes - 1]
             return table
 
         return reduce

@@ -39,10 +39,9 @@ class FirstOrder(Sweeps):
         return layout.rows_in_groups(np.zeros(len(sample), np.bool_))[:, :1]
 
     def prepare(self, sample: Sample, layout: Layout, arguments: Arguments) -> Reducer:
-        rests, may = layout.n_groups * layout.with_rest, layout.bundled or layout.first_order_rests
-        if not may or self._linear_work(sample, len(layout.observed), rests) > len(sample) * self.passes(
-            sample, rests
-        ):
+        rests, units = layout.n_groups * layout.with_rest, len(layout.observed)
+        is_cheaper = self._linear_work(sample, units, rests) <= super().bundled_work(sample, units, rests)
+        if not (is_cheaper and (layout.bundled or layout.first_order_rests)):
             return super().prepare(sample, layout, arguments)
         sizes = self.class_sizes(sample, layout) if self.fewest else np.zeros(1, np.intp)
         if layout.bundled and sizes.min() >= self.fewest:
